@@ -1,0 +1,96 @@
+"""A loaded bundle, and the seams through which its tools and reference program run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from sop_mcp.records import Event, Origin, PlanOptions, Procedure, Task, TaskKey
+
+
+class ToolError(Exception):
+    """A tool cannot answer a call. The agent sees the message, so it should say what to do."""
+
+
+class TransientError(ToolError):
+    """An injected fault, which a retry clears."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """An earlier call of the episode that returned, as a function in `tools.py` sees it."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    result: Any
+
+
+class CallTool(Protocol):
+    """How a reference program calls a tool: it returns the result or raises ToolError."""
+
+    def __call__(self, tool: str, /, **arguments: Any) -> Any: ...
+
+
+Reference = Callable[[Mapping[str, Any], CallTool], Mapping[str, Any]]
+"""Follows the SOP from a task's input, and returns answers by decision field name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """An episode as its tools see it. Their state is a function of this and nothing else."""
+
+    id: str
+    """Tells episodes apart, for caches."""
+    task: Task
+    trial: int = 0
+    history: Sequence[Event] = ()
+    """Every earlier event, failed ones too."""
+
+
+class Toolbox(Protocol):
+    """The implementation of a bundle's tools. It is safe to call from several threads."""
+
+    @property
+    def blocking(self) -> bool:
+        """Whether `run` waits on another process, and so must stay off the event loop."""
+
+    def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
+        """Return a value that is strict JSON, or raise ToolError."""
+
+    def close(self) -> None:
+        """End any worker process."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """A procedure with its tasks, tools and answers, loaded with one set of options."""
+
+    procedure: Procedure
+    procedure_hash: str
+    """Of the text, tools and fields, before variants."""
+    tasks: Sequence[Task]
+    toolbox: Toolbox
+    key: Callable[[Task], TaskKey]
+    """Labels, tags and process rules of a task. Code that answers agents never calls it."""
+    reference: Reference | None
+    origin: Origin
+    path: Path
+    options: PlanOptions
+    enforce_arguments: bool = False
+    distractors: tuple[str, ...] = ()
+    answer_tools: tuple[str, ...] = ()
+    """Tools known to return graded values."""
+    warnings: tuple[str, ...] = ()
+    """For the user, such as files that differ from the audited ones."""
+
+    @property
+    def name(self) -> str:
+        return self.procedure.name
+
+    @cached_property
+    def tasks_by_id(self) -> Mapping[str, Task]:
+        return {task.id: task for task in self.tasks}
+
+    def close(self) -> None:
+        self.toolbox.close()

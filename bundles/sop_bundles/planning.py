@@ -1,0 +1,53 @@
+"""Turns a loaded bundle into a plan and its answer key."""
+
+import secrets
+import time
+from collections.abc import Iterable
+
+from sop_bundles.model import Bundle
+from sop_mcp import __version__
+from sop_mcp.jsonio import content_hash
+from sop_mcp.records import AnswerKey, Origin, Plan
+
+
+def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKey]:
+    """Plan the bundle's tasks with the options that it was loaded with."""
+    options = bundle.options
+    # Sorting by a hash is a seeded shuffle that no Python version can change.
+    tasks = sorted(bundle.tasks, key=lambda task: content_hash([options.seed, bundle.name, task.id]))
+    tasks = tasks[: options.max_tasks]
+    key = AnswerKey(
+        tasks={task.id: bundle.key(task) for task in tasks},
+        distractors=bundle.distractors,
+        answer_tools=bundle.answer_tools,
+    )
+    plan = Plan(
+        run=run,
+        sop=bundle.name,
+        label=label,
+        version=__version__,
+        created_at=time.time(),
+        options=options,
+        origin=bundle.origin,
+        bundle_path=None if bundle.origin is Origin.BUILTIN else str(bundle.path.resolve()),
+        procedure=bundle.procedure,
+        procedure_hash=bundle.procedure_hash,
+        labels_hash=content_hash([entry.labels for entry in key.tasks.values()]),
+        tasks={task.id: task.hash for task in tasks},
+    )
+    return plan, key
+
+
+def fresh_run_name(label: str = "") -> str:
+    """A name that no earlier run has."""
+    return f"{_stem(label)}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def derived_run_name(label: str, plans: Iterable[Plan]) -> str:
+    """A name that every process with this label, these options and this content arrives at."""
+    return f"{_stem(label)}-{content_hash([label, sorted(plan.fingerprint for plan in plans)])[:10]}"
+
+
+def _stem(label: str) -> str:
+    words = "".join(c if c.isascii() and c.isalnum() else " " for c in label.lower()).split()
+    return "-".join(words)[:40].rstrip("-") or "run"

@@ -1,0 +1,1 @@
+"""Agents, the runner that drives them, and configuration for MCP clients."""

@@ -1,0 +1,1 @@
+"""Scores recorded runs, compares them and reports on them."""

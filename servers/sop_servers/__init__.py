@@ -1,0 +1,1 @@
+"""The MCP server: stdio, Streamable HTTP and the episode rules."""

@@ -1,0 +1,268 @@
+"""The records that are stored and exported. Their field names are part of the export format.
+
+Times are seconds since the Unix epoch. A new field needs a default, so that older records still load.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sop_mcp.decision import Decision, DecisionField
+from sop_mcp.jsonio import content_hash
+
+START_TOOL = "start_task"
+SUBMIT_TOOL = "submit_decision"
+HANDLE_ARGUMENT = "sop_episode"
+RATIONALE_ARGUMENT = "rationale"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class ToolSpec(Record):
+    """One of an SOP's tools."""
+
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any]
+    """A JSON Schema of type object, normalised for clients, without `sop_episode`."""
+
+
+class Procedure(Record):
+    """All of an SOP that an agent may see."""
+
+    name: str
+    text: str
+    tools: tuple[ToolSpec, ...]
+    fields: tuple[DecisionField, ...]
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One case of a procedure."""
+
+    id: str
+    input: Mapping[str, Any]
+    """What the agent is given."""
+    row: Mapping[str, Any]
+    """Every column, typed. Tools may read it; the agent may not."""
+    hash: str
+    """Of the case without its `task_id`, labels and tags, so that it outlives a corrected label."""
+
+
+class Origin(StrEnum):
+    """Whose definition of the procedure was served."""
+
+    BUILTIN = "builtin"
+    OVERLAY = "overlay"
+    """A SOP-Bench folder with our repairs."""
+    ORIGINAL = "original"
+    """A SOP-Bench folder with its own `tools.py`."""
+    USER = "user"
+
+
+class PlanOptions(Record):
+    """The choices that decide which tasks an agent gets, and in what form."""
+
+    max_tasks: int | None = Field(default=None, ge=1)
+    trials: int = Field(default=1, ge=1)
+    seed: int = Field(default=0, ge=0)
+    """Seeds generated tasks, their order, tools' randomness and the variants."""
+    cases: int | None = Field(default=None, ge=1)
+    """How many tasks a generator makes; None is the default number."""
+    original: bool = False
+    """Skip overlays and run SOP-Bench's own `tools.py`."""
+    distractors: int | None = Field(default=None, ge=0)
+    """Exactly this many unneeded tools; None is the bundle's own list."""
+    faults: float = Field(default=0.0, ge=0, le=1)
+    """The share of calls that fail transiently."""
+    noise: int = Field(default=0, ge=0)
+    """Irrelevant fields added to each input and result."""
+
+
+class Plan(Record):
+    """What one run is to do on one SOP: these tasks, times the trials."""
+
+    run: str
+    sop: str
+    label: str = ""
+    """Names the agent."""
+    version: str
+    """Of the product that made the plan."""
+    created_at: float
+    options: PlanOptions
+    origin: Origin
+    bundle_path: str | None = None
+    """Where the bundle was; None for a built-in one."""
+    procedure: Procedure
+    """As served, with any variants."""
+    procedure_hash: str
+    """Of the text, tools and fields, before variants."""
+    labels_hash: str
+    """Of all planned tasks' labels together."""
+    tasks: dict[str, str]
+    """Task hashes by task id, in the order of handing out."""
+
+    @property
+    def planned(self) -> int:
+        return len(self.tasks) * self.options.trials
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for plans with the same options and content, whatever the product version."""
+        options = self.options.model_dump(mode="json", exclude_defaults=True)
+        tasks = list(self.tasks.items())
+        return content_hash([self.sop, options, self.procedure_hash, self.labels_hash, tasks])
+
+
+class Step(Record):
+    """A call that one task requires or forbids."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+    """Values that the call must have to count; other arguments are free."""
+    after: str | None = None
+    """The call counts only once this tool has been called with success."""
+
+
+class ProcessRules(Record):
+    """A bundle's process rules, worked out for one task."""
+
+    required: tuple[Step, ...] = ()
+    order: tuple[tuple[str, str], ...] = ()
+    """Pairs of tools: the second is not to be called before the first has succeeded."""
+    forbidden: tuple[Step, ...] = ()
+
+
+class TaskKey(Record):
+    """What is right for one task."""
+
+    labels: Decision
+    tags: dict[str, str] = {}
+    """By tag column, such as {"branch": "expired_permit", "kind": "boundary"}."""
+    rules: ProcessRules | None = None
+    """None when the bundle declares no process."""
+
+
+class AnswerKey(Record):
+    """What is right for one plan. Code that answers agents never reads it."""
+
+    tasks: dict[str, TaskKey]
+    """By task id."""
+    distractors: tuple[str, ...] = ()
+    """Served tools that no task needs."""
+    answer_tools: tuple[str, ...] = ()
+    """Tools that return graded values, so that the score measures copying."""
+
+
+class Outcome(StrEnum):
+    """How a call ended."""
+
+    OK = "ok"
+    EMPTY = "empty"
+    """The tool returned null, which is no success."""
+    ERROR = "error"
+    """The tool failed, or rejected the call."""
+    REFUSED = "refused"
+    """The arguments broke the schema or a limit; no tool ran."""
+    UNKNOWN_TOOL = "unknown_tool"
+    FAULT = "fault"
+    """A transient failure injected by `--faults`; not the agent's mistake."""
+    LATE = "late"
+    """The episode had ended; the call had no effect and counts for nothing."""
+
+
+class Event(Record):
+    """One call within an episode, to one of the SOP's tools or to `submit_decision`."""
+
+    seq: int
+    """The place among all of the episode's events, from 0."""
+    tool: str
+    arguments: dict[str, Any]
+    """As sent, without `sop_episode`. NaN and infinities are spelt out as strings."""
+    outcome: Outcome
+    result: Any = None
+    error: str | None = None
+    coerced: dict[str, Any] | None = None
+    """The arguments as the tool got them, where that differs."""
+    violation: str | None = None
+    """How the arguments broke the tool's schema."""
+    at: float = 0.0
+    seconds: float = 0.0
+    """The time that the tool took."""
+
+    @property
+    def effective_arguments(self) -> dict[str, Any]:
+        return self.arguments if self.coerced is None else self.coerced
+
+    @property
+    def returned(self) -> bool:
+        """Whether the tool ran to its end. Only such calls shape an episode's tool state."""
+        return self.outcome is Outcome.OK or self.outcome is Outcome.EMPTY
+
+
+class Status(StrEnum):
+    OPEN = "open"
+    SUBMITTED = "submitted"
+    FAILED = "failed"
+    """The agent stopped, crashed, or ran out of turns, calls or time."""
+    LOST = "lost"
+    """The infrastructure failed. Only the runner or the server says so, never an agent."""
+
+
+class AgentReport(Record):
+    """What the runner learnt from the agent's side of an episode."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    turns: int | None = None
+    model_seconds: float | None = None
+    output: str | None = None
+    """What a command printed."""
+    messages: tuple[dict[str, Any], ...] = ()
+    """The conversation with the model; each has at least `role` and `content`."""
+
+
+class Episode(Record):
+    """One attempt at one planned task. It never holds the secret handle."""
+
+    id: str
+    run: str
+    sop: str
+    task_id: str
+    trial: int
+    """From 0. A lost attempt and its repeats share a task and trial."""
+    status: Status
+    reason: str | None = None
+    """Why it failed or was lost."""
+    input: dict[str, Any] = {}
+    decision: Decision | None = None
+    rationale: str | None = None
+    started_at: float = 0.0
+    ended_at: float | None = None
+    calls: tuple[Event, ...] = ()
+    """The calls to the SOP's tools."""
+    submissions: tuple[Event, ...] = ()
+    """The calls to `submit_decision`, refused ones too."""
+    agent: AgentReport | None = None
+
+
+class RunSummary(Record):
+    """A run's progress, without scores."""
+
+    name: str
+    label: str
+    sops: tuple[str, ...]
+    created_at: float
+    active_at: float
+    """When an episode last started, made a call or ended; else when the run was planned."""
+    planned: int
+    open: int
+    submitted: int
+    failed: int
+    lost: int

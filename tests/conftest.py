@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def db(tmp_path, monkeypatch):
+    """The test's own store, which is also the default one, so that no test touches the user's."""
+    path = tmp_path / "store.db"
+    monkeypatch.setenv("SOP_MCP_DB", str(path))
+    monkeypatch.delenv("SOP_MCP_BUNDLES", raising=False)
+    return path
