@@ -1,0 +1,59 @@
+"""What the store needs from a database. Its SQL is written once, with `?` for parameters."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+
+class WouldBlockError(Exception):
+    """An engine that must not wait found the database busy. Nothing was written."""
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Cursor: ...
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+class Engine(Protocol):
+    """A database. It is safe to use from several threads, and reports every failure as StoreError."""
+
+    name: str
+    """For messages; without any password."""
+    serial_key: str
+    """The column type of a primary key that counts up by itself."""
+    for_update: str
+    """Ends a SELECT whose rows must not change before the transaction does."""
+    now: str
+    """An expression for the database's clock, in seconds since the Unix epoch."""
+
+    def statement(self) -> AbstractContextManager[Connection]:
+        """A connection on which each statement commits by itself."""
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """Commits at the end, or rolls back on an exception."""
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """Reads one consistent state, and blocks no writer."""
+
+    def tables(self, db: Connection) -> set[str]: ...
+
+    def lock_schema(self, db: Connection) -> None:
+        """Keep other processes from migrating until this transaction ends."""
+
+    def sync(self) -> None:
+        """Wait until all that was committed would survive a power cut."""
+
+    def without_waiting(self) -> "Engine | None":
+        """The same database, raising WouldBlockError where it would wait; None if it always waits."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,239 @@
+"""Episodes while they run: handing them out, recording their calls, and ending them.
+
+The database decides every race. An event takes the next place in its episode or is not written, so
+a writer whose view is stale finds out, reads again and retries. No process needs to know of another.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sop_mcp.decision import Decision
+from sop_mcp.records import AgentReport, Event, Plan, Status, Task
+from sop_mcp.store.engine import Connection, Engine
+
+REPEATS_AFTER_LOSS = 2
+
+_SELECT = (
+    "SELECT e.n, id, handle, run, sop, fingerprint, task_id, trial, status, ending "
+    "FROM episodes e JOIN plans p ON p.n = e.plan "
+)
+
+
+@dataclass(slots=True)
+class LiveEpisode:
+    """An episode as it stood when it was read. `append` and `submit` keep it up to date."""
+
+    number: int
+    id: str
+    handle: str = field(repr=False)
+    """Secret: whoever has it can act in the episode."""
+    run: str
+    sop: str
+    fingerprint: str
+    """Of its plan."""
+    task_id: str
+    trial: int
+    status: Status
+    decision: Decision | None
+    events: list[Event]
+
+
+def new_handle() -> str:
+    """96 random bits. The prefix keeps clients from taking a handle for a number."""
+    return f"ep_{secrets.token_hex(12)}"
+
+
+def event_row(episode: int, event: Event) -> tuple[int, int, float, str]:
+    return episode, event.seq, event.at, event.model_dump_json(exclude_defaults=True)
+
+
+def free_slot_again(db: Connection, plan: int, slot: int, task_id: str, trial: int) -> None:
+    """Offer an attempt again after a loss, unless it is taken or has been lost too often."""
+    freed = db.execute(
+        "INSERT INTO free_slots SELECT ?, ?, ?, ? "
+        "WHERE (SELECT count(*) FROM episodes WHERE plan = ? AND slot = ? AND status = 'lost') <= ? "
+        "AND NOT EXISTS (SELECT 1 FROM episodes WHERE plan = ? AND slot = ? AND status <> 'lost') "
+        "ON CONFLICT DO NOTHING",
+        [plan, slot, task_id, trial, plan, slot, REPEATS_AFTER_LOSS, plan, slot],
+    ).rowcount
+    db.execute("UPDATE plans SET remaining = remaining + ? WHERE n = ?", [freed, plan])
+
+
+def _read(db: Connection, row: Any) -> LiveEpisode:
+    number, episode_id, handle, run, sop, fingerprint, task_id, trial, status, ending = row
+    bodies = db.execute("SELECT body FROM events WHERE episode = ? ORDER BY seq", [number]).fetchall()
+    events = [Event.model_validate_json(body) for (body,) in bodies]
+    decision = json.loads(ending).get("decision")
+    return LiveEpisode(
+        number, episode_id, handle, run, sop, fingerprint, task_id, trial, Status(status), decision, events
+    )
+
+
+class LiveEpisodes:
+    """The part of the store that servers and runners write to."""
+
+    _engine: Engine
+
+    def start_episode(
+        self, plan: Plan, tasks: Mapping[str, Task], *, task_id: str | None = None, owner: str | None = None
+    ) -> LiveEpisode | None:
+        """Take the next planned attempt (of that task), or return None if none is left.
+
+        `owner` names the runner that answers for the episode.
+        """
+        of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
+        with self._engine.transaction() as db:
+            stored = db.execute(
+                "SELECT n, fingerprint FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
+                [plan.run, plan.sop],
+            ).fetchone()
+            free = (
+                stored
+                and db.execute(
+                    f"SELECT slot, task_id, trial FROM free_slots WHERE plan = ? {of_task}ORDER BY slot LIMIT 1",
+                    [stored[0], *chosen],
+                ).fetchone()
+            )
+            if not free:
+                return None
+            (plan_number, fingerprint), (slot, task, trial) = stored, free
+            db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [plan_number, slot])
+            db.execute("UPDATE plans SET remaining = remaining - 1 WHERE n = ?", [plan_number])
+            episode_id, handle = secrets.token_hex(8), new_handle()
+            given = json.dumps(dict(tasks[task].input))
+            db.execute(
+                "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, owner, started_at, "
+                "ending, input) VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, '{}', ?)",
+                [episode_id, handle, plan_number, slot, task, trial, owner, time.time(), given],
+            )
+            number = db.execute("SELECT n FROM episodes WHERE id = ?", [episode_id]).fetchone()[0]
+        return LiveEpisode(
+            number, episode_id, handle, plan.run, plan.sop, fingerprint, task, trial, Status.OPEN, None, []
+        )
+
+    def live_episode(self, handle: str) -> LiveEpisode | None:
+        if not (handle.isascii() and handle.isprintable()):
+            return None
+        with self._engine.snapshot() as db:
+            row = db.execute(_SELECT + "WHERE handle = ?", [handle]).fetchone()
+            return _read(db, row) if row else None
+
+    def last_open_episode(self, run: str, sop: str, task_id: str | None = None) -> LiveEpisode | None:
+        """The newest open episode (of that task) that no runner owns."""
+        of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
+        with self._engine.snapshot() as db:
+            row = db.execute(
+                f"{_SELECT}WHERE run = ? AND sop = ? AND status = 'open' AND owner IS NULL {of_task}"
+                "ORDER BY e.n DESC LIMIT 1",
+                [run, sop, *chosen],
+            ).fetchone()
+            return _read(db, row) if row else None
+
+    def append(self, episode: LiveEpisode, event: Event) -> bool:
+        """Commit the event. False, with nothing written, if the episode has changed since it was read."""
+        with self._engine.statement() as db:
+            written = self._insert_event(db, episode, event)
+        if written:
+            episode.events.append(event)
+        return written
+
+    def submit(self, episode: LiveEpisode, event: Event, decision: Decision, rationale: str | None) -> bool:
+        """Like `append`, and end the open episode with this decision. Call `sync` before acknowledging."""
+        with self._engine.transaction() as db:
+            if episode.status is not Status.OPEN or not self._insert_event(db, episode, event):
+                return False
+            db.execute(
+                "UPDATE episodes SET status = 'submitted', ended_at = ?, ending = ? WHERE n = ?",
+                [event.at, json.dumps({"decision": decision, "rationale": rationale}), episode.number],
+            )
+        episode.events.append(event)
+        episode.status, episode.decision = Status.SUBMITTED, decision
+        return True
+
+    def _insert_event(self, db: Connection, episode: LiveEpisode, event: Event) -> bool:
+        return bool(
+            db.execute(
+                "INSERT INTO events SELECT ?, ?, ?, ? FROM episodes WHERE n = ? AND status = ?"
+                f"{self._engine.for_update} ON CONFLICT DO NOTHING",
+                (*event_row(episode.number, event), episode.number, episode.status.value),
+            ).rowcount
+        )
+
+    def fail(self, episode_id: str, reason: str) -> bool:
+        """End an open episode as the agent's failure. False if it had ended already."""
+        with self._engine.statement() as db:
+            return _end(db, episode_id, Status.FAILED, reason)
+
+    def lose(self, episode_id: str, reason: str) -> bool:
+        """End an open episode as a fault of the infrastructure, and offer its attempt again."""
+        with self._engine.transaction() as db:
+            row = db.execute(
+                "SELECT plan, slot, task_id, trial FROM episodes WHERE id = ?", [episode_id]
+            ).fetchone()
+            if not row:
+                return False
+            db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [row[0]]).fetchone()
+            if lost := _end(db, episode_id, Status.LOST, reason):
+                free_slot_again(db, *row)
+            return lost
+
+    def fail_idle(self, run: str, sop: str, seconds: float) -> int:
+        """Fail the open episodes that no runner owns and that have made no call for this long."""
+        cutoff = time.time() - seconds
+        with self._engine.statement() as db:
+            return db.execute(
+                "UPDATE episodes SET status = 'failed', ended_at = ?, ending = ? "
+                "WHERE plan = (SELECT n FROM plans WHERE run = ? AND sop = ?) AND status = 'open' "
+                "AND owner IS NULL AND started_at < ? "
+                "AND NOT EXISTS (SELECT 1 FROM events WHERE episode = episodes.n AND at >= ?)",
+                [
+                    time.time(),
+                    json.dumps({"reason": f"idle for {seconds:g} seconds"}),
+                    run,
+                    sop,
+                    cutoff,
+                    cutoff,
+                ],
+            ).rowcount
+
+    def attach_report(self, episode_id: str, report: AgentReport) -> None:
+        """Keep the agent's output, messages and token use with the episode, in place of any earlier."""
+        with self._engine.statement() as db:
+            db.execute(
+                "INSERT INTO agent_reports SELECT n, ? FROM episodes WHERE id = ? "
+                "ON CONFLICT (episode) DO UPDATE SET body = excluded.body",
+                [report.model_dump_json(exclude_defaults=True), episode_id],
+            )
+
+    def heartbeat(self, owner: str) -> None:
+        """Note that this runner is alive."""
+        with self._engine.statement() as db:
+            db.execute(
+                f"INSERT INTO runners VALUES (?, {self._engine.now}) "
+                "ON CONFLICT (owner) DO UPDATE SET seen_at = excluded.seen_at",
+                [owner],
+            )
+
+    def owned_episodes(self, run: str) -> list[tuple[str, str, float]]:
+        """The run's open episodes that runners own: id, owner, and seconds since the owner's heartbeat."""
+        with self._engine.statement() as db:
+            rows = db.execute(
+                f"SELECT id, e.owner, {self._engine.now} - coalesce(seen_at, started_at) "
+                "FROM plans p JOIN episodes e ON e.plan = p.n LEFT JOIN runners r ON r.owner = e.owner "
+                "WHERE run = ? AND status = 'open' AND e.owner IS NOT NULL",
+                [run],
+            )
+            return rows.fetchall()
+
+
+def _end(db: Connection, episode_id: str, status: Status, reason: str) -> bool:
+    return bool(
+        db.execute(
+            "UPDATE episodes SET status = ?, ended_at = ?, ending = ? WHERE id = ? AND status = 'open'",
+            [status.value, time.time(), json.dumps({"reason": reason}), episode_id],
+        ).rowcount
+    )

@@ -1,0 +1,126 @@
+"""The SQLite engine: one file in WAL mode, shared by any number of processes on one machine.
+
+A commit reaches the operating system at once, so it survives a killed process. `sync` makes it
+survive a power cut too, and does so outside the write lock, so that other writers carry on.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from sop_mcp.errors import StoreError
+from sop_mcp.store.engine import Connection, WouldBlockError
+
+_WAIT_SECONDS = 30.0
+
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another process has held it locked for too long; end that process, or try again.",
+    sqlite3.SQLITE_FULL: "Free some space on its disk.",
+    sqlite3.SQLITE_IOERR: "Check that its disk is working and has free space.",
+    sqlite3.SQLITE_NOTADB: "It was left as it is; name another file with --db.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or name another file with --db.",
+}
+_ACCESS_REMEDY = "Check that you may write to the file and its folder, or name another file with --db."
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+class SqliteEngine:
+    serial_key = "INTEGER PRIMARY KEY"
+    for_update = ""  # a writing transaction already excludes every other
+    now = "(julianday('now') - 2440587.5) * 86400"
+
+    def __init__(self, path: Path, *, wait: bool = True) -> None:
+        self.name = str(path)
+        self._path = path
+        self._wait = wait
+        self._idle: list[sqlite3.Connection] = []
+        self._twin = SqliteEngine(path, wait=False) if wait else None
+
+    def _connect(self) -> sqlite3.Connection:
+        timeout = _WAIT_SECONDS if self._wait else 0
+        db = sqlite3.connect(self._path, timeout=timeout, isolation_level=None, check_same_thread=False)
+        try:
+            db.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db
+
+    @contextmanager
+    def _connection(self, begin: str | None) -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = self._connect()
+            try:
+                if begin:
+                    db.execute(begin)
+                yield db
+                db.commit()
+            finally:
+                db.rollback()
+                self._idle.append(db)
+        except sqlite3.Error as error:
+            if _code(error) == sqlite3.SQLITE_BUSY and not self._wait:
+                raise WouldBlockError from error
+            remedy = _REMEDIES.get(_code(error), _ACCESS_REMEDY)
+            raise StoreError(f"Cannot use the store {self.name}: {error}. {remedy}") from error
+
+    def statement(self) -> AbstractContextManager[Connection]:
+        return self._connection(None)
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        return self._connection("BEGIN IMMEDIATE")
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        return self._connection("BEGIN")
+
+    def use_wal(self) -> None:
+        """Switch the file to WAL mode. SQLite's own waiting does not cover a race to do that."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        with self._connection(None) as db:
+            while True:
+                try:
+                    db.execute("PRAGMA journal_mode = WAL").fetchone()
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+
+    def tables(self, db: Connection) -> set[str]:
+        return {
+            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
+        }
+
+    def lock_schema(self, db: Connection) -> None:
+        pass  # BEGIN IMMEDIATE has done so
+
+    def sync(self) -> None:
+        # A commit is either still in the log or was moved by a checkpoint, which syncs by itself.
+        # SQLite holds no POSIX lock on the log, so closing this descriptor releases none.
+        try:
+            descriptor = os.open(f"{self._path}-wal", os.O_RDWR)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            remedy = _REMEDIES[sqlite3.SQLITE_IOERR]
+            raise StoreError(f"Cannot sync the store {self.name}: {error.strerror}. {remedy}") from error
+
+    def without_waiting(self) -> "SqliteEngine | None":
+        return self._twin
+
+    def close(self) -> None:
+        if self._twin:
+            self._twin.close()
+        while self._idle:
+            self._idle.pop().close()

@@ -1,0 +1,47 @@
+"""The store's one interface, whichever database is behind it."""
+
+from typing import Self
+
+from sop_mcp.store.engine import Engine
+from sop_mcp.store.live import LiveEpisodes
+from sop_mcp.store.plans import Plans
+from sop_mcp.store.traces import Traces
+
+
+class Store(Plans, LiveEpisodes, Traces):
+    """The authoritative record of every run. Get one from `open_store`.
+
+    It is safe to share between threads. Every method may wait for the database, and raises StoreError
+    if that fails; the same store works again once the database does.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @property
+    def name(self) -> str:
+        """Where the store is, without any password."""
+        return self._engine.name
+
+    def check_writable(self) -> None:
+        """Raise StoreError now if writing would fail later."""
+        with self._engine.statement() as db:
+            db.execute("UPDATE sop_schema SET version = version WHERE version < 0")
+
+    def sync(self) -> None:
+        """Wait until all that was committed would survive a power cut."""
+        self._engine.sync()
+
+    def without_waiting(self) -> "Store | None":
+        """A view for an event loop, whose methods raise WouldBlockError where they would wait."""
+        engine = self._engine.without_waiting()
+        return engine and Store(engine)
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
