@@ -112,5 +112,5 @@ def plan_options(command: Command) -> Command:
         return command(plan=PlanRequest(run, label, PlanOptions(**chosen), random_seed), **given)
 
     for option in reversed(_PLAN_OPTIONS):
-        wrapper = option(wrapper)  # type: ignore[assignment]
+        wrapper = option(wrapper)
     return wrapper

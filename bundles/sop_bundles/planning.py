@@ -2,12 +2,14 @@
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sop_bundles.model import Bundle
 from sop_mcp import __version__
 from sop_mcp.jsonio import content_hash
-from sop_mcp.records import AnswerKey, Origin, Plan
+from sop_mcp.options import PlanRequest
+from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions
+from sop_mcp.store import Store
 
 
 def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKey]:
@@ -36,6 +38,20 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         tasks={task.id: task.hash for task in tasks},
     )
     return plan, key
+
+
+def plan_run(store: Store, bundles: Sequence[Bundle], run: str, label: str = "") -> list[Plan]:
+    """Add the bundles to a run, all or none, and return their plans in the same order."""
+    planned = [make_plan(bundle, run, label) for bundle in bundles]
+    store.add_plans(planned)
+    return [plan for plan, _ in planned]
+
+
+def settle_seed(store: Store, request: PlanRequest) -> PlanOptions:
+    """The requested options, except that `--seed random` keeps the seed of a run that has one."""
+    if request.random_seed and request.run and (plans := store.find_plans(request.run)):
+        return request.options.model_copy(update={"seed": plans[0].options.seed})
+    return request.options
 
 
 def fresh_run_name(label: str = "") -> str:

@@ -8,17 +8,19 @@ import json
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from sop_mcp.decision import Decision
+from sop_mcp.errors import NotFoundError
 from sop_mcp.records import AgentReport, Event, Plan, Status, Task
 from sop_mcp.store.engine import Connection, Engine
 
 REPEATS_AFTER_LOSS = 2
+HANDLE_PATTERN = r"ep_[0-9a-f]{24}"
 
 _SELECT = (
-    "SELECT e.n, id, handle, run, sop, fingerprint, task_id, trial, status, ending "
+    "SELECT e.n, id, handle, run, sop, fingerprint, remaining, task_id, trial, status, ending "
     "FROM episodes e JOIN plans p ON p.n = e.plan "
 )
 
@@ -35,11 +37,16 @@ class LiveEpisode:
     sop: str
     fingerprint: str
     """Of its plan."""
+    remaining: int
+    """Attempts of its plan that were still to be handed out."""
     task_id: str
     trial: int
+    _: KW_ONLY
     status: Status
     decision: Decision | None
     events: list[Event]
+    size: int = 0
+    """The length of its events as stored."""
 
 
 def new_handle() -> str:
@@ -64,12 +71,14 @@ def free_slot_again(db: Connection, plan: int, slot: int, task_id: str, trial: i
 
 
 def _read(db: Connection, row: Any) -> LiveEpisode:
-    number, episode_id, handle, run, sop, fingerprint, task_id, trial, status, ending = row
-    bodies = db.execute("SELECT body FROM events WHERE episode = ? ORDER BY seq", [number]).fetchall()
-    events = [Event.model_validate_json(body) for (body,) in bodies]
-    decision = json.loads(ending).get("decision")
+    status, ending = row[9:]
+    bodies = db.execute("SELECT body FROM events WHERE episode = ? ORDER BY seq", [row[0]]).fetchall()
     return LiveEpisode(
-        number, episode_id, handle, run, sop, fingerprint, task_id, trial, Status(status), decision, events
+        *row[:9],
+        status=Status(status),
+        decision=json.loads(ending).get("decision"),
+        events=[Event.model_validate_json(body) for (body,) in bodies],
+        size=sum(len(body) for (body,) in bodies),
     )
 
 
@@ -88,32 +97,28 @@ class LiveEpisodes:
         of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
         with self._engine.transaction() as db:
             stored = db.execute(
-                "SELECT n, fingerprint FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
+                "SELECT n FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
                 [plan.run, plan.sop],
             ).fetchone()
-            free = (
-                stored
-                and db.execute(
-                    f"SELECT slot, task_id, trial FROM free_slots WHERE plan = ? {of_task}ORDER BY slot LIMIT 1",
-                    [stored[0], *chosen],
-                ).fetchone()
-            )
+            if not stored:
+                raise NotFoundError(f"The run {plan.run!r} has no plan for {plan.sop}. Add the plan first.")
+            number = stored[0]
+            free = db.execute(
+                f"SELECT slot, task_id, trial FROM free_slots WHERE plan = ? {of_task}ORDER BY slot LIMIT 1",
+                [number, *chosen],
+            ).fetchone()
             if not free:
                 return None
-            (plan_number, fingerprint), (slot, task, trial) = stored, free
-            db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [plan_number, slot])
-            db.execute("UPDATE plans SET remaining = remaining - 1 WHERE n = ?", [plan_number])
-            episode_id, handle = secrets.token_hex(8), new_handle()
-            given = json.dumps(dict(tasks[task].input))
+            slot, task, trial = free
+            db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [number, slot])
+            db.execute("UPDATE plans SET remaining = remaining - 1 WHERE n = ?", [number])
+            episode_id, given = secrets.token_hex(8), json.dumps(dict(tasks[task].input))
             db.execute(
                 "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, owner, started_at, "
                 "ending, input) VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, '{}', ?)",
-                [episode_id, handle, plan_number, slot, task, trial, owner, time.time(), given],
+                [episode_id, new_handle(), number, slot, task, trial, owner, time.time(), given],
             )
-            number = db.execute("SELECT n FROM episodes WHERE id = ?", [episode_id]).fetchone()[0]
-        return LiveEpisode(
-            number, episode_id, handle, plan.run, plan.sop, fingerprint, task, trial, Status.OPEN, None, []
-        )
+            return _read(db, db.execute(_SELECT + "WHERE id = ?", [episode_id]).fetchone())
 
     def live_episode(self, handle: str) -> LiveEpisode | None:
         if not (handle.isascii() and handle.isprintable()):
@@ -136,10 +141,11 @@ class LiveEpisodes:
     def append(self, episode: LiveEpisode, event: Event) -> bool:
         """Commit the event. False, with nothing written, if the episode has changed since it was read."""
         with self._engine.statement() as db:
-            written = self._insert_event(db, episode, event)
-        if written:
+            size = self._insert_event(db, episode, event)
+        if size:
             episode.events.append(event)
-        return written
+            episode.size += size
+        return bool(size)
 
     def submit(self, episode: LiveEpisode, event: Event, decision: Decision, rationale: str | None) -> bool:
         """Like `append`, and end the open episode with this decision. Call `sync` before acknowledging."""
@@ -154,14 +160,15 @@ class LiveEpisodes:
         episode.status, episode.decision = Status.SUBMITTED, decision
         return True
 
-    def _insert_event(self, db: Connection, episode: LiveEpisode, event: Event) -> bool:
-        return bool(
-            db.execute(
-                "INSERT INTO events SELECT ?, ?, ?, ? FROM episodes WHERE n = ? AND status = ?"
-                f"{self._engine.for_update} ON CONFLICT DO NOTHING",
-                (*event_row(episode.number, event), episode.number, episode.status.value),
-            ).rowcount
+    def _insert_event(self, db: Connection, episode: LiveEpisode, event: Event) -> int:
+        """The length of what was written; 0 if the episode has moved on."""
+        row = event_row(episode.number, event)
+        written = db.execute(
+            "INSERT INTO events SELECT ?, ?, ?, ? FROM episodes WHERE n = ? AND status = ?"
+            f"{self._engine.for_update} ON CONFLICT DO NOTHING",
+            (*row, episode.number, episode.status.value),
         )
+        return len(row[-1]) if written.rowcount else 0
 
     def fail(self, episode_id: str, reason: str) -> bool:
         """End an open episode as the agent's failure. False if it had ended already."""

@@ -23,7 +23,8 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
 
     With `create=False`, a file that does not exist is an error, which suits commands that only read.
     """
-    engine = _engine(str(location or os.environ.get("SOP_MCP_DB") or default_store_path()), create)
+    location = str(location or os.environ.get("SOP_MCP_DB") or default_store_path())
+    engine = _engine(location, create)
     try:
         with engine.snapshot() as db:
             version = stored_version(engine, db)
@@ -34,7 +35,7 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
     except StoreError:
         engine.close()
         raise
-    return Store(engine)
+    return Store(engine, engine.name if isinstance(engine, SqliteEngine) else location)
 
 
 def _engine(location: str, create: bool) -> Engine:

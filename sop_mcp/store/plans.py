@@ -1,5 +1,7 @@
 """Plans and their answer keys. A plan's attempts are numbered slots, trial by trial."""
 
+from collections.abc import Iterable
+
 from sop_mcp.errors import NotFoundError, PlanConflictError, SopError, did_you_mean
 from sop_mcp.records import AnswerKey, Plan, RunSummary, Status
 from sop_mcp.store.engine import Connection, Engine
@@ -23,7 +25,6 @@ def insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
         "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         [plan.run, plan.sop, plan.label, fingerprint, plan.created_at, plan.planned, plan.planned],
     ).rowcount
-    number: int
     number, label, stored_fingerprint, has_key = db.execute(
         "SELECT n, label, fingerprint, EXISTS (SELECT 1 FROM answer_keys WHERE plan = n) "
         "FROM plans WHERE run = ? AND sop = ?",
@@ -41,15 +42,16 @@ def insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
         )
     elif stored_fingerprint != fingerprint or plan.label not in ("", label):
         body = db.execute("SELECT body FROM plan_bodies WHERE plan = ?", [number]).fetchone()[0]
+        difference = _difference(Plan.model_validate_json(body), plan)
         raise PlanConflictError(
-            f"The run {plan.run!r} already holds {plan.sop} with {_difference(Plan.model_validate_json(body), plan)}. "
+            f"The run {plan.run!r} already holds {plan.sop} with {difference}. "
             "Its records are kept. Give --run a new name, or go back to what the run was planned with."
         )
     if key is not None and not has_key:
         db.execute(
             "INSERT INTO answer_keys VALUES (?, ?) ON CONFLICT DO NOTHING", [number, key.model_dump_json()]
         )
-    return number
+    return int(number)
 
 
 def _difference(stored: Plan, new: Plan) -> str:
@@ -81,7 +83,7 @@ class Plans:
         """Add an SOP to a run. The same plan again changes nothing; another is a PlanConflictError."""
         self.add_plans([(plan, key)])
 
-    def add_plans(self, plans: list[tuple[Plan, AnswerKey | None]]) -> None:
+    def add_plans(self, plans: Iterable[tuple[Plan, AnswerKey | None]]) -> None:
         """Add all of these plans, or none."""
         with self._engine.transaction() as db:
             for plan, key in sorted(plans, key=lambda pair: (pair[0].run, pair[0].sop)):  # one lock order

@@ -45,8 +45,8 @@ class PostgresEngine:
             parts = conninfo_to_dict(url)
         except psycopg.ProgrammingError:
             raise StoreError(
-                "The PostgreSQL URL in --db is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-                "with special characters percent-encoded."
+                "The PostgreSQL URL in --db is malformed. Write "
+                "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded."
             ) from None
         port = f":{parts['port']}" if "port" in parts else ""
         self.name = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"

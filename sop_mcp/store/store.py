@@ -15,8 +15,10 @@ class Store(Plans, LiveEpisodes, Traces):
     if that fails; the same store works again once the database does.
     """
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, location: str) -> None:
         self._engine = engine
+        self.location = location
+        """Opens the same store again. It may hold a password: messages use `name`."""
 
     @property
     def name(self) -> str:
@@ -35,7 +37,7 @@ class Store(Plans, LiveEpisodes, Traces):
     def without_waiting(self) -> "Store | None":
         """A view for an event loop, whose methods raise WouldBlockError where they would wait."""
         engine = self._engine.without_waiting()
-        return engine and Store(engine)
+        return Store(engine, self.location) if engine else None
 
     def close(self) -> None:
         self._engine.close()

@@ -76,7 +76,8 @@ class Traces:
         if rows:
             raise NotFoundError(f"Several episodes' ids begin with {episode_id!r}. Give more of the id.")
         raise NotFoundError(
-            f"{self._engine.name} has no episode {episode_id[:80]!r}. `sop-mcp runs RUN` lists a run's episodes."
+            f"{self._engine.name} has no episode {episode_id[:80]!r}. "
+            "`sop-mcp runs RUN` lists a run's episodes."
         )
 
     def import_episodes(

@@ -1,0 +1,99 @@
+"""What an agent is shown: the tool list and the instructions. None of it depends on a task's answer."""
+
+from typing import Any
+
+from sop_mcp.decision import DecisionField, FieldKind
+from sop_mcp.records import (
+    HANDLE_ARGUMENT,
+    RATIONALE_ARGUMENT,
+    START_TOOL,
+    SUBMIT_TOOL,
+    Procedure,
+    ToolSpec,
+)
+
+_JSON_TYPES = {
+    FieldKind.LABEL: "string",
+    FieldKind.TEXT: "string",
+    FieldKind.NUMBER: "number",
+    FieldKind.BOOLEAN: "boolean",
+}
+_HANDLE_SCHEMA = {"type": "string", "description": f"The {HANDLE_ARGUMENT} that {START_TOOL} returned."}
+
+
+def task_instructions(*, pinned: bool) -> str:
+    handle = "" if pinned else f" Pass {HANDLE_ARGUMENT}, unchanged, with every call."
+    return (
+        f"Carry out the procedure in `sop` for the case in `input`, using this server's tools.{handle} "
+        f"When you have read the results that you need, call {SUBMIT_TOOL} once. That call takes the place "
+        "of any output format in the procedure: an answer in text is not recorded. The first valid decision "
+        "is final, and you will not be told whether it is right."
+    )
+
+
+def opening_prompt(procedure: Procedure, *, pinned: bool) -> str:
+    more = "" if pinned else f" Then call {START_TOOL} for the next task, until it says that you are done."
+    return (
+        f"Call {START_TOOL} to get a task of the {procedure.name} procedure. Follow the procedure that it "
+        f"returns, using the tools, and finish with {SUBMIT_TOOL}.{more}"
+    )
+
+
+def served_tools(procedure: Procedure, *, pinned: bool) -> list[ToolSpec]:
+    """The fixed tool list. Where the address names the episode, no tool asks for the handle."""
+    tools = [*procedure.tools, _submit_tool(procedure)]
+    return [_start_tool(procedure, pinned), *(tools if pinned else map(_with_handle, tools))]
+
+
+def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
+    description = f"Call this first. Returns the text of the {procedure.name} procedure and a case to decide."
+    properties: dict[str, Any] = {}
+    if not pinned:
+        description += (
+            f" Every started task counts, so finish it with {SUBMIT_TOOL} before you start the next."
+        )
+        properties = {
+            "task_id": {"type": "string", "description": "A particular task. Leave out to get the next one."},
+            "resume": {
+                "type": "boolean",
+                "description": f"True only if you have lost the {HANDLE_ARGUMENT} of an unfinished task: "
+                "returns that task again, with its calls so far.",
+            },
+        }
+    schema = {"type": "object", "properties": properties}
+    return ToolSpec(name=START_TOOL, description=description, input_schema=schema)
+
+
+def _submit_tool(procedure: Procedure) -> ToolSpec:
+    properties = {field.name: _field_schema(field) for field in procedure.fields}
+    properties[RATIONALE_ARGUMENT] = {"type": "string", "description": "Your reasons, briefly. Not graded."}
+    return ToolSpec(
+        name=SUBMIT_TOOL,
+        description="Submit the procedure's outcome and end the task. Call it on its own, after you have "
+        "read the other tools' results: the first valid decision is final.",
+        input_schema={
+            "type": "object",
+            "properties": properties,
+            "required": [field.name for field in procedure.fields if not field.optional],
+        },
+    )
+
+
+def _field_schema(field: DecisionField) -> dict[str, Any]:
+    # A blank is an absent argument: several model APIs refuse null types and empty enum members.
+    words = [field.description or f"The procedure's {field.column}."]
+    if field.optional:
+        words.append("Leave out if it is blank.")
+    schema: dict[str, Any] = {"type": _JSON_TYPES[field.kind], "description": " ".join(words)}
+    if field.kind is FieldKind.LABEL:
+        schema["enum"] = list(field.labels)
+    return schema
+
+
+def _with_handle(tool: ToolSpec) -> ToolSpec:
+    schema = {
+        **tool.input_schema,
+        "properties": {HANDLE_ARGUMENT: _HANDLE_SCHEMA, **tool.input_schema.get("properties", {})},
+        "required": [HANDLE_ARGUMENT, *tool.input_schema.get("required", ())],
+    }
+    return tool.model_copy(update={"input_schema": schema})
