@@ -1,0 +1,96 @@
+"""Turns the SOPs that a user names into loaded bundles."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sop_bundles.faults import MissingToolsError
+from sop_bundles.loading import DEFAULT_OPTIONS, load_bundle
+from sop_bundles.model import Bundle
+from sop_bundles.sources import SOP_FILES, BundleSource, builtin_sources, discover, source_at
+from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.records import PlanOptions
+from sop_mcp.terminal import printable
+
+__all__ = ["BundleSource", "builtin_sources", "discover", "load_bundles", "resolve"]
+
+ALL = "all"
+
+
+def resolve(sops: Sequence[str], roots: Sequence[Path] = ()) -> list[BundleSource]:
+    """The bundles that names, folders and `all` stand for, each once and in the order given."""
+    found = discover(roots)
+    chosen: dict[str, BundleSource] = {}
+    for sop in sops:
+        if sop == ALL and roots and not found:
+            where = ", ".join(map(str, roots))
+            raise BundleError(
+                f"No bundle is under {where}. A bundle is a folder with sop.txt and metadata.json."
+            )
+        for source in (found or builtin_sources()) if sop == ALL else _named(sop, found):
+            if chosen.setdefault(source.name, source) != source:
+                raise BundleError(
+                    f"Two bundles are named {source.name}: {chosen[source.name].path} and {source.path}. "
+                    'Give one by its folder, or set another "name" in its metadata.json.'
+                )
+    return list(chosen.values())
+
+
+def _named(sop: str, found: Sequence[BundleSource]) -> list[BundleSource]:
+    known = [*found, *builtin_sources()]
+    if named := [source for source in found if source.name == sop]:
+        return named
+    try:
+        folder = Path(sop).expanduser()
+        if sop and any((folder / name).is_file() for name in (*SOP_FILES, "metadata.json")):
+            return [source_at(folder)]
+        is_folder = bool(sop) and folder.is_dir()
+    except (OSError, RuntimeError):  # no path at all: too long, or ~ of nobody
+        is_folder = False
+    named = [source for source in known if source.name == sop]
+    if named := named or [source for source in found if source.path.name == sop]:
+        return named
+    if is_folder:
+        raise BundleError(
+            f"{sop} is not a bundle: it has no sop.txt, sop.md or metadata.json. "
+            f"For the bundles under it, write: all --bundles {sop}"
+        )
+    hint = did_you_mean(sop, (source.name for source in known))
+    raise BundleError(
+        f"There is no SOP or folder named {sop[:200]!r}.{hint} "
+        "`sop-mcp list` shows the SOPs, and --bundles DIR adds your own."
+    )
+
+
+def _print_warning(message: str) -> None:
+    print(f"Warning: {printable(message)}", file=sys.stderr)
+
+
+def load_bundles(
+    sops: Sequence[str],
+    roots: Sequence[Path] = (),
+    options: PlanOptions = DEFAULT_OPTIONS,
+    *,
+    tool_timeout: float = 30.0,
+    warn: Callable[[str], None] = _print_warning,
+) -> list[Bundle]:
+    """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`."""
+    sources = resolve(sops, roots)
+    asked_for = resolve([sop for sop in sops if sop != ALL], roots) if ALL in sops else sources
+    bundles, errors, skipped = [], [], []
+    for source in sources:
+        try:
+            bundles.append(load_bundle(source, options, tool_timeout=tool_timeout))
+        except MissingToolsError as error:
+            (errors if source in asked_for else skipped).append(error)
+        except BundleError as error:
+            errors.append(error)
+    errors = errors or ([] if bundles else skipped)
+    if errors:
+        raise errors[0] if len(errors) == 1 else BundleError("\n".join(map(str, errors)))
+    for error in skipped:
+        warn(f"Skipped: {error}")
+    for bundle in bundles:
+        for warning in bundle.warnings:
+            warn(warning if bundle.name in warning else f"{bundle.name}: {warning}")
+    return bundles

@@ -1,0 +1,259 @@
+"""Loads one bundle's folder. Every fault found is reported in one BundleError."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sop_bundles import metadata as metadata_file
+from sop_bundles import toolspecs
+from sop_bundles.cases import DEFAULT_CASES, Cases, generate_cases
+from sop_bundles.cells import table_cases
+from sop_bundles.faults import Faults, MissingToolsError, quote
+from sop_bundles.fields import check_labels, make_fields, needs_inference
+from sop_bundles.files import first_file, read_json, read_text
+from sop_bundles.metadata import Metadata, parse_metadata
+from sop_bundles.model import Bundle, Reference, Toolbox
+from sop_bundles.modules import FileReference, import_builtin
+from sop_bundles.overlays import find_overlay
+from sop_bundles.overlays.base import Overlay
+from sop_bundles.rules import check_conditions, check_tool_names, rules_for
+from sop_bundles.sources import SOP_FILES, BundleSource, source_at
+from sop_bundles.tables import TABLE_FILES, read_table
+from sop_bundles.toolbox import BundleToolbox, ToolFunction, lookup_spec
+from sop_mcp.decision import DecisionField
+from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.jsonio import content_hash
+from sop_mcp.records import Origin, PlanOptions, Procedure, Task, TaskKey, ToolSpec
+
+DEFAULT_OPTIONS = PlanOptions()
+_KEPT_UNDER_ORIGINAL = ("decision", "answer_tools")
+
+
+@dataclass
+class _Draft:
+    """What has been read so far."""
+
+    source: BundleSource
+    options: PlanOptions
+    faults: Faults
+    metadata: Metadata
+    cases: Cases | None = None
+    sample: Sequence[Mapping[str, Any]] = ()
+    """The rows from which undeclared parts of the fields are inferred."""
+    overlay: Overlay | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def repairs(self) -> Overlay | None:
+        return None if self.options.original else self.overlay
+
+    @property
+    def origin(self) -> Origin:
+        if self.overlay is None:
+            return Origin.BUILTIN if self.source.builtin else Origin.USER
+        return Origin.OVERLAY if self.repairs else Origin.ORIGINAL
+
+
+def load_bundle(
+    source: BundleSource | Path, options: PlanOptions = DEFAULT_OPTIONS, *, tool_timeout: float = 30.0
+) -> Bundle:
+    """Read and check a bundle. A user's `tools.py` is not run until a tool is called."""
+    source = source if isinstance(source, BundleSource) else source_at(Path(source))
+    if not source.path.is_dir():
+        raise BundleError(f"{source.path} is not a folder. Give the folder that holds the SOP.")
+    draft = _read_cases(source, options)
+    metadata, cases, faults = draft.metadata, draft.cases, draft.faults
+    text = _read_sop(source.path, metadata, faults)
+    tools = _read_tools(draft)
+    fields = make_fields(metadata, draft.sample, text, faults)
+    if cases is None:
+        raise faults.error()
+    for column, key in dict(metadata.named_columns()).items():
+        if column not in cases.columns:
+            hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
+            faults.add(
+                cases.file, f"has no column {quote(column)}, which {key} in metadata.json names.{hint}"
+            )
+    check_labels(fields, cases.rows, cases.where, faults)
+    check_conditions(metadata, fields, cases.rows, faults)
+    inputs = _input_columns(draft, cases.columns)
+    toolbox, code = _toolbox(draft, tools, tool_timeout)
+    faults.raise_any()
+
+    procedure = Procedure(
+        name=source.name, text=text, tools=tuple(tools), fields=fields, description=metadata.description
+    )
+    lookups = {name: [lookup.key, sorted(lookup.columns)] for name, lookup in metadata.lookups.items()}
+    served = procedure.model_dump(mode="json", include={"text", "tools", "fields"}, exclude_defaults=True)
+    outputs = set(metadata.output_columns)
+    revealing = [name for name, lookup in metadata.lookups.items() if outputs.intersection(lookup.columns)]
+    bundle = Bundle(
+        procedure=procedure,
+        procedure_hash=content_hash([served, sorted(inputs), lookups, metadata.arguments, code]),
+        tasks=[
+            Task(task_id, {column: row[column] for column in inputs if column in row}, row, row_hash)
+            for task_id, row, row_hash in zip(cases.ids, cases.rows, cases.hashes, strict=True)
+        ],
+        toolbox=toolbox,
+        key=_key_function(metadata, fields),
+        reference=_reference(draft),
+        origin=draft.origin,
+        path=source.path,
+        options=options,
+        enforce_arguments=metadata.arguments == "enforce",
+        distractors=tuple(metadata.distractors),
+        answer_tools=tuple(dict.fromkeys([*metadata.answer_tools, *revealing])),
+        warnings=tuple(draft.warnings),
+    )
+    return bundle
+
+
+def _read_cases(source: BundleSource, options: PlanOptions) -> _Draft:
+    folder, faults = source.path, Faults(source.path)
+    raw = _read_metadata(folder, faults)
+    draft = _Draft(source, options, faults, Metadata() if raw is None else parse_metadata(raw, faults))
+    if (folder / "cases.py").is_file():
+        _generate(draft)
+        return draft
+    path = first_file(folder, *TABLE_FILES)
+    if path is None:
+        faults.add("data.csv", "is missing. Put one task a row in it or in data.xlsx, or write cases.py.")
+        return draft
+    expected = [column for column, _ in draft.metadata.named_columns()]
+    table = read_table(path, expected, draft.metadata.encoding, faults)
+    if table is None:
+        return draft
+    draft.overlay = None if source.builtin else find_overlay(folder, table.header)
+    if draft.overlay is not None and raw is not None and not faults:
+        ours = draft.overlay.metadata
+        if options.original:
+            ours = {key: ours[key] for key in _KEPT_UNDER_ORIGINAL if key in ours}
+        draft.metadata = parse_metadata({**raw, **ours}, faults)
+        draft.warnings += draft.overlay.warnings(folder)
+    draft.cases = table_cases(table, draft.metadata, faults)
+    draft.sample = draft.cases.rows
+    return draft
+
+
+def _generate(draft: _Draft) -> None:
+    source = draft.source
+
+    def generate(seed: int, count: int) -> Cases | None:
+        path = source.path / "cases.py"
+        return generate_cases(
+            path, source.name, draft.metadata, seed, count, draft.faults, builtin=source.builtin
+        )
+
+    chosen = (draft.options.seed, draft.options.cases or DEFAULT_CASES)
+    draft.cases = generate(*chosen)
+    if draft.cases is not None and needs_inference(draft.metadata):
+        # Always the same sample: the labels of a small run, listed, would be its answers.
+        sample = draft.cases if chosen == (0, DEFAULT_CASES) else generate(0, DEFAULT_CASES)
+        draft.sample = sample.rows if sample else ()
+    if table := first_file(source.path, *TABLE_FILES):
+        draft.warnings.append(f"The tasks come from cases.py; {table.name} is not read as tasks.")
+
+
+def _read_metadata(folder: Path, faults: Faults) -> dict[str, Any] | None:
+    path = folder / metadata_file.FILE
+    if not path.is_file():
+        faults.add(path.name, 'is missing. It needs at least {"output_columns": ["<the column to decide>"]}.')
+        return None
+    raw = read_json(path, faults)
+    if raw is not None and not isinstance(raw, dict):
+        faults.add(path.name, 'must be an object, such as {"output_columns": ["decision"]}.')
+        return None
+    return raw
+
+
+def _read_sop(folder: Path, metadata: Metadata, faults: Faults) -> str:
+    path = first_file(folder, *SOP_FILES)
+    if path is None:
+        faults.add("sop.txt", "is missing. Put the procedure's text in sop.txt or sop.md.")
+        return ""
+    text = read_text(path, faults, encoding=metadata.encoding)
+    if text is not None and not text.strip():
+        faults.add(path.name, "is empty. Put the procedure's text in it.")
+    return text or ""
+
+
+def _read_tools(draft: _Draft) -> list[ToolSpec]:
+    folder, metadata, faults = draft.source.path, draft.metadata, draft.faults
+    path, before = folder / toolspecs.FILE, len(faults)
+    tools = []
+    if path.is_file():
+        # Checking against the meta-schema is slow. Tests do it for the schemas that we ship or have audited.
+        audited = draft.source.builtin or (draft.repairs is not None and not draft.warnings)
+        tools = toolspecs.read_toolspecs(path, faults, validate=not audited)
+    elif (folder / "tools.py").is_file():
+        faults.add(path.name, "is missing. It describes the tools in tools.py to the agent.")
+    readable = len(faults) == before
+    if draft.repairs and readable:
+        tools = draft.repairs.toolspecs(tools)
+    described = {tool.name for tool in tools}
+    rows = draft.cases.rows if draft.cases else ()
+    tools += [lookup_spec(name, one, rows) for name, one in metadata.lookups.items() if name not in described]
+    draft.warnings += toolspecs.check_tools(tools, faults)
+    if readable and not (before and not metadata.lookups):  # else every name might be reported as unknown
+        check_tool_names(metadata, tools, faults)
+    return tools
+
+
+def _input_columns(draft: _Draft, columns: Sequence[str]) -> list[str]:
+    metadata = draft.metadata
+    for tool, lookup in metadata.lookups.items():
+        for column in (column for column in lookup.columns if column in metadata.tag_columns):
+            message = f"lookups.{tool} returns the tag column {quote(column)}, which agents must not see."
+            draft.faults.add(metadata_file.FILE, f"{message} Remove it from one of the two.")
+    withheld = {*metadata.output_columns, *metadata.tag_columns}
+    if metadata.input_columns is None:
+        withheld |= {c for one in metadata.lookups.values() for c in one.columns if c != one.key}
+        return [column for column in columns if column not in withheld]
+    for column in (column for column in metadata.input_columns if column in withheld):
+        draft.warnings.append(f"{quote(column)} is in input_columns, but outputs and tags are withheld.")
+    return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
+
+
+def _toolbox(draft: _Draft, tools: Sequence[ToolSpec], timeout: float) -> tuple[Toolbox, str | None]:
+    """The tools' implementation, and the text of the user's code that it runs."""
+    path, lookups = draft.source.path / "tools.py", draft.metadata.lookups
+    functions: Mapping[str, ToolFunction] | None = draft.repairs.functions if draft.repairs else None
+    if draft.source.builtin and path.is_file():
+        module = vars(import_builtin(path))
+        functions = {tool.name: module[tool.name] for tool in tools if tool.name in module}
+    coded = [tool.name for tool in tools if tool.name not in lookups]
+    if functions is not None or not coded:
+        return BundleToolbox(functions or {}, lookups, None), None
+    if not path.is_file():
+        if draft.overlay is not None:
+            raise MissingToolsError(
+                f"{draft.source.name} needs its own tools.py, which is not in {draft.source.path}. "
+                "Point --bundles at a full clone of SOP-Bench"
+                + (", or leave out --original." if draft.overlay.functions is not None else ".")
+            )
+        draft.warnings.append(f"No look-up or tools.py implements {', '.join(coded)}; calls will fail.")
+        return BundleToolbox({}, lookups, None), None
+    from sop_bundles.workers import WorkerPool, read_code  # only users' code needs processes
+
+    code = read_code(path, draft.faults)
+    return BundleToolbox({}, lookups, WorkerPool(path, draft.options.seed, timeout, coded)), code
+
+
+def _reference(draft: _Draft) -> Reference | None:
+    if draft.overlay is not None:
+        return draft.overlay.reference
+    path = draft.source.path / "reference.py"
+    return FileReference(path, builtin=draft.source.builtin) if path.is_file() else None
+
+
+def _key_function(metadata: Metadata, fields: Sequence[DecisionField]) -> Callable[[Task], TaskKey]:
+    def key(task: Task) -> TaskKey:
+        row = task.row
+        return TaskKey(
+            labels={one.name: one.read(row.get(one.column)) for one in fields},
+            tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
+            rules=rules_for(metadata.process, row) if metadata.process else None,
+        )
+
+    return key

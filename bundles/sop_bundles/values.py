@@ -1,0 +1,111 @@
+"""Turns what Python code returns, and what agents send, into strict JSON."""
+
+import dataclasses
+import datetime
+import enum
+import math
+import numbers
+import uuid
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any
+
+MAX_DEPTH = 64
+_LARGEST_INTEGER = 10**300
+
+
+def clean_text(text: str) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def spell(number: float) -> str:
+    """The name of a number that JSON does not have."""
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def to_json(value: Any, depth: int = 0) -> Any:
+    """A copy in strict JSON, or ValueError. NaN is null, and dates are ISO 8601 text."""
+    kind = type(value)
+    if kind is str:
+        return clean_text(value)
+    if value is None or kind is bool:
+        return value
+    if kind is int:
+        if abs(value) > _LARGEST_INTEGER:
+            raise ValueError("a number with more than 300 digits")
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else None if math.isnan(value) else spell(value)
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"a value that contains itself or is nested more than {MAX_DEPTH} deep")
+    depth += 1
+    if kind is dict:
+        return {str(to_json(key, depth)): to_json(item, depth) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return [to_json(item, depth) for item in value]
+    return to_json(_simpler(value), depth)
+
+
+def _simpler(value: Any) -> Any:
+    # numpy and pandas are known by name and shape, so that neither is imported.
+    name = type(value).__name__
+    if name in ("NAType", "NaTType"):
+        return None
+    if name == "datetime64":
+        return None if str(value) == "NaT" else str(value)
+    if name == "DataFrame":
+        return value.to_dict("records")
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if name == "timedelta64" or isinstance(value, str | datetime.timedelta | uuid.UUID | PurePath):
+        return "".join(str(value))
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real | Decimal):
+        return float(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for method in ("model_dump", "to_dict", "tolist"):
+        if callable(getattr(value, method, None)):
+            return getattr(value, method)()
+    return _container(value)
+
+
+def _container(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, Iterable) and hasattr(value, "__len__") and not isinstance(value, bytes | bytearray):
+        return list(value)
+    raise ValueError(f"a value of type {type(value).__name__}, which JSON cannot hold")
+
+
+def as_sent(value: Any, flaws: list[str], depth: int = 0) -> Any:
+    """A copy of an agent's value in strict JSON. What JSON cannot hold is spelt out and noted in `flaws`."""
+    kind = type(value)
+    if kind is str:
+        return clean_text(value)
+    if value is None or kind is bool or (kind is int and abs(value) <= _LARGEST_INTEGER):
+        return value
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return float(value)
+        flaws.append(f"{spell(value)} is not a JSON number; send a finite one")
+        return spell(value)
+    if depth >= MAX_DEPTH:
+        flaws.append(f"a value is nested more than {MAX_DEPTH} deep")
+        return "(nested too deeply)"
+    if kind is dict:
+        return {clean_text(str(key)): as_sent(item, flaws, depth + 1) for key, item in value.items()}
+    if kind is list or kind is tuple:
+        return [as_sent(item, flaws, depth + 1) for item in value]
+    try:
+        return to_json(value, depth)
+    except ValueError as error:
+        flaws.append(f"an argument is {error}")
+        return f"({error})"
