@@ -19,6 +19,7 @@ HISTORIES = {
     "only_later": [(2, GOOD)],
     "bracket_7": [(-130, GOOD), (7, GOOD), (40, BAD)],
     "bracket_8": [(-130, GOOD), (8, GOOD)],
+    "bracket_no_excuse": [(-105, BAD), (4, GOOD)],
     "bracket_failed": [(-110, GOOD), (2, BAD), (5, GOOD)],
 }
 EVENTS: dict[str, Row] = {
@@ -88,11 +89,13 @@ PLANS = [
     Plan("bracketing", "spot_fix", EDGE, 1, ("loose",), history="bracket_7"),
     Plan("bracketing", "recapture", EDGE, None, history="bracket_8"),
     Plan("bracketing", "recapture", FAIL, None, history="bracket_failed"),
+    Plan("bracketing", "recapture", FAIL, None, history="bracket_no_excuse"),
     Plan("drift", TRIM, EDGE, cuts=("drift_21", "drift_-34"), harmless=("drift_20", "drift_-20")),
     Plan("day_glare", TRIM, EDGE, cuts=("glare_40",), harmless=("glare_39",), twist="dusk"),
     Plan("night_glare", TRIM, EDGE, cuts=("glare_25", "drop"), harmless=("glare_24",), twist="night"),
     Plan("keeper_length", TRIM, EDGE, cuts=DROPS, twist="8_seconds"),
     Plan("keeper_length", "recapture", EDGE, None, cuts=DROPS, twist="frame_short"),
+    Plan("long_cut", "spot_fix", FAIL, 1, ("adrift",), ("drift_-34",), twist="long_cut"),
     Plan("keeper_tie", TRIM, EDGE, cuts=("glare_65",), twist="tie"),
     Plan("sound_labels", "accept", tracks=("car_as_van", "good_walker"), harmless=("wiper", "gps")),
     Plan("overlap", "accept", EDGE, 0, ("overlap_70", "hidden_overlap_50")),
@@ -126,7 +129,7 @@ def make_case(rng: Random, index: int) -> Row:
     last = first + length - 1
     frame_count = last + 1
     if plan.cuts:
-        end = last + rng.randint(2, 30)
+        end = last + rng.randint(2, 30) + (length if plan.twist == "long_cut" else 0)
         spans.append((plan.cuts[0], last + 1, end))
         frame_count = end + 1 + (length if plan.twist == "tie" else rng.randrange(length))
     noise = rng.sample(["wiper", "gps", "drift_8", "glare_12", "face_11", "plate_9"], rng.randint(0, 2))

@@ -33,7 +33,7 @@ BACKING: dict[str, list[Row]] = {
 }
 NOT_BACKING: dict[str, list[Row]] = {
     "two_standard": PAIR,
-    "split_categories": [*PAIR, {"other_category": True}],
+    "split_categories": [*PAIR, {"cites": "sibling"}],
     "on_screen_1999": [TRUSTED | {"on_screen_ms": 1999}],
     "31_in_the_hour": [TRUSTED | {"per_hour": 31}],
     "account_29_days": [*PAIR, {"age": 29, "record": (11, 1)}],
@@ -49,6 +49,7 @@ CROWDS = {
     "four_of_seven": [BOT, {"per_hour": 64}, SHARED, SHARED, SHARED, NOVICE, {}],
     "four_of_eight": [BOT] * 4 + [NOVICE] * 2 + PAIR,
     "three_of_four": [BOT] * 3 + [NOVICE],
+    "bot_cites_danger": [TRUSTED, BOT | {"cites": "danger"}],
     "swarm": [BOT | SHARED] * 3 + [{"per_hour": 47}] * 2 + [{}],
 }
 
@@ -91,6 +92,7 @@ PLANS = [
     Plan("deleted", "close_deleted", tier=2, crowd="three_standard", score=(90, 99), twist="deleted"),
     Plan("deleted_danger", "suspend", 7, tier=3, twist="deleted"),
     Plan("deleted_danger", "keep", tier=3, crowd="on_screen_1999", twist="deleted"),
+    Plan("deleted_danger", "label", crowd="bot_cites_danger", twist="deleted", kind=EDGE),
     Plan("backed_score", "remove", tier=2, score=(60, 60), kind=EDGE),
     Plan("backed_score", "keep", tier=2, score=(59, 59), kind=EDGE),
     Plan("score_alone", "label", crowd="swarm", score=(90, 90), kind=EDGE),
@@ -100,6 +102,7 @@ PLANS = [
     Plan("backup", "flag_brigade", crowd="swarm", scanner="backup", score=(91, 99), kind=DOWN),
     Plan("no_scanner", "manual_review", scanner="none", kind=DOWN),
     Plan("no_scanner", "keep", tier=2, crowd="two_standard", scanner="none", kind=DOWN),
+    Plan("no_scanner", "keep", scanner="none", twist="allowed", kind=DOWN),
     Plan("brigade", "flag_brigade", tier=3, crowd="swarm"),
     Plan("brigade", "flag_brigade", tier=2, crowd="four_of_seven", kind=EDGE),
     Plan("brigade", "keep", crowd="four_of_eight", kind=EDGE),
@@ -119,6 +122,7 @@ PLANS = [
     Plan("strike_age", "suspend", 3, tier=2, strikes=1, twist="strike_180_days", kind=EDGE),
     Plan("strike_age", "remove", tier=2, twist="strike_181_days", kind=EDGE),
     Plan("repeat", "suspend", 6, tier=2, strikes=1, twist="repeat"),
+    Plan("repeat", "suspend", 14, tier=2, strikes=2, twist="repeat"),
     Plan("repeat", "suspend", 28, tier=3, strikes=1, twist="repeat"),
 ]
 
@@ -176,7 +180,7 @@ def _reports(rng: Random, crowd: list[Row], code: str, sibling: str, today: date
         reports.append(
             {
                 "reporter_id": member,
-                "category": sibling if person.get("other_category") else code,
+                "category": {"sibling": sibling, "danger": "THREAT"}.get(person.get("cites", ""), code),
                 "filed_at": f"{filed.isoformat()}Z",
                 "on_screen_ms": person.get("on_screen_ms", rng.randint(2500, 60_000)),
                 "device_id": shared_device if person.get("shared_device") else _id(rng, "dev"),
