@@ -77,7 +77,9 @@ def load_bundles(
     """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`."""
     sources = resolve(sops, roots)
     asked_for = resolve([sop for sop in sops if sop != ALL], roots) if ALL in sops else sources
-    bundles, errors, skipped = [], [], []
+    bundles = []
+    errors: list[BundleError] = []
+    skipped: list[BundleError] = []
     for source in sources:
         try:
             bundles.append(load_bundle(source, options, tool_timeout=tool_timeout))
@@ -88,8 +90,8 @@ def load_bundles(
     errors = errors or ([] if bundles else skipped)
     if errors:
         raise errors[0] if len(errors) == 1 else BundleError("\n".join(map(str, errors)))
-    for error in skipped:
-        warn(f"Skipped: {error}")
+    for reason in skipped:
+        warn(f"Skipped: {reason}")
     for bundle in bundles:
         for warning in bundle.warnings:
             warn(warning if bundle.name in warning else f"{bundle.name}: {warning}")

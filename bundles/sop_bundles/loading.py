@@ -21,6 +21,7 @@ from sop_bundles.rules import check_conditions, check_tool_names, rules_for
 from sop_bundles.sources import SOP_FILES, BundleSource, source_at
 from sop_bundles.tables import TABLE_FILES, read_table
 from sop_bundles.toolbox import BundleToolbox, ToolFunction, lookup_spec
+from sop_bundles.workers import WorkerPool, read_code
 from sop_mcp.decision import DecisionField
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.jsonio import content_hash
@@ -234,10 +235,8 @@ def _toolbox(draft: _Draft, tools: Sequence[ToolSpec], timeout: float) -> tuple[
             )
         draft.warnings.append(f"No look-up or tools.py implements {', '.join(coded)}; calls will fail.")
         return BundleToolbox({}, lookups, None), None
-    from sop_bundles.workers import WorkerPool, read_code  # only users' code needs processes
-
     code = read_code(path, draft.faults)
-    return BundleToolbox({}, lookups, WorkerPool(path, draft.options.seed, timeout, coded)), code
+    return BundleToolbox({}, lookups, WorkerPool(path, code, coded, draft.options.seed, timeout)), code
 
 
 def _reference(draft: _Draft) -> Reference | None:

@@ -25,10 +25,12 @@ class FieldDeclaration(_Section):
     """One decision field. What is left out is inferred from the column."""
 
     type: Literal["label", "number", "boolean", "text"] | None = None
-    labels: list[str] | None = Field(None, min_length=1, description="Every answer that the SOP names.")
-    optional: bool | None = Field(None, description="Whether blank is a possible answer.")
-    tolerance: float = Field(0.0, ge=0, description="The largest difference between equal numbers.")
-    description: str = Field("", description="What the agent is told about the field.")
+    labels: list[str] | None = Field(
+        default=None, min_length=1, description="Every answer that the SOP names."
+    )
+    optional: bool | None = Field(default=None, description="Whether blank is a possible answer.")
+    tolerance: float = Field(default=0.0, ge=0, description="The largest difference between equal numbers.")
+    description: str = Field(default="", description="What the agent is told about the field.")
 
 
 class Lookup(_Section):
@@ -43,23 +45,29 @@ class ForbiddenRule(_Section):
     """A call that the SOP forbids."""
 
     tool: str
-    arguments: dict[str, str] = Field({}, description="For an argument, the column with its value.")
-    for_each: dict[str, str] = Field({}, description="For an argument, a list column: a call an element.")
-    when: dict[str, Any] = Field({}, description="Applies if every column has (one of) these values.")
-    unless: dict[str, Any] = Field({}, description="Lapses if every column has (one of) these values.")
+    arguments: dict[str, str] = Field(default={}, description="For an argument, the column with its value.")
+    for_each: dict[str, str] = Field(
+        default={}, description="For an argument, a list column: a call an element."
+    )
+    when: dict[str, Any] = Field(default={}, description="Applies if every column has (one of) these values.")
+    unless: dict[str, Any] = Field(
+        default={}, description="Lapses if every column has (one of) these values."
+    )
 
 
 class RequiredRule(ForbiddenRule):
     """A call that the SOP requires."""
 
-    after: str | None = Field(None, description="The call counts only after this tool has succeeded.")
+    after: str | None = Field(default=None, description="The call counts only after this tool has succeeded.")
 
 
 class Process(_Section):
     """Rules on how a task is done. They are scored beside the decision."""
 
     required: list[RequiredRule] = []
-    order: list[tuple[str, str]] = Field([], description="The second tool is not called before the first.")
+    order: list[tuple[str, str]] = Field(
+        default=[], description="The second tool is not called before the first."
+    )
     forbidden: list[ForbiddenRule] = []
 
 
@@ -76,24 +84,28 @@ class Metadata(_Section):
 
     model_config = ConfigDict(extra="ignore")
 
-    name: str = Field("", description="The SOP's name, in letters, digits, _ . and -. Default: the folder's.")
-    description: str = Field("", description="One line for listings.")
-    provenance: str = Field("", description="Who wrote the procedure, and how it was labelled.")
-    input_columns: list[str] | None = Field(None, description="What the agent is given.")
-    output_columns: list[str] = Field([], description="What the agent decides. Never input.")
-    tag_columns: list[str] = Field([], description="What scores are broken down by. Never input.")
+    name: str = Field(
+        default="", description="The SOP's name, in letters, digits, _ . and -. Default: the folder's."
+    )
+    description: str = Field(default="", description="One line for listings.")
+    provenance: str = Field(default="", description="Who wrote the procedure, and how it was labelled.")
+    input_columns: list[str] | None = Field(default=None, description="What the agent is given.")
+    output_columns: list[str] = Field(default=[], description="What the agent decides. Never input.")
+    tag_columns: list[str] = Field(default=[], description="What scores are broken down by. Never input.")
     arguments: Literal["enforce", "record"] = Field(
-        "record", description="Whether a call that breaks its schema is refused, or only recorded."
+        default="record", description="Whether a call that breaks its schema is refused, or only recorded."
     )
-    column_types: dict[str, ColumnType] = Field({}, description="Types of a table's columns.")
+    column_types: dict[str, ColumnType] = Field(default={}, description="Types of a table's columns.")
     encoding: Annotated[str, AfterValidator(_known_codec)] | None = Field(
-        None, description="The code page of files that are not Unicode."
+        default=None, description="The code page of files that are not Unicode."
     )
-    decimal: Literal[".", ","] | None = Field(None, description="The table's decimal separator.")
-    decision: dict[str, FieldDeclaration] = Field({}, description="Decision fields, by output column.")
-    lookups: dict[str, Lookup] = Field({}, description="Look-up tools, by name.")
-    distractors: list[str] = Field([], description="Tools that no task needs.")
-    answer_tools: list[str] = Field([], description="Tools that return graded values.")
+    decimal: Literal[".", ","] | None = Field(default=None, description="The table's decimal separator.")
+    decision: dict[str, FieldDeclaration] = Field(
+        default={}, description="Decision fields, by output column."
+    )
+    lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
+    distractors: list[str] = Field(default=[], description="Tools that no task needs.")
+    answer_tools: list[str] = Field(default=[], description="Tools that return graded values.")
     process: Process | None = None
 
     @property

@@ -14,8 +14,8 @@ Schema = dict[str, Any]
 MAX_NODES = 10_000
 MAX_NESTING = 24
 
-_ONE = ("items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else")
-_ONE += ("unevaluatedItems", "unevaluatedProperties")
+_ONE = ["items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else"]
+_ONE += ["unevaluatedItems", "unevaluatedProperties"]
 _LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
 _MAPS = ("properties", "patternProperties", "dependentSchemas")
 _DROPPED = ("$schema", "$id", "$anchor", "$comment", "$defs", "definitions")

@@ -124,7 +124,8 @@ def _table(
     if width > MAX_COLUMNS:
         faults.add(file, f"has more than the limit of {MAX_COLUMNS} columns.")
         return None
-    rows, lines = [], []
+    rows: list[list[str]] = []
+    lines = []
     for line, cells in itertools.chain(head[start + 1 :], records):
         if delimiter is None:
             cells += [""] * (width - len(cells))

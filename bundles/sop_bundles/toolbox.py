@@ -28,6 +28,10 @@ def run_function(
     """Call a tool's code. Its result comes back as strict JSON, and its failure as ToolError."""
     try:
         result = function(*leading, **arguments)
+        if inspect.iscoroutine(result):
+            import asyncio  # slow to import, and few tools need it
+
+            result = asyncio.run(result)
     except ToolError:
         raise
     except Exception as error:

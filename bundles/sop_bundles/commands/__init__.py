@@ -1,0 +1,1 @@
+"""The commands that list, start and audit bundles."""

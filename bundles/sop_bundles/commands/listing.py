@@ -1,0 +1,103 @@
+"""`sop-mcp list`: the SOPs that can be served, with their sizes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sop_bundles.faults import MissingToolsError
+from sop_bundles.loading import load_bundle
+from sop_bundles.sources import builtin_sources, discover
+from sop_mcp.errors import BundleError
+from sop_mcp.options import bundles_option, format_option
+from sop_mcp.records import Origin
+from sop_mcp.terminal import printable
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One SOP, as loaded with the default options."""
+
+    name: str
+    tasks: int
+    tools: int
+    words: int
+    """The length of the SOP's text."""
+    characters: int
+    fields: tuple[str, ...]
+    origin: Origin
+    description: str
+    path: str
+
+
+def list_sops(roots: Sequence[Path] = ()) -> tuple[list[Listing], list[BundleError]]:
+    """The bundles under the roots, else the built-in ones; and why the others among them do not load."""
+    sources = discover(roots) if roots else builtin_sources()
+    if not sources:
+        where = ", ".join(map(str, roots))
+        raise BundleError(f"No bundle is under {where}. `sop-mcp new DIR` writes one to start from.")
+    listings, errors = [], []
+    for source in sources:
+        try:
+            bundle = load_bundle(source)
+        except BundleError as error:
+            errors.append(error)
+            continue
+        procedure = bundle.procedure
+        listings.append(
+            Listing(
+                name=bundle.name,
+                tasks=len(bundle.tasks),
+                tools=len(procedure.tools),
+                words=len(procedure.text.split()),
+                characters=len(procedure.text),
+                fields=tuple(field.name for field in procedure.fields),
+                origin=bundle.origin,
+                description=procedure.description,
+                path=str(bundle.path),
+            )
+        )
+    return listings, errors
+
+
+def _print_table(listings: Sequence[Listing]) -> None:
+    console = Console()
+    table = Table(box=None, pad_edge=False)
+    table.add_column("SOP", no_wrap=True)
+    for heading in ("Tasks", "Tools", "Words"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Origin", no_wrap=True)
+    table.add_column("Description", overflow="fold")
+    for one in listings:
+        cells = (one.name, f"{one.tasks:,}", str(one.tools), f"{one.words:,}", one.origin, one.description)
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    if not console.is_terminal:
+        console.width = 400  # a line for each SOP
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@click.command("list")
+@bundles_option
+@format_option()
+def command(bundles: tuple[Path, ...], output_format: str) -> None:
+    """List the SOPs under --bundles, or else the built-in ones.
+
+    A bundle that does not load is reported after the others, and the exit status is then 2.
+    """
+    listings, errors = list_sops(bundles)
+    if output_format == "json":
+        click.echo(json.dumps([asdict(listing) for listing in listings], indent=2))
+    elif listings:
+        _print_table(listings)
+    for error in errors:
+        if isinstance(error, MissingToolsError):
+            click.echo(printable(f"Warning: Skipped: {error}"), err=True)
+    if broken := [str(error) for error in errors if not isinstance(error, MissingToolsError)]:
+        raise BundleError("\n".join(broken))

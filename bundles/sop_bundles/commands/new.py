@@ -1,0 +1,64 @@
+"""`sop-mcp new`: writes a small working bundle to edit."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import click
+
+from sop_mcp.errors import SopError
+from sop_mcp.terminal import printable
+
+_TEMPLATES = Path(__file__).resolve().parent.parent / "templates"
+_PURPOSES = {
+    "sop.md": "the procedure that the agent reads",
+    "data.csv": "one task a row, with its right answer",
+    "metadata.json": "what the agent is given, what it decides, and the rules of the process",
+    "toolspecs.json": "the tools, as the agent sees them",
+    "tools.py": "a function for each tool",
+    "cases.py": "makes the tasks, with their right answers",
+    "reference.py": "a program that follows the procedure",
+}
+
+
+def new_bundle(folder: Path, *, python: bool = False) -> list[Path]:
+    """Write an example bundle into a new or empty folder, and return its files."""
+    template = _TEMPLATES / ("python" if python else "table")
+    files = [folder / name for name in _PURPOSES if (template / name).is_file()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise SopError(f"{folder} is not empty, so nothing was written. Give a new or empty folder.")
+        for path in files:
+            with path.open("xb") as file:
+                file.write((template / path.name).read_bytes())
+    except OSError as error:
+        raise SopError(
+            f"Cannot write a bundle in {folder}: {error.strerror}. Give another folder."
+        ) from error
+    return files
+
+
+@click.command("new")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option(
+    "--python", is_flag=True, help="Write tools, a task generator and a reference program in Python."
+)
+def command(folder: Path, python: bool) -> None:
+    """Write a small working bundle into DIR, to edit into your own SOP.
+
+    By default it needs no code: a text, a spreadsheet and declared look-ups.
+    """
+    files = new_bundle(folder, python=python)
+    path = str(folder) if folder.is_absolute() else f".{os.sep}{folder}"
+    argument = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
+    lines = [
+        f"Wrote an example bundle in {folder}:",
+        *(f"  {file.name:<15} {_PURPOSES[file.name]}" for file in files),
+        "",
+        "Try it, then make it yours:",
+        f"  sop-mcp check {argument}",
+        f"  sop-mcp run {argument} --agent {'reference' if python else 'majority'}",
+    ]
+    click.echo(printable("\n".join(lines)))
