@@ -92,6 +92,8 @@ class Plan(Record):
     sop: str
     label: str = ""
     """Names the agent."""
+    agent: dict[str, Any] | None = None
+    """What `sop-mcp run` knows the agent by, and its settings. It holds no secret and no command line."""
     version: str
     """Of the product that made the plan."""
     created_at: float

@@ -58,14 +58,16 @@ def event_row(episode: int, event: Event) -> tuple[int, int, float, str]:
     return episode, event.seq, event.at, event.model_dump_json(exclude_defaults=True)
 
 
-def free_slot_again(db: Connection, plan: int, slot: int, task_id: str, trial: int) -> None:
+def free_slot_again(
+    db: Connection, plan: int, slot: int, task_id: str, trial: int, repeats: int = REPEATS_AFTER_LOSS
+) -> None:
     """Offer an attempt again after a loss, unless it is taken or has been lost too often."""
     freed = db.execute(
         "INSERT INTO free_slots SELECT ?, ?, ?, ? "
         "WHERE (SELECT count(*) FROM episodes WHERE plan = ? AND slot = ? AND status = 'lost') <= ? "
         "AND NOT EXISTS (SELECT 1 FROM episodes WHERE plan = ? AND slot = ? AND status <> 'lost') "
         "ON CONFLICT DO NOTHING",
-        [plan, slot, task_id, trial, plan, slot, REPEATS_AFTER_LOSS, plan, slot],
+        [plan, slot, task_id, trial, plan, slot, repeats, plan, slot],
     ).rowcount
     db.execute("UPDATE plans SET remaining = remaining + ? WHERE n = ?", [freed, plan])
 
@@ -175,8 +177,11 @@ class LiveEpisodes:
         with self._engine.statement() as db:
             return _end(db, episode_id, Status.FAILED, reason)
 
-    def lose(self, episode_id: str, reason: str) -> bool:
-        """End an open episode as a fault of the infrastructure, and offer its attempt again."""
+    def lose(self, episode_id: str, reason: str, *, repeats: int = REPEATS_AFTER_LOSS) -> bool:
+        """End an open episode as a fault of the infrastructure, and offer its attempt again.
+
+        An attempt that has now been lost more than `repeats` times is not offered again.
+        """
         with self._engine.transaction() as db:
             row = db.execute(
                 "SELECT plan, slot, task_id, trial FROM episodes WHERE id = ?", [episode_id]
@@ -185,7 +190,7 @@ class LiveEpisodes:
                 return False
             db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [row[0]]).fetchone()
             if lost := _end(db, episode_id, Status.LOST, reason):
-                free_slot_again(db, *row)
+                free_slot_again(db, row[0], row[1], row[2], row[3], repeats)
             return lost
 
     def fail_idle(self, run: str, sop: str, seconds: float) -> int:
