@@ -16,7 +16,7 @@ BLANK = dict.fromkeys(("first_frame", "last_frame", "defective_tracks"))
 
 def solve(task_input: Row, call: CallTool) -> Row:
     clip = call("get_clip_manifest", clip_id=task_input["clip_id"])
-    misses = call("list_redaction_misses", capture_id=clip["capture_id"])["misses"]
+    misses = call("get_redaction_misses", capture_id=clip["capture_id"])["misses"]
     legible = [miss for miss in misses if miss["height_px"] >= LEGIBLE_PX[miss["subject"]]]
     if clip["zone"] == "school" and any(miss["subject"] == "face" for miss in legible):  # 10.1
         return {"disposition": "privacy_hold", **BLANK}
@@ -52,7 +52,7 @@ def _calibrated(clip: Row, call: CallTool) -> bool:
     recorded = date.fromisoformat(clip["recorded_on"])
     passed = {
         date.fromisoformat(entry["performed_on"]): entry["error_centipixels"] <= 150
-        for entry in call("list_rig_calibrations", rig_id=clip["rig_id"])["calibrations"]
+        for entry in call("get_rig_calibrations", rig_id=clip["rig_id"])["calibrations"]
     }
     governing = max((day for day in passed if day <= recorded), default=None)
     if governing is None or not passed[governing]:

@@ -104,6 +104,11 @@ def get_lidar_density(task: Row, calls: Sequence[Call], capture_id: str) -> Row:
     }
 
 
+def get_redaction_misses(task: Row, calls: Sequence[Call], capture_id: str) -> Row:
+    _check(task, "capture_id", capture_id)
+    return {"misses": task["misses"]}
+
+
 def get_redaction_settings(task: Row, calls: Sequence[Call], capture_id: str) -> Row:
     rng = _seeded(task, "capture_id", capture_id, "settings")
     return {
@@ -112,6 +117,11 @@ def get_redaction_settings(task: Row, calls: Sequence[Call], capture_id: str) ->
         "margin_px": rng.randint(2, 8),
         "detector_version": f"2.{rng.randint(0, 7)}",
     }
+
+
+def get_rig_calibrations(task: Row, calls: Sequence[Call], rig_id: str) -> Row:
+    _check(task, "rig_id", rig_id)
+    return {"calibrations": task["calibrations"]}
 
 
 def get_rig_firmware(task: Row, calls: Sequence[Call], rig_id: str) -> Row:
@@ -196,16 +206,6 @@ def list_label_exports(task: Row, calls: Sequence[Call], label_set_id: str) -> R
 def list_label_tracks(task: Row, calls: Sequence[Call], label_set_id: str) -> Row:
     _check(task, "label_set_id", label_set_id)
     return {"tracks": task["tracks"]}
-
-
-def list_redaction_misses(task: Row, calls: Sequence[Call], capture_id: str) -> Row:
-    _check(task, "capture_id", capture_id)
-    return {"misses": task["misses"]}
-
-
-def list_rig_calibrations(task: Row, calls: Sequence[Call], rig_id: str) -> Row:
-    _check(task, "rig_id", rig_id)
-    return {"calibrations": task["calibrations"]}
 
 
 def list_rig_services(task: Row, calls: Sequence[Call], rig_id: str) -> Row:
