@@ -1,0 +1,64 @@
+"""How a model is named and set up, and the three ways in which a request to it can go wrong."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from sop_mcp.errors import SopError, did_you_mean
+
+PROVIDERS = ("anthropic", "bedrock", "google", "openai")
+
+
+class ModelSetupError(SopError):
+    """The key, the model's name, the address or a setting is wrong. No other request would fare better."""
+
+
+class ModelOutageError(SopError):
+    """The provider stayed out of reach, or kept limiting the rate, through every retry."""
+
+
+class ModelFailureError(SopError):
+    """The model failed at this conversation: it overflowed its context, refused, or broke its endpoint."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    base_url: str | None = field(default=None, repr=False)
+    """In place of the provider's own address. With `openai`, any compatible server."""
+    temperature: float | None = None
+    """None is the provider's default."""
+    max_tokens: int | None = None
+    """The longest reply. None is the provider's default, or 8,192 for Anthropic's models, which have none."""
+    retries: int = 6
+    """Further tries of a request after a rate limit or an outage."""
+    backoff: float = 1.0
+    """Seconds before the first retry. The wait doubles each time, unless the provider names one."""
+    request_timeout: float = 600.0
+
+    def __post_init__(self) -> None:
+        if self.base_url is not None and not _is_http_url(self.base_url):
+            raise ModelSetupError("--base-url takes an http(s) URL, such as http://127.0.0.1:8080/v1.")
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and url.isprintable()
+        )
+    except ValueError:
+        return False
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The provider and the model in `PROVIDER:NAME`. A model's own name may have colons."""
+    provider, _, model = name.partition(":")
+    if provider not in PROVIDERS or not model.strip() or not model.isprintable():
+        hint = "" if provider in PROVIDERS else did_you_mean(provider, PROVIDERS)
+        raise ModelSetupError(
+            f"--model takes PROVIDER:NAME, not {name[:80]!r}.{hint} The providers are "
+            f"{', '.join(PROVIDERS)}; for any OpenAI-compatible server, use openai:NAME with --base-url."
+        )
+    return provider, model

@@ -1,0 +1,37 @@
+"""Keeps keys, passwords and episode handles out of text that is stored or shown, and bounds its size."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from sop_mcp.store.live import HANDLE_PATTERN
+
+REDACTED = "[redacted]"
+
+_SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d|credentials?|token_bedrock)$", re.IGNORECASE)
+_SHORTEST_SECRET = 8  # anything shorter would also match ordinary words
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}@")
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a variable or flag, such as OPENAI_API_KEY or --token, holds a secret by its name."""
+    return _SECRET_NAME.search(name) is not None
+
+
+class Redactor:
+    """Removes handles, passwords in URLs, the environment's secrets and any given ones."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        found = {value.strip() for name, value in os.environ.items() if names_a_secret(name)} | set(secrets)
+        known = sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._pattern = re.compile("|".join([*map(re.escape, known), HANDLE_PATTERN]))
+
+    def __call__(self, text: str, limit: int | None = None) -> str:
+        """The text without secrets and valid as UTF-8; beyond `limit` characters, without its middle."""
+        text = _URL_PASSWORD.sub(rf"\1{REDACTED}@", self._pattern.sub(REDACTED, text))
+        text = text.encode("utf-8", "replace").decode("utf-8")
+        if limit is None or len(text) <= limit:
+            return text
+        return (
+            f"{text[: limit // 2]}[{len(text) - limit // 2 * 2} characters left out]{text[-(limit // 2) :]}"
+        )
