@@ -2,14 +2,15 @@
 
 import ast
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from sop_bundles.planning import make_plan
 from tests.bundles.builtin.mutation import mutants, survivors
 from tests.bundles.builtin.suite import BUILTIN, fault, load, solved, task_set_hash
+from tests.bundles.builtin.wire import solve_over_mcp
 from tests.support import ROOT
 
 HASHES = Path(__file__).parent / "hashes"
@@ -81,15 +82,14 @@ def test_default_tasks_are_the_pinned_ones(name):
     )
 
 
-def test_tasks_do_not_depend_on_the_hash_seed(name):
-    other = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
-    printed = subprocess.check_output(
-        [sys.executable, "-m", "tests.bundles.builtin.suite", name],
-        cwd=ROOT,
-        env={**os.environ, "PYTHONHASHSEED": other},
-        encoding="utf-8",
-    )
-    assert printed.strip() == task_set_hash(load(name))
+@pytest.mark.anyio
+async def test_a_server_with_another_hash_seed_has_the_same_tasks_and_the_reference_solves_them(
+    name, db, monkeypatch
+):
+    monkeypatch.setenv("PYTHONHASHSEED", "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1")
+    served = await solve_over_mcp(load(name), db, 10)
+    assert served.plan.fingerprint == make_plan(load(name), "here")[0].fingerprint
+    assert len(served.right) == 10
 
 
 def test_no_task_repeats_within_or_across_seeds(name):

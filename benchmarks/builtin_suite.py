@@ -1,0 +1,100 @@
+"""Measures the built-in procedures, and prints the table in docs/procedures.md.
+
+    python -m benchmarks.builtin_suite [NAME...] [--seeds 20] [--cases 500]
+
+Exits with 1 if a procedure misses one of the suite's promises.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import anyio
+import click
+
+from sop_bundles.loading import load_bundle
+from sop_bundles.model import Bundle
+from sop_bundles.solving import run_reference
+from sop_mcp.records import PlanOptions
+from tests.bundles.builtin.guessing import constant_rate, decisions, input_tree_gain
+from tests.bundles.builtin.mutation import survivors
+from tests.bundles.builtin.suite import BUILTIN, NAMES, fault
+from tests.bundles.builtin.wire import solve_over_mcp
+
+COLUMNS = [
+    "Procedure",
+    "Words",
+    "Tools",
+    "Reference",
+    "Over MCP",
+    "Constant",
+    "Tree gain",
+    "Mutants caught",
+    "Load / start-up",
+]
+
+
+def fresh(name: str, seed: int = 0, cases: int | None = None) -> Bundle:
+    return load_bundle(BUILTIN / name, PlanOptions(seed=seed, cases=cases))
+
+
+def reference_faults(name: str, seeds: int, cases: int) -> list[str]:
+    bundles = (fresh(name, seed, cases) for seed in range(1, seeds + 1))
+    return [found for b in bundles for task in b.tasks if (found := fault(b, task, run_reference(b, task)))]
+
+
+def load_seconds(name: str) -> float:
+    """Reading the folder and generating its default tasks."""
+    started = time.perf_counter()
+    fresh(name)
+    return time.perf_counter() - started
+
+
+def measure(name: str, seeds: int, cases: int) -> tuple[list[object], list[str]]:
+    """A row of the table, and the promises missed."""
+    bundle = fresh(name)
+    faults = reference_faults(name, seeds, cases)
+    with tempfile.TemporaryDirectory() as folder:
+        served = anyio.run(solve_over_mcp, bundle, Path(folder) / "store.db", len(bundle.tasks))
+    loading = load_seconds(name)
+    constant = constant_rate(decisions(bundle))
+    gain = input_tree_gain(fresh(name, 1, 5000), fresh(name, 2, 2000))
+    alive, tried = survivors(bundle, (BUILTIN / name / "reference.py").read_text(encoding="utf-8"))
+    row: list[object] = [
+        f"`{name}`",
+        f"{len(bundle.procedure.text.split()):,}",
+        len(bundle.procedure.tools),
+        f"{seeds * cases - len(faults):,} / {seeds * cases:,}",
+        f"{len(served.right)} / {len(bundle.tasks)}",
+        f"{constant:.1%}",
+        f"{gain * 100:+.1f}",
+        f"{tried - len(alive)} / {tried}",
+        f"{loading / served.startup_seconds:.0%}",
+    ]
+    promises = {
+        "the reference fails a task over MCP": len(served.right) < len(bundle.tasks),
+        "a constant answer gets more than 40%": constant > 0.40,
+        "a tree gains more than 15 points": gain > 0.15,
+    }
+    return row, [*faults[:5], *alive, *(message for message, missed in promises.items() if missed)]
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(NAMES), metavar="[NAME]...")
+@click.option("--seeds", type=click.IntRange(1), default=20, show_default=True)
+@click.option("--cases", type=click.IntRange(1), default=500, show_default=True, help="Tasks for each seed.")
+def main(names: tuple[str, ...], seeds: int, cases: int) -> None:
+    click.echo(f"| {' | '.join(COLUMNS)} |\n|---|{'--:|' * (len(COLUMNS) - 1)}")
+    failed = False
+    for name in names or NAMES:
+        row, missed = measure(name, seeds, cases)
+        click.echo(f"| {' | '.join(map(str, row))} |")
+        for message in missed:
+            click.echo(f"{name}: {message}", err=True)
+            failed = True
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
