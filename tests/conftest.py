@@ -18,4 +18,20 @@ def db(tmp_path, monkeypatch):
     path = tmp_path / "store.db"
     monkeypatch.setenv("SOP_MCP_DB", str(path))
     monkeypatch.delenv("SOP_MCP_BUNDLES", raising=False)
+    monkeypatch.delenv("SOP_MCP_TOKEN", raising=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import Postgres
+
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_db(request, db):
+    """The location of an empty store, once on each engine."""
+    return str(db) if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()

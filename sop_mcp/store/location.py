@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sop_mcp.errors import StoreError
 from sop_mcp.store.engine import Engine
-from sop_mcp.store.schema import MIGRATIONS, migrate, stored_version
+from sop_mcp.store.schema import migrate, missing_migrations
 from sop_mcp.store.sqlite import SqliteEngine
 from sop_mcp.store.store import Store
 
@@ -27,10 +27,10 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
     engine = _engine(location, create)
     try:
         with engine.snapshot() as db:
-            version = stored_version(engine, db)
+            missing = missing_migrations(engine, db)
         if isinstance(engine, SqliteEngine):
             engine.use_wal()
-        if version < len(MIGRATIONS):
+        if missing:
             migrate(engine)
     except StoreError:
         engine.close()

@@ -63,8 +63,8 @@ MIGRATIONS = [
 ]
 
 
-def stored_version(engine: Engine, db: Connection) -> int:
-    """0 for an empty database. Refuses one that is another program's, or from a newer version."""
+def missing_migrations(engine: Engine, db: Connection) -> list[str]:
+    """Refuses a database that is another program's, or from a newer version."""
     tables = engine.tables(db)
     if "sop_schema" not in tables:
         if tables:
@@ -72,21 +72,21 @@ def stored_version(engine: Engine, db: Connection) -> int:
                 f"{engine.name} holds another program's tables and was left as it is. "
                 "Name a new file or an empty database with --db."
             )
-        return 0
+        return MIGRATIONS
     version: int = db.execute("SELECT version FROM sop_schema").fetchone()[0]
     if version > len(MIGRATIONS):
         raise StoreError(
             f"The store {engine.name} was written by a newer sop-mcp (schema {version}; this one reads up "
             f"to {len(MIGRATIONS)}) and was left as it is. Upgrade sop-mcp, or name another store with --db."
         )
-    return version
+    return MIGRATIONS[version:]
 
 
 def migrate(engine: Engine) -> None:
     """Apply the missing migrations: all of them, or none."""
     with engine.transaction() as db:
         engine.lock_schema(db)
-        for migration in MIGRATIONS[stored_version(engine, db) :]:
+        for migration in missing_migrations(engine, db):
             for statement in migration.format(serial_key=engine.serial_key).split(";"):
                 db.execute(statement)
         db.execute("UPDATE sop_schema SET version = ?", [len(MIGRATIONS)])

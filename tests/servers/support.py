@@ -4,12 +4,37 @@ import json
 import os
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 from mcp import Client, StdioServerParameters
 
+from sop_bundles.loading import load_bundle
+from sop_bundles.planning import plan_run
+from sop_mcp.records import PlanOptions
+from sop_servers.hosting import running_server
 from tests.support import SOP_MCP
+
+
+def write_claims(folder, verdicts=("valid", "invalid", "valid", "under review", "invalid", "valid")):
+    """A bundle with no code. The verdict cannot be told from anything that the agent sees."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "sop.txt").write_text("Look the claim up, then give its verdict.\n", encoding="utf-8")
+    rows = [f"C{n},{n * 10},{verdict}" for n, verdict in enumerate(verdicts)]
+    (folder / "test_set.csv").write_text("\n".join(["claim,amount,verdict", *rows]), encoding="utf-8")
+    metadata = {
+        "input_columns": ["claim"],
+        "output_columns": ["verdict"],
+        "arguments": "enforce",
+        "column_types": {"amount": "integer"},
+        "decision": {"verdict": {"type": "label", "labels": ["valid", "invalid", "under review"]}},
+        "lookups": {"get_claim": {"key": "claim", "columns": ["amount"]}},
+    }
+    (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
+    return folder
 
 
 @contextmanager
@@ -37,6 +62,19 @@ def served(*arguments, **options):
                 process.kill()
 
 
+@contextmanager
+def hosted(store, *folders, run="r", limits=None, pinned_only=False, **options):
+    """An HTTP server in this process, which starts much faster than the command."""
+    bundles = [load_bundle(folder, PlanOptions(**options)) for folder in folders]
+    served = list(zip(bundles, plan_run(store, bundles, run), strict=True))
+    try:
+        with running_server(store, served, limits=limits, pinned_only=pinned_only) as server:
+            yield server
+    finally:
+        for bundle in bundles:
+            bundle.close()
+
+
 def stdio_client(*arguments, **options):
     """An SDK client that starts `sop-mcp serve` itself."""
     command, *rest = [*SOP_MCP, "serve", *map(str, arguments)]
@@ -58,3 +96,35 @@ async def call(client, tool, /, *, error=False, **arguments):
 async def refused(client, tool, /, **arguments):
     """The message of a call that must fail."""
     return (await call(client, tool, error=True, **arguments))["error"]
+
+
+def post(url, body, **headers):
+    """One raw request, for what the SDK's client would not send. Returns the status and the text."""
+    parts = urlsplit(url)
+    usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    with closing(HTTPConnection(parts.netloc, timeout=60)) as connection:
+        connection.request(
+            "POST", parts.path, body if isinstance(body, str) else json.dumps(body), usual | headers
+        )
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def request(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+def raw_call(url, tool, /, **arguments):
+    """A tool's value or its `{"error": ...}`, with no client in between that might retry."""
+    status, text = post(url, request("tools/call", name=tool, arguments=arguments))
+    if status != 200:
+        raise ConnectionError(f"HTTP {status}: {text}")
+    return json.loads(json.loads(text)["result"]["content"][0]["text"], parse_constant=_strict)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
