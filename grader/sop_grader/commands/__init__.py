@@ -1,0 +1,1 @@
+"""The commands of the grader, each thin over a typed function."""

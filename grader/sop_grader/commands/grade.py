@@ -1,0 +1,77 @@
+"""`sop-mcp grade`."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from sop_grader.commands.output import (
+    chosen_format,
+    json_text,
+    output_option,
+    refuse_overwriting,
+    show,
+    write,
+)
+from sop_grader.gates import exit_status, gate_run
+from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.keyring import Keyring
+from sop_grader.tables import print_grade
+from sop_grader.tracefile import open_traces
+from sop_mcp.options import Fraction, bundles_option, db_option, format_option
+from sop_mcp.store import open_store
+from sop_mcp.terminal import printable
+
+
+@click.command("grade")
+@click.argument("run", required=False)
+@click.option(
+    "--traces", type=click.Path(path_type=Path), metavar="FILE", help="Grade this export, not the store."
+)
+@click.option("--min-tsr", type=Fraction(), metavar="X", help="Exit with 1 if the macro TSR is below X.")
+@click.option("--details", is_flag=True, help="Add process scores, cost, fields and tags to the table.")
+@click.option("--no-reference", is_flag=True, help="Do not run reference programs; what needs them is null.")
+@format_option("csv", "markdown", "junit", "html")
+@output_option
+@bundles_option
+@db_option
+def command(
+    run: str | None,
+    traces: Path | None,
+    min_tsr: float | None,
+    details: bool,
+    no_reference: bool,
+    output_format: str,
+    output: Path | None,
+    bundles: tuple[Path, ...],
+    db: str | None,
+) -> None:
+    """Score RUN, by default the run that was last active.
+
+    With --bundles, today's labels replace the recorded ones. With --min-tsr, a partial run that could
+    end on either side exits with 3.
+    """
+    refuse_overwriting(output, traces)
+    keyring = Keyring(bundles, reference=not no_reference)
+    with ExitStack() as stack:
+        if traces:
+            graded = assess_export(stack.enter_context(open_traces(traces)), run, keyring)
+        else:
+            store = stack.enter_context(open_store(db, create=False))
+            graded = assess_stored(store, store.latest_run() if run is None else run, keyring)
+        gate = None if min_tsr is None else gate_run(graded.grade, min_tsr)
+        graded = replace(graded, grade=graded.grade.model_copy(update={"gate": gate}))
+        output_format = chosen_format(output_format, output)
+        if output_format == "table":
+            show(lambda console: print_grade(graded.grade, console, details=details), output)
+        else:
+            write([_document(graded, output_format, details)], output)
+    if output or output_format != "table":
+        for message in [*graded.grade.notes, *([f"{gate.verdict.upper()}: {gate.reason}"] if gate else [])]:
+            click.echo(printable(message), err=True)
+    click.get_current_context().exit(exit_status(gate))
+
+
+def _document(graded: Graded, output_format: str, details: bool) -> str:
+    return json_text(graded.grade)

@@ -1,0 +1,59 @@
+"""`sop-mcp runs`."""
+
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from sop_grader.commands.output import json_text, show, write
+from sop_grader.grading import assess_stored
+from sop_grader.keyring import Keyring
+from sop_grader.marking import Result
+from sop_grader.tables import say
+from sop_grader.transcripts import is_partial, print_marks, print_runs
+from sop_grader.wording import shortfall
+from sop_mcp.errors import SopError
+from sop_mcp.options import bundles_option, db_option, format_option
+from sop_mcp.store import open_store
+
+
+@click.command("runs")
+@click.argument("run", required=False)
+@click.option(
+    "--result",
+    "results",
+    multiple=True,
+    type=click.Choice([result.value for result in Result]),
+    help="With RUN: only episodes that came out so. Repeatable.",
+)
+@format_option()
+@bundles_option
+@db_option
+def command(
+    run: str | None, results: tuple[str, ...], output_format: str, bundles: tuple[Path, ...], db: str | None
+) -> None:
+    """List the recorded runs, the one last active first. With RUN, list its episodes."""
+    if results and run is None:
+        raise SopError("--result picks among the episodes of one run. Name it: sop-mcp runs RUN --result ...")
+    with open_store(db, create=False) as store:
+        if run is None:
+            runs = store.runs()
+            if output_format == "json":
+                write([json_text([dict(one) | {"partial": is_partial(one)} for one in runs])])
+            elif runs:
+                show(lambda console: print_runs(runs, console))
+            else:
+                click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
+            return
+        graded = assess_stored(store, run, Keyring(bundles))
+    marks = [mark for mark in graded.marks if not results or mark.result in results]
+
+    def print_all(console: Console) -> None:
+        if warning := shortfall(graded.grade, graded.grade.macro.tsr_bounds):
+            say(console, warning, "yellow")
+        print_marks(marks, console)
+
+    if output_format == "json":
+        write([json_text(marks)])
+    else:
+        show(print_all)

@@ -1,0 +1,31 @@
+"""`sop-mcp show`."""
+
+from pathlib import Path
+
+import click
+
+from sop_grader.commands.output import json_text, show, write
+from sop_grader.episodes import explain_episode
+from sop_grader.keyring import Keyring
+from sop_grader.transcripts import print_episode
+from sop_mcp.options import bundles_option, db_option, format_option
+from sop_mcp.store import open_store
+
+
+@click.command("show")
+@click.argument("episode")
+@click.option("--full", is_flag=True, help="Show long values whole, and the agent's output and messages.")
+@format_option()
+@bundles_option
+@db_option
+def command(episode: str, full: bool, output_format: str, bundles: tuple[Path, ...], db: str | None) -> None:
+    """Show one episode, call by call, with its first bad step and its label.
+
+    EPISODE is an id from `sop-mcp runs RUN`, or at least its first four characters.
+    """
+    with open_store(db, create=False) as store:
+        report = explain_episode(store, episode, Keyring(bundles))
+    if output_format == "json":
+        write([json_text(report)])
+    else:
+        show(lambda console: print_episode(report, console, full=full))
