@@ -1,12 +1,13 @@
 """A bundle's cases, from its table or its generator, in one shape."""
 
+import contextlib
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.faults import Faults
+from sop_bundles.faults import Faults, quote
 from sop_bundles.metadata import Metadata
 from sop_bundles.modules import describe, load_function, prints_to_stderr
 from sop_bundles.values import to_json
@@ -15,6 +16,10 @@ from sop_mcp.jsonio import content_hash
 
 ID_COLUMN = "task_id"
 DEFAULT_CASES = 200
+_UNREPEATABLE = (
+    "cases.py: make_case gave two different cases for one index, so runs cannot be resumed or compared. "
+    "Take all randomness from rng, and read no clock."
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Cases:
     hashes: Sequence[str]
     where: Callable[[int], str]
     """The place of a row, for a message."""
+    warnings: Sequence[str] = ()
 
 
 def unhashed_columns(metadata: Metadata) -> set[str]:
@@ -44,17 +50,23 @@ def generate_cases(
         faults.add(path.name, str(error))
         return None
     made: list[dict[str, Any]] = []
-    with prints_to_stderr():
-        for index in range(count):
-            try:
-                row = to_json(make_case(random.Random(f"{name}/{seed}/{index}"), index))
-            except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
-                faults.add(describe(error, path), f"make_case failed at index {index}, seed {seed}.")
-                return None
-            if not isinstance(row, dict):
-                faults.add(path.name, f"make_case must return a dict, and did not at index {index}.")
-                return None
-            made.append(row)
+    index = 0
+
+    def make(index: int) -> Any:
+        return to_json(make_case(random.Random(f"{name}/{seed}/{index}"), index))
+
+    try:
+        with contextlib.nullcontext() if builtin else prints_to_stderr:
+            for index in range(count):
+                made.append(make(index))
+            index = 0
+            repeats = builtin or make(index) == made[index]
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
+        faults.add(describe(error, path), f"make_case failed at index {index}, seed {seed}.")
+        return None
+    if not all(isinstance(row, dict) for row in made):
+        faults.add(path.name, "make_case must return a dict of columns for every index.")
+        return None
     columns = list(dict.fromkeys(column for row in made for column in row))
     for column in (column for column in metadata.output_columns if column in columns):
         for index in (index for index, row in enumerate(made) if column not in row):
@@ -68,7 +80,19 @@ def generate_cases(
         file=path.name,
         columns=columns,
         rows=rows,
-        ids=[str(number) for number in range(count)],
+        ids=[str(row.get(ID_COLUMN, number)) for number, row in enumerate(rows)],
         hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
         where=lambda number: f"{path.name}, index {order[number]}",
+        warnings=() if repeats else (_UNREPEATABLE,),
     )
+
+
+def check_ids(cases: Cases, faults: Faults) -> None:
+    first: dict[str, int] = {}
+    for index, task_id in enumerate(cases.ids):
+        if not task_id or len(task_id) > 200 or not task_id.isprintable():
+            message = f"{ID_COLUMN} must be 1 to 200 printable characters. Give the task an id."
+            faults.add(cases.where(index), message, kind="bad ids")
+        elif first.setdefault(task_id, index) != index:
+            message = f"has the duplicate {ID_COLUMN} {quote(task_id)}, as has {cases.where(first[task_id])}."
+            faults.add(cases.where(index), f"{message} Give each task its own.", kind="duplicate ids")

@@ -24,16 +24,25 @@ from sop_mcp.jsonio import content_hash
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
 _LOOSE = re.compile(r"[+-]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][+-]?[0-9]{1,3})?")
 _SPACES = "\u00a0\u202f\u2019'"
+_EXPONENT = "([eE][+-][0-9]{1,3})?"
 _WRITTEN = {
-    ".": re.compile(rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([,{_SPACES}][0-9]{{3}}){{1,4}})(\.[0-9]+)?"),
-    ",": re.compile(rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([.{_SPACES}][0-9]{{3}}){{1,4}})(,[0-9]+)?"),
+    ".": re.compile(
+        rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([,{_SPACES}][0-9]{{3}}){{1,4}})(\.[0-9]+)?{_EXPONENT}"
+    ),
+    ",": re.compile(
+        rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([.{_SPACES}][0-9]{{3}}){{1,4}})(,[0-9]+)?{_EXPONENT}"
+    ),
 }
 _TO_PLAIN = {
     ".": str.maketrans("", "", "," + _SPACES),
     ",": str.maketrans(",", ".", "." + _SPACES),
 }
 _BOOLEANS = {"true": True, "false": False}
-_TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {FieldKind.LABEL: "text", FieldKind.TEXT: "text"}
+_TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
+    FieldKind.LABEL: "text",
+    FieldKind.TEXT: "text",
+    FieldKind.BOOLEAN: "boolean",
+}
 _EXPECTED = {
     "number": "a number",
     "integer": "a whole number",
@@ -63,9 +72,11 @@ def table_cases(table: Table, metadata: Metadata, faults: Faults) -> Cases:
         declared = _declared_type(name, metadata)
         mark = _choose_mark(marks[name], evident, table.delimiter, metadata.decimal, declared)
         if mark == "?":
-            example = next(text for text in distinct[name] if "," in text or "." in text)
+            mark = "."  # which is right for a column with neither, such as 1'200
+            example = next((text for text in distinct[name] if "," in text or "." in text), None)
             remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under column_types.'
-            fault(example, f"which could be a fraction or thousands. {remedy}")
+            if example:
+                fault(example, f"which could be a fraction or thousands. {remedy}")
         plain = {text: _plain(text, mark) for text in distinct[name]}
         natural = {text: _natural(plain[text]) for text in plain}
         kind = declared or _infer(natural.values())
@@ -81,7 +92,6 @@ def table_cases(table: Table, metadata: Metadata, faults: Faults) -> Cases:
     contents = zip(*hashed.values(), strict=True) if hashed else [()] * len(rows)
     hashes = [content_hash(dict(zip(hashed, values, strict=True))) for values in contents]
     ids = texts.get(ID_COLUMN, [str(number) for number in range(len(rows))])
-    _check_ids(ids, table, faults)
     return Cases(table.file, names, rows, ids, hashes, _placer(table))
 
 
@@ -97,39 +107,32 @@ def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
     return _TYPE_OF_KIND.get(declared_kind(metadata.decision.get(name)))
 
 
-def _check_ids(ids: Collection[str], table: Table, faults: Faults) -> None:
-    first: dict[str, int] = {}
-    for index, task_id in enumerate(ids):
-        if not task_id or len(task_id) > 200 or not task_id.isprintable():
-            message = f"{ID_COLUMN} must be 1 to 200 printable characters. Give the task an id."
-            faults.add(table.where(index), message, kind="bad ids")
-        elif first.setdefault(task_id, index) != index:
-            message = f"has the duplicate {ID_COLUMN} {quote(task_id)}, as has {table.where(first[task_id])}."
-            faults.add(table.where(index), f"{message} Give each task its own.", kind="duplicate ids")
-
-
 def _decimal_marks(cells: list[str]) -> set[str]:
     """The decimal marks with which a whole column reads as numbers; none if it has no separator."""
     marks = {mark for mark, written in _WRITTEN.items() if all(map(written.fullmatch, cells))}
-    return marks if marks and not all(map(_is_digits, cells)) else set()
-
-
-def _is_digits(text: str) -> bool:
-    return text.lstrip("-").isdigit()
+    if not marks or all(text.lstrip("-").isdigit() for text in cells):
+        return set()
+    dotted = all(text.count(".") > 1 and "," not in text for text in cells)  # addresses and versions
+    return set() if dotted else marks
 
 
 def _choose_mark(
     possible: set[str], evident: set[str], delimiter: str | None, decimal: str | None, declared: str | None
 ) -> str | None:
-    """The column's decimal mark; None to take its cells as they are, and "?" where that is a guess."""
+    """The column's decimal mark; None to take its cells as they are, and "?" where that is a guess.
+
+    `evident` are the marks of the table's unambiguous columns.
+    """
     if not possible or declared not in (None, "number", "integer"):
         return None
     if decimal:
         return decimal if decimal in possible else None
+    if delimiter is None or (delimiter == "," and "." in evident):
+        return "." if "." in possible else None  # here "3,4" is more likely a list than a number
     if len(possible) == 1:
         return next(iter(possible))
-    if delimiter in (",", None):
-        return "."
+    if delimiter == ",":
+        return "?" if evident else "."
     return next(iter(evident)) if len(evident) == 1 else "?"
 
 

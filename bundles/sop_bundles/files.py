@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,12 @@ _CONFLICT = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
 def first_file(folder: Path, *names: str) -> Path | None:
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+    """The first of these files that exists, in any letter case, as on Windows and macOS."""
+    try:
+        present = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
+    except OSError:
+        return None
+    return next((present[name] for name in names if name in present), None)
 
 
 def read_bytes(path: Path, faults: Faults, limit: int) -> bytes | None:
@@ -53,7 +59,8 @@ def read_text(
         where = f"{path.name}, line {_line(text, marker.start())}"
         faults.add(where, "has a merge-conflict marker. Resolve the conflict and remove the markers.")
         return None
-    return text
+    # macOS saves an accent apart from its letter, and a label in that form would equal no agent's answer.
+    return text if path.suffix == ".py" else unicodedata.normalize("NFC", text)
 
 
 def _line(text: str, position: int) -> int:

@@ -1,13 +1,13 @@
 """Loads one bundle's folder. Every fault found is reported in one BundleError."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sop_bundles import metadata as metadata_file
 from sop_bundles import toolspecs
-from sop_bundles.cases import DEFAULT_CASES, Cases, generate_cases
+from sop_bundles.cases import DEFAULT_CASES, Cases, check_ids, generate_cases
 from sop_bundles.cells import table_cases
 from sop_bundles.faults import Faults, MissingToolsError, quote
 from sop_bundles.fields import check_labels, make_fields, needs_inference
@@ -15,9 +15,10 @@ from sop_bundles.files import first_file, read_json, read_text
 from sop_bundles.metadata import Metadata, parse_metadata
 from sop_bundles.model import Bundle, Reference, Toolbox
 from sop_bundles.modules import FileReference, import_builtin
+from sop_bundles.oddities import check_outer_rows, table_warnings
 from sop_bundles.overlays import find_overlay
 from sop_bundles.overlays.base import Overlay
-from sop_bundles.rules import check_conditions, check_tool_names, rules_for
+from sop_bundles.rules import check_conditions, check_tool_names, idle_conditions, rules_for
 from sop_bundles.sources import SOP_FILES, BundleSource, source_at
 from sop_bundles.tables import TABLE_FILES, read_table
 from sop_bundles.toolbox import BundleToolbox, ToolFunction, lookup_spec
@@ -46,6 +47,10 @@ class _Draft:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def generated(self) -> bool:
+        return (self.source.path / "cases.py").is_file()
+
+    @property
     def repairs(self) -> Overlay | None:
         return None if self.options.original else self.overlay
 
@@ -70,34 +75,30 @@ def load_bundle(
     fields = make_fields(metadata, draft.sample, text, faults)
     if cases is None:
         raise faults.error()
-    for column, key in dict(metadata.named_columns()).items():
-        if column not in cases.columns:
-            hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
-            faults.add(
-                cases.file, f"has no column {quote(column)}, which {key} in metadata.json names.{hint}"
-            )
-    check_labels(fields, cases.rows, cases.where, faults)
-    check_conditions(metadata, fields, cases.rows, faults)
+    _check_cases(draft, cases, fields)
     inputs = _input_columns(draft, cases.columns)
     toolbox, code = _toolbox(draft, tools, tool_timeout)
     faults.raise_any()
+    draft.warnings += cases.warnings
+    if draft.origin is Origin.USER and not draft.generated:
+        draft.warnings += table_warnings(cases, metadata, fields)
+    if draft.origin is Origin.USER and (not draft.generated or len(cases.rows) >= DEFAULT_CASES):
+        draft.warnings += idle_conditions(metadata, cases.rows)
 
     procedure = Procedure(
         name=source.name, text=text, tools=tuple(tools), fields=fields, description=metadata.description
     )
-    lookups = {name: [lookup.key, sorted(lookup.columns)] for name, lookup in metadata.lookups.items()}
-    served = procedure.model_dump(mode="json", include={"text", "tools", "fields"}, exclude_defaults=True)
     outputs = set(metadata.output_columns)
     revealing = [name for name, lookup in metadata.lookups.items() if outputs.intersection(lookup.columns)]
     bundle = Bundle(
         procedure=procedure,
-        procedure_hash=content_hash([served, sorted(inputs), lookups, metadata.arguments, code]),
+        procedure_hash=_procedure_hash(procedure, metadata, inputs, code),
         tasks=[
             Task(task_id, {column: row[column] for column in inputs if column in row}, row, row_hash)
             for task_id, row, row_hash in zip(cases.ids, cases.rows, cases.hashes, strict=True)
         ],
         toolbox=toolbox,
-        key=_key_function(metadata, fields),
+        key=_key_function(metadata, procedure),
         reference=_reference(draft),
         origin=draft.origin,
         path=source.path,
@@ -114,13 +115,17 @@ def _read_cases(source: BundleSource, options: PlanOptions) -> _Draft:
     folder, faults = source.path, Faults(source.path)
     raw = _read_metadata(folder, faults)
     draft = _Draft(source, options, faults, Metadata() if raw is None else parse_metadata(raw, faults))
-    if (folder / "cases.py").is_file():
+    if draft.generated:
         _generate(draft)
         return draft
     path = first_file(folder, *TABLE_FILES)
     if path is None:
         faults.add("data.csv", "is missing. Put one task a row in it or in data.xlsx, or write cases.py.")
         return draft
+    if path.suffix == ".csv" and path.with_suffix(".xlsx").is_file():
+        draft.warnings.append(
+            f"The tasks come from {path.name}. To use {path.stem}.xlsx, remove {path.name}."
+        )
     expected = [column for column, _ in draft.metadata.named_columns()]
     table = read_table(path, expected, draft.metadata.encoding, faults)
     if table is None:
@@ -148,12 +153,31 @@ def _generate(draft: _Draft) -> None:
 
     chosen = (draft.options.seed, draft.options.cases or DEFAULT_CASES)
     draft.cases = generate(*chosen)
-    if draft.cases is not None and needs_inference(draft.metadata):
+    named = {column for column, _ in draft.metadata.named_columns()}
+    if draft.cases is not None and (needs_inference(draft.metadata) or named - set(draft.cases.columns)):
         # Always the same sample: the labels of a small run, listed, would be its answers.
         sample = draft.cases if chosen == (0, DEFAULT_CASES) else generate(0, DEFAULT_CASES)
-        draft.sample = sample.rows if sample else ()
+        if sample is not None:
+            draft.sample = sample.rows if needs_inference(draft.metadata) else ()
+            columns = dict.fromkeys([*sample.columns, *draft.cases.columns])  # a few cases may lack some
+            draft.cases = replace(draft.cases, columns=list(columns))
     if table := first_file(source.path, *TABLE_FILES):
         draft.warnings.append(f"The tasks come from cases.py; {table.name} is not read as tasks.")
+
+
+def _check_cases(draft: _Draft, cases: Cases, fields: Sequence[DecisionField]) -> None:
+    metadata, faults = draft.metadata, draft.faults
+    for column, key in dict(metadata.named_columns()).items():
+        if column not in cases.columns:
+            hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
+            faults.add(
+                cases.file, f"has no column {quote(column)}, which {key} in metadata.json names.{hint}"
+            )
+    check_ids(cases, faults)
+    check_labels(fields, cases.rows, cases.where, faults)
+    check_conditions(metadata, fields, cases.rows, faults)
+    if draft.overlay is None and not draft.generated:
+        check_outer_rows(cases, metadata, faults)
 
 
 def _read_metadata(folder: Path, faults: Faults) -> dict[str, Any] | None:
@@ -187,8 +211,8 @@ def _read_tools(draft: _Draft) -> list[ToolSpec]:
         # Checking against the meta-schema is slow. Tests do it for the schemas that we ship or have audited.
         audited = draft.source.builtin or (draft.repairs is not None and not draft.warnings)
         tools = toolspecs.read_toolspecs(path, faults, validate=not audited)
-    elif (folder / "tools.py").is_file():
-        faults.add(path.name, "is missing. It describes the tools in tools.py to the agent.")
+    elif draft.overlay is not None or (folder / "tools.py").is_file():
+        faults.add(path.name, "is missing. It describes the tools to the agent.")
     readable = len(faults) == before
     if draft.repairs and readable:
         tools = draft.repairs.toolspecs(tools)
@@ -203,11 +227,14 @@ def _read_tools(draft: _Draft) -> list[ToolSpec]:
 
 def _input_columns(draft: _Draft, columns: Sequence[str]) -> list[str]:
     metadata = draft.metadata
+    withheld = {*metadata.output_columns, *metadata.tag_columns}
     for tool, lookup in metadata.lookups.items():
+        if lookup.key in withheld:
+            message = f"the key of lookups.{tool} is an output or tag, so it would confirm a guess."
+            draft.faults.add(metadata_file.FILE, f"{message} Use an input column.")
         for column in (column for column in lookup.columns if column in metadata.tag_columns):
             message = f"lookups.{tool} returns the tag column {quote(column)}, which agents must not see."
             draft.faults.add(metadata_file.FILE, f"{message} Remove it from one of the two.")
-    withheld = {*metadata.output_columns, *metadata.tag_columns}
     if metadata.input_columns is None:
         withheld |= {c for one in metadata.lookups.values() for c in one.columns if c != one.key}
         return [column for column in columns if column not in withheld]
@@ -246,13 +273,30 @@ def _reference(draft: _Draft) -> Reference | None:
     return FileReference(path, builtin=draft.source.builtin) if path.is_file() else None
 
 
-def _key_function(metadata: Metadata, fields: Sequence[DecisionField]) -> Callable[[Task], TaskKey]:
+def _procedure_hash(procedure: Procedure, metadata: Metadata, inputs: Sequence[str], code: str | None) -> str:
+    """Of all that shapes an episode besides its task, and of nothing that an editor changes unasked."""
+    return content_hash(
+        {
+            "text": [line.rstrip() for line in procedure.text.strip().split("\n")],
+            "tools": {tool.name: [tool.description, tool.input_schema] for tool in procedure.tools},
+            "fields": [one.model_dump(mode="json", exclude_defaults=True) for one in procedure.fields],
+            "inputs": sorted(inputs),
+            "lookups": {name: [one.key, sorted(one.columns)] for name, one in metadata.lookups.items()},
+            "arguments": metadata.arguments,
+            "code": code,
+        }
+    )
+
+
+def _key_function(metadata: Metadata, procedure: Procedure) -> Callable[[Task], TaskKey]:
+    fields, specs = procedure.fields, {tool.name: tool for tool in procedure.tools}
+
     def key(task: Task) -> TaskKey:
         row = task.row
         return TaskKey(
             labels={one.name: one.read(row.get(one.column)) for one in fields},
             tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
-            rules=rules_for(metadata.process, row) if metadata.process else None,
+            rules=rules_for(metadata.process, specs, row) if metadata.process else None,
         )
 
     return key

@@ -126,7 +126,7 @@ class Metadata(_Section):
 _NESTED_KEYS = {
     key for model in (FieldDeclaration, Lookup, RequiredRule, Process) for key in model.model_fields
 }
-_OTHER_WORDS = {"tags": None, "inputs": "input_columns", "outputs": "output_columns", "version": None}
+_OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
 
 
 def parse_metadata(raw: Mapping[str, Any], faults: Faults) -> Metadata:
@@ -158,13 +158,11 @@ def parse_metadata(raw: Mapping[str, Any], faults: Faults) -> Metadata:
 
 def _misspelt(key: str, raw: Mapping[str, Any]) -> str | None:
     word = key.strip().casefold()
-    if word in _OTHER_WORDS:
-        meant = _OTHER_WORDS[word]
-        return None if meant in raw else meant
-    # A near miss of a descriptive key changes nothing, and is likely someone else's key.
-    ours = Metadata.model_fields.keys() - {"name", "description", "provenance"}
     nearest = difflib.get_close_matches(word, Metadata.model_fields, n=1, cutoff=0.8)
-    return nearest[0] if nearest and nearest[0] in ours else None
+    meant = nearest[0] if nearest else _OTHER_WORDS.get(word)
+    # Beside our own key, a similar word of description is someone else's key.
+    descriptive = word in _OTHER_WORDS or meant in ("name", "description", "provenance")
+    return None if descriptive and meant in raw else meant
 
 
 def json_schema() -> dict[str, Any]:

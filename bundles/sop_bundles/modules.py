@@ -3,10 +3,11 @@
 import contextlib
 import importlib
 import itertools
+import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,15 +16,41 @@ from sop_bundles.model import CallTool
 from sop_mcp.errors import BundleError
 
 _numbers = itertools.count()
-_redirecting = threading.RLock()
 
 
-@contextlib.contextmanager
-def prints_to_stderr() -> Iterator[None]:
-    """Keep a user's prints off stdout, which may be carrying MCP or JSON."""
-    # The lock keeps threads from restoring each other's streams in the wrong order.
-    with _redirecting, contextlib.redirect_stdout(sys.stderr):
-        yield
+class _Diversion:
+    """Keeps a user's prints off stdout, which may be carrying MCP or JSON. Threads share one diversion."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                with contextlib.suppress(OSError, ValueError, AttributeError):  # a closed or absent stream
+                    self._divert_descriptor()
+                self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+
+    def _divert_descriptor(self) -> None:
+        """For what C code and child processes print."""
+        sys.stdout.flush()
+        saved = os.dup(1)
+        self._undo.callback(os.close, saved)
+        self._undo.callback(os.dup2, saved, 1)
+        self._undo.callback(sys.stdout.flush)
+        os.dup2(2, 1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._undo.close()
+
+
+prints_to_stderr = _Diversion()
 
 
 def describe(error: BaseException, path: Path) -> str:
@@ -46,7 +73,7 @@ def load_function(path: Path, name: str, *, builtin: bool) -> Callable[..., Any]
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # dataclasses look their module up
         try:
-            with prints_to_stderr():
+            with prints_to_stderr:
                 exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
             del sys.modules[module.__name__]
@@ -75,7 +102,7 @@ class FileReference:
         if self._builtin:
             return self._solve(task_input, call)
         try:
-            with prints_to_stderr():
+            with prints_to_stderr:
                 return self._solve(task_input, call)
         except SystemExit as error:
             raise BundleError(describe(error, self._path)) from error

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sop_bundles.arguments import coerce
 from sop_bundles.faults import Faults, quote
 from sop_bundles.metadata import FILE, ForbiddenRule, Metadata, Process, RequiredRule
 from sop_mcp.decision import DecisionField, FieldKind, normalise_label
@@ -11,23 +12,24 @@ from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ProcessRules, Step, ToolSpec
 
 
-def rules_for(process: Process, row: Mapping[str, Any]) -> ProcessRules:
+def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str, Any]) -> ProcessRules:
     return ProcessRules(
-        required=tuple(step for rule in process.required for step in _steps(rule, row)),
+        required=tuple(step for rule in process.required for step in _steps(rule, tools[rule.tool], row)),
         order=tuple(process.order),
-        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, row)),
+        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, tools[rule.tool], row)),
     )
 
 
-def _steps(rule: ForbiddenRule, row: Mapping[str, Any]) -> Iterator[Step]:
+def _steps(rule: ForbiddenRule, tool: ToolSpec, row: Mapping[str, Any]) -> Iterator[Step]:
     if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
         return
     fixed = {argument: row.get(column) for argument, column in rule.arguments.items()}
     after = rule.after if isinstance(rule, RequiredRule) else None
-    for values in itertools.product(*(_listed(row.get(column) or []) for column in rule.for_each.values())):
-        yield Step(
-            tool=rule.tool, arguments=fixed | dict(zip(rule.for_each, values, strict=True)), after=after
-        )
+    for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
+        arguments = fixed | dict(zip(rule.for_each, values, strict=True))
+        # In the tool's types, as an agent's arguments are: the id 1041 of a table may be "1041" there.
+        arguments |= coerce(arguments, tool.input_schema)
+        yield Step(tool=rule.tool, arguments=arguments, after=after)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -87,3 +89,15 @@ def check_conditions(
                 faults.add(
                     FILE, f'process ({rule.tool}): for_each needs lists, like ["a", "b"], in {column}.'
                 )
+
+
+def idle_conditions(metadata: Metadata, rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Warnings on conditions that no task meets, which are often misspelt."""
+    return [
+        f"process ({rule.tool}) in {FILE}: no task has {column} = {quote(value)}. Check the spelling."
+        for rule in metadata.rules
+        for column, values in (*rule.when.items(), *rule.unless.items())
+        if column not in metadata.output_columns
+        for value in _listed(values)
+        if not any(_same(row.get(column), value) for row in rows)
+    ]

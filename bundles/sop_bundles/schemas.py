@@ -1,8 +1,8 @@
 """Rewrites a tool's input schema as plain JSON Schema 2020-12 that MCP clients and model APIs accept.
 
 The result has an object at its root, no combinator there, no `$ref`, no boolean in place of a
-property's schema, and `items` on every array. It accepts all that the original accepts, and more only
-where a root `oneOf` or `anyOf` is flattened or a recursive `$ref` is cut.
+property's schema, and `items` on every array. It accepts the same arguments as the original, except
+where a root combinator is flattened or a recursive `$ref` is cut.
 """
 
 from typing import Any
@@ -45,6 +45,8 @@ def normalise_schema(schema: Any) -> Schema:
     if not isinstance(root, dict) or "object" not in _types(root, "object"):
         raise SchemaError('a tool takes named arguments, so its schema must have "type": "object".')
     root = _flatten(root)
+    if root and not root.keys() & {"type", "properties", "additionalProperties", *_NOTES}:
+        raise SchemaError('write it as {"type": "object", "properties": {<the arguments>}}.')
     return {"type": "object", "properties": {}} | {key: item for key, item in root.items() if key != "type"}
 
 

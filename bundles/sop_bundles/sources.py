@@ -46,6 +46,7 @@ def builtin_sources() -> list[BundleSource]:
 
 def is_bundle(files: Sequence[str]) -> bool:
     """Whether a folder with these files is meant as a bundle, even if one of them is missing."""
+    files = [name.lower() for name in files]
     companions = _COMPANIONS.intersection(files)
     return len(companions) >= (1 if any(name in files for name in SOP_FILES) else 2)
 

@@ -5,6 +5,7 @@ import datetime
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -25,6 +26,7 @@ MAX_COLUMNS = 2000
 MAX_CELL = 2**20
 _HEADER_WITHIN = 30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
+_FORMULA = re.compile(rb"[<:]f[ >/]")
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -53,7 +55,7 @@ def column_form(name: str) -> str:
 def read_table(path: Path, expected: Collection[str], encoding: str | None, faults: Faults) -> Table | None:
     """The table, or None if it cannot be read at all. The `expected` columns help to find the header."""
     forms = {column_form(name) for name in expected}
-    if path.suffix == ".xlsx":
+    if path.suffix.lower() == ".xlsx":
         sheet = _read_workbook(path, forms, faults)
         return None if sheet is None else _table(path.name, iter(sheet), forms, None, faults)
     text = read_text(path, faults, encoding=encoding, limit=MAX_BYTES)
@@ -102,10 +104,12 @@ def _score(head: list[Record], forms: set[str]) -> tuple[int, int]:
 
 
 def _find_header(head: list[Record], forms: set[str]) -> int:
-    """The first row with most of the expected names; a title that repeats one is too narrow."""
-    filled = [sum(map(bool, cells)) for _, cells in head]
-    wide = [index for index in range(len(head)) if filled[index] * 2 > max(filled)]
-    return max(wide, key=lambda index: _matches(head[index][1], forms))
+    """The row with most of the expected names; failing any, the first that is as full as rows usually are."""
+    scores = [(_matches(cells, forms), sum(map(bool, cells))) for _, cells in head]
+    if max(scores)[0]:
+        return scores.index(max(scores))
+    usual = sorted(filled for _, filled in scores)[len(scores) // 2]
+    return next(index for index, (_, filled) in enumerate(scores) if filled >= usual)
 
 
 def _table(
@@ -124,6 +128,12 @@ def _table(
     if width > MAX_COLUMNS:
         faults.add(file, f"has more than the limit of {MAX_COLUMNS} columns.")
         return None
+    for line, cells in head[:start]:
+        if sum(map(bool, cells)) >= max(width, 3):
+            message = (
+                f"looks like a task, and stands above the header in {unit} {header_line}. Move or remove it."
+            )
+            faults.add(f"{file}, {unit} {line}", message, kind="rows above the header")
     rows: list[list[str]] = []
     lines = []
     for line, cells in itertools.chain(head[start + 1 :], records):
@@ -131,7 +141,7 @@ def _table(
             cells += [""] * (width - len(cells))
         if len(cells) < width or any(cells[width:]):
             remedy = f"Add what is missing, and put quotes round a cell that holds {delimiter!r}."
-            message = f"has {len(cells)} cells where the header has {width}. "
+            message = f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has {width}. "
             message += remedy if delimiter else "Name each column that holds values."
             faults.add(f"{file}, {unit} {line}", message, kind="ragged rows")
         elif cells[:width] == header[:width]:
@@ -175,6 +185,8 @@ def _read_workbook(path: Path, forms: set[str], faults: Faults) -> list[Record] 
             if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
                 faults.add(path.name, f"unpacks to more than the limit of {2 * MAX_BYTES // 2**20} MiB.")
                 return None
+            parts = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
+            has_formulas = any(map(_FORMULA.search, parts))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -188,9 +200,12 @@ def _read_workbook(path: Path, forms: set[str], faults: Faults) -> list[Record] 
                 names = " and ".join(quote(sheet.title) for sheet in best)
                 faults.add(path.name, f"the sheets {names} both look like the tasks. Keep or show only one.")
                 return None
-            formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[best[0].title]
-            records = list(itertools.islice(_sheet_records(best[0], path, faults), MAX_ROWS + _HEADER_WITHIN))
-            _check_formulas(best[0], formulas, path, faults)
+            records = list(
+                itertools.islice(_sheet_records(best[0], path, faults), MAX_ROWS + _HEADER_WITHIN + 1)
+            )
+            if has_formulas:
+                formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[best[0].title]
+                _check_formulas(best[0], formulas, path, faults)
             return records
     except Exception as error:  # noqa: BLE001 - openpyxl raises many kinds on a damaged file
         faults.add(path.name, f"is not a readable workbook ({error}). Save it again, without a password.")
@@ -231,4 +246,4 @@ def _cell_text(cell: Any) -> str:
         value = int(value) if value.is_integer() and abs(value) < 1e15 else f"{value:.15g}"
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))  # shown with leading zeros
-    return str(value).replace("_x000D_", "").replace("\r\n", "\n").strip()
+    return unicodedata.normalize("NFC", str(value).replace("_x000D_", "").replace("\r\n", "\n").strip())
