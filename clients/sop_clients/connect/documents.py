@@ -1,8 +1,11 @@
 """A client's configuration as text, edited without disturbing the rest of it."""
 
+import contextlib
 import copy
+import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
@@ -62,21 +65,27 @@ class Document:
         """Set or, with None, remove. The new text is read back, and must differ by this alone."""
         expected = copy.deepcopy(self._data)
         _apply(expected, parents, key, value)
-        try:
-            if self._client.toml:
-                document = tomlkit.parse(self._text)
-                _apply(document, parents, key, value)
-                text = tomlkit.dumps(document)
-            elif value is None:
-                text = jsonc.remove(self._text, parents, key)
-            else:
-                text = jsonc.put(self._text, parents, key, value)
-            data = self._parse(text)
-        except (TOMLKitError, ValueError):
-            data = None
-        if data is None or _pruned(data) != _pruned(expected):
-            raise self._refusal("is laid out in a way that cannot be edited safely")
-        self._text, self._data = text, data
+        with contextlib.suppress(TOMLKitError, ValueError):
+            for text in self._edits(parents, key, value):
+                data = self._parse(text)
+                if _pruned(data) == _pruned(expected):
+                    self._text, self._data = text, data
+                    return
+        raise self._refusal("is laid out in a way that cannot be edited safely")
+
+    def _edits(self, parents: Sequence[str], key: str, value: Any) -> Iterator[str]:
+        """Ways to write the change, the best first."""
+        if not self._client.toml:
+            text = self._text
+            yield jsonc.remove(text, parents, key) if value is None else jsonc.put(text, parents, key, value)
+        elif value is None:
+            yield _with_comments_of(self._text, _toml_with(self._text, parents, key, None))
+        else:
+            yield _toml_with(self._text, parents, key, value)
+            if isinstance(value, dict):  # among dotted keys, a header would take over the keys after it
+                inline = tomlkit.inline_table()
+                inline.update(value)
+                yield _toml_with(self._text, parents, key, inline)
 
     def _parse(self, text: str) -> Any:
         # As text, nan equals itself.
@@ -96,6 +105,23 @@ def _apply(node: Any, parents: Sequence[str], key: str, value: Any) -> None:
         del node[key]
     else:
         node[key] = value
+
+
+def _toml_with(text: str, parents: Sequence[str], key: str, value: Any) -> str:
+    document = tomlkit.parse(text)
+    _apply(document, parents, key, value)
+    return tomlkit.dumps(document)
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """tomlkit removes a table with the comments after it, although they usually head the next one."""
+    before, after = re.split("(?<=\n)", old), re.split("(?<=\n)", new)
+    lines = []
+    for change, start, end, first, last in SequenceMatcher(None, before, after, False).get_opcodes():
+        if change == "delete":
+            lines += [line for line in before[start:end] if line.lstrip().startswith("#")]
+        lines += after[first:last]
+    return "".join(lines)
 
 
 def _pruned(node: Any) -> Any:

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Environments for the Python examples: one for each major version of the MCP SDK.
+set -euo pipefail
+
+install() { # NAME EXAMPLE...
+    local env=".tools/$1" requirements=()
+    shift
+    for example in "$@"; do requirements+=(-r "clients/examples/$example/requirements.txt"); done
+    "$env/bin/python" -c "" 2>/dev/null || uv venv --quiet --clear --python "$(command -v python)" "$env"
+    uv pip install --quiet --python "$env/bin/python" "${requirements[@]}"
+}
+
+install agents-mcp1 langchain smolagents
+install agents-mcp2 openai_agents pydantic_ai

@@ -1,0 +1,52 @@
+"""An agent on LangChain. Set MODEL and OPENAI_API_KEY (and OPENAI_BASE_URL for another provider).
+
+One task, over stdio:  python agent.py hazmat_classification
+A whole run:           sop-mcp run hazmat_classification --agent-cmd "python agent.py"
+"""
+
+import asyncio
+import os
+import sys
+import uuid
+
+import langsmith
+import openai
+from langchain.agents import create_agent
+from langchain_mcp_adapters.client import MultiServerMCPClient
+from langchain_mcp_adapters.sessions import Connection
+from langchain_openai import ChatOpenAI
+
+URL = os.environ.get("SOP_MCP_URL")
+PROMPT = os.environ.get("SOP_MCP_PROMPT", "Call start_task, follow its procedure, then call submit_decision.")
+RUN = f"langchain-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score shows
+SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
+SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
+OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
+
+
+async def main() -> None:
+    langsmith.configure(enabled=False)  # no tracing
+    server: Connection
+    if URL:
+        server = {"transport": "streamable_http", "url": URL}
+    else:
+        server = {"transport": "stdio", "command": "sop-mcp", "args": SERVE, "env": SERVE_ENV}
+    # Over stdio these tools start a server for each call. That works: the episode lives in the store.
+    tools = await MultiServerMCPClient({"sop": server}).get_tools()
+    agent = create_agent(ChatOpenAI(model=os.environ["MODEL"]), tools)
+    result = await agent.ainvoke(
+        {"messages": [{"role": "user", "content": PROMPT}]}, {"recursion_limit": 100}
+    )
+    print(result["messages"][-1].text)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(main())
+    except openai.BadRequestError:
+        raise  # the agent's own doing, such as an overflowing context
+    except openai.APIError as error:
+        print(error, file=sys.stderr)
+        sys.exit(OUTAGE)
+    if not URL:
+        print(f"Grade it with: sop-mcp grade {RUN}")

@@ -1,0 +1,45 @@
+"""An agent on Pydantic AI. Set MODEL and OPENAI_API_KEY (and OPENAI_BASE_URL for another provider).
+
+One task, over stdio:  python agent.py hazmat_classification
+A whole run:           sop-mcp run hazmat_classification --agent-cmd "python agent.py"
+"""
+
+import asyncio
+import os
+import sys
+import uuid
+
+import openai
+from fastmcp.client.transports import StdioTransport
+from pydantic_ai import Agent, ModelAPIError
+from pydantic_ai.mcp import MCPToolset
+from pydantic_ai.models.openai import OpenAIChatModel
+
+URL = os.environ.get("SOP_MCP_URL")
+PROMPT = os.environ.get("SOP_MCP_PROMPT", "Call start_task, follow its procedure, then call submit_decision.")
+RUN = f"pydantic-ai-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score shows
+SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
+SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
+OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
+
+
+async def main() -> None:
+    server = URL or StdioTransport("sop-mcp", SERVE, SERVE_ENV, keep_alive=False)
+    # "failed" shows a tool's error to the model; by default, a second error in a row would end the run.
+    toolset = MCPToolset[None](server, tool_error_behavior="failed", init_timeout=60)
+    agent = Agent(OpenAIChatModel(os.environ["MODEL"]), toolsets=[toolset])  # not instrumented: no tracing
+    result = await agent.run(PROMPT)
+    print(result.output)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(main())
+    except ModelAPIError as error:
+        cause = error.__cause__
+        if isinstance(cause, openai.BadRequestError) or not isinstance(cause, openai.APIError):
+            raise  # the agent's own doing, such as an overflowing context
+        print(error, file=sys.stderr)
+        sys.exit(OUTAGE)
+    if not URL:
+        print(f"Grade it with: sop-mcp grade {RUN}")
