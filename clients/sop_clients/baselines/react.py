@@ -1,0 +1,134 @@
+"""The ReAct baseline (Yao et al., 2022): thoughts, actions and observations in plain text.
+
+It needs no tool API. Only the first action of a reply counts, and all that follows it is cut off, so
+that a model never reads an observation of its own making.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sop_clients.agents.session import Result
+from sop_clients.baselines.conversation import HELD_BACK, Conversation
+from sop_clients.baselines.final_answer import UnclearAnswerError, read_final_answer
+from sop_mcp.jsonio import dumps
+from sop_mcp.records import SUBMIT_TOOL
+
+_INSTRUCTIONS = """\
+You carry out a standard operating procedure for one case. Follow its steps in order, and get every fact \
+from the case or from a tool: never make one up.
+
+These are the tools, each with the JSON Schema of its input:
+{tools}
+
+Take one step in each reply, in exactly this form, and then stop:
+
+Thought: what you know and what you need next
+Action: the name of one tool
+Action Input: its arguments, as one JSON object
+
+The result comes back as "Observation: ...". Never write an observation yourself. You have {turns} steps, \
+and you must use at least one of the procedure's tools. To conclude, take {submit} as your action, or write:
+
+Thought: why this is the outcome
+Final Answer: {answer}
+
+The first valid decision is final."""
+_NUDGE = 'Nothing was done. Write "Action:" and "Action Input:" lines, or "Final Answer: {answer}".'
+_TOO_EARLY = "Your decision was not submitted: use at least one of the procedure's tools first."
+_NOT_AN_OBJECT = 'After the action, write "Action Input:" and one JSON object.'
+_STOP = ["\nObservation:"]
+
+
+def _heading(words: str) -> re.Pattern[str]:
+    """At the start of a line. Models often set headings in Markdown, and number them."""
+    return re.compile(rf"^[ \t>#*-]{{0,12}}{words}(?: \d+)?\**:[ \t*]*", re.IGNORECASE | re.MULTILINE)
+
+
+_OBSERVATION = _heading("Observation")
+_ACTION = _heading("Action")
+_INPUT = _heading("Action Input")
+_FINAL = _heading("Final Answer")
+_NAME = re.compile(r"\s*[`\"']?([\w.-]+)[`\"'*]*[ \t\r]*$", re.MULTILINE)
+_BEFORE_JSON = re.compile(r"\s*(?:```[a-z]*|`)?\s*")
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    """The part of the reply that counts."""
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    """None if they could not be read."""
+    final: str | None = None
+    """What follows "Final Answer:"."""
+
+
+def read_step(reply: str) -> Step:
+    text = _OBSERVATION.split(reply, maxsplit=1)[0]
+    final = _FINAL.search(text)
+    answer = text[final.end() :] if final else None
+    for action in _ACTION.finditer(text):
+        name, given = _NAME.match(text, action.end()), _INPUT.search(text, action.end())
+        # Without an input, "Action: None" beside an answer is prose, as is a report's "Action: refund".
+        if name and given:
+            arguments, end = _read_object(text, given.end())
+            return Step(text[:end], name[1], arguments, answer)
+    return Step(text, final=answer)
+
+
+def _read_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
+    """The JSON object that begins there, and where it ends."""
+    before = _BEFORE_JSON.match(text, start)
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, before.end() if before else start)
+    except (ValueError, RecursionError):
+        return None, len(text)
+    return (value if isinstance(value, dict) else None), end
+
+
+async def solve(talk: Conversation) -> None:
+    listing = "\n".join(
+        f"- {tool.name}: {tool.description} {dumps(tool.input_schema)}" for tool in talk.tools
+    )
+    talk.begin(
+        _INSTRUCTIONS.format(
+            tools=listing, turns=talk.max_turns, submit=SUBMIT_TOOL, answer=talk.answer_format
+        )
+    )
+    procedure_tools = {tool.name for tool in talk.tools} - {SUBMIT_TOOL}
+    may_conclude = not procedure_tools
+    while not talk.submitted:
+        step = read_step((await talk.ask(stop=_STOP)).text or "")
+        talk.keep_only(step.text)
+        note = ""
+        if step.tool is None or step.tool == SUBMIT_TOOL:
+            result = await _conclude(talk, step, may_conclude)
+        else:
+            talk.use_turn()
+            if step.arguments is None:
+                result = Result.error(_NOT_AN_OBJECT)
+            else:
+                result = await talk.call(step.tool, step.arguments)
+                may_conclude |= step.tool in procedure_tools
+            note = "" if step.final is None else f"\n{HELD_BACK}"
+        talk.tell(f"Observation: {result.text}{note}")
+
+
+async def _conclude(talk: Conversation, step: Step, may_conclude: bool) -> Result:
+    answers, problem = step.arguments, _NOT_AN_OBJECT
+    if step.tool is None:
+        try:
+            answers = read_final_answer(step.text if step.final is None else step.final, talk.fields)
+        except UnclearAnswerError as error:
+            problem = str(error)
+        else:
+            problem = _NUDGE.format(answer=talk.answer_format)
+            if answers is None and step.final is None:
+                talk.use_turn()
+                return Result.error(problem)
+    if not may_conclude:
+        talk.use_turn()
+        return Result.error(_TOO_EARLY)
+    return talk.refuse(problem) if answers is None else await talk.submit(answers)

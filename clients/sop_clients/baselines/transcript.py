@@ -1,0 +1,67 @@
+"""What is kept of a conversation with a model: no secrets, and a bounded size."""
+
+from typing import Any
+
+from pydantic_ai.messages import ModelResponse
+
+from sop_clients.redaction import Redactor
+from sop_mcp.records import AgentReport
+
+_LONGEST_TEXT = 32_000
+_LONGEST_TRANSCRIPT = 500_000
+_SHORTENED_TEXT = 200
+_MOST_CALLS = 50
+
+
+class Transcript:
+    def __init__(self, redact: Redactor, sop: str) -> None:
+        self._redact = redact
+        self._sop = sop
+        self._room = _LONGEST_TRANSCRIPT
+        self._messages: list[dict[str, Any]] = []
+        self.turns = 0
+
+    def _kept(self, text: str) -> str:
+        text = self._redact(text, max(min(_LONGEST_TEXT, self._room), _SHORTENED_TEXT))
+        self._room -= len(text)
+        return text
+
+    def add(self, role: str, content: str, tool: str | None = None) -> None:
+        if role == "system" and self._sop:
+            content = content.replace(self._sop, "[the procedure's text, which the run's plan holds]")
+        named = {} if tool is None else {"name": self._redact(tool, _SHORTENED_TEXT)}
+        self._messages.append({"role": role, "content": self._kept(content), **named})
+
+    def add_reply(self, reply: ModelResponse, seconds: float) -> None:
+        message: dict[str, Any] = {
+            "role": "assistant",
+            "content": self._kept(reply.text or ""),
+            "input_tokens": reply.usage.input_tokens,
+            "output_tokens": reply.usage.output_tokens,
+            "seconds": round(seconds, 3),
+            "finish_reason": reply.finish_reason,
+        }
+        if reply.thinking:
+            message["reasoning"] = self._kept(reply.thinking)
+        if reply.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "name": self._redact(call.tool_name, _SHORTENED_TEXT),
+                    "arguments": self._kept(
+                        call.args if isinstance(call.args, str) else call.args_as_json_str()
+                    ),
+                }
+                for call in reply.tool_calls[:_MOST_CALLS]
+            ]
+        self._messages.append(message)
+
+    def report(self) -> AgentReport:
+        replies = [message for message in self._messages if message["role"] == "assistant"]
+        return AgentReport(
+            # A server that counts no tokens is not one that used none.
+            input_tokens=sum(reply["input_tokens"] for reply in replies) or None,
+            output_tokens=sum(reply["output_tokens"] for reply in replies) or None,
+            model_seconds=round(sum(reply["seconds"] for reply in replies), 3),
+            turns=self.turns,
+            messages=tuple(self._messages),
+        )

@@ -1,0 +1,183 @@
+"""`sop-mcp run`."""
+
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+from rich.console import Console
+
+from sop_clients.baselines import TURNS
+from sop_clients.runner import AgentSpec, RunOptions, run_agents
+from sop_clients.runner.runs import DEFAULT_TIMEOUT
+from sop_mcp.options import PlanRequest, bundles_option, db_option, format_option, plan_options
+from sop_mcp.records import PlanOptions
+from sop_mcp.store import Store, open_store
+from sop_servers.limits import Limits
+
+
+class _Number(click.FloatRange):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+
+
+_SECONDS = _Number(min=0, min_open=True)
+_COUNT = click.IntRange(min=1)
+
+
+@click.command()
+@click.argument("sops", metavar="SOP...", nargs=-1)
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME",
+    help="function_calling or react (with --model), the scripts reference or majority, or module:function "
+    "for an async function of the URL. Repeatable.",
+)
+@click.option(
+    "--agent-cmd",
+    "commands",
+    multiple=True,
+    metavar="CMD",
+    help="A program to run once for each episode, without a shell. It gets SOP_MCP_URL, SOP_MCP_CONFIG and "
+    "SOP_MCP_PROMPT, also as {url}, {config} and {prompt}. Repeatable.",
+)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="PROVIDER:NAME",
+    help="For the baselines; the providers are anthropic, bedrock, google and openai. Repeatable.",
+)
+@click.option(
+    "--base-url", metavar="URL", help="The model's address; with openai:NAME, any compatible server."
+)
+@click.option("--max-turns", type=_COUNT, metavar="N", help="Default: 10 for function_calling, 15 for react.")
+@click.option("--temperature", type=_Number(0, 2), metavar="T", help="Default: the provider's.")
+@click.option("--max-tokens", type=_COUNT, metavar="N", help="The longest reply of the model.")
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 100),
+    default=AgentSpec.retries,
+    metavar="N",
+    show_default=True,
+    help="Of a model request that meets a rate limit or an outage.",
+)
+@click.option(
+    "--max-workers",
+    type=click.IntRange(1, 1000),
+    default=RunOptions.max_workers,
+    metavar="N",
+    show_default=True,
+    help="Episodes at once.",
+)
+@click.option(
+    "--timeout", type=_SECONDS, metavar="S", help=f"Seconds for one episode (default {DEFAULT_TIMEOUT:g})."
+)
+@click.option(
+    "--max-calls",
+    type=_COUNT,
+    default=Limits.max_calls,
+    metavar="N",
+    show_default=True,
+    help="Tool calls in one episode.",
+)
+@click.option("--resume", is_flag=True, help="Continue the run that --run names, or join its other runners.")
+@click.option(
+    "--lease",
+    type=_Number(1, 86_400),
+    default=RunOptions.lease,
+    metavar="S",
+    show_default=True,
+    help="Seconds of silence after which other runners take this one for dead.",
+)
+@plan_options
+@bundles_option
+@db_option
+@format_option()
+def command(
+    *,
+    sops: tuple[str, ...],
+    agents: tuple[str, ...],
+    commands: tuple[str, ...],
+    models: tuple[str, ...],
+    max_workers: int,
+    timeout: float | None,
+    max_calls: int,
+    resume: bool,
+    lease: float,
+    plan: PlanRequest,
+    bundles: tuple[Path, ...],
+    db: str | None,
+    output_format: str,
+    **model_settings: Any,
+) -> None:
+    """Take an agent through SOPs and grade it. Each agent and model gets a run of its own."""
+    specs = _specs(agents, commands, models, AgentSpec(**model_settings))
+    with open_store(db) as store:
+        options = RunOptions(
+            run=plan.run,
+            label=plan.label,
+            resume=resume,
+            plan=_given_options(plan),
+            random_seed=plan.random_seed,
+            bundles=bundles,
+            max_workers=max_workers,
+            timeout=timeout,
+            lease=lease,
+            limits=Limits(max_calls=max_calls),
+        )
+        with redirect_stdout(sys.stderr):  # what a function prints must not spoil the grade's JSON
+            runs = run_agents(store, sops, specs, options, Console(file=sys.stderr))
+        _print_grades(store, runs, output_format)
+
+
+def _specs(
+    agents: Sequence[str], commands: Sequence[str], models: Sequence[str], settings: AgentSpec
+) -> list[AgentSpec]:
+    """Each baseline with each model, and every other agent once."""
+    named = [AgentSpec(agent) for agent in agents] + [AgentSpec(command=command) for command in commands]
+    any_baseline = any(agent in TURNS for agent in agents)
+    specs = []
+    for spec in named or [AgentSpec()]:
+        if any_baseline and spec.agent not in TURNS:
+            specs.append(spec)
+        else:  # settings that no agent takes are passed on, to be refused
+            full = replace(settings, agent=spec.agent, command=spec.command)
+            specs += [replace(full, model=model) for model in models] or [full]
+    return list(dict.fromkeys(specs))
+
+
+def _given_options(plan: PlanRequest) -> PlanOptions:
+    """Only those on the command line are set, so that a resumed run can supply the rest."""
+    source = click.get_current_context().get_parameter_source
+    given = {name for name in PlanOptions.model_fields if source(name) is not ParameterSource.DEFAULT}
+    return PlanOptions(**plan.options.model_dump(include=given))
+
+
+def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> None:
+    # Slow to import, and of no use to a run that is refused.
+    from sop_grader.commands.output import json_text, show, write
+    from sop_grader.grading import grade_run
+    from sop_grader.tables import print_grade
+
+    grades = [grade_run(store, run) for run in runs]
+
+    def print_all(console: Console) -> None:
+        for grade in grades:
+            console.print()
+            print_grade(grade, console)
+
+    if output_format == "json":
+        write([json_text(grades if len(grades) > 1 else grades[0])])
+    else:
+        show(print_all)

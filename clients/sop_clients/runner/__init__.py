@@ -1,0 +1,10 @@
+"""Takes agents through SOPs, each episode on an endpoint of its own, and records every attempt.
+
+with open_store() as store:
+    [run] = run_agents(store, ["hazmat_classification"], [AgentSpec("reference")])
+"""
+
+from sop_clients.agents.choice import AgentSpec
+from sop_clients.runner.runs import RunOptions, run_agents
+
+__all__ = ["AgentSpec", "RunOptions", "run_agents"]

@@ -1,0 +1,176 @@
+"""Drives one run: takes planned attempts from the store, hands each to the agent, and records its end.
+
+The store is authoritative. A decision that reached it stands, whatever the agent does afterwards.
+"""
+
+import asyncio
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sop_bundles.model import Bundle
+from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
+from sop_clients.redaction import Redactor
+from sop_clients.runner.lease import INTERRUPTED, Lease
+from sop_clients.runner.progress import Progress
+from sop_clients.runner.stopping import Stop
+from sop_mcp.errors import SopError, StoreError
+from sop_mcp.records import Plan, Status
+from sop_mcp.store import Store
+from sop_mcp.store.live import REPEATS_AFTER_LOSS, LiveEpisode
+from sop_servers.hosting import RunningServer
+from sop_servers.surface import opening_prompt
+
+T = TypeVar("T")
+
+_STORE_PATIENCE = 120.0
+_POLL_SECONDS = 0.25
+_TICK_SECONDS = 1.0
+_CLEAN_UP_SECONDS = 10.0
+_LOSSES_IN_A_ROW = 30
+_LONGEST_REASON = 1000
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How an episode ends, unless it has a decision."""
+
+    status: Status
+    reason: str
+    repeats: int = REPEATS_AFTER_LOSS
+
+
+_SETUP_FAILED = _Ending(Status.LOST, "the agent was not set up to work", repeats=sys.maxsize)
+
+
+@dataclass
+class Dispatcher:
+    store: Store
+    lease: Lease
+    server: RunningServer
+    served: Sequence[tuple[Bundle, Plan]]
+    work: Work
+    progress: Progress
+    stop: Stop
+    max_workers: int
+    timeout: float
+
+    def __post_init__(self) -> None:
+        self._pending = deque(self.served)
+        self._redact = Redactor()
+        self._losses = 0
+
+    async def drive(self) -> None:
+        """Return when no attempt is left with this runner or any other, or when a stop is requested."""
+        running: set[asyncio.Task[None]] = set()
+        try:
+            while self.stop.reason is None:
+                if len(running) < self.max_workers and (taken := await self._patiently(self._take)):
+                    running.add(asyncio.create_task(self._attempt(*taken)))
+                    continue
+                if not running and await self._patiently(self._finished):
+                    return
+                awaited = [*running, self.stop.signalled]
+                await asyncio.wait(awaited, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                running = {task for task in running if not task.done()}
+                self.progress.tick(waiting=not running and not self._pending)
+        except StoreError as error:
+            self.stop.request(error)
+        finally:
+            await asyncio.gather(*running)
+
+    def _take(self) -> tuple[Plan, LiveEpisode] | None:
+        if not self._pending:  # a lost attempt may have come back
+            self._pending.extend([pair for pair in self.served if self._remaining(pair[1])])
+        while self._pending:
+            bundle, plan = self._pending[0]
+            if episode := self.lease.take(plan, bundle.tasks_by_id):
+                return plan, episode
+            self._pending.popleft()
+        return None
+
+    def _remaining(self, plan: Plan) -> int:
+        return self.store.remaining(plan.run, plan.sop)
+
+    def _finished(self) -> bool:
+        run = self.served[0][1].run
+        # An attempt can move either way between the two questions, so one is asked twice.
+        return not (
+            self.store.owned_episodes(run)
+            or any(self._remaining(plan) for _, plan in self.served)
+            or self.store.owned_episodes(run)
+        )
+
+    async def _patiently(self, operation: Callable[[], T]) -> T:
+        """Do a store operation off the event loop, and outlast an outage."""
+        deadline = time.monotonic() + _STORE_PATIENCE
+        while True:
+            try:
+                return await asyncio.to_thread(operation)
+            except StoreError as error:
+                if self.stop.reason or time.monotonic() > deadline:
+                    raise
+                self.progress.note_once(f"{error} Trying again for {_STORE_PATIENCE:g} seconds.")
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _attempt(self, plan: Plan, episode: LiveEpisode) -> None:
+        prompt = opening_prompt(plan.procedure, pinned=True)
+        assignment = Assignment(plan.sop, self.server.episode_url(episode.handle), prompt, self.timeout)
+        agent = asyncio.ensure_future(self.work(assignment))
+        try:
+            try:
+                ending = await self._watch(agent, assignment)
+                if ending.status is Status.FAILED and self.server.disturbed(episode.handle):
+                    ending = _Ending(Status.LOST, "the store was out of reach during the episode")
+                reason = self._redact(ending.reason, _LONGEST_REASON)
+                # Before the agent is told, so that it cannot submit once its time is up.
+                await self._patiently(lambda: self._end(episode.id, ending, reason))
+            finally:
+                agent.cancel()
+                await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
+                self.lease.release(episode.id)
+            if report := assignment.report:
+                await self._patiently(lambda: self.store.attach_report(episode.id, report))
+            ended = await self._patiently(lambda: self.store.episode(episode.id))
+            self.progress.count(ended, quietly=self.stop.reason is not None)
+            self._watch_losses(ended.status, reason)
+        except Exception as error:  # noqa: BLE001 - raised again once the other episodes have ended
+            self.stop.request(error)
+
+    async def _watch(self, agent: asyncio.Future[None], assignment: Assignment) -> _Ending:
+        while not agent.done() and self.stop.reason is None:
+            if assignment.seconds_left <= 0:
+                return _Ending(Status.FAILED, f"timed out after {self.timeout:g} seconds")
+            began, tick = time.monotonic(), min(assignment.seconds_left, _TICK_SECONDS)
+            await asyncio.wait(
+                [agent, self.stop.signalled], timeout=tick, return_when=asyncio.FIRST_COMPLETED
+            )
+            # A longer wait means that the runner itself was held up, as by Ctrl-Z.
+            assignment.seconds_left -= min(time.monotonic() - began, 2 * _TICK_SECONDS)
+        error = agent.exception() if agent.done() and not agent.cancelled() else None
+        if isinstance(error, AgentSetupError):
+            self.stop.request(error)
+        elif error and not isinstance(error, AgentFailedError | OutageError):
+            self.stop.request(error)  # our own fault: an agent's exceptions have been sorted by now
+        if isinstance(self.stop.reason, AgentSetupError):
+            return _SETUP_FAILED
+        if isinstance(error, OutageError):
+            return _Ending(Status.LOST, str(error))
+        if self.stop.reason:
+            return _Ending(Status.LOST, INTERRUPTED)
+        return _Ending(Status.FAILED, str(error or "the agent ended without a decision"))
+
+    def _end(self, episode_id: str, ending: _Ending, reason: str) -> None:
+        if ending.status is Status.FAILED:
+            self.store.fail(episode_id, reason)
+        else:
+            self.store.lose(episode_id, reason, repeats=ending.repeats)
+
+    def _watch_losses(self, status: Status, reason: str) -> None:
+        """Stop before a long outage has used up the repeats of every task."""
+        self._losses = self._losses + 1 if status is Status.LOST else 0
+        if self._losses >= max(_LOSSES_IN_A_ROW, 2 * self.max_workers):
+            self.stop.request(SopError(f"{self._losses} episodes in a row were lost; the last: {reason}"))

@@ -1,0 +1,56 @@
+"""Turns Ctrl-C, SIGTERM and a closed terminal into an orderly stop."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class Stop:
+    """Why a run must end early: a signal, or an error. The first reason stands."""
+
+    def __init__(self) -> None:
+        self.reason: BaseException | None = None
+        self.signalled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def request(self, reason: BaseException) -> None:
+        self.reason = self.reason or reason
+        self.signalled.get_loop().call_soon_threadsafe(self._wake)
+
+    def _wake(self) -> None:
+        if not self.signalled.done():
+            self.signalled.set_result(None)
+
+
+class Signalled(BaseException):
+    """Stands for a signal until the event loop has ended, since KeyboardInterrupt would tear it down."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+    def as_usual(self) -> BaseException:
+        return KeyboardInterrupt() if self.number == signal.SIGINT else SystemExit(128 + self.number)
+
+
+@contextmanager
+def stop_on_signals(stop: Stop) -> Iterator[None]:
+    """A second Ctrl-C stops at once, even an agent that blocks the event loop."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGINT and isinstance(stop.reason, Signalled):
+            raise KeyboardInterrupt
+        stop.request(Signalled(number))
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # nohup ignores SIGHUP on purpose. A script's background job ignores SIGINT without meaning to.
+    wanted = [n for n in _SIGNALS if n == signal.SIGINT or signal.getsignal(n) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, handle) for number in wanted if in_main_thread}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
