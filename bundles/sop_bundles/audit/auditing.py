@@ -1,0 +1,42 @@
+"""Audits a bundle by running it. Nothing here knows any particular bundle."""
+
+from sop_bundles.audit.findings import Audit, Severity
+from sop_bundles.audit.labels import find_label_faults
+from sop_bundles.audit.leaks import find_leaks
+from sop_bundles.audit.probing import Prober
+from sop_bundles.audit.schemas import find_client_problems, find_schema_mismatches
+from sop_bundles.audit.tools import find_randomness, find_tool_faults
+from sop_bundles.faults import Faults
+from sop_bundles.files import read_json
+from sop_bundles.model import Bundle
+from sop_mcp.jsonio import content_hash
+
+DEFAULT_MAX_TASKS = 1000
+
+
+def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit:
+    """Audit a bundle that was loaded without variants, running its code on a seeded sample of its tasks."""
+    if max_tasks < 1:
+        raise ValueError("max_tasks must be at least 1.")
+    shuffled = sorted(bundle.tasks_by_id, key=lambda task: content_hash([bundle.options.seed, task]))
+    chosen = set(shuffled[:max_tasks])
+    prober = Prober(bundle)
+    probes = [prober.probe(task) for task in bundle.tasks if task.id in chosen]
+    labels = {task.id: bundle.key(task).labels for task in bundle.tasks}
+    metadata = read_json(bundle.path / "metadata.json", Faults(bundle.path)) or {}
+    tool_faults, unexercised = find_tool_faults(bundle, probes)
+    findings = [
+        *find_leaks(bundle, labels, probes, metadata),
+        *find_randomness(prober, probes),
+        *tool_faults,
+        *find_schema_mismatches(bundle, probes),
+        *find_label_faults(bundle, labels, probes),
+        *find_client_problems(bundle, probes),
+    ]
+    return Audit(
+        origin=bundle.origin,
+        tasks=len(bundle.tasks),
+        tasks_run=len(probes),
+        findings=tuple(sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)),
+        unexercised=unexercised,
+    )

@@ -1,0 +1,77 @@
+"""What an audit reports. The field names are the keys of `check --format json`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from sop_mcp.records import Origin, Record
+
+
+class Kind(StrEnum):
+    LEAK = "leak"
+    ANSWER_TOOL = "answer_tool"
+    NONDETERMINISTIC = "nondeterministic"
+    STUB = "stub"
+    UNIMPLEMENTED = "unimplemented"
+    TOOL_ERROR = "tool_error"
+    SCHEMA_MISMATCH = "schema_mismatch"
+    LABEL_CONFLICT = "label_conflict"
+    LABEL_NOT_IN_SOP = "label_not_in_sop"
+    REFERENCE_MISMATCH = "reference_mismatch"
+    IMBALANCE = "imbalance"
+    DUPLICATE = "duplicate"
+    CLIENT_COMPATIBILITY = "client_compatibility"
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    """Scores on this bundle would mislead."""
+    WARNING = "warning"
+    """Worth a look, and perhaps intended."""
+
+
+class Finding(Record):
+    """One fault of a bundle."""
+
+    kind: Kind
+    severity: Severity
+    message: str
+    evidence: str
+    """What was seen."""
+    remedy: str
+    tool: str | None = None
+    column: str | None = None
+    tasks: tuple[str, ...] = ()
+    """The ids of the tasks concerned, where it is not the bundle as a whole."""
+
+
+class Audit(Record):
+    """The result of auditing one bundle."""
+
+    origin: Origin
+    tasks: int
+    tasks_run: int
+    """On how many of the tasks the tools and the reference program were run."""
+    findings: tuple[Finding, ...]
+    """Errors first."""
+    unexercised: dict[str, str]
+    """Tools that never gave a result, so that nothing is known of their results, each with the reason."""
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity is Severity.ERROR)
+
+
+def error_if(condition: bool) -> Severity:
+    return Severity.ERROR if condition else Severity.WARNING
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def short(text: str, most: int = 200) -> str:
+    """The text on one line, cut to length."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[:most]}..."

@@ -1,0 +1,95 @@
+"""`sop-mcp check`."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from sop_bundles.audit import Audit, audit_bundle
+from sop_bundles.audit.auditing import DEFAULT_MAX_TASKS
+from sop_bundles.catalog import load_bundles
+from sop_mcp.options import bundles_option, format_option
+from sop_mcp.records import PlanOptions
+from sop_mcp.terminal import printable
+
+
+@click.command("check")
+@click.argument("sops", metavar="SOP...", nargs=-1, required=True)
+@bundles_option
+@click.option("--original", is_flag=True, help="Audit SOP-Bench's own tools.py, without our repairs.")
+@click.option(
+    "--max-tasks",
+    type=click.IntRange(min=1),
+    default=DEFAULT_MAX_TASKS,
+    show_default=True,
+    metavar="N",
+    help="Run the tools on a seeded sample of N tasks of each SOP.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Seed for tasks and the sample."
+)
+@click.option(
+    "--cases",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    help="Tasks to generate, where a bundle has a generator (default 200).",
+)
+@click.option(
+    "--tool-timeout",
+    type=click.IntRange(1, 3600),
+    default=30,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for one call.",
+)
+@format_option()
+def command(
+    sops: tuple[str, ...],
+    bundles: tuple[Path, ...],
+    original: bool,
+    max_tasks: int,
+    seed: int,
+    cases: int | None,
+    tool_timeout: int,
+    output_format: str,
+) -> None:
+    """Audit bundles for leaks and other faults. This runs their code.
+
+    SOP is a name, a bundle's folder, or `all`. Exits with 1 if any finding is an error.
+    """
+    options = PlanOptions(original=original, seed=seed, cases=cases)
+    audits: dict[str, Audit] = {}
+    for bundle in load_bundles(sops, bundles, options, tool_timeout=tool_timeout):
+        try:
+            audits[bundle.name] = audit_bundle(bundle, max_tasks=max_tasks)
+        finally:
+            bundle.close()
+        if output_format == "table":
+            click.echo(printable("\n".join(_lines(bundle.name, audits[bundle.name]))))
+    if output_format == "json":
+        report = {"sops": {name: audit.model_dump(mode="json") for name, audit in audits.items()}}
+        click.echo(json.dumps(report, indent=2))
+    if any(audit.errors for audit in audits.values()):
+        click.get_current_context().exit(1)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _lines(name: str, audit: Audit) -> Iterator[str]:
+    errors = len(audit.errors)
+    verdict = f"{_count(errors, 'error')}, {_count(len(audit.findings) - errors, 'warning')}"
+    run = f"ran {audit.tasks_run} of {_count(audit.tasks, 'task')}"
+    yield f"{name}: {verdict if audit.findings else 'no findings'} ({run})"
+    for (severity, kind, remedy), alike in groupby(audit.findings, lambda f: (f.severity, f.kind, f.remedy)):
+        yield f"  {severity}: {kind}"
+        for finding in alike:
+            yield f"    {finding.message}"
+            yield f"      {finding.evidence}"
+        yield f"    Remedy: {remedy}"
+    if audit.unexercised:
+        yield "  Tools that could not be exercised:"
+        yield from (f"    {tool}: {reason}" for tool, reason in audit.unexercised.items())
