@@ -63,7 +63,8 @@ class Client(asyncio.Protocol):
 
     def post(self, message, headers=""):
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-        head = f"POST {self.path} HTTP/1.1\r\n{self.headers}{self.session}{headers}Content-Length: {len(body)}\r\n\r\n"
+        headers += f"{self.headers}{self.session}Content-Length: {len(body)}\r\n"
+        head = f"POST {self.path} HTTP/1.1\r\n{headers}\r\n"
         self.body, self.reply = b"", asyncio.get_running_loop().create_future()
         self.transport.write(head.encode() + body)
         return self.reply

@@ -94,7 +94,7 @@ async def start(folder, options):
     ]
     ours, bare = zip(*rounds[1:], strict=True)
     print(
-        f"\nstdio start to tools/list: {median(ours):.2f} s, bare {median(bare):.2f} s, {ratio(ours, bare):.2f}x"
+        f"\nstdio start: {median(ours):.2f} s, bare {median(bare):.2f} s, {ratio(ours, bare):.2f}x"
     )
 
 
