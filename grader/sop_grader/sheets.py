@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sop_grader.comparing import Change, Comparison, Flip
 from sop_grader.grades import Rates, RunGrade, SopGrade
-from sop_grader.wording import CAUSES, NOTHING, number, percent, span, value_text
+from sop_grader.wording import CAUSES, NOTHING, number, p_value, percent, point_span, points, span, value_text
+
+_FLIPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,11 @@ def breakdown_sheets(name: str, sop: SopGrade) -> list[Sheet]:
         Sheet(f"{name}: fields", ["Field", "Accuracy"], accuracy),
         Sheet(f"{name}: confusions", ["Field", "Label", "Answer", "Episodes"], mistakes, (0, 1, 2)),
     ]
+    return sheets + tag_sheets(name, sop)
+
+
+def tag_sheets(name: str, sop: SopGrade) -> list[Sheet]:
+    sheets = []
     for column, tags in sop.tags.items():
         rows = [[tag, f"{one.correct}/{one.attempted}", percent(one.tsr)] for tag, one in tags.items()]
         sheets.append(Sheet(f"{name}: by {column}", [column, "Right", "TSR"], rows))
@@ -137,3 +145,52 @@ def grade_sheets(grade: RunGrade, *, details: bool) -> list[Sheet]:
         sheets += [process_sheet(grade), cost_sheet(grade)]
         sheets += [sheet for name, sop in grade.sops.items() for sheet in breakdown_sheets(name, sop)]
     return [sheet for sheet in sheets if sheet.rows]
+
+
+def change_sheet(comparison: Comparison) -> Sheet:
+    def row(name: str, change: Change) -> list[str]:
+        rates = [percent(change.base_tsr), percent(change.new_tsr), points(change.difference)]
+        p = p_value(change.p_value if change.p_holm is None else change.p_holm)
+        counts = [number(change.broke), number(change.fixed)]
+        return [name, number(change.tasks), *rates, point_span(change.interval), *counts, p]
+
+    rows = [row(name, change) for name, change in comparison.sops.items()]
+    if len(rows) > 1:
+        rows.append(row("Overall", comparison.overall))
+    header = ["SOP", "Tasks", "Base", "New", "Change", "95% interval", "Broke", "Fixed", "p"]
+    return Sheet("TSR on the same tasks; changes in points", header, rows)
+
+
+def flip_sheet(title: str, flips: Sequence[Flip], most: int | None) -> Sheet:
+    rows = [
+        [
+            flip.sop,
+            flip.hash[:12] if flip.task_id is None else flip.task_id,
+            percent(flip.base_tsr),
+            percent(flip.new_tsr),
+            flip.base_episode or NOTHING,
+            flip.new_episode or NOTHING,
+        ]
+        for flip in flips[:most]
+    ]
+    if len(rows) < len(flips):
+        title += f": the first {len(rows)} of {len(flips):,} (--details lists all)"
+    return Sheet(title, ["SOP", "Task", "Base", "New", "Base episode", "New episode"], rows, (0, 1, 4, 5))
+
+
+def comparison_sheets(comparison: Comparison, *, details: bool) -> list[Sheet]:
+    most = None if details else _FLIPS_SHOWN
+    sheets = [
+        change_sheet(comparison),
+        flip_sheet("Broke", comparison.broke, most),
+        flip_sheet("Fixed", comparison.fixed, most),
+        Sheet("", ["What else differs"], [[line] for line in comparison.differences]),
+    ]
+    return [sheet for sheet in sheets if sheet.rows]
+
+
+def comparison_title(comparison: Comparison) -> str:
+    base, new = (
+        side.run + (f" ({side.label})" if side.label else "") for side in (comparison.base, comparison.new)
+    )
+    return f"{new} against {base}"

@@ -6,12 +6,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sop_grader.comparing import Comparison
 from sop_grader.grades import Gate, RunGrade, Verdict
-from sop_grader.sheets import Sheet, grade_sheets
+from sop_grader.sheets import Sheet, comparison_sheets, comparison_title, grade_sheets
 from sop_grader.wording import caveats, moment, shortfall
 from sop_mcp.terminal import printable
 
-__all__ = ["print_grade"]
+__all__ = ["print_comparison", "print_grade"]
 
 _GATE_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
 _NARROWEST_WORDS = 16
@@ -71,3 +72,15 @@ def print_grade(grade: RunGrade, console: Console, *, details: bool = False) -> 
         for note in notes:
             say(console, note, "dim")
     print_gate(grade.gate, console)
+
+
+def print_comparison(comparison: Comparison, console: Console, *, details: bool = False) -> None:
+    """Print a comparison. `details` lists every task that broke or was fixed."""
+    say(console, comparison_title(comparison), "bold")
+    for note in comparison.notes:
+        say(console, note, "yellow")
+    for sheet in comparison_sheets(comparison, details=details):
+        if not sheet.title:
+            console.print()
+        print_sheet(sheet, console)
+    print_gate(comparison.gate, console)

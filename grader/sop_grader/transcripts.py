@@ -18,6 +18,11 @@ def is_partial(run: RunSummary) -> bool:
     return run.submitted + run.failed < run.planned
 
 
+def run_record(run: RunSummary) -> dict[str, object]:
+    """A run as `runs --format json` gives it."""
+    return dict(run) | {"partial": is_partial(run)}
+
+
 def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
     rows = [
         [

@@ -16,7 +16,10 @@ from sop_grader.commands.output import (
 )
 from sop_grader.gates import exit_status, gate_run
 from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.junit import grade_junit
 from sop_grader.keyring import Keyring
+from sop_grader.markdown import grade_markdown
+from sop_grader.rows import csv_text, grade_rows
 from sop_grader.tables import print_grade
 from sop_grader.tracefile import open_traces
 from sop_mcp.options import Fraction, bundles_option, db_option, format_option
@@ -74,4 +77,12 @@ def command(
 
 
 def _document(graded: Graded, output_format: str, details: bool) -> str:
-    return json_text(graded.grade)
+    if output_format == "html":
+        from sop_grader.pages import grade_report  # only pages need jinja2
+
+        return grade_report(graded)
+    if output_format == "markdown":
+        return grade_markdown(graded.grade, details=details)
+    if output_format == "junit":
+        return grade_junit(graded)
+    return csv_text(grade_rows(graded.grade)) if output_format == "csv" else json_text(graded.grade)

@@ -10,7 +10,7 @@ from sop_grader.grading import assess_stored
 from sop_grader.keyring import Keyring
 from sop_grader.marking import Result
 from sop_grader.tables import say
-from sop_grader.transcripts import is_partial, print_marks, print_runs
+from sop_grader.transcripts import print_marks, print_runs, run_record
 from sop_grader.wording import shortfall
 from sop_mcp.errors import SopError
 from sop_mcp.options import bundles_option, db_option, format_option
@@ -39,7 +39,7 @@ def command(
         if run is None:
             runs = store.runs()
             if output_format == "json":
-                write([json_text([dict(one) | {"partial": is_partial(one)} for one in runs])])
+                write([json_text([run_record(one) for one in runs])])
             elif runs:
                 show(lambda console: print_runs(runs, console))
             else:

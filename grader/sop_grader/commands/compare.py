@@ -1,0 +1,97 @@
+"""`sop-mcp compare`."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from sop_grader.commands.output import (
+    chosen_format,
+    json_text,
+    output_option,
+    refuse_overwriting,
+    show,
+    write,
+)
+from sop_grader.comparing import compare
+from sop_grader.gates import exit_status
+from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.junit import comparison_junit
+from sop_grader.keyring import Keyring
+from sop_grader.markdown import comparison_markdown
+from sop_grader.rows import comparison_rows, csv_text
+from sop_grader.tables import print_comparison
+from sop_grader.tracefile import open_traces
+from sop_mcp.errors import NotFoundError, SopError, StoreError
+from sop_mcp.options import Fraction, bundles_option, db_option, format_option
+from sop_mcp.store import open_store
+from sop_mcp.terminal import printable
+
+
+@click.command("compare")
+@click.argument("base")
+@click.argument("new")
+@click.option("--margin", type=Fraction(), metavar="X", help="Gate: the drop in TSR that is tolerated.")
+@click.option(
+    "--on-inconclusive", type=click.Choice(["pass", "fail"]), help="Exit with 0 or 1 in place of 3."
+)
+@click.option("--details", is_flag=True, help="List every task that broke or was fixed.")
+@format_option("csv", "markdown", "junit", "html")
+@output_option
+@bundles_option
+@db_option
+def command(
+    base: str,
+    new: str,
+    margin: float | None,
+    on_inconclusive: str | None,
+    details: bool,
+    output_format: str,
+    output: Path | None,
+    bundles: tuple[Path, ...],
+    db: str | None,
+) -> None:
+    """Say whether NEW is worse than BASE, on the tasks that they share.
+
+    Each is a run's name or an exported file. With --margin, the exit status is 0 for a pass, 1 for a
+    regression and 3 if the runs cannot tell.
+    """
+    if on_inconclusive and margin is None:
+        raise SopError("--on-inconclusive is for a gate. Add --margin, such as --margin 0.05.")
+    refuse_overwriting(output, *filter(_is_file, (base, new)))
+    output_format = chosen_format(output_format, output)
+    keyring = Keyring(bundles, reference=output_format == "html")  # only that shows where episodes went wrong
+    with ExitStack() as stack:
+        sides = _side(base, db, keyring, stack), _side(new, db, keyring, stack)
+        comparison = compare(*sides, margin)
+        if output_format == "table":
+            show(lambda console: print_comparison(comparison, console, details=details), output)
+        elif output_format == "html":
+            from sop_grader.pages import comparison_report  # only pages need jinja2
+
+            write([comparison_report(comparison, *sides)], output)
+        else:
+            documents = {
+                "json": lambda: json_text(comparison),
+                "csv": lambda: csv_text(comparison_rows(comparison)),
+                "markdown": lambda: comparison_markdown(comparison, details=details),
+                "junit": lambda: comparison_junit(comparison),
+            }
+            write([documents[output_format]()], output)
+    if (gate := comparison.gate) and (output or output_format != "table"):
+        click.echo(printable(f"{gate.verdict.upper()}: {gate.reason}"), err=True)
+    click.get_current_context().exit(exit_status(gate, on_inconclusive))
+
+
+def _is_file(name: str) -> bool:
+    return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112 - these never raise
+
+
+def _side(name: str, db: str | None, keyring: Keyring, stack: ExitStack) -> Graded:
+    if _is_file(name):
+        return assess_export(stack.enter_context(open_traces(name)), None, keyring)
+    try:
+        return assess_stored(stack.enter_context(open_store(db, create=False)), name, keyring)
+    except (NotFoundError, StoreError) as error:
+        raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error

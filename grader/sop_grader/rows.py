@@ -1,0 +1,91 @@
+"""Grades and comparisons as flat rows: for CSV, and for pandas."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING, Any
+
+from sop_grader.causes import Cause
+from sop_grader.comparing import Comparison
+from sop_grader.grades import RunGrade
+from sop_grader.marking import Mark
+from sop_mcp.terminal import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["episodes_frame", "scores_frame"]
+
+Row = dict[str, Any]
+
+_MACRO = "(macro)"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def _flat(figures: Mapping[str, Any]) -> Row:
+    """An interval becomes two columns; breakdowns are left out."""
+    row: Row = {}
+    for name, value in figures.items():
+        if name.endswith(("interval", "bounds")):
+            row[f"{name}_low"], row[f"{name}_high"] = value or (None, None)
+        elif name == "pass_k":
+            row |= {f"pass^{k}": estimate["rate"] for k, estimate in value.items()}
+        elif name in ("process", "cost"):
+            row |= value or {}
+        elif name == "faults":
+            row |= {f"faults_{part}": figure for part, figure in (value or {}).items()}
+        elif not isinstance(value, dict):
+            row[name] = value
+    return row
+
+
+def grade_rows(grade: RunGrade) -> list[Row]:
+    """One row for each SOP, then one for the macro average."""
+    rows = []
+    for name, sop in grade.sops.items():
+        causes = {f"cause_{cause}": sop.causes.get(cause, 0) for cause in Cause if sop.process}
+        rows.append({"sop": name} | _flat(sop.model_dump(mode="json")) | causes)
+    totals = grade.model_dump(
+        include={"planned", "attempted", "completed", "correct", "open", "lost", "partial"}
+    )
+    rows.append({"sop": _MACRO} | totals | _flat(grade.macro.model_dump(mode="json")))
+    return [{"run": grade.run, "label": grade.label} | row for row in rows]
+
+
+def comparison_rows(comparison: Comparison) -> list[Row]:
+    sides = {"base": comparison.base.run, "new": comparison.new.run, "partial": comparison.partial}
+    rows = [sides | {"sop": name} | _flat(change.model_dump()) for name, change in comparison.sops.items()]
+    verdict = {"verdict": comparison.gate.verdict.value} if comparison.gate else {}
+    return [*rows, sides | {"sop": _MACRO} | _flat(comparison.overall.model_dump()) | verdict]
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value).replace("\n", " ").replace("\t", " ")
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def csv_text(rows: Sequence[Row]) -> str:
+    """Text is quoted, and gets a leading apostrophe where a spreadsheet would take it for a formula."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    text.write(",".join(columns) + "\n")
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def scores_frame(grade: RunGrade) -> "pd.DataFrame":
+    """The columns of `grade --format csv`, indexed by SOP, without the macro row."""
+    import pandas as pd
+
+    return pd.DataFrame(grade_rows(grade)[:-1]).set_index("sop")
+
+
+def episodes_frame(marks: Sequence[Mark]) -> "pd.DataFrame":
+    """One row for each episode, indexed by its id."""
+    import pandas as pd
+
+    return pd.DataFrame(map(asdict, marks), columns=[field.name for field in fields(Mark)]).set_index("id")
