@@ -17,10 +17,12 @@ from sop_bundles.loading import load_bundle
 from sop_bundles.model import Bundle
 from sop_bundles.solving import run_reference
 from sop_mcp.records import PlanOptions
+from sop_mcp.store import open_store
 from tests.bundles.builtin.guessing import constant_rate, decisions, input_tree_gain
 from tests.bundles.builtin.mutation import survivors
 from tests.bundles.builtin.suite import BUILTIN, NAMES, fault
-from tests.bundles.builtin.wire import solve_over_mcp
+from tests.bundles.builtin.wire import recorded_right, solve_over_mcp
+from tests.servers.support import stdio_client
 
 COLUMNS = [
     "Procedure",
@@ -51,12 +53,23 @@ def load_seconds(name: str) -> float:
     return time.perf_counter() - started
 
 
+async def over_mcp(bundle: Bundle, db: str) -> tuple[int, float]:
+    """The default tasks solved over stdio, and the seconds from starting the server to its list of tools."""
+    started = time.perf_counter()
+    async with stdio_client(bundle.name, "--run", "suite", "--db", db, "--log-level", "warning") as client:
+        await client.list_tools()
+        startup = time.perf_counter() - started
+        await solve_over_mcp(client, bundle.reference, len(bundle.tasks))
+    with open_store(db) as store:
+        return recorded_right(store, "suite", bundle), startup
+
+
 def measure(name: str, seeds: int, cases: int) -> tuple[list[object], list[str]]:
     """A row of the table, and the promises missed."""
     bundle = fresh(name)
     faults = reference_faults(name, seeds, cases)
     with tempfile.TemporaryDirectory() as folder:
-        served = anyio.run(solve_over_mcp, bundle, Path(folder) / "store.db", len(bundle.tasks))
+        right, startup = anyio.run(over_mcp, bundle, str(Path(folder) / "store.db"))
     loading = load_seconds(name)
     constant = constant_rate(decisions(bundle))
     gain = input_tree_gain(fresh(name, 1, 5000), fresh(name, 2, 2000))
@@ -66,14 +79,14 @@ def measure(name: str, seeds: int, cases: int) -> tuple[list[object], list[str]]
         f"{len(bundle.procedure.text.split()):,}",
         len(bundle.procedure.tools),
         f"{seeds * cases - len(faults):,} / {seeds * cases:,}",
-        f"{len(served.right)} / {len(bundle.tasks)}",
+        f"{right} / {len(bundle.tasks)}",
         f"{constant:.1%}",
         f"{gain * 100:+.1f}",
         f"{tried - len(alive)} / {tried}",
-        f"{loading / served.startup_seconds:.0%}",
+        f"{loading / startup:.0%}",
     ]
     promises = {
-        "the reference fails a task over MCP": len(served.right) < len(bundle.tasks),
+        "the reference fails a task over MCP": right < len(bundle.tasks),
         "a constant answer gets more than 40%": constant > 0.40,
         "a tree gains more than 15 points": gain > 0.15,
     }

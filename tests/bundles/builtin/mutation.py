@@ -22,7 +22,9 @@ FLIPPED = {
 }  # fmt: skip
 OPPOSITE = {"min": "max", "max": "min", "any": "all", "all": "any"}
 MOST_CALLS = 200
-MOST_TURNS = 100_000
+MOST_TURNS = 20_000
+GUARD = "next(_turns)"
+"""Runs at each turn of a loop, and ends a mutant that would never finish."""
 
 
 def _nudged(text):
@@ -61,6 +63,8 @@ def _changes(node, parent, field):
 
 def _is_plumbing(node, field):
     """An index such as [0] or [-1], or the `default=` of an empty min or max: no threshold."""
+    if field == "ifs":
+        return ast.unparse(node) == GUARD
     if isinstance(node, ast.keyword):
         return node.arg == "default"
     return field == "slice" and isinstance(node, ast.Constant | ast.UnaryOp)
@@ -78,8 +82,11 @@ def _places(parent):
 
 
 def _guard_loops(tree):
-    for loop in [node for node in ast.walk(tree) if isinstance(node, ast.While | ast.For)]:
-        loop.body.insert(0, ast.parse("next(_turns)").body[0])
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.While | ast.For):
+            node.body.insert(0, ast.parse(GUARD).body[0])
+        elif isinstance(node, ast.comprehension):
+            node.ifs.insert(0, ast.parse(GUARD, mode="eval").body)
 
 
 def mutants(source):
@@ -89,16 +96,12 @@ def mutants(source):
     yield "unchanged", compile(tree, "reference.py", "exec")
     for node, parent, field, holder, key in list(_places(tree)):
         for change in _changes(node, parent, field):
-            holder[key] = ast.fix_missing_locations(
-                ast.copy_location(change, node) if not hasattr(change, "lineno") else change
-            )
+            holder[key] = ast.fix_missing_locations(change)
             shown = (
                 f"always {change.value.elts[1].value}" if _is_forced(change, node) else ast.unparse(change)
             )
-            yield (
-                f"line {node.lineno}: {ast.unparse(node)}  ->  {shown}",
-                compile(tree, "reference.py", "exec"),
-            )
+            description = f"line {node.lineno}: {ast.unparse(node)}  ->  {shown}"
+            yield description.replace(f" if {GUARD}", ""), compile(tree, "reference.py", "exec")
         holder[key] = node
 
 
@@ -158,13 +161,13 @@ def survivors(bundle, source):
 
 
 def _caught(code, replayers):
-    module = {"__name__": __name__, "_turns": itertools.repeat(None, MOST_TURNS)}
+    module = {"__name__": __name__, "_turns": itertools.repeat(True, MOST_TURNS)}
     try:
         exec(code, module)
     except Exception:  # noqa: BLE001 (as above)
         return True
     for place, replayer in enumerate(replayers):
-        module["_turns"] = itertools.repeat(None, MOST_TURNS)
+        module["_turns"] = itertools.repeat(True, MOST_TURNS)
         if replayer.fails(module["solve"]):
             replayers.insert(0, replayers.pop(place))  # the next mutant is near this one
             return True

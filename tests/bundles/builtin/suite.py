@@ -10,9 +10,11 @@ from pathlib import Path
 from sop_bundles import builtin
 from sop_bundles.loading import load_bundle
 from sop_bundles.solving import run_reference
+from sop_grader.process import review
+from sop_grader.rules import RulePool
 from sop_mcp.decision import same_decision
 from sop_mcp.jsonio import content_hash
-from sop_mcp.records import Outcome, PlanOptions
+from sop_mcp.records import PlanOptions
 
 BUILTIN = Path(builtin.__file__).parent
 NAMES = sorted(path.parent.name for path in BUILTIN.glob("*/metadata.json"))
@@ -49,29 +51,12 @@ def leaves(value, path=""):
 
 
 def breaches(rules, events):
-    """The process rules that these calls break."""
-
-    def matches(step, place):
-        event = events[place]
-        return (
-            event.tool == step.tool
-            and all(event.effective_arguments.get(name) == value for name, value in step.arguments.items())
-            and (step.after is None or succeeded(step.after, place))
-        )
-
-    def succeeded(tool, before):
-        return any(event.tool == tool and event.outcome is Outcome.OK for event in events[:before])
-
-    places = range(len(events))
-    done = [place for place in places if events[place].outcome is Outcome.OK]
+    """The process rules that these calls break, as the grader sees it."""
+    found = review(events, RulePool().rules(rules))
     return [
-        *(f"skipped {step!r}" for step in rules.required if not any(matches(step, p) for p in done)),
-        *(f"forbidden {step!r}" for step in rules.forbidden if any(matches(step, p) for p in places)),
-        *(
-            f"{second} before {first}"
-            for first, second in rules.order
-            if any(events[p].tool == second and not succeeded(first, p) for p in places)
-        ),
+        *(f"skipped {step!r}" for step, at in zip(rules.required, found.done_at, strict=True) if at is None),
+        *(f"called {event.tool}, which is forbidden" for event in found.forbidden),
+        *([f"called {found.too_early[0].tool} before {found.too_early[1]}"] if found.too_early else []),
     ]
 
 

@@ -6,11 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp import Client
 
 from sop_bundles.planning import make_plan
+from sop_mcp.store import open_store
 from tests.bundles.builtin.mutation import mutants, survivors
-from tests.bundles.builtin.suite import BUILTIN, fault, load, solved, task_set_hash
-from tests.bundles.builtin.wire import solve_over_mcp
+from tests.bundles.builtin.suite import BUILTIN, NAMES, fault, load, solved, task_set_hash
+from tests.bundles.builtin.wire import recorded_right, solve_over_mcp
+from tests.servers.support import served
 from tests.support import ROOT
 
 HASHES = Path(__file__).parent / "hashes"
@@ -82,14 +85,29 @@ def test_default_tasks_are_the_pinned_ones(name):
     )
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """All the procedures, served by a process with another hash seed than this one's."""
+    db = tmp_path_factory.mktemp("builtin") / "store.db"
+    other = {"PYTHONHASHSEED": "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"}
+    with served(*NAMES, "--db", db, env=os.environ | other) as running, open_store(str(db)) as store:
+        yield running, store
+
+
+def test_tasks_do_not_depend_on_the_hash_seed(name, server):
+    running, store = server
+    there = next(plan for plan in store.plans(running.run) if plan.sop == name)
+    here, key = make_plan(load(name), running.run)
+    assert there.fingerprint == here.fingerprint
+    assert store.answer_key(running.run, name) == key
+
+
 @pytest.mark.anyio
-async def test_a_server_with_another_hash_seed_has_the_same_tasks_and_the_reference_solves_them(
-    name, db, monkeypatch
-):
-    monkeypatch.setenv("PYTHONHASHSEED", "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1")
-    served = await solve_over_mcp(load(name), db, 10)
-    assert served.plan.fingerprint == make_plan(load(name), "here")[0].fingerprint
-    assert len(served.right) == 10
+async def test_reference_is_right_over_mcp(name, server):
+    running, store = server
+    async with Client(running.sops[name]) as client:
+        await solve_over_mcp(client, load(name).reference, 10)
+    assert recorded_right(store, running.run, load(name)) == 10
 
 
 def test_no_task_repeats_within_or_across_seeds(name):
