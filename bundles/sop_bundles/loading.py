@@ -108,7 +108,11 @@ def load_bundle(
         answer_tools=tuple(dict.fromkeys([*metadata.answer_tools, *revealing])),
         warnings=tuple(draft.warnings),
     )
-    return bundle
+    if options.distractors is None and not options.faults and not options.noise:
+        return bundle
+    from sop_bundles.variants import apply_variants  # kept out of a plain server's start
+
+    return apply_variants(bundle)
 
 
 def _read_cases(source: BundleSource, options: PlanOptions) -> _Draft:
@@ -134,7 +138,8 @@ def _read_cases(source: BundleSource, options: PlanOptions) -> _Draft:
     if draft.overlay is not None and raw is not None and not faults:
         ours = draft.overlay.metadata
         if options.original:
-            ours = {key: ours[key] for key in _KEPT_UNDER_ORIGINAL if key in ours}
+            counted = () if options.distractors is None else ("distractors",)  # the folder's stubs
+            ours = {key: ours[key] for key in (*_KEPT_UNDER_ORIGINAL, *counted) if key in ours}
         draft.metadata = parse_metadata({**raw, **ours}, faults)
         draft.warnings += draft.overlay.warnings(folder)
     draft.cases = table_cases(table, draft.metadata, faults)

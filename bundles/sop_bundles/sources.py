@@ -5,14 +5,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sop_bundles.faults import Faults
 from sop_bundles.files import read_json
+from sop_bundles.tables import TABLE_FILES
 from sop_mcp.errors import BundleError
 from sop_mcp.jsonio import content_hash
 
 SOP_FILES = ("sop.txt", "sop.md")
-_COMPANIONS = {"metadata.json", "toolspecs.json", "tools.py", "cases.py"}
+_COMPANIONS = {"metadata.json", "toolspecs.json", "tools.py", "cases.py", *TABLE_FILES}
 _BUILTIN = Path(__file__).resolve().parent / "builtin"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _SKIPPED = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
@@ -32,8 +34,7 @@ def source_at(folder: Path) -> BundleSource:
     folder = folder.resolve()
     if folder.parent == _BUILTIN:
         return BundleSource(folder.name, folder, builtin=True)
-    raw = read_json(folder / "metadata.json", Faults(folder))  # loading reports the faults
-    name = raw.get("name") if isinstance(raw, dict) else None
+    name = _peek_metadata(folder).get("name")
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         name = re.sub(r"[^A-Za-z0-9_.-]+", "_", folder.name).lstrip(".-")[:64]
     return BundleSource(name if name.strip("_") else f"sop_{content_hash(folder.name)[:8]}", folder)
@@ -44,11 +45,17 @@ def builtin_sources() -> list[BundleSource]:
     return [source_at(path.parent) for path in sorted(_BUILTIN.glob("*/metadata.json"))]
 
 
-def is_bundle(files: Sequence[str]) -> bool:
-    """Whether a folder with these files is meant as a bundle, even if one of them is missing."""
-    files = [name.lower() for name in files]
-    companions = _COMPANIONS.intersection(files)
-    return len(companions) >= (1 if any(name in files for name in SOP_FILES) else 2)
+def _is_bundle(folder: Path, files: Sequence[str]) -> bool:
+    """Whether a folder is meant as a bundle. One that lacks a file must be reported, not passed over."""
+    present = {name.lower() for name in files}
+    if present.intersection(SOP_FILES):
+        return bool(present & _COMPANIONS)
+    return "output_columns" in _peek_metadata(folder) if "metadata.json" in present else False
+
+
+def _peek_metadata(folder: Path) -> dict[str, Any]:
+    raw = read_json(folder / "metadata.json", Faults(folder))  # loading reports the faults
+    return raw if isinstance(raw, dict) else {}
 
 
 def discover(roots: Sequence[Path]) -> list[BundleSource]:
@@ -64,6 +71,6 @@ def discover(roots: Sequence[Path]) -> list[BundleSource]:
                 continue
             seen.add(real)
             subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _SKIPPED]
-            if is_bundle(files):
+            if _is_bundle(real, files):
                 found.append(source_at(real))
     return sorted(found, key=lambda source: (source.name, source.path))

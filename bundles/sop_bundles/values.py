@@ -29,7 +29,7 @@ def to_json(value: Any, depth: int = 0) -> Any:
     """A copy in strict JSON, or ValueError. NaN is null, and dates are ISO 8601 text."""
     kind = type(value)
     if kind is str:
-        return clean_text(value)
+        return value if value.isascii() else clean_text(value)
     if value is None or kind is bool:
         return value
     if kind is int:
@@ -42,7 +42,10 @@ def to_json(value: Any, depth: int = 0) -> Any:
         raise ValueError(f"a value that contains itself or is nested more than {MAX_DEPTH} deep")
     depth += 1
     if kind is dict:
-        return {str(to_json(key, depth)): to_json(item, depth) for key, item in value.items()}
+        return {
+            key if type(key) is str and key.isascii() else str(to_json(key, depth)): to_json(item, depth)
+            for key, item in value.items()
+        }
     if kind is list or kind is tuple:
         return [to_json(item, depth) for item in value]
     return to_json(_simpler(value), depth)
