@@ -42,7 +42,21 @@ def opening_prompt(procedure: Procedure, *, pinned: bool) -> str:
 def served_tools(procedure: Procedure, *, pinned: bool) -> list[ToolSpec]:
     """The fixed tool list. Where the address names the episode, no tool asks for the handle."""
     tools = [*procedure.tools, _submit_tool(procedure)]
-    return [_start_tool(procedure, pinned), *(tools if pinned else map(_with_handle, tools))]
+    tools = [_start_tool(procedure, pinned), *(tools if pinned else map(_with_handle, tools))]
+    return [_with_optional_marked(tool) for tool in tools]
+
+
+def _with_optional_marked(tool: ToolSpec) -> ToolSpec:
+    """smolagents ignores `required`, and lets a model leave out only what is `nullable`.
+
+    Null does stand for an absent argument here. Ajv refuses the keyword where there is no `type`.
+    """
+    required = tool.input_schema.get("required", ())
+    properties = {
+        name: {**schema, "nullable": True} if name not in required and "type" in schema else schema
+        for name, schema in tool.input_schema.get("properties", {}).items()
+    }
+    return tool.model_copy(update={"input_schema": {**tool.input_schema, "properties": properties}})
 
 
 def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
