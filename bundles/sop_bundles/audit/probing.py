@@ -1,7 +1,7 @@
 """Runs a bundle: every tool on each task, and the reference program if there is one."""
 
 import secrets
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from sop_bundles.audit.arguments import Basis, Knowledge
 from sop_bundles.calling import call_tool
 from sop_bundles.model import Attempt, Bundle
 from sop_bundles.solving import Solution, run_reference
-from sop_mcp.records import Event, Task, ToolSpec
+from sop_mcp.records import Event, Task
 
 # A tool that hangs or ends its process would otherwise cost that much on every task.
 _SLOW_FAILURE_SECONDS = 0.1
@@ -40,7 +40,7 @@ class Prober:
         self._bundle = bundle
         self._tools = list(bundle.procedure.tools)
         self._outputs = {field.column for field in bundle.procedure.fields}
-        self._wasted: Counter[str] = Counter()
+        self._wasted: dict[str, float] = defaultdict(float)
         self._solving = bundle.reference is not None
 
     def probe(self, task: Task) -> Probe:
@@ -48,23 +48,26 @@ class Prober:
         attempt, events = _episode(task, trial=0)
         bases: list[Basis] = []
         knowledge = Knowledge(task, self._outputs)
-        waiting = [tool for tool in self._tools if not self._given_up(tool.name)]
-        answered: list[ToolSpec] = []
+        # By tool still to answer, how many others had answered when it last failed.
+        waiting = {tool.name: -1 for tool in self._tools}
         for trusted in (Basis.KNOWN, Basis.LABEL):
-            before = -1
-            while before < len(answered):
-                before = len(answered)
-                for tool in list(waiting):
+            before = None
+            while before != len(waiting):
+                before = len(waiting)
+                for tool in self._tools:
+                    answered = len(self._tools) - len(waiting)
+                    if waiting.get(tool.name, answered) == answered or self._given_up(tool.name):
+                        continue
                     found = knowledge.arguments(tool)
-                    if found is None or found.basis > trusted or self._given_up(tool.name):
+                    if found is None or found.basis > trusted:
                         continue
                     events.append(call_tool(self._bundle, attempt, tool.name, found.values))
                     bases.append(found.basis)
                     self._charge(events[-1:])
+                    waiting[tool.name] = answered
                     if events[-1].returned:
                         knowledge.learn(events[-1].result)
-                        waiting.remove(tool)
-                        answered.append(tool)
+                        del waiting[tool.name]
         return Probe(task, tuple(events), tuple(bases), self._solve(task))
 
     def repeat(self, task: Task, events: Sequence[Event]) -> list[tuple[Event, Event]]:
@@ -88,10 +91,10 @@ class Prober:
 
     def _charge(self, events: Iterable[Event]) -> None:
         for event in filter(_failed_slowly, events):
-            self._wasted[event.tool] += round(1000 * event.seconds)
+            self._wasted[event.tool] += event.seconds
 
     def _given_up(self, tool: str) -> bool:
-        return self._wasted[tool] > 1000 * _PATIENCE_SECONDS
+        return self._wasted[tool] > _PATIENCE_SECONDS
 
 
 def _failed_slowly(event: Event) -> bool:

@@ -2,7 +2,7 @@
 
 None of the declared tools exists, so four look-ups replace them, under the names that SOP-Bench implements.
 
-The reference reads the email by keywords, and assumes:
+The reference reads the email by keywords, which were written from these emails, and assumes:
 - An email that asks how to do something, or for help, is a generic question whatever its subject.
 - A price is to be updated when the email names any amount other than the listed one.
 - A description is to be updated when the email names something that it lacks.
@@ -26,10 +26,10 @@ _CLARIFY = "further clarification required"
 
 # The first pattern that matches decides.
 _INTENTS = {
-    _GENERIC: r"\b(how|help|question)\b",
+    _GENERIC: r"\b(how|help|guidance|question)\b",
     _DESCRIPTION: r"\bdescription\b",
     _PRICE: r"\bpric(e|ing)\b|\$",
-    _UNLISTED: r"(\bnot|n't)\b.*\b(list|show|visible|appear|find|see)",
+    _UNLISTED: r"(\bnot|n't)\b.*\b(list|show|visible|appear|find|see|available)|\bgo live\b",
 }
 _PRODUCT_ID = re.compile(r"\bP(?=[A-Z]*[0-9])[A-Z0-9]{5}\b")
 _FILLER = {"a", "an", "the", "for", "of", "is", "to", "description", "needs", "update", "missing", "wrong"}

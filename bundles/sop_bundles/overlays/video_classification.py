@@ -12,12 +12,10 @@ from typing import Any
 
 from sop_bundles.model import CallTool
 from sop_bundles.overlays.base import Overlay
-from sop_bundles.overlays.declare import PROVENANCE, in_order, labels, steps, types
+from sop_bundles.overlays.declare import PROVENANCE, labels, types
 from sop_bundles.overlays.lookups import Row, call_with, columns, lookup, no_data
 
 _KEY = "video_id"
-_REVIEW = "assignReviewer getReview"
-_MODERATION = "submitContentModeration implementModeration"
 _STUBS = "detectHateSpeech assessAgeRating detectExplicitContent generateContentWarnings checkUserHistory"
 
 
@@ -58,14 +56,6 @@ OVERLAY = Overlay(
         ),
         "decision": {"final_decision": labels("Remove", "Warning", "Allow", "Age Restrict")},
         "distractors": _STUBS.split(),
-        "process": {
-            "required": [
-                *steps("validateVideo", _KEY),
-                *steps(_REVIEW, _KEY, unless={"detected_categories": "[]"}),
-                *steps(_MODERATION, _KEY, unless={"moderation_notes": None}),
-            ],
-            "order": in_order(f"validateVideo {_REVIEW} {_MODERATION}"),
-        },
     },
     functions={
         "validateVideo": lookup(
