@@ -221,6 +221,7 @@ _ERRORS = {
     400: ("invalid_request_error", "ValidationException", "INVALID_ARGUMENT"),
     401: ("authentication_error", "UnrecognizedClientException", "UNAUTHENTICATED"),
     404: ("not_found_error", "ResourceNotFoundException", "NOT_FOUND"),
+    405: ("invalid_request_error", "UnknownOperationException", "UNKNOWN"),
     429: ("rate_limit_error", "ThrottlingException", "RESOURCE_EXHAUSTED"),
     500: ("api_error", "InternalServerException", "INTERNAL"),
     503: ("api_error", "ServiceUnavailableException", "UNAVAILABLE"),

@@ -60,6 +60,7 @@ async def test_each_kind_of_trouble_gets_its_verdict_and_its_number_of_tries(wir
         (Garbage(), LATER, ModelOutageError, 4),
         (Failure(401, f"bad key {KEY}"), LATER, ModelSetupError, 1),
         (Failure(404), OPENING, ModelSetupError, 1),
+        (Failure(405), OPENING, ModelSetupError, 1),
         (Failure(400), OPENING, ModelSetupError, 1),
         (Failure(400), LATER, ModelFailureError, 1),
         (overflow(wire), OPENING, ModelFailureError, 1),

@@ -50,7 +50,7 @@ class CommandAgent:
     def label(self) -> str:
         """The program and its script. Other arguments may be secret."""
         program, *rest = self._arguments
-        scripts = [word for word in rest[:2] if os.path.isfile(word)]  # noqa: PTH113 - it never raises
+        scripts = [word for word in rest[:3] if os.path.isfile(word)]  # noqa: PTH113 - it never raises
         label = self._redact(" ".join(Path(word).name for word in [program, *scripts[:1]]), 100)
         return label if label.isprintable() else "command"
 

@@ -6,11 +6,11 @@ import os
 import sys
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from sop_bundles.model import Bundle
 from sop_clients.agents.base import (
@@ -26,6 +26,7 @@ from sop_clients.agents.base import (
 )
 from sop_clients.redaction import Redactor
 from sop_mcp.records import AgentReport
+from sop_mcp.terminal import printable
 
 _EXPECTED = "Write it as: async def agent(url): ..."
 
@@ -52,10 +53,29 @@ class FunctionAgent:
             elif usage := reported_usage(returned):
                 assignment.report = AgentReport(**usage)
 
-        with _environment(proxy_exemption()):
+        log: Any = _Log(sys.stderr, Redactor())
+        with _environment(proxy_exemption()), redirect_stdout(log), redirect_stderr(log):
             function = _load(self.label)
-            redact = Redactor()  # now, since the module may have loaded keys into the environment
+            log.redact = redact = Redactor()  # the module may have loaded keys into the environment
             yield work
+
+
+@dataclass(eq=False)
+class _Log:
+    """Takes what the function prints or logs. HTTP clients log each URL, and models write anything."""
+
+    stream: TextIO
+    redact: Redactor
+
+    def write(self, text: str) -> int:
+        self.stream.write(printable(self.redact(text)))
+        return len(text)
+
+    def isatty(self) -> bool:
+        return False  # colours would be spelt out
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
 
 
 def _verdict(error: BaseException) -> Exception:

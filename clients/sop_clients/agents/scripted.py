@@ -17,6 +17,7 @@ from sop_bundles.values import to_json
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, Work
 from sop_clients.agents.session import Session, loopback_client, open_session
 from sop_mcp.decision import Decision, same_decision
+from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL
 
 SCRIPTED = "(scripted)"
@@ -82,6 +83,8 @@ async def _follow(
             return dict(to_json(program(task_input, call)))
         except _ConnectionLost as lost:
             raise lost.__cause__ or AgentFailedError("the episode has ended") from None
+        except BundleError as error:  # a user's program, with the place of its fault
+            raise AgentFailedError(f"the script failed: {error}") from error
         except (Exception, SystemExit) as error:
             raise AgentFailedError(f"the script raised {type(error).__name__}: {error}") from error
 
@@ -91,7 +94,7 @@ async def _follow(
         over = True
 
 
-def _reference_program(bundle: Bundle) -> Reference:
+def reference_program(bundle: Bundle) -> Reference:
     if bundle.reference is None:
         raise AgentSetupError(
             f"{bundle.name} has no reference program. Add reference.py to {bundle.path}, "
@@ -121,5 +124,5 @@ def _majority_program(bundle: Bundle) -> Reference:
     return solve
 
 
-REFERENCE = ScriptedAgent("reference", _reference_program)
+REFERENCE = ScriptedAgent("reference", reference_program)
 MAJORITY = ScriptedAgent("majority", _majority_program)

@@ -6,6 +6,7 @@ that a model never reads an observation of its own making.
 
 import json
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ _OBSERVATION = _heading("Observation")
 _ACTION = _heading("Action")
 _INPUT = _heading("Action Input")
 _FINAL = _heading("Final Answer")
-_NAME = re.compile(r"\s*[`\"']?([\w.-]+)[`\"'*]*[ \t\r]*$", re.MULTILINE)
+_NAME = re.compile(r"\s*[`\"']?([\w-]+)")
 _BEFORE_JSON = re.compile(r"\s*(?:```[a-z]*|`)?\s*")
 
 
@@ -65,16 +66,18 @@ class Step:
     """What follows "Final Answer:"."""
 
 
-def read_step(reply: str) -> Step:
+def read_step(reply: str, tools: Container[str] = ()) -> Step:
     text = _OBSERVATION.split(reply, maxsplit=1)[0]
     final = _FINAL.search(text)
     answer = text[final.end() :] if final else None
     for action in _ACTION.finditer(text):
         name, given = _NAME.match(text, action.end()), _INPUT.search(text, action.end())
-        # Without an input, "Action: None" beside an answer is prose, as is a report's "Action: refund".
         if name and given:
             arguments, end = _read_object(text, given.end())
             return Step(text[:end], name[1], arguments, answer)
+        # Without an input, "Action: None" beside an answer is prose, as is a report's "Action: refund".
+        if name and name[1] in tools:
+            return Step(text, name[1], None, answer)
     return Step(text, final=answer)
 
 
@@ -100,7 +103,7 @@ async def solve(talk: Conversation) -> None:
     procedure_tools = {tool.name for tool in talk.tools} - {SUBMIT_TOOL}
     may_conclude = not procedure_tools
     while not talk.submitted:
-        step = read_step((await talk.ask(stop=_STOP)).text or "")
+        step = read_step((await talk.ask(stop=_STOP)).text or "", procedure_tools)
         talk.keep_only(step.text)
         note = ""
         if step.tool is None or step.tool == SUBMIT_TOOL:

@@ -136,7 +136,7 @@ def command(
             lease=lease,
             limits=Limits(max_calls=max_calls),
         )
-        with redirect_stdout(sys.stderr):  # what a function prints must not spoil the grade's JSON
+        with redirect_stdout(sys.stderr):  # what a reference program prints must not spoil the JSON
             runs = run_agents(store, sops, specs, options, Console(file=sys.stderr))
         _print_grades(store, runs, output_format)
 

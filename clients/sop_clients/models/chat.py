@@ -29,6 +29,7 @@ from sop_clients.redaction import Redactor
 _LONGEST_WAIT = 60.0
 _RETRIES_BEFORE_CONTACT = 2
 _BROKEN_STATUSES = (424, 500)  # 424 is Bedrock's ModelErrorException
+_WRONG_ADDRESS = (301, 302, 307, 308, 405, 407, 410, 415, 501)
 # pydantic-ai has no category for these; the first is llama.cpp's.
 _OVERFLOW_CODES = {"exceed_context_size_error"}
 _REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
@@ -170,6 +171,8 @@ class ChatModel:
             return ModelFailureError(f"The endpoint rejected the model's own conversation with {about}")
         if isinstance(error, errors.ModelRequestRejectedError | errors.UserError):
             return ModelSetupError(f"The first request was rejected by {about} Check the model's options.")
+        if isinstance(error, errors.ModelHTTPError) and error.status_code in _WRONG_ADDRESS:
+            return ModelSetupError(f"No model API is at the address of {about} Check --base-url.")
         return _TransientError(error)
 
     def _about(self, error: Exception) -> str:

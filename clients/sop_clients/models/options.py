@@ -28,7 +28,7 @@ class ModelOptions:
     """None is the provider's default."""
     max_tokens: int | None = None
     """The longest reply. None is the provider's default, or 8,192 for Anthropic's models, which have none."""
-    retries: int = 6
+    retries: int = 5
     """Further tries of a request after a rate limit or an outage."""
     backoff: float = 1.0
     """Seconds before the first retry. The wait doubles each time, unless the provider names one."""

@@ -120,6 +120,8 @@ class Dispatcher:
         prompt = opening_prompt(plan.procedure, pinned=True)
         assignment = Assignment(plan.sop, self.server.episode_url(episode.handle), prompt, self.timeout)
         agent = asyncio.ensure_future(self.work(assignment))
+        # An error that comes after the episode has ended is not for asyncio to log: it may quote the URL.
+        agent.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             try:
                 ending = await self._watch(agent, assignment)

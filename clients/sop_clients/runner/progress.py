@@ -29,6 +29,7 @@ class Progress:
         self._counts: Counter[str] = Counter()
         self._said: set[str] = set()
         self._mishaps = 0
+        self._shown = ""
         self._last_line = time.monotonic()
         for episode in store.episodes(plans[0].run):
             if episode.sop in self._plans:
@@ -39,6 +40,8 @@ class Progress:
             bars.TimeRemainingColumn(),
             console=console,
             transient=True,
+            redirect_stdout=False,  # a function agent has its own filter on both
+            redirect_stderr=False,
             refresh_per_second=4,
         )
         self._task = self._bar.add_task(self._line(), total=self._planned, completed=self._attempted)
@@ -51,7 +54,7 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if self._console.is_interactive:
             self._bar.stop()
-        say(self._console, self._line())
+        self._say_line()
 
     @property
     def _attempted(self) -> int:
@@ -89,7 +92,12 @@ class Progress:
             if waiting:
                 self.note_once("Waiting for episodes that other runners hold.")
             elif not self._console.is_interactive:
-                say(self._console, self._line())
+                self._say_line()
+
+    def _say_line(self) -> None:
+        if self._line() != self._shown:
+            self._shown = self._line()
+            say(self._console, self._shown)
 
     def note_once(self, message: str) -> None:
         if message not in self._said:

@@ -80,6 +80,8 @@ def run_agents(
         if options.resume and names[0]:
             store.plans(names[0])  # says that there is no such run, and suggests the nearest
         raise SopError("Name an SOP, a bundle's folder or `all`. `sop-mcp list` shows the SOPs.")
+    elif options.resume:
+        say(console, f"There is no run {options.run!r} to resume, so it begins now.")
     entries = [_entry(*own, options, len(agents) > 1) for own in zip(agents, names, recorded, strict=True)]
     bundles = load_bundles(sops, options.bundles, plan_options, tool_timeout=options.limits.tool_timeout)
     run_entries(store, entries, bundles, options, console)

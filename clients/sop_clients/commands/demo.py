@@ -1,0 +1,91 @@
+"""`sop-mcp demo`."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+from click.core import ParameterSource
+from rich.console import Console
+
+from sop_clients.demo import SOP, TASKS, run_demo
+from sop_grader.commands.output import json_text, show, write
+from sop_grader.grades import RunGrade
+from sop_grader.grading import grade_run
+from sop_grader.sheets import Sheet
+from sop_grader.tables import print_sheet, say
+from sop_grader.wording import percent, span, value_text
+from sop_mcp.decision import same_decision
+from sop_mcp.options import db_option, format_option
+from sop_mcp.store import Store, open_store
+
+_INTRODUCTION = f"""\
+Serving {SOP} over MCP on this machine, and taking two agents through {TASKS} of its tasks.
+Both are scripts, not models:
+  careful        follows every step of the SOP
+  corner-cutter  reads the safety sheet, but skips the lab report and the packaging certificate"""
+_LEGEND = """\
+ECR: gave a decision. C-TSR: right, of those. TSR: right, of all attempts.
+Compliant: right, and by the procedure."""
+
+
+@click.command()
+@db_option
+@format_option()
+def command(db: str | None, output_format: str) -> None:
+    """Watch two scripted agents do an SOP and get graded. It needs no key and no network."""
+    with open_store(db) as store:
+        click.echo(_INTRODUCTION, err=output_format == "json")
+        grades = [grade_run(store, run) for run in run_demo(store)]
+        if output_format == "json":
+            write([json_text(grades)])
+            return
+        typed = click.get_current_context().get_parameter_source("db") is ParameterSource.COMMANDLINE
+        where = f" --db {shlex.quote(store.name)}" if typed else ""
+        show(lambda console: _report(console, store, grades, where))
+
+
+def _report(console: Console, store: Store, grades: Sequence[RunGrade], where: str) -> None:
+    careful, hasty = (grade.run for grade in grades)
+    print_sheet(_scores(grades), console)
+    say(console, _LEGEND, "dim")
+    commands = [f"grade {hasty}", f"compare {careful} {hasty}", "grader"]
+    if mistake := _first_mistake(store, hasty):
+        say(console, f"\n{mistake[1]}")
+        commands.insert(0, f"show {mistake[0]}")
+    say(console, f"\nBoth runs are in {store.name}. To look closer:", "bold")
+    for line in commands:
+        say(console, f"  sop-mcp {line}{where}")
+    say(console, "\nTo test a real agent (a chat client, any program, or a model):", "bold")
+    for line in (
+        f"connect claude-desktop {SOP} --max-tasks 5",
+        f"run {SOP} --max-tasks 20 --agent-cmd 'python my_agent.py {{url}}'",
+        f"run {SOP} --max-tasks 20 --agent function_calling --model PROVIDER:NAME",
+    ):
+        say(console, f"  sop-mcp {line}{where}")
+
+
+def _scores(grades: Sequence[RunGrade]) -> Sheet:
+    rows = []
+    for grade in grades:
+        rates = grade.macro
+        figures = [*map(percent, (rates.ecr, rates.c_tsr, rates.tsr)), span(rates.tsr_interval)]
+        rows.append(
+            [grade.label, f"{grade.correct}/{grade.attempted}", *figures, percent(rates.compliant_tsr)]
+        )
+    return Sheet("Scores", ["Agent", "Right", "ECR", "C-TSR", "TSR", "95% interval", "Compliant"], rows)
+
+
+def _first_mistake(store: Store, run: str) -> tuple[str, str] | None:
+    """A wrong episode's id, and what was wrong."""
+    fields, key = store.plans(run)[0].procedure.fields, store.answer_key(run, SOP)
+    for episode in list(store.episodes(run)):
+        if key is None or episode.decision is None:
+            continue
+        labels = key.tasks[episode.task_id].labels
+        if not same_decision(fields, episode.decision, labels):
+            given, due = (" / ".join(map(value_text, d.values())) for d in (episode.decision, labels))
+            return (
+                episode.id,
+                f"On task {episode.task_id} the corner-cutter decided {given}.\nThe SOP gives {due}.",
+            )
+    return None

@@ -1,0 +1,50 @@
+"""Two scripted agents on one built-in SOP, through a real server and a real MCP client."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+
+from sop_bundles.catalog import load_bundles
+from sop_bundles.model import Bundle, CallTool, Reference
+from sop_bundles.planning import fresh_run_name
+from sop_clients.agents.scripted import ScriptedAgent, reference_program
+from sop_clients.runner.enrolment import Entry
+from sop_clients.runner.runs import DEFAULT_TIMEOUT, RunOptions, run_entries
+from sop_mcp.records import PlanOptions
+from sop_mcp.store import Store
+
+SOP = "hazmat_classification"
+TASKS = 30
+
+_ASSUMED = {
+    "get_lab_report": {"status": "no_report"},
+    "get_packaging_certificate": {"grade": "A", "expires_on": "9999-12-31"},
+}
+
+
+def _cutting_corners(bundle: Bundle) -> Reference:
+    """Reads the consignment and its safety sheet, but assumes what the two slower checks would say."""
+    follow = reference_program(bundle)
+
+    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+        def call_or_assume(tool: str, /, **arguments: Any) -> Any:
+            return _ASSUMED[tool] if tool in _ASSUMED else call(tool, **arguments)
+
+        return follow(task_input, call_or_assume)
+
+    return solve
+
+
+def run_demo(store: Store) -> tuple[str, str]:
+    """Record two fresh runs, and return their names: the careful agent's, then the corner-cutter's."""
+    careful, hasty = (
+        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent, DEFAULT_TIMEOUT)
+        for agent in (
+            ScriptedAgent("careful", reference_program),
+            ScriptedAgent("corner-cutter", _cutting_corners),
+        )
+    )
+    bundles = load_bundles([SOP], options=PlanOptions(max_tasks=TASKS))
+    run_entries(store, [careful, hasty], bundles, RunOptions(), Console(quiet=True))
+    return careful.run, hasty.run

@@ -1,0 +1,141 @@
+"""`sop-mcp run` and `sop-mcp demo` as commands, and the rules on fresh and resumed runs."""
+
+import json
+import re
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from sop_bundles.catalog import load_bundles
+from sop_bundles.planning import plan_run
+from sop_mcp.cli import main
+from sop_mcp.store import open_store
+from tests.clients.running import episodes, program
+from tests.support import cli
+
+pytestmark = pytest.mark.usefixtures("marks")
+
+
+def sop_mcp(*arguments, expect=0):
+    """In this process, which saves starting Python."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == expect, result.output
+    return result
+
+
+def graded(*arguments):
+    return json.loads(sop_mcp("run", *arguments, "--format", "json").stdout)
+
+
+def test_the_demo_records_two_scripted_runs_and_its_advice_works():
+    output = cli("demo").stdout
+    assert "scripts, not models" in output
+    assert re.search(r"careful \(scripted\) +30/30", output)
+    advice = [shlex.split(line)[1:] for line in output.splitlines() if line.startswith("  sop-mcp ")]
+    assert [line[0] for line in advice] == ["show", "grade", "compare", "grader", "connect", "run", "run"]
+    show, grade, compare = advice[:3]
+    assert "read_safety_sheet" in sop_mcp(*show).stdout
+    hasty = json.loads(sop_mcp(*grade, "--format", "json").stdout)
+    assert f"{hasty['correct']}/30" in output
+    assert hasty["macro"]["compliant_tsr"] < hasty["macro"]["tsr"] < 1
+    assert hasty["macro"]["tsr"] > hasty["macro"]["majority_tsr"]  # it does read the evidence
+    assert not any(call.tool == "get_lab_report" for episode in episodes(grade[1]) for call in episode.calls)
+    assert compare[2] in sop_mcp(*compare, "--margin", "0", expect=1).stdout
+
+
+NOISY = """
+import logging
+logging.basicConfig()
+print("loading")
+
+async def agent(url):
+    print(chr(27) + "[2J")
+    logging.warning("calling %s", url)
+    1 / 0
+"""
+
+
+def test_only_the_grade_goes_to_stdout_and_the_log_is_safe(refunds, tmp_path):
+    (tmp_path / "noisy.py").write_text(NOISY)
+    done = cli("run", refunds, "--agent", "noisy:agent", "--max-tasks", 2, "--format", "json", cwd=tmp_path)
+    assert json.loads(done.stdout)["macro"]["ecr"] == 0
+    assert "failed: the function raised ZeroDivisionError" in done.stderr
+    assert "2/2 attempted, 0 correct (0.0%), 2 failed, 0 lost" in done.stderr
+    assert "/episodes/[redacted]/mcp" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_testing_again_begins_a_fresh_run_and_never_shows_the_old_score(refunds):
+    first, second = (graded(refunds, "--agent", "majority", "--max-tasks", 1) for _ in range(2))
+    assert first["run"] != second["run"]
+    refused = sop_mcp(
+        "run", refunds, "--agent", "majority", "--max-tasks", 1, "--run", first["run"], expect=2
+    )
+    assert "--resume" in refused.stderr
+    assert refused.stdout == ""
+
+
+def test_several_agents_get_a_run_each_and_one_command_resumes_them(refunds):
+    command = [refunds, "--agent", "reference", "--agent", "majority", "--agent-cmd", "true", "--run", "r"]
+    grades = graded(*command)
+    assert [(grade["run"], grade["label"], grade["correct"]) for grade in grades] == [
+        ("r-reference", "reference (scripted)", 6),
+        ("r-majority", "majority (scripted)", 4),
+        ("r-true", "true", 0),
+    ]
+    assert graded(*command, "--resume") == grades
+
+
+def test_resuming_needs_only_the_name_and_a_run_can_gain_an_sop(refunds):
+    options = ["--max-tasks", 2, "--trials", 2, "--seed", "random", "--label", "mine"]
+    begun = graded("refunds", "--bundles", refunds.parent, "--agent", "reference", "--run", "r", *options)
+    assert graded("--run", "r", "--resume") == begun
+    assert graded("refunds", "--agent", "reference", "--run", "r", "--resume", *options) == begun
+    gained = graded("referral_fraud_basic", "--run", "r", "--resume")
+    assert (gained["correct"], gained["label"], len(gained["sops"])) == (8, "mine (scripted)", 2)
+
+
+@pytest.mark.parametrize(
+    ("again", "message"),
+    [
+        (["--agent", "majority"], "another agent's"),
+        (["--agent", "majority", "--label", "mine"], "another agent's"),
+        (["--agent-cmd", "false", "--label", "mine"], "--agent-cmd differs"),
+        ([], "Give its --agent-cmd again"),
+        (["--agent-cmd", "true", "--max-tasks", 2], "--max-tasks was 1, not 2"),
+        (["--agent-cmd", "true", "--label", "other"], "--label was 'mine'"),
+    ],
+)
+def test_resuming_refuses_another_agent_or_other_options(refunds, again, message):
+    sop_mcp("run", refunds, "--agent-cmd", "true", "--max-tasks", 1, "--label", "mine", "--run", "r")
+    assert message in sop_mcp("run", "--run", "r", "--resume", *again, expect=2).stderr
+
+
+def test_a_command_with_a_new_key_is_the_same_agent(refunds):
+    for key in ("the-first-key", "the-second-key"):
+        command = program("solve", f"--token={key}")
+        assert (
+            graded(refunds, "--agent-cmd", command, "--max-tasks", 1, "--run", "r", "--resume")["correct"]
+            == 1
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--agent majority", "Name an SOP"),
+        ("hazmat_clasification --agent majority", "Did you mean 'hazmat_classification'"),
+        ("all --agent majority --resume", "needs the run's name"),
+        ("--resume --run servd", "Did you mean 'served'"),
+        ("--resume --run served --agent majority", "not recorded by `sop-mcp run`"),
+        ("all --agent majority --timeout nan", "not a finite number"),
+        ("all --agent majority --max-workers 0", "--max-workers"),
+        ("all --agent majority --temperature 1", "--temperature is only for"),
+        ("all --agent-cmd 'true a' --agent-cmd 'true b'", "share a run's name"),
+    ],
+)
+def test_bad_usage_gets_one_message(refunds, arguments, message):
+    with open_store() as store:
+        plan_run(store, load_bundles([str(refunds)]), "served")
+    assert message in sop_mcp("run", *shlex.split(arguments), expect=2).stderr
