@@ -63,11 +63,6 @@ def check(person, today, call):
     return {"id": person, "name": identity["name"], "born": identity["birth_date"], "reasons": reasons}
 
 
-def monthly_dollars(task_input):
-    (name,) = (name for name in task_input if "volume" in name or "monthly" in name)
-    return task_input[name] / (100 if "cents" in name else 1)
-
-
 def solve(task_input, call):
     today = date.fromisoformat(task_input["submitted_on"])
     company = reliable_record(task_input["registration_number"], today, call)
@@ -89,7 +84,7 @@ def solve(task_input, call):
     young = days_before(today, company["incorporated_on"]) < 180
     of_company = {
         "complex_structure": deepest >= 4,
-        "new_high_volume": young and monthly_dollars(task_input) > 50_000,
+        "new_high_volume": young and task_input["monthly_volume_usd"] > 50_000,
     }
     for outcome, reason in (
         ("decline", "sanctions_match"),

@@ -91,7 +91,7 @@ def dispose(consignment, hazard, group, subsidiary, shipped, call):
 
 
 def solve(task_input, call):
-    shipped = date.fromisoformat(next(v for k, v in task_input.items() if "date" in k or k.endswith("_on")))
+    shipped = date.fromisoformat(task_input["ship_date"])
     consignment = call("get_consignment", consignment_id=task_input["consignment_id"])
     figures = working_figures(consignment, shipped, call)
     if figures is None:

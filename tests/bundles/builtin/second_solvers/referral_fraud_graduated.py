@@ -58,7 +58,7 @@ def work_through(referrals, scores, live, tier):
 
 
 def solve(task_input, call):
-    opened = date.fromisoformat(next(v for k, v in task_input.items() if "opened" in k or "date" in k))
+    opened = date.fromisoformat(task_input["opened_on"])
     case = call("get_case", case_id=task_input["case_id"])
     referrer = case["referrer_id"]
     referrals = [referral for referral in case["referrals"] if age(opened, referral["signed_up_on"]) <= 90]

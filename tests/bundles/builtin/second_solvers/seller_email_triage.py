@@ -68,17 +68,13 @@ def stock(listing, call):
     return "route_to_specialist" if gap > 50 else "apply_change"
 
 
-def field(task_input, *words):
-    return next(v for word in words for k, v in task_input.items() if word in k)
-
-
 def solve(task_input, call):
     unidentified = {"action": "ask_for_details", "listing_id": None, "priority": "normal"}
-    sender = call("identify_sender", address=field(task_input, "address", "sender", "from"))
+    sender = call("identify_sender", address=task_input["sender"])
     if sender["status"] == "unknown" or sender["role"] == "revoked":
         return unidentified | {"action": "reject_sender"}
 
-    text = live_text(field(task_input, "body"))
+    text = live_text(task_input["body"])
     topic = next((topic for topic, cues in CUES.items() if re.search(rf"\b(?:{cues})\b", text)), None)
     references = REFERENCE.findall(text)
     if not topic or not references:
@@ -89,7 +85,7 @@ def solve(task_input, call):
         return unidentified
     listing = call("get_listing", record_key=max(matches, key=lambda m: m["created_on"])["record_key"])
 
-    received = date.fromisoformat(field(task_input, "received", "date")[:10])
+    received = date.fromisoformat(task_input["received_on"])
     if topic == "visibility":
         action = visibility(listing, received, call)
     elif listing["state"] == "suppressed":
