@@ -140,8 +140,9 @@ def _read_cases(source: BundleSource, options: PlanOptions) -> _Draft:
         if options.original:
             counted = () if options.distractors is None else ("distractors",)  # the folder's stubs
             ours = {key: ours[key] for key in (*_KEPT_UNDER_ORIGINAL, *counted) if key in ours}
+        else:
+            draft.warnings += draft.overlay.warnings(folder)
         draft.metadata = parse_metadata({**raw, **ours}, faults)
-        draft.warnings += draft.overlay.warnings(folder)
     draft.cases = table_cases(table, draft.metadata, faults)
     draft.sample = draft.cases.rows
     return draft

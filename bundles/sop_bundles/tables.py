@@ -38,7 +38,7 @@ class Table:
 
     file: str
     header: list[str]
-    rows: list[list[str]]
+    rows: list[tuple[str, ...]]
     lines: list[int]
     delimiter: str | None
     """None for a workbook."""
@@ -134,7 +134,7 @@ def _table(
                 f"looks like a task, and stands above the header in {unit} {header_line}. Move or remove it."
             )
             faults.add(f"{file}, {unit} {line}", message, kind="rows above the header")
-    rows: list[list[str]] = []
+    rows: list[tuple[str, ...]] = []
     lines = []
     for line, cells in itertools.chain(head[start + 1 :], records):
         if delimiter is None:
@@ -150,17 +150,17 @@ def _table(
             faults.add(file, f"has more than the limit of {MAX_ROWS} rows.")
             return None
         else:
-            rows.append(cells if len(cells) == width else cells[:width])
+            rows.append(tuple(cells[:width]))  # the garbage collector soon stops scanning a tuple
             lines.append(line)
     if not rows and len(faults) == before:
         faults.add(file, "has a header and no tasks. Add a row for each task.")
     named = _named_columns(header[:width], rows, f"{file}, {unit} {header_line}", faults)
     if len(named) < width:
-        rows = [[row[index] for index in named] for row in rows]
+        rows = [tuple(row[index] for index in named) for row in rows]
     return Table(file, [" ".join(header[index].split()) for index in named], rows, lines, delimiter)
 
 
-def _named_columns(header: list[str], rows: list[list[str]], where: str, faults: Faults) -> list[int]:
+def _named_columns(header: list[str], rows: list[tuple[str, ...]], where: str, faults: Faults) -> list[int]:
     named: dict[str, int] = {}
     for index, name in enumerate(header):
         if name and column_form(name) in named:

@@ -1,8 +1,12 @@
-"""The tutorial's commands work as written, and give the scores that it states."""
+"""The tutorial's commands and the reference page's examples work as written."""
 
+import json
 import re
 import shlex
 
+from sop_bundles.metadata import Metadata
+from sop_bundles.solving import run_reference
+from tests.bundles.loader.support import Play, load, spec
 from tests.support import ROOT, cli
 
 
@@ -22,3 +26,18 @@ def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
             assert score in done.stdout.split()
             scores.append(score)
     assert len(scores) == 2
+
+
+def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):
+    page = (ROOT / "docs" / "bundles.md").read_text(encoding="utf-8")
+    keys = json.loads("{" + ",".join(re.findall(r"```json\n(.*?)```", page, re.DOTALL)) + "}")
+    assert Metadata.model_validate(keys).model_fields_set == {"decision", "lookups", "process"}
+    tools, programs = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    files = {"data.csv": None, "tools.py": tools, "cases.py": programs, "reference.py": programs}
+    files["toolspecs.json"] = [spec("issue_refund")]
+    lookups = {"get_order": {"key": "order_id", "columns": ["amount"]}}
+    bundle = load(tmp_path, files, lookups=lookups, process=keys["process"])
+    assert all(run_reference(bundle, task).decision == bundle.key(task).labels for task in bundle.tasks)
+    play = Play(bundle)
+    assert [play("issue_refund", order_id="A-1", amount=5).returned for _ in range(2)] == [True, False]
+    bundle.close()
