@@ -12,8 +12,10 @@ import uuid
 import langsmith
 import openai
 from langchain.agents import create_agent
+from langchain.messages import HumanMessage
 from langchain_mcp_adapters.client import MultiServerMCPClient
 from langchain_mcp_adapters.sessions import Connection
+from langchain_mcp_adapters.tools import load_mcp_tools
 from langchain_openai import ChatOpenAI
 
 URL = os.environ.get("SOP_MCP_URL")
@@ -24,29 +26,27 @@ SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswit
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
 
 
-async def main() -> None:
+async def main() -> int:
     langsmith.configure(enabled=False)  # no tracing
     server: Connection
     if URL:
         server = {"transport": "streamable_http", "url": URL}
     else:
         server = {"transport": "stdio", "command": "sop-mcp", "args": SERVE, "env": SERVE_ENV}
-    # Over stdio these tools start a server for each call. That works: the episode lives in the store.
-    tools = await MultiServerMCPClient({"sop": server}).get_tools()
-    agent = create_agent(ChatOpenAI(model=os.environ["MODEL"]), tools)
-    result = await agent.ainvoke(
-        {"messages": [{"role": "user", "content": PROMPT}]}, {"recursion_limit": 100}
-    )
+    async with MultiServerMCPClient({"sop": server}).session("sop") as session:
+        agent = create_agent(ChatOpenAI(model=os.environ["MODEL"]), await load_mcp_tools(session))
+        try:
+            result = await agent.ainvoke({"messages": [HumanMessage(PROMPT)]}, {"recursion_limit": 100})
+        except openai.BadRequestError:
+            raise  # the agent's own doing, such as an overflowing context
+        except openai.APIError as error:
+            print(error, file=sys.stderr)
+            return OUTAGE
     print(result["messages"][-1].text)
+    if not URL:
+        print(f"Grade it with: sop-mcp grade {RUN}")
+    return 0
 
 
 if __name__ == "__main__":
-    try:
-        asyncio.run(main())
-    except openai.BadRequestError:
-        raise  # the agent's own doing, such as an overflowing context
-    except openai.APIError as error:
-        print(error, file=sys.stderr)
-        sys.exit(OUTAGE)
-    if not URL:
-        print(f"Grade it with: sop-mcp grade {RUN}")
+    sys.exit(asyncio.run(main()))
