@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sop_grader.process import Review, is_stray
+from sop_grader.process import Review, expected_calls, is_stray
 from sop_grader.rules import Need, Rules
 from sop_mcp.records import Episode, Event, Outcome, Status
 
@@ -101,7 +101,7 @@ def _missing(
 
 
 def _failed_attempt(need: Need, made: Sequence[Event], rules: Rules, hints: Sequence[Need]) -> Finding | None:
-    known = [need] if need.arguments else [hint for hint in hints if hint.tool == need.tool] or [need]
+    known = expected_calls(need, hints)
     fitting = [call for call in made if any(one.wrong_argument(call) is None for one in known)]
     if fitting and fitting[-1].outcome is Outcome.REFUSED:
         return Finding(Cause.WRONG_ARGUMENT, fitting[-1].seq, f"{need.tool} refused its arguments.")

@@ -154,7 +154,9 @@ def judge(
     return verdict, (low, high)
 
 
-def _gate(verdict: Verdict, bounds: Interval, margin: float, partial: bool, needed: int | None) -> Gate:
+def _gate(
+    verdict: Verdict, bounds: Interval, margin: float, partial: bool, needed: int | None, left_out: int
+) -> Gate:
     drop = f"{margin * 100:g} points"
     reason = f"The change in TSR lies within {point_span(bounds)} points"
     reason += ", however the unfinished attempts end" if partial else ""
@@ -171,6 +173,8 @@ def _gate(verdict: Verdict, bounds: Interval, margin: float, partial: bool, need
             else "No number of tasks is likely to settle it"
         )
         reason += f", so a drop of {drop} is neither shown nor ruled out. {more}, if they went as these did."
+    if left_out:
+        reason += f" This says nothing of {count(left_out, 'task')} that only the base run planned."
     return Gate(verdict=verdict, threshold=margin, reason=reason)
 
 
@@ -192,7 +196,8 @@ def compare(base: Graded, new: Graded, margin: float | None = None) -> Compariso
     if margin is not None:
         if verdict is Verdict.INCONCLUSIVE and not partial:
             needed = paired.tasks_to_settle(worst, margin)
-        gate = _gate(verdict, bounds, margin, partial, needed)
+        left_out = sum(len(one.tasks) for one in base.outcomes.values()) - sum(map(Counter.total, worst))
+        gate = _gate(verdict, bounds, margin, partial, needed, left_out)
     flips = [flip for pairing in pairings.values() for flip in pairing.flips()]
     flips.sort(key=lambda flip: (flip.sop, len(flip.task_id or ""), flip.task_id or ""))
     return Comparison(

@@ -47,7 +47,7 @@ class ProcessGrade(Record):
     steps_done: float | None
     """The share of required steps that were done."""
     arguments_right: float | None
-    """Of the required steps that name arguments and were tried, the share tried with the right ones."""
+    """Of the required steps that were tried, the share tried with the right ones."""
     order_kept: float | None
     """The share of episodes with rules of order that broke none."""
     forbidden_calls: int | None

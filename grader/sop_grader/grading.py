@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sop_grader.grades import RunGrade
@@ -15,7 +16,7 @@ from sop_grader.tracefile import TraceFile, open_traces
 from sop_mcp.records import Plan
 from sop_mcp.store import Store
 
-__all__ = ["grade_run", "grade_traces"]
+__all__ = ["Graded", "assess_export", "assess_stored", "grade_run", "grade_traces"]
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,18 @@ def find_marker(recording: Recording, plan: Plan, keyring: Keyring) -> Marker:
     return Marker(plan, keyring.key(plan, recording.key(plan)))
 
 
-def assess_stored(store: Store, run: str, keyring: Keyring) -> Graded:
+def assess_stored(store: Store, run: str, keyring: Keyring | None = None) -> Graded:
+    """Like `grade_run`, with what comparisons and reports need."""
     recording = StoredRun(store, run)
-    return assess(recording, lambda plan: find_marker(recording, plan, keyring))
+    return assess(recording, partial(find_marker, recording, keyring=keyring or Keyring()))
 
 
-def assess_export(traces: TraceFile, run: str | None, keyring: Keyring) -> Graded:
+def assess_export(traces: TraceFile, run: str | None = None, keyring: Keyring | None = None) -> Graded:
+    """Like `grade_traces`. Reports read the file again, so make them while it is open."""
     run = traces.choose_run(run)
     recording = ExportedRun(traces, run)
     if recording.plans:
-        return assess(recording, lambda plan: find_marker(recording, plan, keyring), traces.notes)
+        return assess(recording, partial(find_marker, recording, keyring=keyring or Keyring()), traces.notes)
     outcomes = {sop: one for (name, sop), one in traces.scores.items() if name == run}
     grades = {sop: score_sop(one) for sop, one in outcomes.items()}
     return Graded(score_run(outcomes, grades, traces.notes), outcomes)

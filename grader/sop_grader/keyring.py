@@ -64,6 +64,10 @@ class Keyring:
                     problems.clear()
                     break
                 problems.append("Its bundle now has other tasks or decision fields.")
+                if named and recorded:
+                    key.notes.append(
+                        "The bundle under --bundles has other tasks or fields, and was not used."
+                    )
             finally:
                 bundle.close()
         if unknown := sum(task_id not in key.answers for task_id in plan.tasks):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from sop_grader.causes import Cause, Finding, explain_breach, explain_failure
 from sop_grader.keys import Key
 from sop_grader.process import Review, review
+from sop_grader.redaction import without_handles
 from sop_mcp.decision import same_decision
 from sop_mcp.records import Episode, Plan, Status
 
@@ -69,21 +70,20 @@ class Marker:
         decision = episode.decision if status is Status.SUBMITTED else None
         right = [decision is not None and eq(decision.get(n), labels.get(n)) for n, eq in self._fields]
         correct = decision is not None and all(right)
-        found = review(episode.calls, rules, self._distractors)
+        solved = self.key.reference.get(task_id)
+        hints = solved.steps if solved else ()
+        found = review(episode.calls, rules, hints, self._distractors)
         finding: Finding | None = None
         if status is Status.LOST:
             result = Result.LOST
         elif correct and (rules is None or found.followed):
             result = Result.RIGHT
+        elif correct and rules is not None:
+            result = Result.UNEARNED if None in found.done_at else Result.NONCOMPLIANT
+            finding = explain_breach(episode, found, rules, hints, self._distractors)
         else:
-            solved = self.key.reference.get(task_id)
-            hints = solved.steps if solved else ()
-            if correct and rules is not None:
-                result = Result.UNEARNED if None in found.done_at else Result.NONCOMPLIANT
-                finding = explain_breach(episode, found, rules, hints, self._distractors)
-            else:
-                result = Result.WRONG if status is Status.SUBMITTED else Result(status.value)
-                finding = explain_failure(episode, found, rules, hints, self._distractors)
+            result = Result.WRONG if status is Status.SUBMITTED else Result(status.value)
+            finding = explain_failure(episode, found, rules, hints, self._distractors)
         mark = Mark(
             episode.id,
             self.plan.sop,
@@ -95,7 +95,7 @@ class Marker:
             None if correct and rules is None else result is Result.RIGHT,
             finding.cause if finding and not correct else None,
             finding.seq if finding else None,
-            finding.detail if finding else None,
+            without_handles(finding.detail) if finding else None,
             found.calls + found.faults,
             None if episode.ended_at is None else max(0.0, episode.ended_at - episode.started_at),
         )

@@ -40,7 +40,10 @@ class Review:
         return not (self.too_early or self.forbidden or None in self.done_at)
 
 
-def review(calls: Sequence[Event], rules: Rules | None, distractors: Collection[str] = ()) -> Review:
+def review(
+    calls: Sequence[Event], rules: Rules | None, hints: Sequence[Need], distractors: Collection[str]
+) -> Review:
+    """`hints` are the reference's calls, which give the arguments where a rule names none."""
     found = Review()
     by_tool: dict[str, list[Event]] = {}
     first_success: dict[str, int] = {}
@@ -66,7 +69,7 @@ def review(calls: Sequence[Event], rules: Rules | None, distractors: Collection[
     if distractors:
         found.distractor_calls = sum(len(made) for tool, made in by_tool.items() if tool in distractors)
     if rules is not None:
-        _check_required(found, rules.required, by_tool, first_success)
+        _check_required(found, rules.required, hints, by_tool, first_success)
         _check_limits(found, rules, by_tool, first_success)
     if len(by_tool) < counted:
         _count_repeats(found, by_tool)
@@ -78,26 +81,44 @@ def review(calls: Sequence[Event], rules: Rules | None, distractors: Collection[
 
 
 def _check_required(
-    found: Review, required: Sequence[Need], by_tool: dict[str, list[Event]], first_success: dict[str, int]
+    found: Review,
+    required: Sequence[Need],
+    hints: Sequence[Need],
+    by_tool: dict[str, list[Event]],
+    first_success: dict[str, int],
 ) -> None:
     for need in required:
         tool, arguments, after = need
-        if not arguments and after is None:
-            found.done_at.append(first_success.get(tool))
-            continue
-        made = by_tool.get(tool, ())
-        earliest = -1 if after is None else first_success.get(after)
-        done, matched = None, False
-        for call in made:
-            if need.wrong_argument(call) is None:
-                matched = True
-                if call.outcome is _OK and earliest is not None and call.seq > earliest:
+        done = first_success.get(tool)
+        if done is not None and (arguments or after is not None):
+            done, earliest = None, -1 if after is None else first_success.get(after)
+            for call in by_tool[tool]:
+                in_time = earliest is not None and call.seq > earliest
+                if in_time and call.outcome is _OK and need.wrong_argument(call) is None:
                     done = call.seq
                     break
         found.done_at.append(done)
-        if arguments and (matched or any(is_stray(call, required) for call in made)):
+        right = True if done is not None else _tried_rightly(need, by_tool.get(tool, ()), required, hints)
+        if right is not None:
             found.arguments_checked += 1
-            found.arguments_right += matched
+            found.arguments_right += right
+
+
+def expected_calls(need: Need, hints: Sequence[Need]) -> list[Need]:
+    """The step itself, or if it names no argument, the reference's calls of its tool."""
+    return [need] if need.arguments else [hint for hint in hints if hint.tool == need.tool] or [need]
+
+
+def _tried_rightly(
+    need: Need, made: Sequence[Event], required: Sequence[Need], hints: Sequence[Need]
+) -> bool | None:
+    """For a step that was not done; None if it was not tried, or nothing says what would be right."""
+    known = expected_calls(need, hints)
+    tries = [call for call in made if need.wrong_argument(call) is None or is_stray(call, required)]
+    ran = [call for call in tries if call.outcome is not Outcome.REFUSED]
+    if not tries or (ran and not known[0].arguments):
+        return None
+    return any(one.wrong_argument(call) is None for call in ran for one in known)
 
 
 def is_stray(call: Event, required: Sequence[Need]) -> bool:

@@ -11,9 +11,13 @@ _HANDLE = re.compile(HANDLE_PATTERN)
 _CREDENTIAL = re.compile(
     r"(?<=://)([^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)"
     r"|(\bBearer +)[\w.~+/=-]{8,}"
-    r"|([?&](?:token|password)=)[^\s&\"']+"
+    r"|((?:[?&]token|[?&]password|TOKEN|PASSWORD|SECRET|_KEY)=)[^\s&\"']+"
 )
 _AGENT_SIDE = ("reason", "rationale", "agent")
+
+
+def without_handles(text: str) -> str:
+    return _HANDLE.sub("ep_[hidden]", text)
 
 
 def _without_credentials(value: Any) -> Any:
@@ -40,7 +44,7 @@ def public_json(episode: Episode, **opening: Any) -> str:
     for name in _AGENT_SIDE:
         if name in body:
             body[name] = _without_credentials(body[name])
-    return _HANDLE.sub("ep_[hidden]", dumps(body))
+    return without_handles(dumps(body))
 
 
 def public_episode(episode: Episode) -> Episode:

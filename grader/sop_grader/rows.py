@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sop_grader.causes import Cause
 from sop_grader.comparing import Comparison
 from sop_grader.grades import RunGrade
+from sop_grader.grading import Graded
 from sop_grader.marking import Mark
 from sop_mcp.terminal import printable
 
@@ -84,8 +85,9 @@ def scores_frame(grade: RunGrade) -> "pd.DataFrame":
     return pd.DataFrame(grade_rows(grade)[:-1]).set_index("sop")
 
 
-def episodes_frame(marks: Sequence[Mark]) -> "pd.DataFrame":
+def episodes_frame(graded: Graded) -> "pd.DataFrame":
     """One row for each episode, indexed by its id."""
     import pandas as pd
 
-    return pd.DataFrame(map(asdict, marks), columns=[field.name for field in fields(Mark)]).set_index("id")
+    rows = map(asdict, graded.marks)
+    return pd.DataFrame(rows, columns=[field.name for field in fields(Mark)]).set_index("id")

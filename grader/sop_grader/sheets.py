@@ -134,7 +134,8 @@ def breakdown_sheets(name: str, sop: SopGrade) -> list[Sheet]:
 def tag_sheets(name: str, sop: SopGrade) -> list[Sheet]:
     sheets = []
     for column, tags in sop.tags.items():
-        rows = [[tag, f"{one.correct}/{one.attempted}", percent(one.tsr)] for tag, one in tags.items()]
+        worst_first = sorted(tags.items(), key=lambda item: (item[1].tsr is None, item[1].tsr or 0))
+        rows = [[tag, f"{one.correct}/{one.attempted}", percent(one.tsr)] for tag, one in worst_first]
         sheets.append(Sheet(f"{name}: by {column}", [column, "Right", "TSR"], rows))
     return sheets
 

@@ -61,7 +61,7 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
     mark = report.mark
     say(console, f"Episode {report.id}: {report.sop}, task {report.task_id}, trial {report.trial}", "bold")
     say(console, f"Run {report.run}" + (f", agent {report.agent_label}" if report.agent_label else ""))
-    verdict = (mark.result if mark else f"{report.status}, with no key to mark it by").upper()
+    verdict = mark.result.upper() if mark else f"{report.status.upper()}, with no key to mark it by"
     cause = f" ({CAUSES[mark.cause]})" if mark and mark.cause else ""
     detail = f": {shown(mark.detail)}" if mark and mark.detail else ""
     say(console, verdict + cause + detail, "bold green" if mark and mark.result == "right" else "bold yellow")

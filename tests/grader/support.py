@@ -88,7 +88,7 @@ def record(db, run, agent, *sops, label="", episodes=None, roots=(), **options):
 def sop(*arguments, expect=0):
     """Run a command in this process, which is much faster than `tests.support.cli`."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == expect, result.output
+    assert result.exit_code in (expect if isinstance(expect, tuple) else (expect,)), result.output
     return result
 
 

@@ -1,5 +1,6 @@
 """`sop-mcp runs`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -7,14 +8,17 @@ from rich.console import Console
 
 from sop_grader.commands.output import json_text, show, write
 from sop_grader.grading import assess_stored
-from sop_grader.keyring import Keyring
+from sop_grader.keyring import Keyring, MissingKeyError
 from sop_grader.marking import Result
-from sop_grader.tables import say
+from sop_grader.sheets import Sheet
+from sop_grader.tables import print_sheet, say
 from sop_grader.transcripts import print_marks, print_runs, run_record
 from sop_grader.wording import shortfall
 from sop_mcp.errors import SopError
 from sop_mcp.options import bundles_option, db_option, format_option
+from sop_mcp.records import Episode
 from sop_mcp.store import open_store
+from sop_mcp.terminal import printable
 
 
 @click.command("runs")
@@ -45,7 +49,14 @@ def command(
             else:
                 click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
             return
-        graded = assess_stored(store, run, Keyring(bundles))
+        try:
+            graded = assess_stored(store, run, Keyring(bundles))
+        except MissingKeyError as error:
+            if results:
+                raise
+            click.echo(printable(f"The episodes are not marked. {error}"), err=True)
+            _list_unmarked(store.episodes(run), output_format)
+            return
     marks = [mark for mark in graded.marks if not results or mark.result in results]
 
     def print_all(console: Console) -> None:
@@ -57,3 +68,13 @@ def command(
         write([json_text(marks)])
     else:
         show(print_all)
+
+
+def _list_unmarked(episodes: Iterable[Episode], output_format: str) -> None:
+    rows = [episode.model_dump(include={"id", "sop", "task_id", "trial", "status"}) for episode in episodes]
+    if output_format == "json":
+        write([json_text(rows)])
+    else:
+        cells = [[str(value) for value in row.values()] for row in rows]
+        sheet = Sheet("", ["Episode", "SOP", "Task", "Trial", "Status"], cells, (0, 1, 4))
+        show(lambda console: print_sheet(sheet, console))
