@@ -5,9 +5,11 @@
 Exits with 1 if a procedure misses one of the suite's promises.
 """
 
+import statistics
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import anyio
@@ -47,10 +49,8 @@ def reference_faults(name: str, seeds: int, cases: int) -> list[str]:
 
 
 def load_seconds(name: str) -> float:
-    """Reading the folder and generating its default tasks."""
-    started = time.perf_counter()
-    fresh(name)
-    return time.perf_counter() - started
+    """Reading the folder and generating its default tasks: the median of five."""
+    return statistics.median(timeit.repeat(lambda: fresh(name), number=1, repeat=5))
 
 
 async def over_mcp(bundle: Bundle, db: str) -> tuple[int, float]:

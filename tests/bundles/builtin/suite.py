@@ -52,7 +52,7 @@ def leaves(value, path=""):
 
 def breaches(rules, events):
     """The process rules that these calls break, as the grader sees it."""
-    found = review(events, RulePool().rules(rules))
+    found = review(events, RulePool().rules(rules), hints=(), distractors=())
     return [
         *(f"skipped {step!r}" for step, at in zip(rules.required, found.done_at, strict=True) if at is None),
         *(f"called {event.tool}, which is forbidden" for event in found.forbidden),

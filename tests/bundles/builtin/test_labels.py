@@ -1,7 +1,6 @@
 """The generator and the reference program reach the same answers by separate routes."""
 
 import ast
-import os
 import sys
 from pathlib import Path
 
@@ -9,11 +8,9 @@ import pytest
 from mcp import Client
 
 from sop_bundles.planning import make_plan
-from sop_mcp.store import open_store
 from tests.bundles.builtin.mutation import mutants, survivors
-from tests.bundles.builtin.suite import BUILTIN, NAMES, fault, load, solved, task_set_hash
+from tests.bundles.builtin.suite import BUILTIN, fault, load, solved, task_set_hash
 from tests.bundles.builtin.wire import recorded_right, solve_over_mcp
-from tests.servers.support import served
 from tests.support import ROOT
 
 HASHES = Path(__file__).parent / "hashes"
@@ -83,15 +80,6 @@ def test_default_tasks_are_the_pinned_ones(name):
         "The default tasks have changed, so earlier scores no longer compare. If that is meant, run: "
         f"python -m tests.bundles.builtin.suite {name} > {pin.relative_to(ROOT)}"
     )
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """All the procedures, served by a process with another hash seed than this one's."""
-    db = tmp_path_factory.mktemp("builtin") / "store.db"
-    other = {"PYTHONHASHSEED": "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"}
-    with served(*NAMES, "--db", db, env=os.environ | other) as running, open_store(str(db)) as store:
-        yield running, store
 
 
 def test_tasks_do_not_depend_on_the_hash_seed(name, server):

@@ -20,7 +20,7 @@ def test_a_constant_answer_gets_at_most_40_percent(name):
 
 
 def test_a_tree_on_the_inputs_gains_at_most_15_points(name):
-    assert input_tree_gain(load(name, 1, 1000), load(name, 2, 500)) <= 0.15
+    assert input_tree_gain(load(name, 1, 1000), load(name)) <= 0.15
 
 
 def test_the_tree_finds_an_outcome_that_is_in_the_input():
