@@ -67,7 +67,7 @@ def command(
         finally:
             bundle.close()
         if output_format == "table":
-            click.echo(printable("\n".join(_lines(bundle.name, audits[bundle.name]))))
+            click.echo(printable("\n".join(report_lines(bundle.name, audits[bundle.name]))))
     if output_format == "json":
         report = {"sops": {name: audit.model_dump(mode="json") for name, audit in audits.items()}}
         click.echo(json.dumps(report, indent=2))
@@ -79,7 +79,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _lines(name: str, audit: Audit) -> Iterator[str]:
+def report_lines(name: str, audit: Audit) -> Iterator[str]:
     errors = len(audit.errors)
     verdict = f"{_count(errors, 'error')}, {_count(len(audit.findings) - errors, 'warning')}"
     run = f"ran {audit.tasks_run} of {_count(audit.tasks, 'task')}"

@@ -1,0 +1,140 @@
+"""A job's files. Each is replaced in one step, and what a stage replaces is moved to earlier/."""
+
+import contextlib
+import itertools
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from sop_mcp.errors import SopError
+from sop_mcp.jsonio import content_hash
+
+FOLDER = "authoring"
+_STATE = "job.json"
+_MOST_BYTES = 8 * 2**20
+
+
+class Progress(BaseModel):
+    """What is known of one stage. All but `by` and `reviewed` are hashes."""
+
+    by: str | None = None
+    """The model that wrote it, if one is known."""
+    written: str | None = None
+    """The text as its writer gave it. Any other text in the file is an edit."""
+    basis: str | None = None
+    """What it was written from, or last kept against."""
+    briefed: str | None = None
+    """The basis of the brief that awaits an answer."""
+    shown: str | None = None
+    approved: str | None = None
+    reviewed: bool = False
+
+
+class Job(BaseModel):
+    format: Literal[1] = 1
+    title: str = ""
+    context: str = ""
+    cases: int = 30
+    answered_by: str | None = None
+    source: str | None = None
+    """The hash of the text taken from the author's document. None if the SOP is drafted."""
+    stages: dict[str, Progress] = {}
+    bundle: dict[str, list[str]] = {}
+    """By file of the bundle, the hashes of what we may have left in it."""
+
+
+def text_hash(text: str | None) -> str | None:
+    return None if text is None else content_hash(text)
+
+
+def read_file(path: Path) -> str | None:
+    """The text, whatever line ends an editor gave it; None if there is no file."""
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise SopError(f"{path} is larger than the limit of {_MOST_BYTES // 2**20} MiB. Shorten it.")
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return None
+    except UnicodeDecodeError as error:
+        raise SopError(f"{path} is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from error
+
+
+def write_file(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            file.write(text.encode("utf-8"))
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class Workspace:
+    def __init__(self, bundle: Path) -> None:
+        self.bundle = bundle
+        self.folder = bundle / FOLDER
+        state = read_file(self.folder / _STATE)
+        try:
+            self.job = Job() if state is None else Job.model_validate_json(state)
+        except ValidationError as error:
+            raise SopError(
+                f"{self.folder / _STATE} is damaged, or comes from a newer version. Restore it; or delete it "
+                "and start again with --sop or --title, which keeps the stages' files."
+            ) from error
+
+    @staticmethod
+    def exists(bundle: Path) -> bool:
+        return (bundle / FOLDER / _STATE).exists()
+
+    def save(self) -> None:
+        self.write(_STATE, self.job.model_dump_json(indent=2, exclude_none=True) + "\n")
+
+    def progress(self, stage: str) -> Progress:
+        return self.job.stages.setdefault(stage, Progress())
+
+    def read(self, name: str) -> str | None:
+        return read_file(self.folder / name)
+
+    def write(self, name: str, text: str) -> None:
+        write_file(self.folder / name, text)
+
+    def remove(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)
+
+    def earlier(self, name: str) -> Path:
+        """A free place for a version of this file."""
+        folder = self.folder / "earlier"
+        folder.mkdir(parents=True, exist_ok=True)
+        return next(path for n in itertools.count(1) if not (path := folder / f"v{n}-{name}").exists())
+
+    def shelve(self, name: str) -> Path | None:
+        """Move a file to earlier/, if there is one."""
+        path = self.folder / name
+        return path.replace(self.earlier(name)) if path.exists() else None
+
+
+@contextlib.contextmanager
+def alone_in(bundle: Path) -> Iterator[None]:
+    """Keep a second command out of the job. The lock ends with the process, however that ends."""
+    (bundle / FOLDER).mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            descriptor = os.open(bundle / FOLDER, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise SopError(f"Another `sop-mcp author` is at work in {bundle}. Let it finish.") from error
+            except OSError:
+                pass  # some network file systems have no locks
+        yield

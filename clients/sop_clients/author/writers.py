@@ -1,0 +1,79 @@
+"""How a stage gets written: by a model's endpoint, or through a brief and an answer file."""
+
+import asyncio
+
+from sop_bundles.values import clean_text
+from sop_clients.author.briefing import brief, repair_brief
+from sop_clients.author.requests import Request, Reviewer
+from sop_clients.author.stages.parsing import unwrap
+from sop_clients.author.work import Stage, Work
+from sop_clients.author.workspace import Workspace, write_file
+from sop_clients.models import open_model
+from sop_mcp.errors import SopError
+
+_CUT_OFF = "- The reply was cut off at the limit on its length (--max-tokens). Be more compact."
+
+
+def _content(stage: Stage, answer: str) -> str:
+    return unwrap(clean_text(answer).lstrip("\ufeff"), prose=stage.file.endswith(".md")).lstrip("\ufeff")
+
+
+def from_model(stage: Stage, work: Work, space: Workspace, request: Request, reviewer: Reviewer) -> str:
+    """A valid text for the stage, or SopError."""
+    text, problems = asyncio.run(_converse(stage, work, request, reviewer))
+    if problems is None:
+        return text
+    kept = space.earlier(f"refused-{stage.file}")
+    write_file(kept, text)
+    raise SopError(
+        f"{request.model} gave no valid answer for {stage.title} in {request.repairs + 1} tries. "
+        f"In the last one:\n{problems}\nThe finished stages are kept. Run the command again, perhaps with "
+        f"another --model; or correct {kept} and save it as {space.folder / stage.answer_file}."
+    )
+
+
+async def _converse(stage: Stage, work: Work, request: Request, reviewer: Reviewer) -> tuple[str, str | None]:
+    assert request.model is not None
+    prompt = original = brief(stage, work)
+    async with open_model(request.model, request.model_options) as model:
+        from pydantic_ai.messages import ModelRequest, UserPromptPart  # the extra is known to be there now
+
+        for left in range(max(request.repairs, 0), -1, -1):
+            # Each request stands alone, so nothing of one stage reaches the next but through its brief.
+            reply = await model.request([ModelRequest(parts=[UserPromptPart(prompt)])])
+            text = _content(stage, reply.text or "")
+            problems = _CUT_OFF if reply.finish_reason == "length" else work.problems(stage, text, fresh=True)
+            if problems is None or not left:
+                break
+            reviewer.tell(f"Sending it back, as it is not valid:\n{problems}")
+            prompt = repair_brief(original, text, problems)
+    return text, problems
+
+
+def from_answer_file(
+    stage: Stage, work: Work, space: Workspace, basis: str, reviewer: Reviewer
+) -> str | None:
+    """A valid text for the stage; None if there is no answer to the present brief."""
+    answer = space.read(stage.answer_file)
+    if answer is None:
+        return None
+    if space.progress(stage.name).briefed not in (None, basis):
+        moved = space.shelve(stage.answer_file)
+        reviewer.tell(
+            f"The brief for {stage.title} has changed since it was answered. The answer is now {moved}."
+        )
+        return None
+    text = _content(stage, answer)
+    if problems := work.problems(stage, text, fresh=True):
+        raise SopError(
+            f"{space.folder / stage.answer_file} is not valid:\n{problems}\n"
+            "Correct it and run the command again. The finished stages are kept."
+        )
+    return text
+
+
+def leave_brief(stage: Stage, work: Work, space: Workspace, basis: str) -> None:
+    closing = f"\n## Where the answer goes\n\nSave it as {stage.answer_file}, in the folder of this brief.\n"
+    space.write(stage.brief_file, brief(stage, work) + closing)
+    space.progress(stage.name).briefed = basis
+    space.save()

@@ -1,0 +1,151 @@
+"""`sop-mcp author`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from sop_bundles.commands.check import report_lines
+from sop_clients.author import Approvals, Request, Result, author
+from sop_clients.author.work import STAGES
+from sop_clients.author.workspace import FOLDER
+from sop_clients.models import ModelOptions
+from sop_mcp.jsonio import dumps
+from sop_mcp.options import format_option
+from sop_mcp.terminal import printable
+
+_STAGE = click.Choice(list(STAGES))
+
+
+class _Terminal:
+    def tell(self, text: str) -> None:
+        click.echo(printable(text), err=True)
+
+    def approves(self, question: str) -> bool:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        try:
+            return click.confirm(question, err=True)
+        except click.Abort:
+            raise KeyboardInterrupt from None
+
+
+@click.command("author")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--sop", type=click.Path(path_type=Path), metavar="FILE", help="Text, Markdown, .docx or PDF.")
+@click.option("--title", metavar="TEXT", help="Without --sop, the SOP is drafted from this and the context.")
+@click.option("--context", metavar="TEXT", help="A line on who uses the procedure, and for what.")
+@click.option(
+    "--cases", type=click.IntRange(2, 1000), metavar="N", help="At least N test cases (default 30)."
+)
+@click.option("--model", metavar="PROVIDER:NAME", help="Without it, each stage waits for an answer file.")
+@click.option(
+    "--base-url", metavar="URL", help="The model's address; with openai:NAME, any compatible server."
+)
+@click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="The longest reply of the model.")
+@click.option(
+    "--repairs",
+    type=click.IntRange(0, 20),
+    default=Request.repairs,
+    show_default=True,
+    metavar="N",
+    help="How often invalid output goes back to the model.",
+)
+@click.option(
+    "--answered-by", metavar="MODEL", help="The model that writes the answer files, for the record."
+)
+@click.option(
+    "--approve", type=_STAGE, multiple=True, metavar="STAGE", help="Approve a stage that you have read."
+)
+@click.option("--yes", is_flag=True, help="Pass all stages but code without review. The bundle records it.")
+@click.option("--trust-code", is_flag=True, help="Run generated code without review. The bundle records it.")
+@click.option("--keep", is_flag=True, help="Keep stale stages that are still valid.")
+@click.option("--redo", type=_STAGE, multiple=True, metavar="STAGE", help="Have a stage written anew.")
+@format_option()
+def command(
+    *,
+    folder: Path,
+    sop: Path | None,
+    title: str | None,
+    context: str | None,
+    cases: int | None,
+    model: str | None,
+    base_url: str | None,
+    max_tokens: int | None,
+    repairs: int,
+    answered_by: str | None,
+    approve: tuple[str, ...],
+    yes: bool,
+    trust_code: bool,
+    keep: bool,
+    redo: tuple[str, ...],
+    output_format: str,
+) -> None:
+    """Turn a written SOP into a bundle in DIR, stage by stage. Run it again to go on.
+
+    The stages are draft (only with no --sop), schema, sop, cases, apis, toolspecs, tools and reference. Each
+    is a file in DIR/authoring that you can edit. Exits with 1 if the final check finds an error.
+    """
+    if model is None and (base_url or max_tokens):
+        raise click.UsageError("--base-url and --max-tokens need --model.")
+    request = Request(
+        sop=sop,
+        title=title,
+        context=context,
+        cases=cases,
+        answered_by=answered_by,
+        model=model,
+        model_options=ModelOptions(base_url=base_url, max_tokens=max_tokens),
+        repairs=repairs,
+        redo=redo,
+    )
+    approvals = Approvals(stages=approve, yes=yes, trust_code=trust_code, keep=keep)
+    result = author(folder, request, approvals, _Terminal())
+    if output_format == "json":
+        click.echo(result.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        click.echo(printable("\n".join(_lines(folder, result, model))))
+    if result.audit and result.audit.errors:
+        click.get_current_context().exit(1)
+
+
+def _lines(folder: Path, result: Result, model: str | None) -> Iterator[str]:
+    for name, standing in result.stages.items():
+        if standing != "not needed":
+            yield f"  {STAGES[name].number} {name:<10} {standing}"
+    quoted = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+    if result.status == "needs_answer":
+        yield f"\nRead the brief:   {result.brief}\nWrite the answer: {result.answer}"
+        if result.stage == "reference":
+            yield "Give this brief to an agent or chat that has not seen the cases."
+        yield "Then run the command again."
+        if result.stage and result.stages[result.stage] == "stale":
+            yield "Or add --keep, to keep the stale stages that are still valid."
+    elif result.status == "needs_approval":
+        yield f"\nRead {result.file}, and edit it if need be. To go on:"
+        yield f"  sop-mcp author {quoted} --approve {result.stage}" + " (with your model's options)" * bool(
+            model
+        )
+        yield f"To have it written anew, use --redo {result.stage}."
+    else:
+        yield from _ending(folder, quoted, result)
+
+
+def _ending(folder: Path, quoted: str, result: Result) -> Iterator[str]:
+    assert result.audit is not None
+    yield ""
+    yield from report_lines(folder.resolve().name, result.audit)
+    if result.disagreements:
+        yield f"\nThe labels and the reference program disagree on these cases of {STAGES['cases'].file}:"
+    for one in result.disagreements:
+        yield f"  #{one.case} (task {one.task_id})\n    label:     {dumps(one.label)}  {one.why}"
+        yield f"    reference: {one.error or dumps(one.reference)}"
+    if result.open_questions:
+        yield f"\nQuestions in {folder / FOLDER / STAGES['sop'].file} that are still open:"
+        yield from (f"  - {question}" for question in result.open_questions)
+    if result.audit.errors:
+        yield f"\nNo case was dropped. Correct the stages in {folder / FOLDER}, and run again with --keep."
+    else:
+        yield f"\nThe bundle is ready. Try it:\n  sop-mcp run {quoted} --agent reference"
