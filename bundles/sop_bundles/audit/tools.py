@@ -137,7 +137,9 @@ def _failure(calls: Sequence[_Call]) -> Finding | None:
         severity=error_if(bool(broken) and not answered),
         message=f"{event.tool} {'fails' if broken else 'refuses the call'} on {len(shown)} of {tried} tasks.",
         evidence=f"Task {task}, with {short(dumps(event.arguments))}: {short(_complaint(event) or '')}",
-        remedy="Mend the tool or those tasks' data. To refuse a call on purpose, raise ToolError.",
+        remedy="Mend the tool or those tasks' data. To refuse a call on purpose, raise ToolError."
+        if broken
+        else "Mend the tool, or add a task in which this call is accepted.",
         tool=event.tool,
         tasks=tuple(shown),
     )
