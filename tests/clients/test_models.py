@@ -108,6 +108,14 @@ async def test_stop_sequences_are_dropped_for_good_once_refused():
     assert ["stop" in request.settings for request in endpoint.requests] == [True, False, False]
 
 
+async def test_a_request_that_the_aws_library_will_not_send_is_no_outage(monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)  # which it sends only over HTTPS
+    with model_endpoint(in_turn(Reply("unreached"))) as endpoint:
+        async with opened(endpoint, "bedrock") as model:
+            with pytest.raises(ModelSetupError, match="Check your AWS settings"):
+                await model.request(OPENING)
+
+
 async def test_used_up_credit_is_not_retried():
     with model_endpoint(in_turn(Failure(429, code="insufficient_quota"))) as endpoint:
         async with opened(endpoint) as model:

@@ -63,6 +63,7 @@ class Conversation:
         self._unsent: list[ModelRequestPart] = []
         self._refusals = 0
         self._truncated = False
+        self._delayed = 0.0
 
     @property
     def answer_format(self) -> str:
@@ -92,14 +93,19 @@ class Conversation:
             self.tell(_LAST_CHANCE)
         self._history.append(ModelRequest(parts=self._unsent))
         self._unsent = []
-        began = time.monotonic()
-        reply = await self._model.request(self._history, tools=tools, stop=stop, on_delay=self._on_delay)
-        self.transcript.add_reply(reply, time.monotonic() - began)
+        began, self._delayed = time.monotonic(), 0.0
+        reply = await self._model.request(self._history, tools=tools, stop=stop, on_delay=self._note_delay)
+        self.transcript.add_reply(reply, max(time.monotonic() - began - self._delayed, 0.0))
         self._truncated = reply.finish_reason == "length"
         self._history.append(reply)
         if not (reply.text or "").strip() and not reply.tool_calls:
             self.keep_only("")
         return reply
+
+    def _note_delay(self, seconds: float) -> None:
+        """Failed tries and the waits after them count neither as latency nor as the episode's time."""
+        self._delayed += seconds
+        self._on_delay(seconds)
 
     def keep_only(self, text: str) -> None:
         """Replace the last reply in what the model will see. The transcript keeps all of it."""

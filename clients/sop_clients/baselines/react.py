@@ -51,7 +51,7 @@ _OBSERVATION = _heading("Observation")
 _ACTION = _heading("Action")
 _INPUT = _heading("Action Input")
 _FINAL = _heading("Final Answer")
-_NAME = re.compile(r"\s*[`\"']?([\w-]+)")
+_NAME = re.compile(r"\s*[`\"']?([\w.-]*[\w-])")
 _BEFORE_JSON = re.compile(r"\s*(?:```[a-z]*|`)?\s*")
 
 

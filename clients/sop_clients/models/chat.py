@@ -167,9 +167,14 @@ class ChatModel:
             return ModelSetupError(f"The account's quota or credit is used up for {about}")
         if isinstance(error, errors.ModelNotFoundError):
             return ModelSetupError(f"The provider does not know {about} Check --model and --base-url.")
-        if isinstance(error, errors.ModelRequestRejectedError) and _has_model_output(messages):
+        # botocore refuses some requests before it sends them, and pydantic-ai lets its errors through.
+        unsent = type(error).__name__ if type(error).__module__ == "botocore.exceptions" else None
+        rejected = isinstance(error, errors.ModelRequestRejectedError) or unsent == "ParamValidationError"
+        if unsent not in (None, "ParamValidationError", "IncompleteReadError"):
+            return ModelSetupError(f"Cannot send a request to {about} Check your AWS settings and login.")
+        if rejected and _has_model_output(messages):
             return ModelFailureError(f"The endpoint rejected the model's own conversation with {about}")
-        if isinstance(error, errors.ModelRequestRejectedError | errors.UserError):
+        if rejected or isinstance(error, errors.UserError):
             return ModelSetupError(f"The first request was rejected by {about} Check the model's options.")
         if isinstance(error, errors.ModelHTTPError) and error.status_code in _WRONG_ADDRESS:
             return ModelSetupError(f"No model API is at the address of {about} Check --base-url.")
