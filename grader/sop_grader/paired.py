@@ -24,10 +24,16 @@ def mean_difference(strata: Sequence[Differences]) -> float:
 
 
 def _estimate(strata: Sequence[Differences], growth: float = 1.0) -> tuple[float, float]:
-    """Centre and standard error. The SOPs share one pseudo-task of +1 and one of -1."""
-    pseudo, centres, variance = 2 / len(strata), [], 0.0
-    for one in strata:
-        size = growth * sum(one.values()) + pseudo
+    """Centre and standard error.
+
+    The SOPs share one pseudo-task of +1 and one of -1, by the weight that a task has in each: the smaller
+    an SOP, the more it can hide.
+    """
+    sizes, centres, variance = [sum(one.values()) for one in strata], [], 0.0
+    weights = sum(1 / tasks for tasks in sizes)
+    for one, tasks in zip(strata, sizes, strict=True):
+        pseudo = 2 / tasks / weights
+        size = growth * tasks + pseudo
         centre = growth * math.fsum(d * n for d, n in one.items()) / size
         squares = (growth * math.fsum(d * d * n for d, n in one.items()) + pseudo) / size
         centres.append(centre)

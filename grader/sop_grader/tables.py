@@ -16,6 +16,7 @@ __all__ = ["print_comparison", "print_grade"]
 
 _GATE_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
 _NARROWEST_WORDS = 16
+_LONGEST_NAME = 40
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -32,14 +33,12 @@ def print_sheet(sheet: Sheet, console: Console) -> None:
     rows = [[plain(cell.replace("\n", " ")) for cell in row] for row in sheet.rows]
     least = 0
     for place, name in enumerate(sheet.header):
-        cells = [printable(name), *(row[place].plain for row in rows)]
-        if wraps := place in sheet.words[1:] or (place == 0 and max(map(cell_len, cells)) > 40):
-            least += _NARROWEST_WORDS + 2
-        else:
-            least += max(map(cell_len, cells)) + 2
-        justify = place in sheet.words
+        width = max(cell_len(cell) for cell in (printable(name), *(row[place].plain for row in rows)))
+        words = place in sheet.words
+        wraps = words and width > (_LONGEST_NAME if place == 0 else _NARROWEST_WORDS)
+        least += 2 + (_NARROWEST_WORDS if wraps else width)
         table.add_column(
-            plain(name), justify="left" if justify else "right", no_wrap=not wraps, overflow="fold"
+            plain(name), justify="left" if words else "right", no_wrap=not wraps, overflow="fold"
         )
     for row in rows:
         table.add_row(*row)

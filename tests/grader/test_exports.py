@@ -271,8 +271,17 @@ def test_an_export_can_be_piped(db, claims):
     assert json.loads(graded.stdout) == as_json("grade")
 
 
-def test_import_is_idempotent_and_keeps_every_figure(mixed, tmp_path):
-    path, other = export(tmp_path, "--with-key"), ("--db", tmp_path / "other.db")
+@pytest.fixture(params=["sqlite", "postgresql"])
+def other_store(request, tmp_path):
+    return (
+        tmp_path / "other.db"
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgres").new_database()
+    )
+
+
+def test_import_is_idempotent_and_keeps_every_figure(mixed, tmp_path, other_store):
+    path, other = export(tmp_path, "--with-key"), ("--db", other_store)
     assert [as_json("import", path, *other)["episodes"] for _ in range(2)] == [12, 0]
     assert as_json("grade", *other, "--bundles", mixed.parent) == as_json("grade")
     assert as_json("runs", *other) == as_json("runs")

@@ -105,6 +105,7 @@ def test_holm_agrees_with_statsmodels():
         ([(30, 0.95)], 5),
         ([(66, 0.7)], 5),
         ([(10, 0.9), (10, 0.95), (10, 0.8)], 1),
+        ([(5, 0.8), (200, 0.95), (200, 0.95)], 1),
         ([(30, 0.99), (30, 0.02), (200, 0.5)], 1),
         (list(zip(SIZES, np.linspace(0.25, 0.98, 13), strict=True)), 1),
         (list(zip(SIZES, np.linspace(0.25, 0.98, 13), strict=True)), 3),
@@ -161,3 +162,10 @@ def test_the_tasks_said_to_settle_a_gate_do_settle_it_four_times_in_five():
     assert needed == pytest.approx(((Z + 0.8416) / 0.05) ** 2 * 0.15, rel=0.05)
     assert share(Verdict.PASS, paired_draws([needed], 0.15, 0), 0.05) == pytest.approx(0.8, abs=0.04)
     assert paired.tasks_to_settle([flips(0, 10, 200)], 0.05) is None
+
+
+@pytest.mark.parametrize("drop", [0.1, 0.3, 0.6])
+def test_a_drop_in_one_tiny_sop_beside_large_steady_ones_is_covered(drop):
+    broken = np.random.default_rng(0).binomial(5, drop, DRAWS)
+    intervals = [paired.difference_interval([flips(0, n, 5), *[flips(0, 0, 200)] * 12]) for n in broken]
+    assert np.mean([low <= -drop / 13 <= high for low, high in intervals]) >= 0.93
