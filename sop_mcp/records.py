@@ -179,6 +179,19 @@ class Outcome(StrEnum):
     """The episode had ended; the call had no effect and counts for nothing."""
 
 
+class Failure(StrEnum):
+    """How a tool broke, as opposed to rejecting a call."""
+
+    RAISED = "raised"
+    """An exception other than ToolError, which some code also uses to reject arguments."""
+    BROKEN = "broken"
+    """It hung, ended its process, or returned what cannot be sent."""
+    MISSING = "missing"
+    """It has no implementation."""
+    UNAVAILABLE = "unavailable"
+    """Its process could not be started or its code does not load, whatever the call."""
+
+
 class Event(Record):
     """One call within an episode, to one of the SOP's tools or to `submit_decision`."""
 
@@ -190,6 +203,8 @@ class Event(Record):
     outcome: Outcome
     result: Any = None
     error: str | None = None
+    failure: Failure | None = None
+    """With the outcome `error`; None if the tool rejected the call on purpose."""
     coerced: dict[str, Any] | None = None
     """The arguments as the tool got them, where that differs."""
     violation: str | None = None

@@ -6,10 +6,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from sop_bundles.arguments import ArgumentChecker
-from sop_bundles.model import Attempt, Bundle, ToolError, TransientError
+from sop_bundles.model import Attempt, Bundle, ToolError, ToolFailureError, TransientError
 from sop_bundles.values import as_sent, clean_text
 from sop_mcp.errors import did_you_mean
-from sop_mcp.records import Event, Outcome
+from sop_mcp.records import Event, Failure, Outcome
 
 _checkers: WeakKeyDictionary[Bundle, dict[str, ArgumentChecker]] = WeakKeyDictionary()
 
@@ -28,7 +28,7 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
     if checkers is None:
         checkers = {spec.name: ArgumentChecker(spec.input_schema) for spec in bundle.procedure.tools}
         _checkers[bundle] = checkers
-    result = error = coerced = violation = None
+    result = error = failure = coerced = violation = None
     seconds = 0.0
     if tool not in checkers:
         tool = clean_text(tool[:200])
@@ -39,7 +39,8 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
             outcome, error = Outcome.REFUSED, f"{tool} was not run: {violation}. Correct it and call again."
         else:
             started = time.perf_counter()
-            outcome, result, error = _run(bundle, attempt, tool, sent if coerced is None else coerced)
+            given = sent if coerced is None else coerced
+            outcome, result, error, failure = _run(bundle, attempt, tool, given)
             seconds = time.perf_counter() - started
     return Event(
         seq=len(attempt.history),
@@ -48,6 +49,7 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
         outcome=outcome,
         result=result,
         error=error,
+        failure=failure,
         coerced=coerced,
         violation=violation,
         at=at,
@@ -57,13 +59,19 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
 
 def _run(
     bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any]
-) -> tuple[Outcome, Any, str | None]:
+) -> tuple[Outcome, Any, str | None, Failure | None]:
     try:
         result = bundle.toolbox.run(attempt, tool, arguments)
     except TransientError as error:
-        return Outcome.FAULT, None, str(error)
+        return Outcome.FAULT, None, str(error), None
     except ToolError as error:
-        return Outcome.ERROR, None, clean_text(str(error)) or f"{tool} rejected the call."
+        failure = error.failure if isinstance(error, ToolFailureError) else None
+        return Outcome.ERROR, None, clean_text(str(error)) or f"{tool} rejected the call.", failure
     except Exception as error:  # noqa: BLE001 - the outer boundary: a tool costs at most its call
-        return Outcome.ERROR, None, clean_text(f"{tool} failed: {type(error).__name__}: {error}")
-    return Outcome.EMPTY if result is None else Outcome.OK, result, None
+        return (
+            Outcome.ERROR,
+            None,
+            clean_text(f"{tool} failed: {type(error).__name__}: {error}"),
+            Failure.RAISED,
+        )
+    return Outcome.EMPTY if result is None else Outcome.OK, result, None, None

@@ -15,7 +15,7 @@ from sop_bundles.files import first_file, read_json, read_text
 from sop_bundles.metadata import Metadata, parse_metadata
 from sop_bundles.model import Bundle, Reference, Toolbox
 from sop_bundles.modules import FileReference, import_builtin
-from sop_bundles.oddities import check_outer_rows, table_warnings
+from sop_bundles.oddities import check_outer_rows, table_warnings, unreachable_lookups
 from sop_bundles.overlays import find_overlay
 from sop_bundles.overlays.base import Overlay
 from sop_bundles.rules import check_conditions, check_tool_names, idle_conditions, rules_for
@@ -82,6 +82,8 @@ def load_bundle(
     draft.warnings += cases.warnings
     if draft.origin is Origin.USER and not draft.generated:
         draft.warnings += table_warnings(cases, metadata, fields)
+    if draft.origin is Origin.USER and code is None:
+        draft.warnings += unreachable_lookups(cases, metadata, inputs)
     if draft.origin is Origin.USER and (not draft.generated or len(cases.rows) >= DEFAULT_CASES):
         draft.warnings += idle_conditions(metadata, cases.rows)
 

@@ -40,6 +40,11 @@ class Lookup(_Section):
     columns: list[str] = Field(min_length=1, description="The columns to return.")
     description: str = ""
 
+    @property
+    def argument(self) -> str:
+        """The key's name as model APIs accept it: a spreadsheet's `Order ID` is `Order_ID`."""
+        return re.sub(r"[^A-Za-z0-9_.-]", "_", self.key)
+
 
 class ForbiddenRule(_Section):
     """A call that the SOP forbids."""

@@ -6,11 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from sop_mcp.records import Event, Origin, PlanOptions, Procedure, Task, TaskKey
+from sop_mcp.records import Event, Failure, Origin, PlanOptions, Procedure, Task, TaskKey
 
 
 class ToolError(Exception):
     """A tool cannot answer a call. The agent sees the message, so it should say what to do."""
+
+
+class ToolFailureError(ToolError):
+    """A tool broke, and did not just reject the call."""
+
+    def __init__(self, message: str, failure: Failure) -> None:
+        super().__init__(message)
+        self.failure = failure
 
 
 class TransientError(ToolError):

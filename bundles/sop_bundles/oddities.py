@@ -67,6 +67,24 @@ def table_warnings(cases: Cases, metadata: Metadata, fields: Sequence[DecisionFi
     return warnings
 
 
+def unreachable_lookups(cases: Cases, metadata: Metadata, inputs: Sequence[str]) -> list[str]:
+    """In a bundle with no other tools, the look-ups whose key an agent can learn on no task."""
+    known, waiting = set(inputs), dict(metadata.lookups)
+    while reached := [name for name, one in waiting.items() if _tells(cases.rows, known, one.key)]:
+        for name in reached:
+            known.update(waiting.pop(name).columns)
+    return [
+        f"No agent can use {name}: its key {quote(one.key)} is neither in the input nor in what "
+        f"another look-up returns. Add it to input_columns in {FILE}."
+        for name, one in waiting.items()
+    ]
+
+
+def _tells(rows: Sequence[Mapping[str, Any]], known: set[str], key: str) -> bool:
+    """Whether the key is a known column, or stands within one, as an order's id may in an email."""
+    return key in known or any(str(row.get(key)) in str(row.get(name)) for row in rows for name in known)
+
+
 def _stray_cell(rows: Sequence[Mapping[str, Any]], column: str) -> int | None:
     """The first cell that is no number, in a text column in which four cells in five are."""
     strays: list[int] = []

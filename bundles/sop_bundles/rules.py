@@ -67,7 +67,9 @@ def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], faults: Faul
         if tool not in schemas:
             faults.add(FILE, f"{key} names {quote(tool)}, which is not a tool.{did_you_mean(tool, schemas)}")
     used = [(rule.tool, name) for rule in metadata.rules for name in (*rule.arguments, *rule.for_each)]
-    used += [(tool, lookup.key) for tool, lookup in metadata.lookups.items()]
+    for tool, lookup in metadata.lookups.items():
+        if lookup.key not in schemas.get(tool, {}).get("properties", {}):
+            used.append((tool, lookup.argument))
     for tool, name in dict.fromkeys(used):
         if tool in schemas and name not in (known := schemas[tool].get("properties", {})):
             faults.add(FILE, f"{tool} has no argument {quote(name)}.{did_you_mean(name, known)}")

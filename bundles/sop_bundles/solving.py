@@ -11,7 +11,7 @@ from sop_bundles.modules import describe
 from sop_bundles.values import to_json
 from sop_mcp.decision import Decision, InvalidDecisionError, read_decision
 from sop_mcp.errors import BundleError
-from sop_mcp.records import Event, Outcome, Task
+from sop_mcp.records import Event, Failure, Outcome, Task
 
 _MOST_TRIES = 100
 _MOST_CALLS = 10_000
@@ -42,6 +42,8 @@ def run_reference(bundle: Bundle, task: Task, reference: Reference | None = None
             events.append(event)
             if event.outcome is not Outcome.FAULT:
                 break
+        if event.failure is Failure.UNAVAILABLE:  # not for the program to catch and decide on
+            raise BundleError(event.error)
         if not event.returned:
             raise ToolError(event.error)
         return to_json(event.result)  # a copy, so that the program cannot change the record

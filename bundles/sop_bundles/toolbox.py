@@ -6,15 +6,15 @@ from typing import Any
 
 from sop_bundles.faults import quote
 from sop_bundles.metadata import Lookup
-from sop_bundles.model import Attempt, Call, Toolbox, ToolError
+from sop_bundles.model import Attempt, Call, Toolbox, ToolError, ToolFailureError
 from sop_bundles.values import to_json
-from sop_mcp.records import SUBMIT_TOOL, Event, ToolSpec
+from sop_mcp.records import SUBMIT_TOOL, Event, Failure, ToolSpec
 
 ToolFunction = Callable[..., Any]
 
 
 def no_implementation(tool: str) -> ToolError:
-    return ToolError(f"{tool} has no implementation in this SOP. Go on without it.")
+    return ToolFailureError(f"{tool} has no implementation in this SOP. Go on without it.", Failure.MISSING)
 
 
 def returned_calls(attempt: Attempt) -> list[Event]:
@@ -35,13 +35,14 @@ def run_function(
     except ToolError:
         raise
     except Exception as error:
+        message = f"{tool} failed: {type(error).__name__}: {str(error)[:2000]}"
         if isinstance(error, TypeError) and (misfit := _misfit(function, leading, arguments)):
-            raise ToolError(f"The arguments do not fit {tool}: {misfit}.") from error
-        raise ToolError(f"{tool} failed: {type(error).__name__}: {str(error)[:2000]}") from error
+            message = f"The arguments do not fit {tool}: {misfit}."
+        raise ToolFailureError(message, Failure.RAISED) from error
     try:
         return to_json(result)
     except ValueError as error:
-        raise ToolError(f"{tool} returned {error}.") from error
+        raise ToolFailureError(f"{tool} returned {error}.", Failure.BROKEN) from error
 
 
 def _misfit(function: ToolFunction, leading: Sequence[Any], arguments: Mapping[str, Any]) -> str | None:
@@ -55,8 +56,8 @@ def _misfit(function: ToolFunction, leading: Sequence[Any], arguments: Mapping[s
 def look_up(lookup: Lookup, row: Mapping[str, Any], arguments: Mapping[str, Any]) -> Any:
     """The look-up's columns of this row, if the key is this row's."""
     given, own = arguments.get(lookup.key), row.get(lookup.key)
-    if given is None:
-        raise ToolError(f"Give {lookup.key}, the key to look up.")
+    if given is None and (given := arguments.get(lookup.argument)) is None:
+        raise ToolError(f"Give {lookup.argument}, the key to look up.")
     same_number = type(given) in (int, float) and type(own) in (int, float) and given == own
     if own is None or not (same_number or str(given).strip() == str(own)):
         raise ToolError(f"{lookup.key} {quote(given)} was not found. Check the value against the task.")
@@ -72,8 +73,10 @@ def lookup_spec(name: str, lookup: Lookup, rows: Sequence[Mapping[str, Any]]) ->
         description=lookup.description or f"Look up {', '.join(lookup.columns)} by {lookup.key}.",
         input_schema={
             "type": "object",
-            "properties": {lookup.key: {"type": key_type, "description": f"The {lookup.key} to look up."}},
-            "required": [lookup.key],
+            "properties": {
+                lookup.argument: {"type": key_type, "description": f"The {lookup.key} to look up."}
+            },
+            "required": [lookup.argument],
         },
     )
 

@@ -18,11 +18,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
-from sop_bundles.model import Call, ToolError
+from sop_bundles.model import Call, ToolError, ToolFailureError
 from sop_bundles.modules import describe
 from sop_bundles.seeding import Randomness, seed_entropy_sources
 from sop_bundles.toolbox import no_implementation, run_function
 from sop_bundles.values import to_json
+from sop_mcp.records import Failure
 
 _CACHED_EPISODES = 64
 _MAX_REPLY_BYTES = 8 * 2**20
@@ -136,9 +137,8 @@ class _Server:
     def _send(self, message: dict[str, Any]) -> None:
         line = json.dumps(message).encode("ascii")
         if len(line) > _MAX_REPLY_BYTES:
-            line = b'{"error": "The result is larger than the limit of %d MiB."}' % (
-                _MAX_REPLY_BYTES // 2**20
-            )
+            error = f"The result is larger than the limit of {_MAX_REPLY_BYTES // 2**20} MiB."
+            line = json.dumps({"error": error, "failure": Failure.BROKEN}).encode("ascii")
         self._replies.write(b"\n\x1e" + line + b"\n")
         self._replies.flush()
 
@@ -148,10 +148,12 @@ class _Server:
             # Out of the cache until the call has returned: one that fails may leave the state half changed.
             episode = self._catch_up(self._episodes.pop(key, None), request)
             result = episode.call(tool, request["arguments"], request["task"], request["calls"])
+        except ToolFailureError as error:
+            return {"error": str(error), "failure": error.failure}
         except ToolError as error:
             return {"error": str(error)[:10_000]}
         except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
-            return {"error": f"{tool} failed: {describe(error, self._code.path)}"}
+            return {"error": f"{tool} failed: {describe(error, self._code.path)}", "failure": Failure.RAISED}
         self._episodes[key] = episode
         if len(self._episodes) > _CACHED_EPISODES:
             self._episodes.popitem(last=False)

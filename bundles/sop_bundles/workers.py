@@ -22,9 +22,10 @@ from typing import IO, Any
 
 from sop_bundles.faults import Faults
 from sop_bundles.files import read_text
-from sop_bundles.model import Attempt, ToolError
+from sop_bundles.model import Attempt, ToolError, ToolFailureError
 from sop_bundles.toolbox import returned_calls
 from sop_mcp.jsonio import content_hash
+from sop_mcp.records import Failure
 from sop_mcp.terminal import printable
 
 MAX_WORKERS = 16
@@ -155,9 +156,12 @@ class WorkerPool:
             reply = worker.ask(request, self._timeout)
             usable = True
         except _WorkerLostError as error:
-            raise ToolError(f"{tool} {error}.") from None
+            failure = Failure.BROKEN if worker.ready else Failure.UNAVAILABLE
+            raise ToolFailureError(f"{tool} {error}.", failure) from None
         finally:
             self._release(worker, attempt.id, usable)
+        if "failure" in reply:
+            raise ToolFailureError(reply["error"], Failure(reply["failure"]))
         if "error" in reply:
             raise ToolError(reply["error"])
         return reply["result"]

@@ -118,7 +118,7 @@ def http_app(
                 for manager in endpoint.managers.values():
                     await stack.enter_async_context(manager.run())
             plans = [plan for _, plan in served]
-            await stack.enter_async_context(closing_idle_episodes(ledger.store, plans, limits.idle_timeout))
+            await stack.enter_async_context(closing_idle_episodes(ledger, plans, limits.idle_timeout))
             yield
 
     routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]

@@ -24,6 +24,7 @@ from sop_mcp.records import (
     START_TOOL,
     SUBMIT_TOOL,
     Event,
+    Failure,
     Outcome,
     Plan,
     Status,
@@ -90,7 +91,7 @@ class Desk:
                 return await self._act(handle, tool, given)
             if pinned:
                 return self._briefing(await self._find(pinned, fresh=True), pinned=True)
-            return await self._start(given)
+            return await self._start(given, handle)
         except (_RefusedError, PlanConflictError) as refusal:
             return _error(str(refusal))
         except StoreError as error:
@@ -103,12 +104,21 @@ class Desk:
                 retryable=True,
             )
 
-    async def _start(self, arguments: dict[str, Any]) -> Reply:
+    async def _start(self, arguments: dict[str, Any], handle: Any) -> Reply:
         task_id, resume = self._start_arguments(arguments)
         if self._register:
             await anyio.to_thread.run_sync(self._register, self._ledger.store)
             self._register = None
         run, sop = self.plan.run, self.plan.sop
+        # Models are told to send the handle with every call. One that is still open asks for its own task.
+        held = await self._ledger.episode(handle, fresh=True) if isinstance(handle, str) else None
+        if (
+            held
+            and held.status is Status.OPEN
+            and held.fingerprint == self._fingerprint
+            and task_id in (None, held.task_id)
+        ):
+            return self._briefing(held, resumed=True)
         if resume:
             episode = await self._ledger.run(lambda store: store.last_open_episode(run, sop, task_id))
             if episode is None:
@@ -234,11 +244,22 @@ class Desk:
             too_much := excess(event.result, self._limits.max_result, self._limits.max_depth)
         ):
             error = f"The tool's result is {too_much}, which is over the server's limit. Ask it for less."
-            event = event.model_copy(update={"outcome": Outcome.ERROR, "result": None, "error": error})
+            event = event.model_copy(
+                update={"outcome": Outcome.ERROR, "result": None, "error": error, "failure": Failure.BROKEN}
+            )
         await self._record(episode, event)
+        if event.failure is Failure.UNAVAILABLE:
+            return await self._withdraw(episode, str(event.error))
         if event.returned:
             return Reply(dumps(event.result))
         return _error(event.error, retryable=event.outcome is Outcome.FAULT)
+
+    async def _withdraw(self, episode: LiveEpisode, reason: str) -> Reply:
+        """End the episode as lost: without its tools, whatever the agent did next would say nothing of it."""
+        if await self._ledger.run(lambda store: store.lose(episode.id, reason)):
+            episode.status = Status.LOST
+            log_episode("episode lost", episode)
+        return _error(f"{reason} This task has ended, and does not count against you. Tell the user.")
 
     async def _submit(self, episode: LiveEpisode, arguments: dict[str, Any]) -> Reply:
         try:

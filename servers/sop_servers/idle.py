@@ -9,33 +9,35 @@ import anyio.to_thread
 
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Plan
-from sop_mcp.store import Store
+from sop_servers.ledger import Ledger
 
 _log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def closing_idle_episodes(
-    store: Store, plans: Sequence[Plan], seconds: float | None
+    ledger: Ledger, plans: Sequence[Plan], seconds: float | None
 ) -> AsyncIterator[None]:
     async with anyio.create_task_group() as group:
         if seconds:
-            group.start_soon(_watch, store, plans, seconds)
+            group.start_soon(_watch, ledger, plans, seconds)
         yield
         group.cancel_scope.cancel()
 
 
-async def _watch(store: Store, plans: Sequence[Plan], seconds: float) -> None:
+async def _watch(ledger: Ledger, plans: Sequence[Plan], seconds: float) -> None:
     # Time in which the server or the store was down is not the agent's, so the wait starts again.
     reachable_since = anyio.current_time()
     while True:
         await anyio.sleep(min(seconds / 4, 5))
         try:
             if anyio.current_time() - reachable_since < seconds:
-                await anyio.to_thread.run_sync(store.check_writable)
+                await anyio.to_thread.run_sync(ledger.store.check_writable)
                 continue
             for plan in plans:
-                if count := await anyio.to_thread.run_sync(store.fail_idle, plan.run, plan.sop, seconds):
+                if count := await anyio.to_thread.run_sync(
+                    ledger.store.fail_idle, plan.run, plan.sop, seconds, ledger.disturbed
+                ):
                     fields = {"run": plan.run, "sop": plan.sop, "count": count}
                     _log.info("idle episodes failed", extra={"fields": fields})
         except StoreError:

@@ -33,9 +33,10 @@ def serve_stdio(
     print(f"Serving {plan.sop} on stdio, in the run {plan.run!r}.", file=sys.stderr)
 
     async def serve() -> None:
-        desk = Desk(Ledger(store), bundle, plan, limits, register=lambda store: store.add_plan(plan, key))
+        ledger = Ledger(store)
+        desk = Desk(ledger, bundle, plan, limits, register=lambda store: store.add_plan(plan, key))
         server = mcp_server(desk)
-        async with stdio_server() as streams, closing_idle_episodes(store, [plan], limits.idle_timeout):
+        async with stdio_server() as streams, closing_idle_episodes(ledger, [plan], limits.idle_timeout):
             with redirect_stdout(sys.stderr):  # else a buffered print would reach the client at exit
                 await server.run(streams[0], streams[1], server.create_initialization_options())
 

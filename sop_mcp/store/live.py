@@ -7,7 +7,7 @@ a writer whose view is stale finds out, reads again and retries. No process need
 import json
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from sop_mcp.records import AgentReport, Event, Plan, Status, Task
 from sop_mcp.store.engine import Connection, Engine
 
 REPEATS_AFTER_LOSS = 2
+OUTAGE_REASON = "the store was out of reach during the episode"
 HANDLE_PATTERN = r"ep_[0-9a-f]{24}"
 
 _SELECT = (
@@ -193,23 +194,30 @@ class LiveEpisodes:
                 free_slot_again(db, row[0], row[1], row[2], row[3], repeats)
             return lost
 
-    def fail_idle(self, run: str, sop: str, seconds: float) -> int:
-        """Fail the open episodes that no runner owns and that have made no call for this long."""
+    def fail_idle(
+        self, run: str, sop: str, seconds: float, disturbed: Callable[[str], bool] = lambda handle: False
+    ) -> int:
+        """Fail the open episodes that no runner owns and that have made no call for this long.
+
+        Those whose handle is `disturbed` met an outage of the store, and are lost instead.
+        """
         cutoff = time.time() - seconds
+        idle = (
+            "WHERE plan = (SELECT n FROM plans WHERE run = ? AND sop = ?) AND status = 'open' "
+            "AND owner IS NULL AND started_at < ? "
+            "AND NOT EXISTS (SELECT 1 FROM events WHERE episode = episodes.n AND at >= ?)"
+        )
+        chosen = [run, sop, cutoff, cutoff]
+        with self._engine.statement() as db:
+            found = db.execute(f"SELECT id, handle FROM episodes {idle}", chosen).fetchall()
+        for episode_id, handle in found:
+            if disturbed(handle):
+                self.lose(episode_id, OUTAGE_REASON)
+        ending = json.dumps({"reason": f"idle for {seconds:g} seconds"})
         with self._engine.statement() as db:
             return db.execute(
-                "UPDATE episodes SET status = 'failed', ended_at = ?, ending = ? "
-                "WHERE plan = (SELECT n FROM plans WHERE run = ? AND sop = ?) AND status = 'open' "
-                "AND owner IS NULL AND started_at < ? "
-                "AND NOT EXISTS (SELECT 1 FROM events WHERE episode = episodes.n AND at >= ?)",
-                [
-                    time.time(),
-                    json.dumps({"reason": f"idle for {seconds:g} seconds"}),
-                    run,
-                    sop,
-                    cutoff,
-                    cutoff,
-                ],
+                f"UPDATE episodes SET status = 'failed', ended_at = ?, ending = ? {idle}",
+                [time.time(), ending, *chosen],
             ).rowcount
 
     def attach_report(self, episode_id: str, report: AgentReport) -> None:

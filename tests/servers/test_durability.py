@@ -11,12 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.client import HTTPException
 
+import pytest
+
 from sop_bundles.loading import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp.network import listen, socket_url
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from sop_servers.hosting import serve_http
+from tests.servers.conftest import COUNTER_TOOLS
 from tests.servers.support import hosted, post, raw_call, request, served, wait_until
 
 KILLS = 20
@@ -212,3 +215,47 @@ def test_calls_that_race_through_two_servers_get_one_order_and_one_decision(coun
     assert [event.result["total"] for event in record.calls] == list(range(1, 25))
     winners = [verdict for verdict, reply in zip(verdicts, replies, strict=True) if "submitted" in reply]
     assert winners == [record.decision["verdict"]]
+
+
+def test_an_agent_that_gives_up_in_an_outage_is_lost_and_not_failed_as_idle(claims, store):
+    with served(claims, "--run", "r", "--idle-timeout", "2") as server:
+        url, pid = server.sops["claims"], server.process.pid
+        episode, _ = started(url), started(url)
+        before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (4096, before[1]))
+        assert raw_call(url, "submit_decision", **episode, verdict="valid")["retryable"]
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+        wait_until(lambda: not store.runs()[0].open)
+    assert [record.status for record in store.episodes("r")] == ["lost", "failed"]
+    assert store.remaining("r", "claims") == 5
+
+
+@pytest.mark.parametrize("code", ["import no_such_module", "import os\nos._exit(1)"])
+def test_tools_that_cannot_start_lose_the_episode_and_its_attempt_is_offered_again(counter, store, code):
+    (counter / "tools.py").write_text(
+        f"import os\nif not os.path.exists('mended'):\n    exec({code!r})\n{COUNTER_TOOLS}"
+    )
+    with hosted(store, counter, max_tasks=1) as server:
+        url = server.sop_url("counter")
+        episode = started(url)
+        assert "does not count against you" in raw_call(url, "add", **episode, amount=1)["error"]
+        assert "has ended" in raw_call(url, "submit_decision", **episode, verdict="valid")["error"]
+        (counter / "mended").touch()
+        again = started(url)
+        assert raw_call(url, "add", **again, amount=1) == {"total": 1}
+        # What a call of the agent's own brings about loses nothing.
+        assert "FileNotFoundError" in raw_call(url, "wait_for", **again, path="no/such/folder")["error"]
+    lost, repeat = store.episodes("r")
+    assert (lost.status, repeat.status, lost.task_id) == ("lost", "open", repeat.task_id)
+    assert lost.reason == lost.calls[0].error
+
+
+def test_start_task_with_an_open_handle_returns_that_task_and_abandons_none(claims, store):
+    with hosted(store, claims) as server:
+        url = server.sop_url("claims")
+        first, _ = started(url), started(url)
+        for more in ({}, {"resume": True}):
+            assert raw_call(url, "start_task", **first, **more)["sop_episode"] == first["sop_episode"]
+        assert store.remaining("r", "claims") == 4
+        raw_call(url, "submit_decision", **first, verdict="valid")
+        assert raw_call(url, "start_task", **first)["remaining"] == 3

@@ -20,7 +20,7 @@ from sop_clients.runner.stopping import Stop
 from sop_mcp.errors import SopError, StoreError
 from sop_mcp.records import Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.store.live import REPEATS_AFTER_LOSS, LiveEpisode
+from sop_mcp.store.live import OUTAGE_REASON, REPEATS_AFTER_LOSS, LiveEpisode
 from sop_servers.hosting import RunningServer
 from sop_servers.surface import opening_prompt
 
@@ -126,7 +126,7 @@ class Dispatcher:
             try:
                 ending = await self._watch(agent, assignment)
                 if ending.status is Status.FAILED and self.server.disturbed(episode.handle):
-                    ending = _Ending(Status.LOST, "the store was out of reach during the episode")
+                    ending = _Ending(Status.LOST, OUTAGE_REASON)
                 reason = self._redact(ending.reason, _LONGEST_REASON)
                 # Before the agent is told, so that it cannot submit once its time is up.
                 await self._patiently(lambda: self._end(episode.id, ending, reason))
@@ -138,7 +138,7 @@ class Dispatcher:
                 await self._patiently(lambda: self.store.attach_report(episode.id, report))
             ended = await self._patiently(lambda: self.store.episode(episode.id))
             self.progress.count(ended, quietly=self.stop.reason is not None)
-            self._watch_losses(ended.status, reason)
+            self._watch_losses(ended.status, ended.reason or reason)
         except Exception as error:  # noqa: BLE001 - raised again once the other episodes have ended
             self.stop.request(error)
 

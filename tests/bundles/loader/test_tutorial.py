@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 from sop_bundles.metadata import Metadata
 from sop_bundles.solving import run_reference
@@ -12,6 +13,7 @@ from tests.support import ROOT, cli
 
 def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
     page = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     scores = []
     for language, block, prose in re.findall(r"```(\w+)\n(.*?)```(.*?)(?=```|\Z)", page, re.DOTALL):
         if language == "csv":
@@ -25,7 +27,7 @@ def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
         for score in re.findall(r"gets (\d+/\d+) right", prose):
             assert score in done.stdout.split()
             scores.append(score)
-    assert len(scores) == 2
+    assert len(scores) == 3
 
 
 def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from sop_bundles import ToolError
 from sop_bundles.loading import load_bundle
-from sop_mcp.records import Outcome, PlanOptions
+from sop_bundles.solving import run_reference
+from sop_mcp.records import Failure, Outcome, PlanOptions
 from tests.bundles.loader.support import Play, spec, write
 
 MANAGER = """
@@ -256,3 +258,30 @@ def test_code_runs_only_at_the_first_call_and_says_why_it_does_not_load(start, t
     assert not (tmp_path / "ran").exists()
     assert "tools.py, line 2: ModuleNotFoundError" in play("f").error
     assert (tmp_path / "ran").exists() and "no_such_module" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "failure"),
+    [
+        ("add", {"then": "from sop_bundles import ToolError; raise ToolError('add failed: no')"}, None),
+        ("add", {"then": "1 / 0"}, Failure.RAISED),
+        ("add", {"then": "os._exit(0)"}, Failure.BROKEN),
+        ("give", {"value": "object()"}, Failure.BROKEN),
+        ("ghost", {}, Failure.MISSING),
+    ],
+)
+def test_an_event_tells_a_tool_that_broke_from_one_that_refused(shop, tool, arguments, failure):
+    event = Play(shop)(tool, **arguments)
+    assert (event.outcome, event.failure) == (Outcome.ERROR, failure)
+
+
+def test_a_reference_program_decides_nothing_when_the_tools_cannot_start(start):
+    def forgiving(task_input, call):
+        try:
+            return {"verdict": call("f")}
+        except ToolError:
+            return {"verdict": "hold"}
+
+    bundle = start({"tools.py": "import no_such_module", "toolspecs.json": [spec("f")]})
+    solution = run_reference(bundle, bundle.tasks[0], forgiving)
+    assert solution.decision is None and "no_such_module" in solution.error
