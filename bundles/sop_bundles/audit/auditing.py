@@ -3,7 +3,7 @@
 from sop_bundles.audit.findings import Audit, Severity
 from sop_bundles.audit.labels import find_label_faults
 from sop_bundles.audit.leaks import find_leaks
-from sop_bundles.audit.probing import Prober
+from sop_bundles.audit.probing import Prober, is_small_sample
 from sop_bundles.audit.schemas import find_client_problems, find_schema_mismatches
 from sop_bundles.audit.tools import find_randomness, find_tool_faults
 from sop_bundles.faults import Faults
@@ -24,9 +24,10 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
     probes = [prober.probe(task) for task in bundle.tasks if task.id in chosen]
     labels = {task.id: bundle.key(task).labels for task in bundle.tasks}
     metadata = read_json(bundle.path / "metadata.json", Faults(bundle.path)) or {}
-    tool_faults, unexercised = find_tool_faults(bundle, probes)
+    small_sample = is_small_sample(bundle, len(probes))
+    tool_faults, unexercised = find_tool_faults(bundle, probes, small_sample=small_sample)
     findings = [
-        *find_leaks(bundle, labels, probes, metadata),
+        *find_leaks(bundle, labels, probes, metadata, small_sample=small_sample),
         *find_randomness(prober, probes),
         *tool_faults,
         *find_schema_mismatches(bundle, probes),
@@ -37,6 +38,7 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
         origin=bundle.origin,
         tasks=len(bundle.tasks),
         tasks_run=len(probes),
+        small_sample=small_sample,
         findings=tuple(sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)),
         unexercised=unexercised,
     )

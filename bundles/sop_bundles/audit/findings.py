@@ -51,6 +51,8 @@ class Audit(Record):
     tasks: int
     tasks_run: int
     """On how many of the tasks the tools and the reference program were run."""
+    small_sample: bool = False
+    """Whether those were so few that what chance could explain is not reported."""
     findings: tuple[Finding, ...]
     """Errors first."""
     unexercised: dict[str, str]

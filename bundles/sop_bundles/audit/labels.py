@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
-from sop_bundles.audit.probing import Probe, leaves
+from sop_bundles.audit.probing import Probe, is_small_sample, leaves
 from sop_bundles.model import Bundle
 from sop_mcp.decision import Decision, FieldKind, normalise_label, same_decision
 from sop_mcp.jsonio import content_hash, dumps
@@ -18,12 +18,18 @@ Labels = Mapping[str, Decision]
 _LOPSIDED = 0.8
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid)$|[a-z](Id|ID)$|^$|^column_\d+$")
 _ID_VALUE = re.compile(r"[^\W\d]+[\w-]*\d[\w-]*")
+# SOP-Bench's labels are not the user's to change.
+_MISMATCH_EXCUSES = {
+    Origin.OVERLAY: "Read scores with this in mind. SOP-Bench's labels are left as they are.",
+    Origin.ORIGINAL: "The unrepaired tools may be the cause. To judge the labels, leave out --original.",
+}
 
 
 def find_label_faults(bundle: Bundle, labels: Labels, probes: Sequence[Probe]) -> Iterator[Finding]:
     yield from _equal_cases(bundle, labels, probes)
     yield from _unnamed_labels(bundle, labels)
-    yield from _imbalance(labels)
+    if not is_small_sample(bundle, len(labels)):
+        yield from _imbalance(labels)
     yield from _reference_mismatches(bundle, labels, probes)
 
 
@@ -142,18 +148,17 @@ def _reference_mismatches(bundle: Bundle, labels: Labels, probes: Sequence[Probe
         for task, one in solutions.items()
         if one.decision is not None and not same_decision(bundle.procedure.fields, one.decision, labels[task])
     }
-    # SOP-Bench's labels are not the user's to change, and grades mark these tasks as disputed.
-    ours = bundle.origin in (Origin.OVERLAY, Origin.ORIGINAL)
     for verb, found in (("reaches no decision", failed), ("disagrees with the label", differing)):
         if found:
             task, detail = next(iter(found.items()))
             yield Finding(
                 kind=Kind.REFERENCE_MISMATCH,
-                severity=error_if(not ours),
+                severity=error_if(bundle.origin not in _MISMATCH_EXCUSES),
                 message=f"The reference program {verb} on {len(found)} of {len(solutions)} tasks.",
                 evidence=f"Task {task}: {short(detail, 400)}",
-                remedy="Read scores with this in mind. SOP-Bench's labels are left as they are."
-                if ours
-                else "Read those tasks against the SOP, and correct the label, the program or the text.",
+                remedy=_MISMATCH_EXCUSES.get(
+                    bundle.origin,
+                    "Read those tasks against the SOP, and correct the label, the program or the text.",
+                ),
                 tasks=tuple(found),
             )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sop_bundles.audit.arguments import Basis, is_blank
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, some
-from sop_bundles.audit.predictors import Prediction, Target
+from sop_bundles.audit.predictors import HINTS, Prediction, Target
 from sop_bundles.audit.probing import Probe, leaves
 from sop_bundles.model import Bundle
 from sop_mcp.decision import Decision, DecisionField, FieldKind
@@ -18,22 +18,26 @@ Labels = Mapping[str, Decision]
 Results = dict[tuple[str, str], dict[str, Any]]
 """By tool and path in its result, then by task id."""
 
-# Shares of the constant answer's mistakes that a rule must avoid.
+# The share of the constant answer's mistakes that a rule must avoid.
 _DECIDES = 0.9
-_HINTS = 0.6
 # A tool that answers on few tasks says something about those alone.
 _LEAST_COVERAGE = 0.5
 
 
 def find_leaks(
-    bundle: Bundle, labels: Labels, probes: Sequence[Probe], metadata: Mapping[str, Any]
+    bundle: Bundle,
+    labels: Labels,
+    probes: Sequence[Probe],
+    metadata: Mapping[str, Any],
+    *,
+    small_sample: bool,
 ) -> Iterator[Finding]:
     """`metadata` is the folder's own metadata.json."""
     results = _results(probes)
     yield from _listed_outputs(bundle, metadata)
-    yield from _input_leaks(bundle, labels, probes, results)
+    yield from _input_leaks(bundle, labels, probes, results, small_sample)
     declared = bundle.answer_tools if bundle.origin is Origin.OVERLAY else metadata.get("answer_tools") or ()
-    yield from _answer_tools(bundle, labels, results, declared)
+    yield from _answer_tools(bundle, labels, results, declared, small_sample)
 
 
 def _listed_outputs(bundle: Bundle, metadata: Mapping[str, Any]) -> Iterator[Finding]:
@@ -104,7 +108,7 @@ def _clue(path: str, field: DecisionField, target: Target, values: Sequence[Any]
     """The value as a clue, if it mirrors the label, nearly decides it, or mostly spells it out."""
     copied, mapped = target.by_copying(values), target.by_category(values)
     # A number or an id that is asked for is often one that the agent was meant to look up.
-    least = _HINTS if field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) else _DECIDES
+    least = HINTS if field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) else _DECIDES
     found = [
         prediction
         for prediction, bar in ((copied, least), (mapped, _DECIDES))
@@ -126,14 +130,17 @@ def _also(names: Iterable[str], shown: str) -> str:
 
 
 def _input_leaks(
-    bundle: Bundle, labels: Labels, probes: Sequence[Probe], results: Results
+    bundle: Bundle, labels: Labels, probes: Sequence[Probe], results: Results, small_sample: bool
 ) -> Iterator[Finding]:
     ids = [probe.task.id for probe in probes]
     columns: dict[str, dict[str, Any]] = defaultdict(dict)
     for probe in probes:
         for column, value in leaves(dict(probe.task.input)):
             columns[column][probe.task.id] = value
-    targets = {f: Target(f, [labels[task][f.name] for task in ids]) for f in bundle.procedure.fields}
+    targets = {
+        f: Target(f, [labels[task][f.name] for task in ids], small_sample=small_sample)
+        for f in bundle.procedure.fields
+    }
     for column, cells in columns.items():
         values = [cells.get(task) for task in ids]
         source = _tool_that_returns(cells, results)
@@ -141,7 +148,7 @@ def _input_leaks(
         for field, target in targets.items():
             # What an agent is meant to get from a tool is a leak even where it decides fewer tasks.
             weaker = [target.by_range(values), target.by_category(values) if source else None]
-            clues += [_Clue("", field, p) for p in weaker if p and p.gain >= (_HINTS if source else _DECIDES)]
+            clues += [_Clue("", field, p) for p in weaker if p and p.gain >= (HINTS if source else _DECIDES)]
             clues += filter(None, [_clue("", field, target, values)])
         if clues:
             yield _leak(column, clues, source)
@@ -188,12 +195,12 @@ def _telling_blanks(
 
 
 def _answer_tools(
-    bundle: Bundle, labels: Labels, results: Results, declared: Sequence[str]
+    bundle: Bundle, labels: Labels, results: Results, declared: Sequence[str], small_sample: bool
 ) -> Iterator[Finding]:
     clues: dict[str, list[_Clue]] = defaultdict(list)
     for (tool, path), by_task in results.items():
         for field in bundle.procedure.fields:
-            target = Target(field, [labels[task][field.name] for task in by_task])
+            target = Target(field, [labels[task][field.name] for task in by_task], small_sample=small_sample)
             if clue := _clue(path, field, target, list(by_task.values())):
                 clues[tool].append(clue)
     for tool, found in clues.items():

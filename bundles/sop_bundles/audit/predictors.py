@@ -17,6 +17,8 @@ from sop_mcp.jsonio import dumps
 
 _CHANCE = 0.001
 _LEAST_TASKS = 4
+HINTS = 0.6
+"""The least gain that is ever reported."""
 # The share of the constant answer's mistakes that a mirror of the label avoids.
 _COPY = 0.9
 _RENAMED = 0.98
@@ -51,9 +53,13 @@ class Prediction:
 
 
 class Target:
-    """One field's labels on some tasks. Each method takes one value for each of those tasks."""
+    """One field's labels on some tasks. Each method takes one value for each of those tasks.
 
-    def __init__(self, field: DecisionField, labels: Sequence[Value]) -> None:
+    In a `small_sample` a fair clue can be right every time, so a rule must prove itself better than one.
+    """
+
+    def __init__(self, field: DecisionField, labels: Sequence[Value], *, small_sample: bool = False) -> None:
+        self._small_sample = small_sample
         self._field = field
         self._labels = labels
         self._counts = Counter(labels)
@@ -145,7 +151,10 @@ class Target:
 
     def _scored(self, how: str, right: int, by_luck: bool, mirror: bool) -> Prediction | None:
         total = len(self._labels)
-        if right <= self._constant or (by_luck and chance(right, total, self._constant / total) > _CHANCE):
+        luck = self._constant + (HINTS * (total - self._constant) if self._small_sample else 0)
+        if right <= luck or (
+            (by_luck or self._small_sample) and chance(right, total, luck / total) > _CHANCE
+        ):
             return None
         return Prediction(how, right, total, self._constant, mirror)
 

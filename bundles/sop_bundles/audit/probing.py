@@ -14,6 +14,12 @@ from sop_mcp.records import Event, Task
 # A tool that hangs or ends its process would otherwise cost that much on every task.
 _SLOW_FAILURE_SECONDS = 0.1
 _PATIENCE_SECONDS = 3.0
+FAIR_SAMPLE = 100
+
+
+def is_small_sample(bundle: Bundle, tasks: int) -> bool:
+    """Whether so many tasks are too few to speak for the bundle. A whole table is no sample."""
+    return tasks < FAIR_SAMPLE and (tasks < len(bundle.tasks) or (bundle.path / "cases.py").is_file())
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,12 @@ from sop_bundles.audit.arguments import Basis
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short
 from sop_bundles.audit.probing import Probe, Prober, leaves
 from sop_bundles.model import Bundle
-from sop_bundles.toolbox import no_implementation
 from sop_mcp.jsonio import dumps
-from sop_mcp.records import Event
+from sop_mcp.records import Event, Failure
 
 _REPEATED_TASKS = 40
-# An agent sees a crash and a refusal alike, so an event tells them apart only by how the toolbox words it.
-_BROKEN = (
-    "{} returned a ",
-    "{} did not answer within ",
-    "{} ended its process ",
-    "{} is unavailable, as its code does not load",
-)
-# An exception may also be a class's way to refuse bad arguments.
-_RAISED = ("{} failed: ", "The arguments do not fit {}")
+# No arguments excuse these, whereas an exception may be a class's way to refuse bad ones.
+_BROKEN = (Failure.BROKEN, Failure.UNAVAILABLE)
 _UNKNOWN_TOOL = re.compile(
     r"NotImplementedError|(invalid|unknown|unsupported|unrecogni[sz]ed|no such) tool(_name)?\b"
     r"|\btool (\S+ )?(is )?not (found|supported)",
@@ -54,8 +46,13 @@ def _calls(probes: Sequence[Probe], tool: str) -> list[_Call]:
     return calls
 
 
-def find_tool_faults(bundle: Bundle, probes: Sequence[Probe]) -> tuple[list[Finding], dict[str, str]]:
-    """The findings, and the reason for each tool that never gave a result."""
+def find_tool_faults(
+    bundle: Bundle, probes: Sequence[Probe], *, small_sample: bool
+) -> tuple[list[Finding], dict[str, str]]:
+    """The findings, and the reason for each tool that never gave a result.
+
+    A small sample may lack the tasks for which a tool has data, or on which it accepts a call.
+    """
     findings: list[Finding] = []
     unexercised = {}
     for tool in (spec.name for spec in bundle.procedure.tools):
@@ -67,7 +64,7 @@ def find_tool_faults(bundle: Bundle, probes: Sequence[Probe]) -> tuple[list[Find
             findings.append(_unimplemented(calls[0], needed=tool not in bundle.distractors))
             unexercised[tool] = "It is not implemented."
         elif tool not in bundle.distractors:
-            findings += filter(None, [_stub(returned), _failure(calls)])
+            findings += filter(None, [_stub(returned, small_sample), _failure(calls, small_sample)])
     return findings, unexercised
 
 
@@ -83,9 +80,7 @@ def _is_unimplemented(event: Event) -> bool:
     """Whether the toolbox, or the dispatcher in a user's code, answered that it has no such tool."""
     answer = event.error or dumps(event.result)
     missed = rf"(KeyError: |has no attribute )'{re.escape(event.tool)}'"
-    return answer == str(no_implementation(event.tool)) or bool(
-        _UNKNOWN_TOOL.search(answer) or re.search(missed, answer)
-    )
+    return event.failure is Failure.MISSING or bool(_UNKNOWN_TOOL.search(answer) or re.search(missed, answer))
 
 
 def _unimplemented(call: _Call, *, needed: bool) -> Finding:
@@ -94,18 +89,19 @@ def _unimplemented(call: _Call, *, needed: bool) -> Finding:
         severity=error_if(needed),
         message=f"{call.event.tool} is declared but not implemented.",
         evidence=f"Task {call.task}: {short(call.event.error or dumps(call.event.result))}",
-        remedy="Implement it in tools.py, declare it under lookups, or remove it from toolspecs.json.",
+        remedy="Write it in tools.py as a function, or as a method of a class named ...Manager; "
+        "or declare it under lookups, or remove it from toolspecs.json.",
         tool=call.event.tool,
     )
 
 
-def _stub(returned: Sequence[_Call]) -> Finding | None:
+def _stub(returned: Sequence[_Call], small_sample: bool) -> Finding | None:
     results = {dumps(call.event.result) for call in returned}
     if len(results) != 1:
         return None
     (result,) = results
     # A search may rightly find nothing for made-up arguments.
-    empty = result in ('""', "{}", "[]") and any(call.fair for call in returned)
+    empty = result in ('""', "{}", "[]") and not small_sample and any(call.fair for call in returned)
     if not (result == "null" or empty or _PLACEHOLDER.search(result)):
         return None
     return Finding(
@@ -118,16 +114,16 @@ def _stub(returned: Sequence[_Call]) -> Finding | None:
     )
 
 
-def _failure(calls: Sequence[_Call]) -> Finding | None:
+def _failure(calls: Sequence[_Call], small_sample: bool) -> Finding | None:
     """A tool that breaks on fair calls. To refuse some is a tool's right, as when a step does not apply."""
     answered = {call.task for call in calls if _complaint(call.event) is None}
     failed = {
         call.task: call.event
         for call in calls
-        if call.task not in answered and (call.fair or _worded(call.event, _BROKEN))
+        if call.task not in answered and (call.fair or call.event.failure in _BROKEN)
     }
-    broken = {task: event for task, event in failed.items() if _worded(event, _BROKEN + _RAISED)}
-    shown = broken or ({} if answered else failed)
+    broken = {task: event for task, event in failed.items() if event.failure}
+    shown = broken or ({} if answered or small_sample else failed)
     if not shown:
         return None
     task, event = next(iter(shown.items()))
@@ -137,7 +133,8 @@ def _failure(calls: Sequence[_Call]) -> Finding | None:
         severity=error_if(bool(broken) and not answered),
         message=f"{event.tool} {'fails' if broken else 'refuses the call'} on {len(shown)} of {tried} tasks.",
         evidence=f"Task {task}, with {short(dumps(event.arguments))}: {short(_complaint(event) or '')}",
-        remedy="Mend the tool or those tasks' data. To refuse a call on purpose, raise ToolError."
+        remedy="Mend the tool or those tasks' data. A function takes `task` and `calls` before its "
+        "arguments, and raises ToolError to refuse a call on purpose."
         if broken
         else "Mend the tool, or add a task in which this call is accepted.",
         tool=event.tool,
@@ -150,10 +147,6 @@ def _complaint(event: Event) -> str | None:
     if isinstance(event.result, dict) and event.result.get("error"):
         return dumps(event.result)
     return event.error
-
-
-def _worded(event: Event, starts: Sequence[str]) -> bool:
-    return (event.error or "").startswith(tuple(start.format(event.tool) for start in starts))
 
 
 def find_randomness(prober: Prober, probes: Sequence[Probe]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ import click
 
 from sop_bundles.audit import Audit, audit_bundle
 from sop_bundles.audit.auditing import DEFAULT_MAX_TASKS
+from sop_bundles.audit.probing import FAIR_SAMPLE
 from sop_bundles.catalog import load_bundles
 from sop_mcp.options import bundles_option, format_option
 from sop_mcp.records import PlanOptions
@@ -90,6 +91,8 @@ def report_lines(name: str, audit: Audit) -> Iterator[str]:
             yield f"    {finding.message}"
             yield f"      {finding.evidence}"
         yield f"    Remedy: {remedy}"
+    if audit.small_sample:
+        yield f"  So small a sample can hide leaks and other faults. Check {FAIR_SAMPLE} tasks or more."
     if audit.unexercised:
         yield "  Tools that could not be exercised:"
         yield from (f"    {tool}: {reason}" for tool, reason in audit.unexercised.items())

@@ -29,6 +29,7 @@ def misnamed(task, calls, loan): return 1
 def opaque(task, calls, loan_id): return object()
 def sulky(task, calls, loan_id): return {"error": "offline"}
 def stubborn(task, calls, loan_id): raise ToolError("No.")
+def wordy(task, calls, loan_id): raise ToolError("wordy failed: the loan is closed.")
 def picky(task, calls, loan_id):
     if task["reserved"]:
         raise ToolError("This step does not apply.")
@@ -61,6 +62,7 @@ EXPECTED = {
     "opaque": ("tool_error", "error"),
     "sulky": ("tool_error", "warning"),
     "stubborn": ("tool_error", "warning"),
+    "wordy": ("tool_error", "warning"),
     "picky": None,
     "patient": None,
     "zlast": None,
@@ -97,6 +99,7 @@ def test_tools_that_never_answered_are_listed_with_the_reason(result):
         "misnamed",
         "opaque",
         "stubborn",
+        "wordy",
         "locked",
     }
     assert "a guess failed" in result.unexercised["locked"]
