@@ -9,7 +9,7 @@ from sop_grader.keys import Key
 from sop_grader.process import Review, review
 from sop_grader.redaction import without_handles
 from sop_mcp.decision import same_decision
-from sop_mcp.records import Episode, Plan, Status
+from sop_mcp.records import Episode, Origin, Plan, Status
 
 
 class Result(StrEnum):
@@ -56,12 +56,14 @@ class Marker:
         self.key = key
         self._distractors = frozenset(key.distractors)
         self._fields = [(f.name, lru_cache(4096, typed=True)(f.equal)) for f in plan.procedure.fields]
-        self.disputed = {
+        self.differing = {
             task_id
             for task_id, solved in key.reference.items()
             if solved.decision is not None
             and not same_decision(plan.procedure.fields, solved.decision, key.answers[task_id].labels)
         }
+        # With unrepaired tools, a reference program that differs may speak of them and not of the label.
+        self.disputed = set() if plan.origin is Origin.ORIGINAL else self.differing
 
     def mark(self, episode: Episode) -> tuple[Mark, Review, list[bool]]:
         """The mark, the review of the calls, and whether each decision field is right."""

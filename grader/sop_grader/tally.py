@@ -11,7 +11,7 @@ from sop_grader.scores import score_sop
 from sop_grader.stats import ratio
 from sop_mcp.decision import FieldKind, Value, same_decision
 from sop_mcp.jsonio import content_hash
-from sop_mcp.records import Episode, Status
+from sop_mcp.records import Episode, Origin, Status
 
 _CONSTANTS_TRIED = 10
 
@@ -132,9 +132,16 @@ class Tally:
             return {}
         if failed := sum(solved.decision is None for solved in reference.values()):
             notes.append(f"The reference program reached no decision on {failed} tasks.")
+        score = (len(self._tasks) - len(self._marker.differing) - failed) / len(self._tasks)
+        if self._plan.origin is Origin.ORIGINAL:
+            notes.append(
+                "The reference program ran on the unrepaired tools, so its score may show their faults, "
+                "and no label is disputed."
+            )
+            return {"reference_tsr": score}
         rest = [task for task_id, task in self._tasks.items() if task_id not in disputed]
         return {
-            "reference_tsr": (len(rest) - failed) / len(self._tasks),
+            "reference_tsr": score,
             "disputed_tasks": len(disputed),
             "undisputed_tsr": ratio(sum(t.correct for t in rest), sum(t.attempted for t in rest)),
         }
