@@ -152,6 +152,7 @@ def _provenance(model: object, edited: bool, job: Job, unreviewed: Sequence[str]
     return (
         f"Model-written from {origin} with sop-mcp author; {labels}{', then edited' if edited else ''}."
         + (f" Nobody reviewed these stages: {', '.join(unreviewed)}." if unreviewed else "")
+        + (f" {job.provenance}" if job.provenance else "")
     )
 
 

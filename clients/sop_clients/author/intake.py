@@ -29,7 +29,7 @@ def check_start(folder: Path, request: Request) -> None:
 
 def take_in(space: Workspace, request: Request, document: str | None) -> None:
     job = space.job
-    for name in ("title", "context", "answered_by"):
+    for name in ("title", "context", "answered_by", "provenance"):
         if (given := getattr(request, name)) is not None:
             setattr(job, name, clean_text(given).strip())
     job.cases = request.cases or job.cases

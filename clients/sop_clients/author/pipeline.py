@@ -10,7 +10,8 @@ from sop_clients.author.assembly import assemble, check
 from sop_clients.author.documents import read_document
 from sop_clients.author.intake import check_start, take_in
 from sop_clients.author.requests import Approvals, Request, Result, Reviewer
-from sop_clients.author.stages.sop import diff, read_refinement
+from sop_clients.author.stages.parsing import InvalidStageError
+from sop_clients.author.stages.sop import diff, read_refinement, split_refinement
 from sop_clients.author.work import STAGES, Stage, Work
 from sop_clients.author.workspace import Progress, Workspace, alone_in, text_hash, write_file
 from sop_clients.author.writers import from_answer_file, from_model, leave_brief
@@ -43,13 +44,24 @@ def author(folder: Path, request: Request, approvals: Approvals, reviewer: Revie
                 assemble(run.work, space)
                 audit, disagreements = check(run.work, folder, warn)
                 result = Result(status="done", audit=audit, disagreements=disagreements)
-            questions = run.work.refinement.open_questions if "sop" in run.work.texts else []
-            return result.model_copy(update={"stages": run.standing(), "open_questions": questions})
+            return result.model_copy(update={"stages": run.standing(), **_questions(space)})
     except OSError as error:
         raise SopError(
             f"Cannot use {error.filename or folder}: {error.strerror}. The finished stages are kept; "
             "put that right and run the command again."
         ) from error
+
+
+def _questions(space: Workspace) -> dict[str, list[str]]:
+    """From the file, so that they are known before the refined SOP has passed."""
+    try:
+        questions = split_refinement(space.read(STAGES["sop"].file) or "").questions
+    except InvalidStageError:
+        questions = ()
+    return {
+        "open_questions": [question for question, answer in questions if not answer],
+        "answered_questions": [question for question, answer in questions if answer],
+    }
 
 
 class _Run:
@@ -162,6 +174,7 @@ class _Run:
         if answered:
             space.remove(stage.answer_file)
         space.remove(stage.brief_file)
+        self._reviewer.tell(f"Accepted the answer for {stage.title}. It is now {self._path(stage.file)}.")
         return True
 
     def _approve(self, stage: Stage, text: str, basis: str, named: bool) -> bool:

@@ -15,7 +15,7 @@ from sop_mcp.records import Record
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The job remembers `sop`, `title`, `context`, `cases` and `answered_by`, so None keeps what it has."""
+    """The job remembers the fields from `sop` to `provenance`, so None keeps what it has."""
 
     sop: Path | None = None
     title: str | None = None
@@ -24,6 +24,8 @@ class Request:
     """The least number of test cases."""
     answered_by: str | None = None
     """The model that writes the answer files."""
+    provenance: str | None = None
+    """What the command cannot know, such as who wrote the SOP. It joins the bundle's provenance."""
     model: str | None = None
     model_options: ModelOptions = field(default_factory=ModelOptions)
     repairs: int = 3
@@ -79,5 +81,6 @@ class Result(Record):
     stages: dict[str, str] = Field(default={})
     """Each is "to do", "to review", "stale", "approved", "unreviewed" or "not needed"."""
     open_questions: list[str] = Field(default=[])
+    answered_questions: list[str] = Field(default=[])
     audit: Audit | None = None
     disagreements: list[Disagreement] = Field(default=[])

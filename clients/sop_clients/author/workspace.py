@@ -41,6 +41,7 @@ class Job(BaseModel):
     context: str = ""
     cases: int = 30
     answered_by: str | None = None
+    provenance: str | None = None
     source: str | None = None
     """The hash of the text taken from the author's document. None if the SOP is drafted."""
     stages: dict[str, Progress] = {}

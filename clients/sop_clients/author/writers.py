@@ -73,7 +73,10 @@ def from_answer_file(
 
 
 def leave_brief(stage: Stage, work: Work, space: Workspace, basis: str) -> None:
-    closing = f"\n## Where the answer goes\n\nSave it as {stage.answer_file}, in the folder of this brief.\n"
+    closing = (
+        f"\n## Where the answer goes\n\nSave it as {stage.answer_file}, in the folder of this brief. "
+        "If you cannot write there, reply with it.\n"
+    )
     space.write(stage.brief_file, brief(stage, work) + closing)
     space.progress(stage.name).briefed = basis
     space.save()

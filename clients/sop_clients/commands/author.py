@@ -17,6 +17,10 @@ from sop_mcp.options import format_option
 from sop_mcp.terminal import printable
 
 _STAGE = click.Choice(list(STAGES))
+_STANDINGS = {
+    "unreviewed": "valid, and passed by --yes or --trust-code without review; the bundle records that",
+    "stale": "an earlier stage has changed since it was written",
+}
 
 
 class _Terminal:
@@ -57,6 +61,9 @@ class _Terminal:
     "--answered-by", metavar="MODEL", help="The model that writes the answer files, for the record."
 )
 @click.option(
+    "--provenance", metavar="TEXT", help="More for the record, such as who wrote the SOP and who reviewed it."
+)
+@click.option(
     "--approve", type=_STAGE, multiple=True, metavar="STAGE", help="Approve a stage that you have read."
 )
 @click.option("--yes", is_flag=True, help="Pass all stages but code without review. The bundle records it.")
@@ -76,6 +83,7 @@ def command(
     max_tokens: int | None,
     repairs: int,
     answered_by: str | None,
+    provenance: str | None,
     approve: tuple[str, ...],
     yes: bool,
     trust_code: bool,
@@ -96,6 +104,7 @@ def command(
         context=context,
         cases=cases,
         answered_by=answered_by,
+        provenance=provenance,
         model=model,
         model_options=ModelOptions(base_url=base_url, max_tokens=max_tokens),
         repairs=repairs,
@@ -115,14 +124,17 @@ def _lines(folder: Path, result: Result, model: str | None) -> Iterator[str]:
     for name, standing in result.stages.items():
         if standing != "not needed":
             yield f"  {STAGES[name].number} {name:<10} {standing}"
+    yield from (
+        f"  ({word}: {sense})" for word, sense in _STANDINGS.items() if word in result.stages.values()
+    )
+    yield from _questions(folder, result)
     quoted = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
     if result.status == "needs_answer":
         yield f"\nRead the brief:   {result.brief}\nWrite the answer: {result.answer}"
-        if result.stage == "reference":
-            yield "Give this brief to an agent or chat that has not seen the cases."
         yield "Then run the command again."
         if result.stage and result.stages[result.stage] == "stale":
             yield "Or add --keep, to keep the stale stages that are still valid."
+        yield from _second_opinion(result)
     elif result.status == "needs_approval":
         yield f"\nRead {result.file}, and edit it if need be. To go on:"
         yield f"  sop-mcp author {quoted} --approve {result.stage}" + " (with your model's options)" * bool(
@@ -131,6 +143,32 @@ def _lines(folder: Path, result: Result, model: str | None) -> Iterator[str]:
         yield f"To have it written anew, use --redo {result.stage}."
     else:
         yield from _ending(folder, quoted, result)
+
+
+def _questions(folder: Path, result: Result) -> Iterator[str]:
+    if not (result.open_questions or result.answered_questions):
+        return
+    yield (
+        f"\nQuestions in {folder / FOLDER / STAGES['sop'].file}: {len(result.open_questions)} open, "
+        f"{len(result.answered_questions)} answered. Answers become part of the SOP."
+    )
+    if result.open_questions:
+        yield from (f"  - {question}" for question in result.open_questions)
+        yield 'To answer one, write after its "A1:", "A2:" and so on in that file, and run the command again.'
+        yield "An answer makes the later stages stale, so it is best given before the cases are written."
+
+
+def _second_opinion(result: Result) -> Iterator[str]:
+    """Said from the start, since whoever has seen the cases cannot take that back."""
+    if result.stage == "reference":
+        yield (
+            "\nHand over only this brief, not its folder, to an agent or chat that has not seen the cases."
+        )
+    elif result.stage in ("draft", "schema", "cases"):
+        yield (
+            "\nPlan for a second writer: the last stage, the reference program, needs an agent or chat that\n"
+            f"has not seen the cases. Then hand over only {STAGES['reference'].brief_file}, not its folder."
+        )
 
 
 def _ending(folder: Path, quoted: str, result: Result) -> Iterator[str]:
@@ -142,9 +180,6 @@ def _ending(folder: Path, quoted: str, result: Result) -> Iterator[str]:
     for one in result.disagreements:
         yield f"  #{one.case} (task {one.task_id})\n    label:     {dumps(one.label)}  {one.why}"
         yield f"    reference: {one.error or dumps(one.reference)}"
-    if result.open_questions:
-        yield f"\nQuestions in {folder / FOLDER / STAGES['sop'].file} that are still open:"
-        yield from (f"  - {question}" for question in result.open_questions)
     if result.audit.errors:
         yield f"\nNo case was dropped. Correct the stages in {folder / FOLDER}, and run again with --keep."
     else:

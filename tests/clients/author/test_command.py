@@ -45,7 +45,7 @@ def test_an_sop_goes_through_every_stage_with_a_repair_and_an_edit_and_is_graded
         del asked[:]
         second = cli(*command, "--approve", "sop", "--yes", "--trust-code", input="")
         assert asked == ["cases", "apis", "toolspecs", "tools", "reference"]
-        assert f"{QUESTION} Yes, it does." in endpoint.requests[-1].texts[0]
+        assert f"{QUESTION}\n\n**Answer:** Yes, it does." in endpoint.requests[-1].texts[0]
         assert "The bundle is ready" in second.stdout
 
     assert "Yes, it does." in (job.folder / "sop.md").read_text(encoding="utf-8")
@@ -55,6 +55,28 @@ def test_an_sop_goes_through_every_stage_with_a_repair_and_an_edit_and_is_graded
     assert [name for name, stage in record["stages"].items() if stage["edited"]] == ["sop"]
     grade = reference_grade(job.folder)
     assert (grade["planned"], grade["tsr"]) == (6, 1)
+
+
+def test_an_unattended_run_says_what_was_accepted_what_is_open_and_who_must_not_see_the_cases(tmp_path):
+    job = Job(tmp_path)
+    command = ["author", job.folder, "--sop", job.source, "--cases", 6, "--yes"]
+    first = cli(*command, input="").stdout
+    assert "hand over only 6-reference.brief.md" in first
+    assert "Questions" not in first and "unreviewed" not in first
+
+    job.answer("schema", ANSWERS["schema"])
+    job.answer("sop", ANSWERS["sop"])
+    second = cli(*command, input="")
+    assert f"Accepted the answer for the refined SOP. It is now {job.path('sop')}." in second.stderr
+    assert "(unreviewed: valid, and passed by --yes" in second.stdout
+    assert f"{job.path('sop')}: 1 open, 0 answered" in second.stdout
+    assert QUESTION in second.stdout and 'write after its "A1:"' in second.stdout
+
+    job.edit("sop", "A1:", "A1: Yes.")
+    job.answer_until("reference", context=None)
+    last = cli(*command, input="")
+    assert "0 open, 1 answered" in last.stdout and "To answer" not in last.stdout
+    assert "Hand over only this brief" in last.stdout and "Accepted" not in last.stderr
 
 
 def test_on_a_terminal_code_is_shown_inert_and_a_disagreement_fails_the_check(tmp_path):
@@ -87,6 +109,8 @@ def test_the_example_is_what_its_stages_make_and_its_reference_is_always_right(t
         assert (copy / path.name).read_text(encoding="utf-8") == path.read_text(encoding="utf-8")
     metadata = json.loads((EXAMPLE / "metadata.json").read_text(encoding="utf-8"))
     assert metadata["provenance"].startswith("Model-written") and metadata["authoring"]["labelled_by"]
+    assert "No person wrote, edited or reviewed" in metadata["provenance"]
+    assert metadata["authoring"]["unreviewed_stages"] == list(metadata["authoring"]["stages"])
     cli("check", EXAMPLE)
     grade = reference_grade(EXAMPLE)
     assert grade["planned"] >= 30 and grade["tsr"] == 1

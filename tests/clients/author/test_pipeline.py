@@ -19,6 +19,7 @@ from tests.clients.author.support import (
     ANSWERS,
     APIS,
     CASES,
+    QUESTION,
     REFERENCE,
     SCHEMA,
     SOURCE,
@@ -199,6 +200,23 @@ def test_an_edit_to_the_finished_bundle_is_not_replaced(job):
     with pytest.raises(SopError, match=r"sop\.md in .* did not come from the stages"):
         job.run()
     assert (job.folder / "sop.md").read_text(encoding="utf-8") == "Mine."
+
+
+def test_questions_are_reported_before_their_stage_has_passed(job):
+    job.answer_until("sop")
+    job.answer("sop", ANSWERS["sop"])
+    result = job.run()
+    assert (result.status, result.open_questions) == ("needs_approval", [QUESTION])
+    job.edit("sop", "A1:", "A1: Yes.")
+    result = job.run()
+    assert (result.open_questions, result.answered_questions) == ([], [QUESTION])
+
+
+def test_what_the_user_adds_to_the_provenance_is_remembered_and_makes_nothing_stale(job):
+    job.answer_until(answers=LOOKUPS)
+    plain = job.metadata["provenance"]
+    assert job.run(provenance="A model wrote the SOP.").status == job.run().status == "done"
+    assert job.metadata["provenance"] == f"{plain} A model wrote the SOP."
 
 
 def test_a_disputed_case_is_listed_and_stays_in_the_bundle(job):

@@ -9,7 +9,7 @@ from sop_clients.author.briefing import brief
 from sop_clients.author.stages.parsing import unwrap
 from sop_clients.author.stages.sop import diff, read_refinement
 from sop_clients.author.work import STAGES, Work
-from tests.clients.author.support import ANSWERS, CASES, REFINED, SOURCE, work
+from tests.clients.author.support import ANSWERS, CASES, QUESTION, REFINED, SOURCE, work
 
 NEAR_MISSES = [
     ("draft", SOURCE, "Be careful.", "too short"),
@@ -78,6 +78,39 @@ def test_the_author_may_add_a_figure_and_a_writer_may_renumber():
     assert work().problems(STAGES["sop"], REFINED.replace("50 euros", "75 euros")) is None
     renumbered = REFINED.replace("4. Otherwise", "7.1 Otherwise, after steps 5 and 6,").replace("50", "50.00")
     assert work().problems(STAGES["sop"], renumbered, fresh=True) is None
+
+
+@pytest.mark.parametrize("word", ["`volume_m3`", "tier_7", "CO2", "v1.5"])
+def test_digits_in_a_word_are_not_a_figure(word):
+    added = REFINED.replace("Submit it", f"Submit {word}")
+    assert work().problems(STAGES["sop"], added, fresh=True) is None
+    assert work(draft=f"{SOURCE}See {word}.").problems(STAGES["sop"], REFINED, fresh=True) is None
+
+
+@pytest.mark.parametrize("figure", ["3 days", "3kg", "$3", "USD3", "_3_", "3m2", "最多3天"])
+def test_a_new_figure_is_refused_with_its_place_even_if_a_word_has_its_digits(figure):
+    added = REFINED.replace("Submit it", f"Submit {figure}")
+    problems = work(draft=f"{SOURCE}See volume_m3.").problems(STAGES["sop"], added, fresh=True)
+    assert "number 3 is not in the author's text (line 4: " in problems and f"Submit {figure}" in problems
+    assert problems.count("The number") == 1
+
+
+def test_a_dropped_figure_is_shown_in_the_authors_text():
+    problems = work().problems(STAGES["sop"], REFINED.replace("50 euros", "dear"), fresh=True)
+    assert "in the author's text, line 5: " in problems and "If it is 50 euros" in problems
+
+
+def test_answers_are_served_apart_from_their_questions_and_prevail():
+    text = REFINED.replace("A1:", "A1: Yes,\nalways.\nQ2: Who pays?\nA2:")
+    added = read_refinement(text, work().schema).served.partition("## Clarifications")[2]
+    lead, *entries = added.strip().split("\n\n")
+    assert "prevails" in lead
+    assert entries == [f"**Question:** {QUESTION}", "**Answer:** Yes, always."]
+
+
+def test_a_format_is_allowed_and_not_enforced_as_the_brief_says():
+    dated = ANSWERS["toolspecs"].replace('"string"', '"string", "format": "date"')
+    assert work().problems(STAGES["toolspecs"], dated, fresh=True) is None
 
 
 def test_an_open_question_is_not_served_and_rewrapping_is_no_change():

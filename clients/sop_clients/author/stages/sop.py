@@ -19,6 +19,13 @@ _NUMBERING = re.compile(
     | (?i:\b(?:step|section|rule|clause|page)s?)[ ]{_STEP}(?:(?:,|[ ](?:and|or|to|of))[ ]{_STEP})*""",
     re.MULTILINE | re.VERBOSE,
 )
+# Three capitals before a number are taken for a currency, as in USD50.
+_WORD = re.compile(r"(?<![A-Za-z])(?![A-Z]{3}[0-9])[A-Za-z][A-Za-z0-9_]*")
+_EXCERPT = 30
+_CLARIFICATIONS = (
+    "## Clarifications\n\n"
+    "These answers are part of the procedure. Where one differs from the text above, the answer prevails."
+)
 _SPELT = "zero one two three four five six seven eight nine ten eleven twelve"
 
 
@@ -35,8 +42,12 @@ class Refinement:
     @property
     def served(self) -> str:
         """The text that agents get: the author's answers are part of it, and open questions are not."""
-        answered = "".join(f"\n- {question} {answer}" for question, answer in self.questions if answer)
-        return self.body + (f"\n\n## Clarifications\n{answered}\n" if answered else "\n")
+        answered = [
+            f"**Question:** {question}\n\n**Answer:** {answer}"
+            for question, answer in self.questions
+            if answer
+        ]
+        return "\n\n".join([self.body, _CLARIFICATIONS, *answered] if answered else [self.body]) + "\n"
 
 
 def read_draft(text: str) -> str:
@@ -45,7 +56,8 @@ def read_draft(text: str) -> str:
     return text
 
 
-def read_refinement(text: str, schema: Schema) -> Refinement:
+def split_refinement(text: str) -> Refinement:
+    """The procedure and its questions, whether or not they fit the schema."""
     body, heading, tail = text.rpartition(HEADING)
     if not heading:
         raise InvalidStageError(f'It must end with a section headed "{HEADING}". {_FORM}')
@@ -57,7 +69,11 @@ def read_refinement(text: str, schema: Schema) -> Refinement:
         or not all(entries[::2])
     ):
         raise InvalidStageError(f'The section "{HEADING}" is malformed. {_FORM}')
-    refinement = Refinement(read_draft(body.strip()), tuple(zip(entries[::2], entries[1::2], strict=True)))
+    return Refinement(read_draft(body.strip()), tuple(zip(entries[::2], entries[1::2], strict=True)))
+
+
+def read_refinement(text: str, schema: Schema) -> Refinement:
+    refinement = split_refinement(text)
     refuse(
         f"It never says when {outcome.name} is {value!r}. Name each outcome as the schema spells it."
         for outcome in schema.outcomes
@@ -73,26 +89,41 @@ def liberties(refinement: Refinement, source: str, schema: Schema) -> Iterator[s
         if answer:
             yield f"Leave the answer to {question[:60]!r} blank: only the author may give it."
     labels = " ".join(value for outcome in schema.outcomes for value in outcome.values)
-    for number in sorted(_figures(refinement.body) - _any_numbers(f"{source} {labels}")):
-        yield f"The number {number:f} is not in the author's text. Take it out, and ask a question instead."
+    for number, place in _figures_not_in(refinement.body, f"{source} {labels}"):
+        yield (
+            f"The number {number:f} is not in the author's text ({place}). "
+            "Take it out, and ask a question instead."
+        )
     asked = " ".join(question for question, _ in refinement.questions)
-    for number in sorted(_figures(source) - _any_numbers(f"{refinement.body} {asked}")):
-        yield f"The author's number {number:f} is gone. Keep it, or ask a question about it."
+    for number, place in _figures_not_in(source, f"{refinement.body} {asked}"):
+        yield (
+            f"The author's number {number:f} is gone (in the author's text, {place}). "
+            "Keep it, or ask a question about it."
+        )
 
 
-def _numbers(text: str) -> set[Decimal]:
-    plain = (re.sub(r",(?=[0-9]{3}(?![0-9]))", "", found) for found in _NUMBER.findall(text))
-    return {Decimal(number.replace(",", ".")).normalize() for number in plain}
+def _figures_not_in(text: str, other: str) -> Iterator[tuple[Decimal, str]]:
+    """Each figure of `text` that `other` has neither in digits nor in words, and where it first stands."""
+    spelt = {Decimal(number) for number, word in enumerate(_SPELT.split()) if mentions(other, word)}
+    known = _figures(other).keys() | spelt
+    return ((number, _place(text, start)) for number, start in _figures(text).items() if number not in known)
 
 
-def _figures(text: str) -> set[Decimal]:
-    """The numbers that do not just number a step or refer to one."""
-    return _numbers(_NUMBERING.sub(" ", text))
+def _figures(text: str) -> dict[Decimal, int]:
+    """Each number with its first offset. A step's number and digits in a word (m3, tier_2) do not count."""
+    for pattern in (_NUMBERING, _WORD):
+        text = pattern.sub(lambda found: " " * len(found[0]), text)
+    figures: dict[Decimal, int] = {}
+    for found in _NUMBER.finditer(text):
+        plain = re.sub(r",(?=[0-9]{3}(?![0-9]))", "", found[0]).replace(",", ".")
+        figures.setdefault(Decimal(plain).normalize(), found.start())
+    return figures
 
 
-def _any_numbers(text: str) -> set[Decimal]:
-    spelt = {Decimal(number) for number, word in enumerate(_SPELT.split()) if mentions(text, word)}
-    return _figures(text) | spelt
+def _place(text: str, offset: int) -> str:
+    before, after = text[:offset].split("\n"), text[offset:].partition("\n")[0]
+    excerpt = (before[-1][-_EXCERPT:] + after[:_EXCERPT]).strip()
+    return f"line {len(before)}: {excerpt!r}"
 
 
 def diff(source: str, refinement: Refinement) -> str:
