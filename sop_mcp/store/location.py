@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from sop_mcp.errors import StoreError
+from sop_mcp.paths import expand_home
 from sop_mcp.store.engine import Engine
 from sop_mcp.store.schema import migrate, missing_migrations
 from sop_mcp.store.sqlite import SqliteEngine
@@ -50,7 +51,7 @@ def _engine(location: str, create: bool) -> Engine:
         return PostgresEngine(location)
     if scheme := re.match(r"[A-Za-z][\w+.-]+://", location):
         raise StoreError(f"--db takes a file's path or a postgresql:// URL, not a {scheme[0]} URL.")
-    path = Path(location).expanduser().resolve()
+    path = expand_home(location, "--db").resolve()
     try:
         if not create and not path.exists():
             raise StoreError(

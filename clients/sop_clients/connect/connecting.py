@@ -15,6 +15,7 @@ from sop_clients.connect.extension import pack_extension
 from sop_clients.connect.files import ConfigFile, write_atomically
 from sop_mcp.errors import BundleError, SopError
 from sop_mcp.options import PlanRequest
+from sop_mcp.paths import expand_home
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import open_store
 
@@ -113,7 +114,7 @@ def build_extension(
     def pack(name: str, planned: Plan, folder: Path) -> None:
         packed.append(pack_extension(name, planned, folder, store))
 
-    path = path.expanduser().absolute()
+    path = expand_home(path, "--extension").absolute()
     connection = _plan(find_client("claude-desktop"), [sop], plan, bundles, db, pack)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -142,7 +143,7 @@ def disconnect(
 
 
 def _open(client: Client, config: Path | None) -> tuple[ConfigFile, Document]:
-    file = ConfigFile.read((config or client.config_path()).expanduser().absolute())
+    file = ConfigFile.read(expand_home(config or client.config_path(), "--config").absolute())
     return file, Document(client, file.text, str(file.path))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from sop_clients.connect.clients import Client
 from sop_mcp.errors import SopError
 from sop_mcp.jsonio import content_hash
+from sop_mcp.paths import expand_home
 from sop_mcp.records import START_TOOL, SUBMIT_TOOL, Plan, Procedure
 from sop_mcp.store.location import default_store_path
 
@@ -64,7 +65,7 @@ def absolute_store(db: str | Path | None) -> str:
     location = str(db or os.environ.get(DB_VARIABLE) or default_store_path())
     if is_url(location):
         return location.replace("$", "%24")  # the same to libpq, and no client takes it for a variable
-    return str(Path(location).expanduser().resolve())
+    return str(expand_home(location, "--db").resolve())
 
 
 def plan_arguments(plan: Plan) -> list[str]:
