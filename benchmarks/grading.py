@@ -1,10 +1,11 @@
 """How long grading an export takes, against parsing the same file with `json.loads`, and its memory.
 
-    python benchmarks/grading.py [--episodes 100000] [--trials 10] [--rounds 3]
+    python benchmarks/grading.py [--episodes 100000] [--trials 10] [--rounds 3] [--without-key]
 
-The export is of a built-in procedure, with its key. A script follows the reference program, decides
-wrongly on one attempt in five and stops early on one in ten. Look-ups are repeated until there are ten
-calls an episode. Each measurement is a process of its own, and its time is CPU time after imports.
+The export is of a built-in procedure, with its key. Without it, grading also generates the tasks and runs
+the reference program. A script follows that program, but guesses on three attempts in ten, one of them
+after a single step. Calls are repeated until there are ten an episode. Each measurement is a process of
+its own, and its time is CPU time after imports.
 """
 
 import argparse
@@ -33,11 +34,13 @@ CALLS = 10
 MOST_RATIO, MOST_MEGABYTES, GROWTH = 5, 500, (7, 13)
 
 
-def export_lines(folder: Path, episodes: int, trials: int, expected: dict[str, int]) -> Iterator[str]:
+def export_lines(
+    folder: Path, episodes: int, trials: int, with_key: bool, expected: dict[str, int]
+) -> Iterator[str]:
     (bundle,) = load_bundles([SOP], options=PlanOptions(cases=episodes // trials, trials=trials))
     with open_store(folder / f"{episodes}.db") as store:
         plan_run(store, [bundle], "bench")
-        yield from export_run(store, "bench", with_key=True)
+        yield from export_run(store, "bench", with_key=with_key)
     rng = random.Random(0)
     for task in bundle.tasks:
         labels = bundle.key(task).labels
@@ -64,10 +67,10 @@ def export_lines(folder: Path, episodes: int, trials: int, expected: dict[str, i
             yield dumps({"type": "episode", "format": 1} | identity | course) + "\n"
 
 
-def write_export(path: Path, episodes: int, trials: int) -> dict[str, int]:
+def write_export(path: Path, episodes: int, trials: int, with_key: bool) -> dict[str, int]:
     expected = {"correct": 0, "calls": 0}
     with path.open("w", encoding="utf-8") as stream:
-        stream.writelines(export_lines(path.parent, episodes, trials, expected))
+        stream.writelines(export_lines(path.parent, episodes, trials, with_key, expected))
     return expected
 
 
@@ -94,13 +97,12 @@ def in_a_process(*arguments: object) -> dict[str, float]:
     return result
 
 
-def run(episodes: int, trials: int, rounds: int) -> bool:
+def run(episodes: int, trials: int, rounds: int, with_key: bool) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         paths = {size: Path(folder) / f"{size}.jsonl" for size in (episodes // 10, episodes)}
+        shape = ["--trials", trials, *([] if with_key else ["--without-key"])]
         # Also in processes, since a child's peak memory starts from its parent's.
-        expected = {
-            n: in_a_process("--episodes", n, "--trials", trials, "--write", p) for n, p in paths.items()
-        }
+        expected = {n: in_a_process("--episodes", n, *shape, "--write", p) for n, p in paths.items()}
         samples: dict[tuple[int, str], list[dict[str, float]]] = {}
         for _ in range(rounds):
             for size, path in paths.items():
@@ -131,15 +133,16 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=100_000)
     parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--without-key", dest="with_key", action="store_false")
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.write:
-        print(json.dumps(write_export(given.write, given.episodes, given.trials)))
+        print(json.dumps(write_export(given.write, given.episodes, given.trials, given.with_key)))
     elif given.measure:
         print(json.dumps(measure(given.measure[0], Path(given.measure[1]))))
     else:
-        sys.exit(not run(given.episodes, given.trials, given.rounds))
+        sys.exit(not run(given.episodes, given.trials, given.rounds, given.with_key))
 
 
 if __name__ == "__main__":
