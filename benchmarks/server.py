@@ -93,9 +93,7 @@ async def start(folder, options):
         (time_to_tools(*ours), time_to_tools("benchmarks.peers", "stdio")) for _ in range(options.rounds * 2)
     ]
     ours, bare = zip(*rounds[1:], strict=True)
-    print(
-        f"\nstdio start: {median(ours):.2f} s, bare {median(bare):.2f} s, {ratio(ours, bare):.2f}x"
-    )
+    print(f"\nstdio start: {median(ours):.2f} s, bare {median(bare):.2f} s, {ratio(ours, bare):.2f}x")
 
 
 def fill(db, calls, trials):

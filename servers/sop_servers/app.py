@@ -12,12 +12,13 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sop_bundles.model import Bundle
 from sop_mcp.errors import StoreError, did_you_mean
 from sop_mcp.records import Plan
 from sop_servers.desk import Desk
+from sop_servers.direct import DirectCalls
 from sop_servers.idle import closing_idle_episodes
 from sop_servers.ledger import Ledger
 from sop_servers.limits import Limits
@@ -56,22 +57,24 @@ class _Endpoint:
         self._ledger = ledger
         self._pinned = pinned
         self._token = access.token.encode() if access.token else None
-        self.managers = {
-            desk.plan.sop: StreamableHTTPSessionManager(
-                mcp_server(desk, pinned=pinned),
-                stateless=True,
-                json_response=True,  # also lets a call finish, and be recorded, if its client goes away
-                security_settings=access.security(),
-                max_request_body_size=limits.max_body,
+        self.servers = {
+            desk.plan.sop: DirectCalls(
+                StreamableHTTPSessionManager(
+                    mcp_server(desk, pinned=pinned),
+                    stateless=True,
+                    json_response=True,  # also lets a call finish, and be recorded, if its client goes away
+                    security_settings=access.security(),
+                    max_request_body_size=limits.max_body,
+                )
             )
             for desk in desks
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found = await self._route(scope)
-        await (found if isinstance(found, Response) else found.handle_request)(scope, receive, send)
+        answer = await self._route(scope)
+        await answer(scope, receive, send)
 
-    async def _route(self, scope: Scope) -> StreamableHTTPSessionManager | Response:
+    async def _route(self, scope: Scope) -> ASGIApp:
         if self._token:
             scheme, _, sent = Headers(scope=scope).get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(
@@ -81,8 +84,8 @@ class _Endpoint:
                 return _problem(401, message, {"WWW-Authenticate": "Bearer"})
         if not self._pinned:
             sop = scope["path_params"]["sop"]
-            return self.managers.get(sop) or _problem(
-                404, f"No such SOP is served here.{did_you_mean(sop[:100], self.managers)}"
+            return self.servers.get(sop) or _problem(
+                404, f"No such SOP is served here.{did_you_mean(sop[:100], self.servers)}"
             )
         handle = scope["path_params"]["handle"]
         try:
@@ -90,8 +93,8 @@ class _Endpoint:
         except StoreError:
             self._ledger.note_outage(handle)
             return _problem(503, "The server cannot reach its store. Try again.", {"Retry-After": "1"})
-        if episode and episode.sop in self.managers:
-            return self.managers[episode.sop]
+        if episode and episode.sop in self.servers:
+            return self.servers[episode.sop]
         return _problem(404, "No episode here has this address. Check that it was copied whole.")
 
 
@@ -115,8 +118,8 @@ def http_app(
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             for endpoint in endpoints.values():
-                for manager in endpoint.managers.values():
-                    await stack.enter_async_context(manager.run())
+                for server in endpoint.servers.values():
+                    await stack.enter_async_context(server.manager.run())
             plans = [plan for _, plan in served]
             await stack.enter_async_context(closing_idle_episodes(ledger, plans, limits.idle_timeout))
             yield

@@ -32,7 +32,7 @@ from sop_mcp.records import (
 from sop_mcp.store import Store
 from sop_mcp.store.live import LiveEpisode
 from sop_servers.ledger import Ledger
-from sop_servers.limits import Limits, excess
+from sop_servers.limits import Limits, excess, json_excess
 from sop_servers.logs import log_episode, trace_episode
 from sop_servers.surface import task_instructions
 
@@ -240,9 +240,8 @@ class Desk:
             event = await anyio.to_thread.run_sync(work, limiter=self._tool_threads)
         else:
             event = call_tool(self.bundle, attempt, tool, arguments)
-        if event.returned and (
-            too_much := excess(event.result, self._limits.max_result, self._limits.max_depth)
-        ):
+        text = dumps(event.result)
+        if too_much := json_excess(event.result, text, self._limits.max_result, self._limits.max_depth):
             error = f"The tool's result is {too_much}, which is over the server's limit. Ask it for less."
             event = event.model_copy(
                 update={"outcome": Outcome.ERROR, "result": None, "error": error, "failure": Failure.BROKEN}
@@ -251,7 +250,7 @@ class Desk:
         if event.failure is Failure.UNAVAILABLE:
             return await self._withdraw(episode, str(event.error))
         if event.returned:
-            return Reply(dumps(event.result))
+            return Reply(text)
         return _error(event.error, retryable=event.outcome is Outcome.FAULT)
 
     async def _withdraw(self, episode: LiveEpisode, reason: str) -> Reply:

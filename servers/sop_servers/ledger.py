@@ -33,6 +33,8 @@ class Ledger:
         self._at_once = store.without_waiting()
         self._remembered: OrderedDict[str, tuple[LiveEpisode, int]] = OrderedDict()
         self._used = 0
+        self._syncing = asyncio.Lock()
+        self._syncs_begun = self._last_synced = 0
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._disturbed: OrderedDict[str, None] = OrderedDict()
 
@@ -46,7 +48,13 @@ class Ledger:
         return await anyio.to_thread.run_sync(operation, self.store)
 
     async def sync(self) -> None:
-        await anyio.to_thread.run_sync(self.store.sync)
+        """Wait for a sync that begins after now. Decisions that arrive together share one."""
+        needed = self._syncs_begun + 1
+        async with self._syncing:
+            if self._last_synced < needed:
+                self._syncs_begun += 1
+                await anyio.to_thread.run_sync(self.store.sync)
+                self._last_synced = self._syncs_begun
 
     def turn(self, handle: str) -> asyncio.Lock:
         """Makes this process's calls in one episode take turns, which spares them retries."""

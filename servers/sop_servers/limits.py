@@ -44,3 +44,10 @@ def excess(value: Any, max_size: int, max_depth: int) -> str | None:
         level = below
         depth += 1
     return None
+
+
+def json_excess(value: Any, text: str, max_size: int, max_depth: int) -> str | None:
+    """`excess` for a value whose JSON is at hand. A short text with few brackets needs no walk."""
+    if len(text) <= max_size and text.count("{") + text.count("[") <= max_depth:
+        return None
+    return excess(value, max_size, max_depth)

@@ -15,6 +15,7 @@ from sop_mcp.errors import StoreError
 from sop_mcp.store.engine import Connection, WouldBlockError
 
 _WAIT_SECONDS = 30.0
+_CHECKPOINT_PAGES = 4000  # a 16 MB log; the commit that fills it waits for the disk, so make that rare
 
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process has held it locked for too long; end that process, or try again.",
@@ -47,6 +48,7 @@ class SqliteEngine:
         db = sqlite3.connect(self._path, timeout=timeout, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA synchronous = NORMAL")
+            db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
         except sqlite3.Error:
             db.close()
             raise

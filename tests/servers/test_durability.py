@@ -115,16 +115,19 @@ def test_a_decision_waits_for_the_disk_while_other_clients_carry_on(claims, stor
         synced.append(os.fstat(descriptor).st_ino)
 
     monkeypatch.setattr(os, "fsync", slow_fsync)
-    with hosted(store, claims) as server, ThreadPoolExecutor(1) as pool:
+    with hosted(store, claims) as server, ThreadPoolExecutor(2) as pool:
         url = server.sop_url("claims")
         deciding = pool.submit(raw_call, url, "submit_decision", **started(url), verdict="valid")
         assert syncing.wait(60)
         other = raw_call(url, "start_task")
         assert "amount" in raw_call(url, "get_claim", sop_episode=other["sop_episode"], **other["input"])
-        assert not deciding.done()
+        later = pool.submit(raw_call, url, "submit_decision", **started(url), verdict="valid")
+        wait_until(lambda: store.runs()[0].submitted == 2)
+        assert not (deciding.done() or later.done())
         disk.set()
-        assert deciding.result()["submitted"]
-        assert synced == [db.with_name("store.db-wal").stat().st_ino]
+        assert (deciding.result()["submitted"], later.result()["submitted"]) == (True, True)
+        # The sync in progress began before the later decision was written, so it cannot stand for it.
+        assert synced == [db.with_name("store.db-wal").stat().st_ino] * 2
 
 
 def test_a_store_locked_by_another_process_delays_calls_but_not_the_server(claims, store, db):
