@@ -71,6 +71,7 @@ def test_a_hedge_or_an_unreadable_answer_is_unclear(text, fields):
         ("Action: look\nAction Input: a=1", ("look", None, None)),
         ("Action: look\nAction Input: [1]", ("look", None, None)),
         ("Action: look(a=1)\nFinal Answer: <a>1</a>", ("look", None, "<a>1</a>")),
+        ("Action: look at the order later\nAction Input: {}", ("look", None, None)),
         ("Action: None\nFinal Answer: <a>1</a>", (None, None, "<a>1</a>")),
         ("Observation: invented\nFinal Answer: <a>1</a>", (None, None, None)),
         ("I could take the Action: look\nAction Input: {}", (None, None, None)),

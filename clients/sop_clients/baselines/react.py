@@ -36,9 +36,11 @@ Thought: why this is the outcome
 Final Answer: {answer}
 
 The first valid decision is final."""
-_NUDGE = 'Nothing was done. Write "Action:" and "Action Input:" lines, or "Final Answer: {answer}".'
+# The procedure is long, and comes between the instructions and the case.
+_OPENING = "Take your first step now, in three lines that begin with Thought:, Action: and Action Input:."
+_NUDGE = "Nothing was done. Write Action: and Action Input: lines, or Final Answer: {answer}"
 _TOO_EARLY = "Your decision was not submitted: use at least one of the procedure's tools first."
-_NOT_AN_OBJECT = 'After the action, write "Action Input:" and one JSON object.'
+_BAD_ACTION = "After Action: write only one of {names}. After Action Input: write one JSON object."
 _STOP = ["\nObservation:"]
 
 
@@ -51,7 +53,7 @@ _OBSERVATION = _heading("Observation")
 _ACTION = _heading("Action")
 _INPUT = _heading("Action Input")
 _FINAL = _heading("Final Answer")
-_NAME = re.compile(r"\s*[`\"']?([\w.-]*[\w-])")
+_NAME = re.compile(r"\s*[`\"']?([\w.-]*[\w-])([^\n]*)")
 _BEFORE_JSON = re.compile(r"\s*(?:```[a-z]*|`)?\s*")
 
 
@@ -61,7 +63,7 @@ class Step:
     """The part of the reply that counts."""
     tool: str | None = None
     arguments: dict[str, Any] | None = None
-    """None if they could not be read."""
+    """None if the action is not just a name with a JSON object."""
     final: str | None = None
     """What follows "Final Answer:"."""
 
@@ -72,11 +74,11 @@ def read_step(reply: str, tools: Container[str] = ()) -> Step:
     answer = text[final.end() :] if final else None
     for action in _ACTION.finditer(text):
         name, given = _NAME.match(text, action.end()), _INPUT.search(text, action.end())
-        if name and given:
+        if name and given and not name[2].strip("`\"'*.() \t\r"):
             arguments, end = _read_object(text, given.end())
             return Step(text[:end], name[1], arguments, answer)
         # Without an input, "Action: None" beside an answer is prose, as is a report's "Action: refund".
-        if name and name[1] in tools:
+        if name and (given or name[1] in tools):
             return Step(text, name[1], None, answer)
     return Step(text, final=answer)
 
@@ -100,6 +102,7 @@ async def solve(talk: Conversation) -> None:
             tools=listing, turns=talk.max_turns, submit=SUBMIT_TOOL, answer=talk.answer_format
         )
     )
+    talk.tell(_OPENING)
     procedure_tools = {tool.name for tool in talk.tools} - {SUBMIT_TOOL}
     may_conclude = not procedure_tools
     while not talk.submitted:
@@ -111,7 +114,7 @@ async def solve(talk: Conversation) -> None:
         else:
             talk.use_turn()
             if step.arguments is None:
-                result = Result.error(_NOT_AN_OBJECT)
+                result = Result.error(_bad_action(talk))
             else:
                 result = await talk.call(step.tool, step.arguments)
                 may_conclude |= step.tool in procedure_tools
@@ -119,8 +122,12 @@ async def solve(talk: Conversation) -> None:
         talk.tell(f"Observation: {result.text}{note}")
 
 
+def _bad_action(talk: Conversation) -> str:
+    return _BAD_ACTION.format(names=", ".join(tool.name for tool in talk.tools))
+
+
 async def _conclude(talk: Conversation, step: Step, may_conclude: bool) -> Result:
-    answers, problem = step.arguments, _NOT_AN_OBJECT
+    answers, problem = step.arguments, _bad_action(talk)
     if step.tool is None:
         try:
             answers = read_final_answer(step.text if step.final is None else step.final, talk.fields)
