@@ -1,21 +1,23 @@
 """Compares two runs on the tasks that both planned, paired by content, and gates on a margin."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from sop_grader import paired
+from sop_grader.differences import differences
 from sop_grader.grades import Gate, Verdict
 from sop_grader.grading import Graded
-from sop_grader.outcomes import Place, Setup, SopOutcomes, TaskOutcome
+from sop_grader.outcomes import Place, SopOutcomes, TaskOutcome
 from sop_grader.stats import Interval
 from sop_grader.wording import count, point_span, shortfall
 from sop_mcp.errors import SopError
 from sop_mcp.records import Record
 
 __all__ = ["Comparison", "compare"]
+
+_SIGNIFICANT = 0.05
 
 
 class Side(Record):
@@ -54,6 +56,11 @@ class Change(Record):
     p_holm: float | None = None
     """Corrected for the number of SOPs; for one SOP's row only."""
 
+    @property
+    def dropped(self) -> bool:
+        """Whether one SOP's drop is significant after correction."""
+        return (self.difference or 0) < 0 and self.p_holm is not None and self.p_holm < _SIGNIFICANT
+
 
 class Comparison(Record):
     """Its field names are the keys of `compare --format json`."""
@@ -62,6 +69,9 @@ class Comparison(Record):
     new: Side
     partial: bool
     """Whether a task that both runs planned has an attempt that is open or was not made."""
+    only_base: int
+    """How many tasks the new run did not plan."""
+    only_new: int
     overall: Change
     bounds: Interval
     """The interval, widened to take in the worst and the best that such attempts could bring."""
@@ -154,17 +164,25 @@ def judge(
     return verdict, (low, high)
 
 
-def _gate(
-    verdict: Verdict, bounds: Interval, margin: float, partial: bool, needed: int | None, left_out: int
-) -> Gate:
-    drop = f"{margin * 100:g} points"
-    reason = f"The change in TSR lies within {point_span(bounds)} points"
-    reason += ", however the unfinished attempts end" if partial else ""
+def _gate(comparison: Comparison, verdict: Verdict, margin: float, shared_only: bool) -> Gate:
+    """`verdict` is that of the shared tasks."""
+    drop, needed = f"{margin * 100:g} points", comparison.tasks_to_settle
+    reason = f"The change in TSR lies within {point_span(comparison.bounds)} points"
+    reason += ", however the unfinished attempts end" if comparison.partial else ""
+    if verdict is Verdict.PASS and comparison.only_base and not shared_only:
+        reason = (
+            f"The new run did not plan {count(comparison.only_base, 'task')} of the base run, so a drop "
+            "there cannot be seen. Run the same SOPs and tasks, record the base again, or add "
+            "--shared-only to judge by the others, on which the gate passes."
+        )
+        return Gate(verdict=Verdict.INCONCLUSIVE, threshold=margin, reason=reason)
     if verdict is Verdict.PASS:
         reason += f", so any drop is smaller than the margin of {drop}."
+        if len(comparison.sops) > 1 and (worse := [sop for sop, c in comparison.sops.items() if c.dropped]):
+            reason += f" That is the mean over SOPs: {', '.join(worse)} did get worse, beyond noise."
     elif verdict is Verdict.FAIL:
         reason += f": a regression beyond the margin of {drop}."
-    elif partial:
+    elif comparison.partial:
         reason += f", so a drop of {drop} is neither shown nor ruled out. Finish the runs, and compare again."
     else:
         more = (
@@ -173,13 +191,19 @@ def _gate(
             else "No number of tasks is likely to settle it"
         )
         reason += f", so a drop of {drop} is neither shown nor ruled out. {more}, if they went as these did."
-    if left_out:
-        reason += f" This says nothing of {count(left_out, 'task')} that only the base run planned."
+    for side, left_out in (("base", comparison.only_base), ("new", comparison.only_new)):
+        if left_out:
+            reason += f" This says nothing of {count(left_out, 'task')} that only the {side} run planned."
     return Gate(verdict=verdict, threshold=margin, reason=reason)
 
 
-def compare(base: Graded, new: Graded, margin: float | None = None) -> Comparison:
-    """How `new` differs from `base`. Raises SopError if they have no task in common."""
+def compare(
+    base: Graded, new: Graded, margin: float | None = None, *, shared_only: bool = False
+) -> Comparison:
+    """How `new` differs from `base`. Raises SopError if they have no task in common.
+
+    Tasks that only `base` planned keep the gate from passing, unless `shared_only`.
+    """
     shared = sorted(base.outcomes.keys() & new.outcomes.keys())
     pairings = {sop: p for sop in shared if (p := _Pairing(base.outcomes[sop], new.outcomes[sop])).planned}
     if not pairings:
@@ -192,28 +216,31 @@ def compare(base: Graded, new: Graded, margin: float | None = None) -> Compariso
     worst, best = zip(*(pairing.extremes() for pairing in pairings.values()), strict=True)
     partial = worst != best
     verdict, bounds = judge(worst, best, margin or 0.0)
-    needed = gate = None
-    if margin is not None:
-        if verdict is Verdict.INCONCLUSIVE and not partial:
-            needed = paired.tasks_to_settle(worst, margin)
-        left_out = sum(len(one.tasks) for one in base.outcomes.values()) - sum(map(Counter.total, worst))
-        gate = _gate(verdict, bounds, margin, partial, needed, left_out)
+    unsettled = verdict is Verdict.INCONCLUSIVE and not partial
+    only_base, only_new = (
+        sum(len(one.tasks) for one in side.outcomes.values()) - sum(map(Counter.total, worst))
+        for side in (base, new)
+    )
     flips = [flip for pairing in pairings.values() for flip in pairing.flips()]
     flips.sort(key=lambda flip: (flip.sop, len(flip.task_id or ""), flip.task_id or ""))
-    return Comparison(
+    comparison = Comparison(
         base=_side(base),
         new=_side(new),
         partial=partial,
+        only_base=only_base,
+        only_new=only_new,
         overall=_change(list(pairings.values())),
         bounds=bounds,
         sops=changes,
         broke=[flip for flip in flips if flip.new_tsr < flip.base_tsr],
         fixed=[flip for flip in flips if flip.new_tsr > flip.base_tsr],
-        differences=list(_differences(base.outcomes, new.outcomes)),
+        differences=list(differences(base.outcomes, new.outcomes)),
         notes=[*_notes("Base", base), *_notes("New", new)],
-        gate=gate,
-        tasks_to_settle=needed,
+        tasks_to_settle=paired.tasks_to_settle(worst, margin) if unsettled and margin is not None else None,
     )
+    if margin is None:
+        return comparison
+    return comparison.model_copy(update={"gate": _gate(comparison, verdict, margin, shared_only)})
 
 
 def _side(graded: Graded) -> Side:
@@ -225,41 +252,3 @@ def _notes(side: str, graded: Graded) -> Iterator[str]:
     for note in (shortfall(grade, grade.macro.tsr_bounds), *grade.notes):
         if note:
             yield f"{side}: {note}"
-
-
-def _facts(setup: Setup) -> dict[str, Any]:
-    options = {f"--{name.replace('_', '-')}": value for name, value in setup.options.model_dump().items()}
-    return {"Agent": setup.label, "sop-mcp version": setup.version, "Origin": setup.origin.value, **options}
-
-
-def _differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes]) -> Iterator[str]:
-    for side, only in (("base", base.keys() - new.keys()), ("new", new.keys() - base.keys())):
-        if only:
-            yield f"Only in the {side} run, and not compared: {', '.join(sorted(only))}"
-    shared = sorted(base.keys() & new.keys())
-    found: dict[str, list[str]] = {}
-    for sop in shared:
-        before, now = base[sop], new[sop]
-        facts = _facts(before.setup), _facts(now.setup)
-        lines = [
-            f"{name}: {_shown(value)} -> {_shown(facts[1][name])}"
-            for name, value in facts[0].items()
-            if value != facts[1][name]
-        ]
-        if before.setup.procedure_hash != now.setup.procedure_hash:
-            lines.append("The SOP's text, tools or decision fields differ")
-        if unpaired := len(before.tasks.keys() ^ now.tasks.keys()):
-            lines.append(f"Planned in one run only, and not compared: {count(unpaired, 'task')}")
-        elif (
-            before.setup.procedure_hash == now.setup.procedure_hash
-            and before.setup.key_hash != now.setup.key_hash
-        ):
-            lines.append("The labels differ")
-        for line in lines:
-            found.setdefault(line, []).append(sop)
-    for line, sops in found.items():
-        yield line if len(sops) == len(shared) else f"{line} ({', '.join(sops)})"
-
-
-def _shown(value: object) -> object:
-    return "unset" if value is None or value == "" else value

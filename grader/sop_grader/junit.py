@@ -11,7 +11,6 @@ from sop_mcp.records import Status
 from sop_mcp.terminal import printable
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
-_SIGNIFICANT = 0.05
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
@@ -85,6 +84,5 @@ def comparison_junit(comparison: Comparison) -> str:
             f"TSR went from {percent(change.base_tsr)} to {percent(change.new_tsr)}: "
             f"{points(change.difference)} points ({point_span(change.interval)}), p {p_value(change.p_holm)}"
         )
-        dropped = change.difference < 0 and change.p_holm < _SIGNIFICANT
-        _case(suite, name, "failure" if dropped else None, message)
+        _case(suite, name, "failure" if change.dropped else None, message)
     return _finish(root)

@@ -6,6 +6,7 @@ These records hold no text, input, label or decision, and are what `export --sco
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sop_mcp.records import Origin, PlanOptions, Record
 
@@ -48,6 +49,8 @@ class Setup(Record):
     run: str
     sop: str
     label: str
+    agent: dict[str, Any] | None = None
+    """Its settings, as the plan has them."""
     version: str
     origin: Origin
     options: PlanOptions

@@ -87,7 +87,7 @@ class Tally:
         ]
         setup = Setup(
             **plan.model_dump(
-                include={"run", "sop", "label", "version", "origin", "options", "procedure_hash"}
+                include={"run", "sop", "label", "agent", "version", "origin", "options", "procedure_hash"}
             ),
             key_hash=content_hash([plan.procedure.text, labels]),
             copies_answers=bool(key.answer_tools),

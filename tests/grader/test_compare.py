@@ -1,5 +1,6 @@
 """`sop-mcp compare`."""
 
+import json
 import shutil
 
 import pytest
@@ -19,7 +20,7 @@ from tests.grader.support import (
     wrong,
     wrong_on,
 )
-from tests.support import sop_bench
+from tests.support import cli, sop_bench
 
 
 @pytest.fixture
@@ -108,6 +109,50 @@ def test_a_partial_base_cannot_excuse_a_drop(db, many):
     assert as_json("compare", "base", "new", "--margin", 0.1, expect=3)["overall"]["difference"] == 0
 
 
+def test_a_run_that_lacks_an_sop_of_the_base_does_not_pass(db, claims, many, tmp_path):
+    record(db, "base", peek, claims, many)
+    record(db, "new", peek, many)
+    record(db, "worse", wrong, many)
+    sop("export", "base", "--scores-only", "--output", tmp_path / "baseline")
+    for base in ("base", tmp_path / "baseline"):
+        found = as_json("compare", base, "new", "--margin", 0.1, expect=3)
+        assert (found["only_base"], found["only_new"], found["tasks_to_settle"]) == (8, 0, None)
+        assert "did not plan 8 tasks" in found["gate"]["reason"]
+    allowed = as_json("compare", "base", "new", "--margin", 0.1, "--shared-only")
+    assert "nothing of 8 tasks that only the base" in allowed["gate"]["reason"]
+    grown = as_json("compare", "new", "base", "--margin", 0.1)
+    assert "nothing of 8 tasks that only the new" in grown["gate"]["reason"]
+    sop("compare", "base", "worse", "--margin", 0.1, expect=1)
+    assert "Add --margin" in sop("compare", "base", "new", "--shared-only", expect=2).stderr
+
+
+def test_a_run_that_lacks_a_task_of_the_base_does_not_pass(db, many):
+    record(db, "base", peek, many)
+    record(db, "new", peek, many, max_tasks=79)
+    assert as_json("compare", "base", "new", "--margin", 0.1, expect=3)["only_base"] == 1
+
+
+def test_a_pass_names_an_sop_whose_drop_the_mean_hides(db, many, tmp_path):
+    steady = write_claims(tmp_path / "steady", VERDICTS * 10)
+    record(db, "base", peek, many, steady)
+    record(db, "new", guess(*range(12)), many)
+    record(db, "new", guess(0), steady)
+    reason = as_json("compare", "base", "new", "--margin", 0.14)["gate"]["reason"]
+    assert "many did get worse" in reason and "steady" not in reason
+
+
+def test_a_change_in_the_agents_settings_is_listed(tmp_path):
+    for run, seconds in (("base", 60), ("new", 90)):
+        cli("run", HAZMAT, "--cases", 2, "--agent", "majority", "--run", run, "--timeout", seconds)
+    sop("export", "base", "--scores-only", "--output", path := tmp_path / "baseline")
+    for base in ("base", path):
+        assert as_json("compare", base, "new")["differences"] == ["Agent's timeout: 60.0 -> 90.0"]
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    del lines[0]["agent"]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert as_json("compare", path, "new")["differences"] == []
+
+
 def test_each_sop_is_corrected_and_all_weigh_alike(db, claims, many):
     for folder, mistakes in ((claims, range(4)), (many, range(8))):
         record(db, "base", peek, folder)
@@ -157,9 +202,6 @@ def test_what_else_differs_is_listed(db, claims, tmp_path):
 
     assert "Only in the base run, and not compared: dropped" in differences("sample")
     assert "not compared: 3 tasks" in differences("sample")
-    assert (
-        "says nothing of 11 tasks" in as_json("compare", "base", "sample", "--margin", 0.5)["gate"]["reason"]
-    )
     assert "The labels differ" in differences("relabelled")
     assert "text, tools or decision fields differ" in differences("reworded")
 

@@ -23,6 +23,7 @@ from tests.grader.support import (
     wrong,
     wrong_on,
 )
+from tests.servers.support import served
 from tests.support import SOP_MCP, need_program
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
@@ -42,9 +43,10 @@ def careless(player):
 
 
 @contextmanager
-def grader(db, *arguments):
+def grader(db, *arguments, **variables):
     command = [*SOP_MCP, "grader", "--port", "0", "--db", str(db), *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SOP_MCP")}
+    environment |= variables
     log = db.with_name("grader.log")
     with (
         log.open("w") as stderr,
@@ -83,10 +85,15 @@ def api(service, path, body=None, status=200):
     return json.loads(reply.text)
 
 
-def test_every_route_needs_the_token(service):
+def readable_paths(service):
     episode = api(service, "episodes?run=base")["items"][0]["id"]
     paths = ["/runs/base", "/episodes?run=base", f"/episodes/{episode}", "/compare?base=base&new=base"]
-    for path in ["/", "/api/runs", *paths, *(f"/api{path}" for path in paths)]:
+    pair = f"/compare/task?base={episode}&new={episode}"
+    return ["/", "/api/runs", pair, *paths, *(f"/api{path}" for path in paths)]
+
+
+def test_every_route_needs_the_token(service):
+    for path in readable_paths(service):
         for token in (False, service.token[:-1], service.token + "x", "é"):
             reply = fetch(service, path, token=token)
             assert reply.status == 401 and "claims" not in reply.text
@@ -94,6 +101,43 @@ def test_every_route_needs_the_token(service):
         assert reply.status == 200 and "default-src 'none'" in reply.headers["Content-Security-Policy"]
     assert fetch(service, "/api/grade", b"{}", token=False).status == 401
     assert fetch(service, f"/api/runs?token={service.token}", token=False).status == 401
+
+
+def test_the_token_that_opens_the_mcp_server_opens_no_route_of_the_grader(db, claims):
+    record(db, "base", peek, claims)
+    agents = "the-token-that-agents-have"
+    start = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "start_task"}}
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    with (
+        served(claims, "--db", db, env=os.environ | {"SOP_MCP_TOKEN": agents}) as server,
+        grader(db, SOP_MCP_TOKEN=agents) as service,
+    ):
+        refused, started = (
+            fetch(server, "/sops/claims/mcp", json.dumps(start), token=token, **headers)
+            for token in (service.token, agents)
+        )
+        assert (refused.status, started.status) == (401, 200) and "sop_episode" in started.text
+        for path in readable_paths(service):
+            assert [fetch(service, path, token=token).status for token in (agents, True)] == [401, 200]
+        assert fetch(service, "/api/grade", b"{}", token=agents).status == 401
+        assert fetch(service, "/login", f"token={agents}", token=agents).status == 401
+        assert fetch(service, f"/login?code={agents}", token=agents).status == 401
+
+
+def test_the_grader_refuses_to_take_the_agents_token_for_its_own(service, monkeypatch):
+    monkeypatch.setenv("SOP_MCP_TOKEN", "shared")
+    monkeypatch.setenv("SOP_MCP_GRADER_TOKEN", "shared")
+    busy = urlsplit(service.url).port  # so that a grader that did start would stop
+    assert "which agents have" in sop("grader", "--port", busy, expect=2).stderr
+
+
+def test_the_api_passes_a_run_that_lacks_tasks_only_when_told_to(db, claims):
+    record(db, "base", peek, claims)
+    record(db, "new", peek, claims, max_tasks=4)
+    with grader(db) as service:
+        path = "compare?base=base&new=new&margin=0.6"
+        verdicts = [api(service, path + more)["gate"]["verdict"] for more in ("", "&shared_only=true")]
+    assert verdicts == ["inconclusive", "pass"]
 
 
 def test_only_known_host_names_are_served(service):

@@ -36,6 +36,7 @@ from sop_mcp.terminal import printable
 @click.option(
     "--on-inconclusive", type=click.Choice(["pass", "fail"]), help="Exit with 0 or 1 in place of 3."
 )
+@click.option("--shared-only", is_flag=True, help="Let the gate pass although NEW lacks tasks of BASE.")
 @click.option("--details", is_flag=True, help="List every task that broke or was fixed.")
 @format_option("csv", "markdown", "junit", "html")
 @output_option
@@ -46,6 +47,7 @@ def command(
     new: str,
     margin: float | None,
     on_inconclusive: str | None,
+    shared_only: bool,
     details: bool,
     output_format: str,
     output: Path | None,
@@ -57,14 +59,15 @@ def command(
     Each is a run's name or an exported file. With --margin, the exit status is 0 for a pass, 1 for a
     regression and 3 if the runs cannot tell.
     """
-    if on_inconclusive and margin is None:
-        raise SopError("--on-inconclusive is for a gate. Add --margin, such as --margin 0.05.")
+    if (on_inconclusive or shared_only) and margin is None:
+        flag = "--shared-only" if shared_only else "--on-inconclusive"
+        raise SopError(f"{flag} is for a gate. Add --margin, such as --margin 0.05.")
     refuse_overwriting(output, *filter(_is_file, (base, new)))
     output_format = chosen_format(output_format, output)
     keyring = Keyring(bundles, reference=output_format == "html")  # only that shows where episodes went wrong
     with ExitStack() as stack:
         sides = _side(base, db, keyring, stack), _side(new, db, keyring, stack)
-        comparison = compare(*sides, margin)
+        comparison = compare(*sides, margin, shared_only=shared_only)
         if output_format == "table":
             show(lambda console: print_comparison(comparison, console, details=details), output)
         elif output_format == "html":

@@ -1,6 +1,7 @@
 """`sop-mcp grader`."""
 
 import json
+import os
 import secrets
 import socket
 import sys
@@ -49,6 +50,11 @@ def command(
     """
     if token is not None and not (token and token.isascii() and token.isprintable() and " " not in token):
         raise SopError("--token takes printable ASCII characters without spaces, at least one.")
+    if token and token == os.environ.get("SOP_MCP_TOKEN"):
+        raise SopError(
+            "The grader's token is the one in SOP_MCP_TOKEN, which agents have, and it would open the "
+            "answers to them. Choose another, or give none and one is generated."
+        )
     from sop_grader.service.app import grader_app, serve  # slow to import, and --help need not wait
 
     generated = {} if token else {"token": secrets.token_urlsafe(24)}

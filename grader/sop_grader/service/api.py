@@ -11,13 +11,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sop_grader.comparing import compare
 from sop_grader.gates import gate_run
 from sop_grader.grades import RunGrade
 from sop_grader.grading import assess_export
 from sop_grader.keyring import Keyring
 from sop_grader.service.library import Library
-from sop_grader.service.queries import chosen_marks, fraction, page_of, required
+from sop_grader.service.queries import chosen_comparison, chosen_marks, fraction, page_of, required
 from sop_grader.service.replies import json_reply
 from sop_grader.tracefile import TraceFile
 from sop_grader.transcripts import run_record
@@ -65,8 +64,7 @@ class Api:
         return json_reply(self.library.episode(request.path_params["id"]))
 
     def compare(self, request: Request) -> Response:
-        base, new = (self.library.graded(required(request, side)) for side in ("base", "new"))
-        return json_reply(compare(base, new, fraction(request, "margin")))
+        return json_reply(chosen_comparison(request, self.library))
 
     async def grade(self, request: Request) -> Response:
         """Grade the export in the body. Nothing of it is kept, and one is handled at a time."""

@@ -9,8 +9,10 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 from sop_grader.causes import Cause
+from sop_grader.comparing import Comparison, compare
 from sop_grader.grading import Graded
 from sop_grader.marking import Mark, Result
+from sop_grader.service.library import Library
 from sop_mcp.errors import SopError
 
 _LARGEST_PAGE = 1000
@@ -46,6 +48,12 @@ def _choice(request: Request, name: str, choices: Collection[str]) -> str | None
     if value and value not in choices:
         raise SopError(f"{name} takes one of: {', '.join(choices)}.")
     return value or None
+
+
+def chosen_comparison(request: Request, library: Library) -> Comparison:
+    base, new = (library.graded(required(request, side)) for side in ("base", "new"))
+    shared_only = _choice(request, "shared_only", ("true", "false")) == "true"
+    return compare(base, new, fraction(request, "margin"), shared_only=shared_only)
 
 
 def chosen_marks(request: Request, graded: Graded) -> list[Mark]:

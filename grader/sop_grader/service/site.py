@@ -7,12 +7,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from sop_grader.comparing import compare
 from sop_grader.grades import RunGrade
 from sop_grader.marking import Result
 from sop_grader.pages import comparison_page, render, run_page
 from sop_grader.service.library import Library
-from sop_grader.service.queries import chosen_marks, fraction, page_of, required
+from sop_grader.service.queries import chosen_comparison, chosen_marks, page_of, required
 from sop_grader.transcripts import is_partial
 from sop_grader.wording import CAUSES
 from sop_mcp.errors import SopError
@@ -83,8 +82,7 @@ class Site:
         return HTMLResponse(render("episode.html", report=self.library.episode(request.path_params["id"])))
 
     def compare(self, request: Request) -> Response:
-        base, new = (self.outcomes.graded(required(request, side)) for side in ("base", "new"))
-        return HTMLResponse(comparison_page(compare(base, new, fraction(request, "margin"))))
+        return HTMLResponse(comparison_page(chosen_comparison(request, self.outcomes)))
 
     def pair(self, request: Request) -> Response:
         base, new = (self.library.episode(required(request, side)) for side in ("base", "new"))
