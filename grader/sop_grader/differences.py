@@ -22,9 +22,15 @@ def differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes])
     found: dict[str, list[str]] = {}
     for sop in shared:
         before, now = base[sop], new[sop]
-        lines = _changes(_facts(before.setup), _facts(now.setup))
-        if before.setup.agent and now.setup.agent:  # only `sop-mcp run` knows the agent's settings
-            lines += [f"Agent's {line}" for line in _changes(before.setup.agent, now.setup.agent)]
+        facts = _facts(before.setup), _facts(now.setup)
+        lines = [
+            f"{name}: {_shown(value)} -> {_shown(facts[1][name])}"
+            for name, value in facts[0].items()
+            if value != facts[1][name]
+        ]
+        was, used = before.setup.agent, now.setup.agent  # only `sop-mcp run` knows them
+        if was and used and was != used:
+            lines.append(f"Agent's settings: {_settings(was, used)} -> {_settings(used, was)}")
         if before.setup.procedure_hash != now.setup.procedure_hash:
             lines.append("The SOP's text, tools or decision fields differ")
         if unpaired := len(before.tasks.keys() ^ now.tasks.keys()):
@@ -40,12 +46,9 @@ def differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes])
         yield line if len(sops) == len(shared) else f"{line} ({', '.join(sops)})"
 
 
-def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{_shown(name)}: {_shown(before.get(name))} -> {_shown(now.get(name))}"
-        for name in {**before, **now}
-        if before.get(name) != now.get(name)
-    ]
+def _settings(own: Mapping[str, Any], other: Mapping[str, Any]) -> str:
+    changed = [f"{name} {_shown(value)}" for name, value in own.items() if value != other.get(name)]
+    return _shown(", ".join(changed))
 
 
 def _shown(value: object) -> str:

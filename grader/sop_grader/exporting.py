@@ -12,7 +12,7 @@ from sop_grader.recordings import StoredRun
 from sop_grader.redaction import public_json
 from sop_grader.tracefile import TraceFile
 from sop_mcp.errors import SopError
-from sop_mcp.records import Plan
+from sop_mcp.records import Origin, Plan
 from sop_mcp.store import Store
 
 __all__ = ["export_run", "export_scores", "import_traces"]
@@ -91,4 +91,11 @@ def import_traces(store: Store, traces: TraceFile) -> Imported:
         (plan, traces.keys[at].as_record() if at in traces.keys else None)
         for at, plan in traces.plans.items()
     ]
-    return Imported(traces.runs, store.import_episodes(plans, traces.episodes()), traces.notes)
+    added = store.import_episodes(plans, traces.episodes(lambda _: True))
+    unsolved = [
+        f"{sop}: the store does not keep what the reference program did, so figures that need it will be "
+        "null there. Grade with --bundles DIR, or the file itself with --traces."
+        for (run, sop), key in traces.keys.items()
+        if key.reference and traces.plans[run, sop].origin is not Origin.BUILTIN
+    ]
+    return Imported(traces.runs, added, [*traces.notes, *dict.fromkeys(unsolved)])

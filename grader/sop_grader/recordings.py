@@ -57,4 +57,5 @@ class ExportedRun:
         return (episode for episode in self._traces.episodes() if episode.run == self._run)
 
     def find(self, ids: Collection[str]) -> dict[str, Episode]:
-        return {episode.id: episode for episode in self.episodes() if episode.id in ids} if ids else {}
+        found = self._traces.episodes(lambda episode: episode.id in ids) if ids else ()
+        return {episode.id: episode for episode in found}

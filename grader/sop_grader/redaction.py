@@ -10,8 +10,9 @@ from sop_mcp.store.live import HANDLE_PATTERN
 _HANDLE = re.compile(HANDLE_PATTERN)
 _CREDENTIAL = re.compile(
     r"(?<=://)([^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)"
-    r"|(\bBearer +)[\w.~+/=-]{8,}"
+    r"|((?:\bBearer|(?i:authorization[\"']?: *[\"']?bearer)) +)[\w.~+/=-]{8,}"
     r"|((?:[?&]token|[?&]password|TOKEN|PASSWORD|SECRET|_KEY)=)[^\s&\"']+"
+    r"|((?i:api[_-]?key)[\"']? ?[:=] ?[\"']?)[\w.~+/=-]{8,}"
 )
 _AGENT_SIDE = ("reason", "rationale", "agent")
 
@@ -22,7 +23,7 @@ def without_handles(text: str) -> str:
 
 def _without_credentials(value: Any) -> Any:
     if isinstance(value, str):
-        return _CREDENTIAL.sub(lambda match: f"{match[1] or match[2] or match[3]}[hidden]", value)
+        return _CREDENTIAL.sub(lambda match: f"{match[1] or match[2] or match[3] or match[4]}[hidden]", value)
     if isinstance(value, list):
         return [_without_credentials(item) for item in value]
     if isinstance(value, dict):

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -16,11 +16,13 @@ from sop_grader.lines import FORMAT, EpisodeLine, KeyLine, OutcomeLine, PlanLine
 from sop_grader.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_grader.rules import RulePool
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean
+from sop_mcp.jsonio import dumps
 from sop_mcp.records import Episode, Plan, PlanOptions, Status
 
 _OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?1,')
 _BOM = b"\xef\xbb\xbf"
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
+_LAST_SEQ = 10**9
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -135,9 +137,16 @@ class TraceFile:
             if (getattr(options, name) or 0) > most:
                 raise self._damage(number, f"options.{name} is over {most}")
 
+    def _check_numbers(self, number: int, record: BaseModel) -> None:
+        try:
+            dumps(record.model_dump())
+        except ValueError as error:
+            raise self._damage(number, "a number is NaN or too large for JSON") from error
+
     def _plan(self, number: int, text: bytes) -> None:
         read = self._parse(PlanLine, number, text)
         self._check_options(number, read.options)
+        self._check_numbers(number, read)
         if not read.procedure.fields:
             raise self._damage(number, "the procedure has no decision field")
         plan = Plan.model_construct(**{**dict(read), "bundle_path": None})
@@ -183,8 +192,22 @@ class TraceFile:
         if sop.tasks.setdefault((read.hash, read.occurrence), task) != task:
             raise self._damage(number, "an earlier line has another outcome for this task")
 
-    def episodes(self) -> Iterator[Episode]:
-        """Every episode once. Of two records of one episode, the one that has got further counts."""
+    def episodes(self, kept: Callable[[Episode], bool] | None = None) -> Iterator[Episode]:
+        """Every episode once. Of two records of one episode, the one that has got further counts.
+
+        `kept` picks those to be stored or shown. They get checks that are too slow to make on all.
+        """
+        for number, episode in self._episodes():
+            if kept is None:
+                yield episode
+            elif kept(episode):
+                self._check_numbers(number, episode)
+                places = [event.seq for event in (*episode.calls, *episode.submissions)]
+                if len({seq for seq in places if 0 <= seq <= _LAST_SEQ}) < len(places):
+                    raise self._damage(number, "a call's seq is out of range, or is another call's too")
+                yield episode
+
+    def _episodes(self) -> Iterator[tuple[int, Episode]]:
         ended: dict[str, int] = {}
         still_open: dict[str, tuple[int, int, bytes]] = {}
         taken: set[tuple[int, str, int]] = set()
@@ -200,12 +223,12 @@ class TraceFile:
             ending = hash((episode.run, episode.sop, episode.task_id, episode.status, repr(sorted(answers))))
             if episode.id not in ended:
                 ended[episode.id] = ending
-                yield self._placed(number, episode, taken)
+                yield number, self._placed(number, episode, taken)
             elif ended[episode.id] != ending:
                 raise self._damage(number, f"an earlier line has another ending of {episode.id[:40]!r}")
         for episode_id, (_, number, text) in still_open.items():
             if episode_id not in ended:
-                yield self._placed(number, self._parse(EpisodeLine, number, text), taken)
+                yield number, self._placed(number, self._parse(EpisodeLine, number, text), taken)
 
     def _placed(self, number: int, episode: Episode, taken: set[tuple[int, str, int]]) -> Episode:
         plan = self.plans.get((episode.run, episode.sop))

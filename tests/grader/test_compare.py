@@ -146,7 +146,9 @@ def test_a_change_in_the_agents_settings_is_listed(tmp_path):
         cli("run", HAZMAT, "--cases", 2, "--agent", "majority", "--run", run, "--timeout", seconds)
     sop("export", "base", "--scores-only", "--output", path := tmp_path / "baseline")
     for base in ("base", path):
-        assert as_json("compare", base, "new")["differences"] == ["Agent's timeout: 60.0 -> 90.0"]
+        assert as_json("compare", base, "new")["differences"] == [
+            "Agent's settings: timeout 60.0 -> timeout 90.0"
+        ]
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     del lines[0]["agent"]
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))

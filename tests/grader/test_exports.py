@@ -1,6 +1,7 @@
 """Exports: the same figures as the store, no secrets, and clear refusals."""
 
 import json
+import math
 import shutil
 
 import pytest
@@ -123,6 +124,24 @@ def test_no_view_holds_a_handle_token_or_password(db, claims):
         assert "ep_[hidden]" in text and handles[0] not in text and "hunter2" not in text
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "authorization: bearer {}",
+        "{{'Authorization': 'bearer {}'}}",
+        '{{"api_key": "{}"}}',
+        "Client(api_key='{}')",
+        "x-api-key: {}",
+    ],
+)
+def test_a_key_is_hidden_as_http_clients_log_it_and_prose_is_not(db, claims, said):
+    prose = "It has bearer instruments."
+    rationale = f"{prose} {said.format('sk-hunter2hunter2')}"
+    record(db, "r", lambda player: player.submit(player.labels, rationale), claims, episodes=1)
+    episode = json.loads(sop("export", "r").stdout.splitlines()[-1])
+    assert episode["rationale"] == f"{prose} {said.format('[hidden]')}"
+
+
 def test_scores_only_holds_hashes_and_outcomes_and_gives_the_same_headline(mixed, tmp_path):
     path = export(tmp_path, "--scores-only")
     for secret in (
@@ -219,6 +238,33 @@ def test_damage_is_refused_with_its_line_and_nothing_is_imported(db, claims, tmp
     assert message in sop("grade", "--traces", path, expect=2).stderr
     assert message in sop("import", path, "--db", tmp_path / "other.db", expect=2).stderr
     assert not (tmp_path / "other.db").exists() or as_json("runs", "--db", tmp_path / "other.db") == []
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda lines: lines[0]["procedure"]["fields"][0].update(tolerance=math.nan), "line 1: a number is"),
+        (lambda lines: lines[4]["calls"][0].update(at=10**400), "line 5: a number is"),
+        (lambda lines: lines[4]["calls"][0].update(result=[math.inf]), "line 5: a number is"),
+        (lambda lines: lines[4]["calls"][0].update(seq=2**64), "line 5: a call's seq"),
+        (lambda lines: lines[4]["calls"][0].update(seq=1), "line 5: a call's seq"),
+    ],
+)
+def test_numbers_that_cannot_be_stored_or_shown_are_refused(db, claims, tmp_path, change, message):
+    record(db, "r", wrong_on(*range(8)), claims)
+    path, other = edited(export(tmp_path, "--with-key"), change), tmp_path / "other.db"
+    assert message in sop("grade", "--traces", path, "--format", "html", expect=2).stderr
+    assert message in sop("import", path, "--db", other, expect=2).stderr
+    assert not other.exists() or as_json("runs", "--db", other) == []
+
+
+def test_import_says_when_the_store_will_lack_the_reference_figures(db, tmp_path):
+    record(db, "r", peek, write_claims(tmp_path / "claims", reference=REFERENCE), HAZMAT, max_tasks=2)
+    other = ("--db", tmp_path / "other.db")
+    (note,) = as_json("import", export(tmp_path, "--with-key"), *other)["notes"]
+    assert note.startswith("claims: ") and "--bundles" in note
+    figures = {name: one["reference_tsr"] for name, one in as_json("grade", *other)["sops"].items()}
+    assert figures == {"claims": None, HAZMAT: 1}
 
 
 def test_a_line_cut_short_in_the_middle_is_damage(db, claims, tmp_path):
