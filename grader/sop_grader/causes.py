@@ -51,11 +51,10 @@ def explain_failure(
     last_submission = max((e.seq for e in episode.submissions if e.outcome is Outcome.REFUSED), default=-1)
     if episode.status is Status.FAILED and last_submission > (calls[-1].seq if calls else -1):
         return Finding(Cause.NO_DECISION, last_submission, "The last submission was refused.")
-    # A refusal that ends an episode is the limit on calls, which is no error of a tool.
     if calls and calls[-1].outcome in (Outcome.ERROR, Outcome.FAULT):
         return _gave_up(calls[-1])
     if episode.status is Status.FAILED:
-        return Finding(Cause.NO_DECISION, None, "The episode ended without a decision.")
+        return _stopped(calls[-1] if calls else None)
     return Finding(Cause.UNEXPLAINED, _decided_at(episode), "The decision is wrong; no rules say why.")
 
 
@@ -104,7 +103,7 @@ def _failed_attempt(need: Need, made: Sequence[Event], rules: Rules, hints: Sequ
     known = expected_calls(need, hints)
     fitting = [call for call in made if any(one.wrong_argument(call) is None for one in known)]
     if fitting and fitting[-1].outcome is Outcome.REFUSED:
-        return Finding(Cause.WRONG_ARGUMENT, fitting[-1].seq, f"{need.tool} refused its arguments.")
+        return _refused(fitting[-1])
     if fitting and fitting[-1].outcome in _FAILED:
         return _gave_up(fitting[-1])
     for call in made:
@@ -114,6 +113,19 @@ def _failed_attempt(need: Need, made: Sequence[Event], rules: Rules, hints: Sequ
                 right = dict(known[0].arguments)[name]
                 return Finding(Cause.WRONG_ARGUMENT, call.seq, f"{need.tool} needed {name} {right!r}.")
     return None
+
+
+def _stopped(last: Event | None) -> Finding:
+    if last and last.outcome is Outcome.UNKNOWN_TOOL:
+        return Finding(Cause.WRONG_TOOL, last.seq, "The last call was to a tool that does not exist.")
+    # A refusal without a violation is a limit, such as that on calls.
+    if last and last.outcome is Outcome.REFUSED and last.violation:
+        return _refused(last)
+    return Finding(Cause.NO_DECISION, None, "The episode ended without a decision.")
+
+
+def _refused(call: Event) -> Finding:
+    return Finding(Cause.WRONG_ARGUMENT, call.seq, f"{call.tool} refused its arguments.")
 
 
 def _loop(call: Event) -> Finding:

@@ -45,7 +45,7 @@ def macro_interval(strata: Sequence[tuple[float | None, int]]) -> Interval | Non
     # SOPs at 0% or 100% show no variance, which does not mean that they have none.
     if variance > 0 and all(0 < rate < 1 for rate, _ in known):
         size = centre * (1 - centre) / variance
-    elif variance > 0:
+    elif variance > 0 and 0 < centre < 1:
         size = min(size, centre * (1 - centre) / variance)
     return wilson(centre, size)
 

@@ -52,6 +52,9 @@ def stop(player):
     [
         ([CLAIM, POLICY], stop, "no_decision", None),
         ([CLAIM, POLICY, ("submit_decision", {"verdict": "?"}, Outcome.REFUSED)], stop, "no_decision", 2),
+        ([CLAIM, (*POLICY, Outcome.REFUSED)], stop, "no_decision", None),
+        ([CLAIM, ("get_polcy", {})], stop, "wrong_tool", 1),
+        ([CLAIM, ("get_policy", {})], stop, "wrong_argument", 1),
         ([CLAIM], wrong, "skipped_step", 1),
         ([POLICY], wrong, "skipped_step", 0),
         ([POLICY, CLAIM], wrong, "skipped_step", 0),

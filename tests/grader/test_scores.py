@@ -285,3 +285,14 @@ def test_grading_imports_neither_pandas_nor_jinja2(db):
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert output.splitlines()[-1] == "['sop_grader']"
+
+
+@pytest.mark.parametrize(("agent", "interval"), [(peek, [0.4807, 1]), (wrong, [0, 0.5193])])
+def test_all_right_or_all_wrong_has_a_macro_interval_when_an_sop_has_one_attempt(
+    db, claims, tmp_path, agent, interval
+):
+    record(db, "r", agent, claims)
+    record(db, "r", agent, write_claims(tmp_path / "begun"), episodes=1)
+    # Wilson's at 2 ** 2 / (1/8 + 1/1) tasks
+    assert as_json("grade")["macro"]["tsr_interval"] == pytest.approx(interval, abs=1e-4)
+    assert "Macro average" in sop("grade", "--format", "html").stdout
