@@ -72,7 +72,7 @@ def main(folder: Path, max_workers: int) -> None:
         watch.done.set()
         sampler.join()
 
-        from sop_grader.grading import grade_run  # only now, as in the command: pandas is large
+        from sop_grader.grading import grade_run  # only now, as in the command
 
         grade = grade_run(store, RUN)
     calls = sum(sop.cost.calls for sop in grade.sops.values() if sop.cost)

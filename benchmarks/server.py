@@ -121,11 +121,11 @@ def fill(db, calls, trials):
 
 
 async def growth(folder, options):
-    fill(folder / "full.db", 1_000_000, 1000)
+    fill(folder / "full.db", 1_000_000, 1500)
     medians = defaultdict(list)
     with (
         our_server(folder / "empty.db", SOP, "--trials", 10) as (_, empty),
-        our_server(folder / "full.db", SOP, "--trials", 1000, "--run", "big") as (_, full),
+        our_server(folder / "full.db", SOP, "--trials", 1500, "--run", "big") as (_, full),
     ):
         clients = {
             "empty": await Client.open(empty[SOP], MODERN),

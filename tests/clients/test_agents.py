@@ -67,6 +67,8 @@ def test_a_command_gets_its_endpoint_three_ways_and_nothing_that_leads_to_answer
     refunds, marks, db, monkeypatch
 ):
     monkeypatch.setenv("SOP_MCP_BUNDLES", str(refunds.parent))
+    monkeypatch.setenv("SOP_MCP_GRADER_TOKEN", "opens-the-answers")
+    monkeypatch.setenv("SOP_MCP_TOKEN", "opens-a-shared-server")
     monkeypatch.setenv("SOME_API_KEY", "key-from-the-environment")
     usage = 'usage:{"input_tokens": 12, "output_tokens": 3, "turns": -1}'
     passed = ["--to={url}", "{config}", "{prompt}", "{other} $HOME; *", "--api-key", "key-from-a-flag"]

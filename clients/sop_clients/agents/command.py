@@ -29,7 +29,8 @@ from sop_clients.redaction import Redactor, names_a_secret
 from sop_mcp.jsonio import content_hash, dumps
 from sop_mcp.records import AgentReport
 
-_WITHHELD = ("SOP_MCP_DB", "SOP_MCP_BUNDLES")  # they lead to the answers
+# They lead to the answers, or to other agents' episodes.
+_WITHHELD = ("SOP_MCP_DB", "SOP_MCP_BUNDLES", "SOP_MCP_GRADER_TOKEN", "SOP_MCP_TOKEN")
 _PLACEHOLDER = re.compile(r"\{(url|config|prompt)\}")
 _LONGEST_USAGE = 65_536
 _SHUTDOWN_SECONDS = 0.5
