@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.server
+	$(BIN)/python -m benchmarks.server $(BENCH)
 
 # Pins today's releases, for every platform and Python version.
 constraints: .venv/.dev

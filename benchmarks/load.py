@@ -81,6 +81,17 @@ class Client(asyncio.Protocol):
         return reply["result"]["content"][0]["text"]
 
 
+class Balanced:
+    """A client behind a load balancer with no stickiness: each call goes to the next server."""
+
+    def __init__(self, clients):
+        self.clients, self.count = clients, 0
+
+    def call(self, tool, arguments):
+        self.count += 1
+        return self.clients[self.count % len(self.clients)].call(tool, arguments)
+
+
 @cache
 def solutions(sop):
     (bundle,) = load_bundles([sop])

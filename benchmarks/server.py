@@ -19,10 +19,10 @@ from urllib.parse import urlsplit
 import uvloop
 
 from benchmarks import load
-from benchmarks.load import LEGACY, MODERN, SOP, Client, our_server, peer_server
+from benchmarks.load import LEGACY, MODERN, SOP, Balanced, Client, our_server, peer_server
 from benchmarks.peers import HTTP
 from sop_bundles.catalog import load_bundles
-from sop_bundles.planning import make_plan
+from sop_bundles.planning import fresh_run_name, make_plan
 from sop_mcp.records import Episode, PlanOptions
 from sop_mcp.store import open_store
 
@@ -33,37 +33,47 @@ def ratio(ours, theirs):
     return median(a / b for a, b in zip(ours, theirs, strict=True))
 
 
-async def burst(pid, url, revision, work):
-    """Calls a second, and the server's CPU time for each."""
-    clients = [await Client.open(url, revision) for _ in range(CLIENTS)]
-    cpu, started = load.cpu_seconds(pid), time.perf_counter()
+async def burst(replicas, revision, work):
+    """Calls a second, and the CPU time that the server processes took for each."""
+    clients = [Balanced([await Client.open(url, revision) for _, url in replicas]) for _ in range(CLIENTS)]
+
+    def cpu():
+        return sum(load.cpu_seconds(pid) for pid, _ in replicas)
 
     async def keep_working(client):
         while time.perf_counter() < started + SECONDS:
             await work(client)
 
+    cpu_before, started = cpu(), time.perf_counter()
     await asyncio.gather(*map(keep_working, clients))
     calls = sum(client.count for client in clients)
-    figures = calls / (time.perf_counter() - started), (load.cpu_seconds(pid) - cpu) / calls
+    figures = calls / (time.perf_counter() - started), (cpu() - cpu_before) / calls
     for client in clients:
-        client.transport.close()
+        for connection in client.clients:
+            connection.transport.close()
     return figures
 
 
 async def throughput(folder, options):
     with ExitStack() as stack:
-        servers = {}
-        for name, db in {"sop-mcp": folder / "load.db", "sop-mcp, PostgreSQL": options.postgres}.items():
-            if db:
-                pid, urls = stack.enter_context(our_server(db, SOP, "--trials", 1000))
-                servers[name] = pid, urls[SOP], load.do_episode
+        run = fresh_run_name("benchmark")
+
+        def replica(db):
+            pid, urls = stack.enter_context(our_server(db, SOP, "--trials", 1000, "--run", run))
+            return pid, urls[SOP]
+
+        servers = {"sop-mcp": ([replica(folder / "load.db")], load.do_episode)}
+        if options.postgres:
+            three = [replica(options.postgres) for _ in range(3)]
+            servers["sop-mcp, PostgreSQL"] = three[:1], load.do_episode
+            servers["the same, 3 replicas"] = three, load.do_episode
         for name in HTTP:
-            servers[name] = *stack.enter_context(peer_server(name)), load.do_nothing
+            servers[name] = [stack.enter_context(peer_server(name))], load.do_nothing
         for revision in (MODERN, LEGACY):
             rounds = defaultdict(list)
             for _ in range(options.rounds + 1):
-                for name, (pid, url, work) in servers.items():
-                    rounds[name].append(await burst(pid, url, revision, work))
+                for name, (replicas, work) in servers.items():
+                    rounds[name].append(await burst(replicas, revision, work))
             print(f"\n{revision}, {CLIENTS} clients{'calls/s':>16}{'CPU µs/call':>13}{'sop-mcp is':>12}")
             ours = [rate for rate, _ in rounds["sop-mcp"][1:]]
             for name, figures in rounds.items():
@@ -108,9 +118,10 @@ def fill(db, calls, trials):
                 if left <= 0:
                     return
                 solution = load.solutions(SOP)[task_id]
-                left -= len(solution.events)
+                twice = [event.model_copy(update={"seq": n}) for n, event in enumerate(solution.events * 2)]
+                left -= len(twice)
                 place = {"run": "big", "sop": SOP, "task_id": task_id, "trial": trial}
-                course = {"status": "submitted", "decision": solution.decision, "calls": solution.events}
+                course = {"status": "submitted", "decision": solution.decision, "calls": twice}
                 yield Episode(
                     id=f"{task_id}-{trial}", input=bundle.tasks_by_id[task_id].input, **place, **course
                 )
@@ -121,11 +132,11 @@ def fill(db, calls, trials):
 
 
 async def growth(folder, options):
-    fill(folder / "full.db", 1_000_000, 1500)
+    fill(folder / "full.db", 1_000_000, 1000)
     medians = defaultdict(list)
     with (
         our_server(folder / "empty.db", SOP, "--trials", 10) as (_, empty),
-        our_server(folder / "full.db", SOP, "--trials", 1500, "--run", "big") as (_, full),
+        our_server(folder / "full.db", SOP, "--trials", 1000, "--run", "big") as (_, full),
     ):
         clients = {
             "empty": await Client.open(empty[SOP], MODERN),

@@ -1,5 +1,6 @@
 """`sop-mcp serve`."""
 
+import gc
 import json
 import shlex
 import socket
@@ -123,9 +124,13 @@ def _serve_stdio(
     if len(bundles) != 1:
         raise SopError(f"A stdio server serves one SOP, not {len(bundles)}. Name one, or add --http.")
     # The SDK takes most of a second to import, which --help and a mistyped name need not wait for.
+    # A tenth of that would go on looking for garbage among objects that live as long as the process.
+    gc.disable()
     from sop_servers.logs import log_to_stderr
     from sop_servers.stdio import serve_stdio
 
+    gc.freeze()
+    gc.enable()
     if plan.random_seed and plan.run and not store.find_plans(plan.run):
         plan_run(store, bundles, plan.run, plan.label or "")  # now, so that the next process finds the seed
     log_to_stderr(log_level)
