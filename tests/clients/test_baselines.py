@@ -144,6 +144,48 @@ def test_invalid_decisions_have_a_limit_of_their_own(play, agent, answer):
     assert episode.reason.startswith("4 invalid decisions")
 
 
+def decisions(*arguments):
+    return [("submit_decision", each) for each in arguments]
+
+
+APPROVE, DENY = {"verdict": "approve"}, {"verdict": "deny"}
+APPROVING = f"Action: submit_decision\nAction Input: {json.dumps(APPROVE)}"
+BOTH_KEYS = '{"verdict": "deny", "verdict": "approve"}'
+
+
+@pytest.mark.parametrize(
+    ("agent", "hedge"),
+    [
+        ("function_calling", Reply(calls=decisions(APPROVE, DENY))),
+        ("function_calling", Reply(calls=decisions(BOTH_KEYS))),
+        ("function_calling", Reply("<verdict>deny</verdict>", calls=decisions(APPROVE))),
+        ("react", Reply(f"{APPROVING}\nAction: submit_decision\nAction Input: {json.dumps(DENY)}")),
+        ("react", Reply(f"Action: submit_decision\nAction Input: {BOTH_KEYS}")),
+        ("react", Reply(f"{APPROVING}\nFinal Answer: <verdict>deny</verdict>")),
+        ("react", Reply(f"Final Answer: <verdict>deny</verdict>\n{APPROVING}")),
+    ],
+)
+def test_a_reply_with_two_decisions_submits_neither(play, agent, hedge):
+    [episode], requests = play(agent, look_up, hedge, Reply("<verdict>deny</verdict>"))
+    assert [event.arguments for event in episode.submissions] == [DENY]
+    assert "more than one value for verdict" in requests[-1].texts[-1]
+
+
+@pytest.mark.parametrize(
+    ("agent", "reply"),
+    [
+        ("function_calling", Reply("<verdict>APPROVE</verdict>", calls=decisions(APPROVE, APPROVE))),
+        (
+            "react",
+            Reply(f"{APPROVING}\nFinal Answer: <final_output>Approved, as it is small.</final_output>"),
+        ),
+    ],
+)
+def test_a_decision_that_is_only_repeated_is_submitted_once(play, agent, reply):
+    [episode], _ = play(agent, look_up, reply)
+    assert [event.arguments for event in episode.submissions] == [APPROVE]
+
+
 @both
 def test_a_tagged_final_answer_is_submitted(play, agent):
     [episode], _ = play(

@@ -24,10 +24,11 @@ from pydantic_ai.tools import ToolDefinition
 
 from sop_clients.agents.base import AgentFailedError
 from sop_clients.agents.session import Result, Session
+from sop_clients.baselines.hedges import decision_fields
 from sop_clients.baselines.transcript import Transcript
 from sop_clients.models.chat import ChatModel
 from sop_mcp.jsonio import dumps
-from sop_mcp.records import RATIONALE_ARGUMENT, START_TOOL, SUBMIT_TOOL
+from sop_mcp.records import START_TOOL, SUBMIT_TOOL
 
 HELD_BACK = (
     "Your decision was not submitted, because it came with calls whose results you had not read. "
@@ -51,7 +52,8 @@ class Conversation:
         self.sop: str = task["sop"]
         self.tools = [tool for tool in tools if tool.name != START_TOOL]
         submit = next(tool for tool in tools if tool.name == SUBMIT_TOOL)
-        self.fields = [name for name in submit.input_schema["properties"] if name != RATIONALE_ARGUMENT]
+        self.decision_fields = decision_fields(submit.input_schema)
+        self.fields = [field.name for field in self.decision_fields]
         self.max_turns = max_turns
         self.transcript = Transcript(model.redact, self.sop)
         self.submitted = False

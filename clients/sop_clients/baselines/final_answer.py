@@ -13,6 +13,8 @@ from typing import Any
 
 from sop_mcp.decision import field_name, normalise_label
 
+MORE_THAN_ONE = "The final answer gives more than one value for {field}. Give one."
+
 _WRAPPERS = ("final_answer", "final_decision", "final_output", "final_response")
 _TAG = re.compile(r"<(/?)([^<>/\n]{1,100})>")
 _FENCE = re.compile(r"```[a-z]*\s(.*)```", re.DOTALL)
@@ -24,11 +26,20 @@ class UnclearAnswerError(ValueError):
 
 def read_final_answer(text: str, fields: Sequence[str]) -> dict[str, Any] | None:
     """Answers by field name, or None if the text has no final answer."""
+    answers: dict[str, Any] = {}
+    for name, value in tagged_values(text, fields):
+        if _form(answers.setdefault(name, value)) != _form(value):
+            raise UnclearAnswerError(MORE_THAN_ONE.format(field=name))
+    return answers or None
+
+
+def tagged_values(text: str, fields: Sequence[str]) -> list[tuple[str, Any]]:
+    """Every value that the text gives for a field, with the field's name."""
     by_key = {_key(name): name for name in fields}
     found: list[tuple[str, Any]] = []
     wrapped = False
     for tag, content, has_tags in _elements(text):
-        if tag in _WRAPPERS and (pairs := _object_pairs(content)) is not None:
+        if tag in _WRAPPERS and (pairs := object_pairs(content)) is not None:
             found += [(by_key[_key(key)], value) for key, value in pairs if _key(key) in by_key]
         elif tag in _WRAPPERS and has_tags:
             pass  # its inner tags are read on their own
@@ -39,11 +50,7 @@ def read_final_answer(text: str, fields: Sequence[str]) -> dict[str, Any] | None
         wrapped |= tag in _WRAPPERS
     if wrapped and not found:
         raise UnclearAnswerError(f"The final answer gives no readable value for {', '.join(fields)}.")
-    answers: dict[str, Any] = {}
-    for name, value in found:
-        if _form(answers.setdefault(name, value)) != _form(value):
-            raise UnclearAnswerError(f"The final answer gives more than one value for {name}. Give one.")
-    return answers or None
+    return found
 
 
 def _key(name: object) -> str:
@@ -67,7 +74,7 @@ def _elements(text: str) -> Iterator[tuple[str, str, bool]]:
             last_close = match.start()
 
 
-def _object_pairs(content: str) -> list[tuple[Any, Any]] | None:
+def object_pairs(content: str) -> list[tuple[Any, Any]] | None:
     """The members of a JSON object or a Python dict, repeated keys too; None for anything else."""
     if fenced := _FENCE.fullmatch(content):
         content = fenced[1].strip()

@@ -1,5 +1,6 @@
 """The function-calling baseline: the model gets the tools through its provider's own tool API."""
 
+import json
 from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
@@ -8,6 +9,7 @@ from pydantic_ai.tools import ToolDefinition
 from sop_clients.agents.session import Result
 from sop_clients.baselines.conversation import HELD_BACK, Conversation
 from sop_clients.baselines.final_answer import UnclearAnswerError, read_final_answer
+from sop_clients.baselines.hedges import find_hedge
 from sop_mcp.records import SUBMIT_TOOL
 
 _INSTRUCTIONS = """\
@@ -34,15 +36,20 @@ async def solve(talk: Conversation) -> None:
     while not talk.submitted:
         reply = await talk.ask(tools=tools)
         if reply.tool_calls:
-            await _make_calls(talk, reply.tool_calls)
+            await _make_calls(talk, reply.tool_calls, reply.text or "")
         else:
             await _read_text(talk, reply.text or "")
 
 
-async def _make_calls(talk: Conversation, calls: list[ToolCallPart]) -> None:
+async def _make_calls(talk: Conversation, calls: list[ToolCallPart], text: str) -> None:
     concluding = all(call.tool_name == SUBMIT_TOOL for call in calls)
     if not concluding:
         talk.use_turn()
+    elif hedge := find_hedge(talk.decision_fields, [_as_written(call) for call in calls], text):
+        refusal = talk.refuse(hedge)
+        for call in calls:
+            talk.answer(call, refusal)
+        return
     for call in calls:
         arguments = _arguments(call)
         if call.tool_name != SUBMIT_TOOL:
@@ -58,6 +65,10 @@ async def _make_calls(talk: Conversation, calls: list[ToolCallPart]) -> None:
         talk.answer(call, result)
         if talk.submitted:
             return
+
+
+def _as_written(call: ToolCallPart) -> str:
+    return call.args if isinstance(call.args, str) else json.dumps(call.args or {})
 
 
 def _arguments(call: ToolCallPart) -> dict[str, Any] | None:

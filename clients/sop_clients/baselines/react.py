@@ -6,13 +6,14 @@ that a model never reads an observation of its own making.
 
 import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from sop_clients.agents.session import Result
 from sop_clients.baselines.conversation import HELD_BACK, Conversation
 from sop_clients.baselines.final_answer import UnclearAnswerError, read_final_answer
+from sop_clients.baselines.hedges import find_hedge
 from sop_mcp.jsonio import dumps
 from sop_mcp.records import SUBMIT_TOOL
 
@@ -66,6 +67,8 @@ class Step:
     """None if the action is not just a name with a JSON object."""
     final: str | None = None
     """What follows "Final Answer:"."""
+    submissions: tuple[str, ...] = ()
+    """The input of each action of the reply that submits a decision, as written."""
 
 
 def read_step(reply: str, tools: Container[str] = ()) -> Step:
@@ -76,11 +79,20 @@ def read_step(reply: str, tools: Container[str] = ()) -> Step:
         name, given = _NAME.match(text, action.end()), _INPUT.search(text, action.end())
         if name and given and not name[2].strip("`\"'*.() \t\r"):
             arguments, end = _read_object(text, given.end())
-            return Step(text[:end], name[1], arguments, answer)
+            return Step(text[:end], name[1], arguments, answer, tuple(_submissions(text)))
         # Without an input, "Action: None" beside an answer is prose, as is a report's "Action: refund".
         if name and (given or name[1] in tools):
             return Step(text, name[1], None, answer)
     return Step(text, final=answer)
+
+
+def _submissions(text: str) -> Iterator[str]:
+    for action in _ACTION.finditer(text):
+        name = _NAME.match(text, action.end())
+        if name and name[1] == SUBMIT_TOOL and (given := _INPUT.search(text, action.end())):
+            arguments, end = _read_object(text, given.end())
+            if arguments is not None:
+                yield text[text.index("{", given.end()) : end]
 
 
 def _read_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
@@ -141,4 +153,6 @@ async def _conclude(talk: Conversation, step: Step, may_conclude: bool) -> Resul
     if not may_conclude:
         talk.use_turn()
         return Result.error(_TOO_EARLY)
+    if step.submissions and (hedge := find_hedge(talk.decision_fields, step.submissions, step.final or "")):
+        return talk.refuse(hedge)
     return talk.refuse(problem) if answers is None else await talk.submit(answers)
