@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 
+from sop_grader.redaction import hide_credentials
 from sop_mcp.store.live import HANDLE_PATTERN
 
 REDACTED = "[redacted]"
 
 _SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d|credentials?|token_bedrock)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8  # anything shorter would also match ordinary words
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}@")
 
 
 def names_a_secret(name: str) -> bool:
@@ -19,7 +19,7 @@ def names_a_secret(name: str) -> bool:
 
 
 class Redactor:
-    """Removes handles, passwords in URLs, the environment's secrets and any given ones."""
+    """Removes handles, the environment's secrets, any given ones, and what has a credential's shape."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         found = {value.strip() for name, value in os.environ.items() if names_a_secret(name)} | set(secrets)
@@ -28,7 +28,7 @@ class Redactor:
 
     def __call__(self, text: str, limit: int | None = None) -> str:
         """The text without secrets and valid as UTF-8; beyond `limit` characters, without its middle."""
-        text = _URL_PASSWORD.sub(rf"\1{REDACTED}@", self._pattern.sub(REDACTED, text))
+        text = hide_credentials(self._pattern.sub(REDACTED, text), REDACTED)
         text = text.encode("utf-8", "replace").decode("utf-8")
         if limit is None or len(text) <= limit:
             return text

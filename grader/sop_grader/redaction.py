@@ -21,9 +21,14 @@ def without_handles(text: str) -> str:
     return _HANDLE.sub("ep_[hidden]", text)
 
 
+def hide_credentials(text: str, mark: str = "[hidden]") -> str:
+    """Replace what has the shape of a credential: a URL's password, a bearer token, a named key."""
+    return _CREDENTIAL.sub(lambda match: f"{match[1] or match[2] or match[3] or match[4]}{mark}", text)
+
+
 def _without_credentials(value: Any) -> Any:
     if isinstance(value, str):
-        return _CREDENTIAL.sub(lambda match: f"{match[1] or match[2] or match[3] or match[4]}[hidden]", value)
+        return hide_credentials(value)
     if isinstance(value, list):
         return [_without_credentials(item) for item in value]
     if isinstance(value, dict):

@@ -32,6 +32,7 @@ from sop_mcp.records import AgentReport
 # They lead to the answers, or to other agents' episodes.
 _WITHHELD = ("SOP_MCP_DB", "SOP_MCP_BUNDLES", "SOP_MCP_GRADER_TOKEN", "SOP_MCP_TOKEN")
 _PLACEHOLDER = re.compile(r"\{(url|config|prompt)\}")
+_SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 _LONGEST_USAGE = 65_536
 _SHUTDOWN_SECONDS = 0.5
 
@@ -44,8 +45,8 @@ class CommandAgent:
             raise AgentSetupError(f"Cannot read --agent-cmd: {error}. Quote it as for a shell.") from error
         if not self._arguments:
             raise AgentSetupError("--agent-cmd is empty. Give a command, such as 'python agent.py {url}'.")
-        self._secrets = _secrets_in(self._arguments)
-        self._redact = Redactor(self._secrets)
+        self._words = _words(self._arguments)
+        self._redact = Redactor(_secrets_in(self._words))
 
     @property
     def label(self) -> str:
@@ -58,7 +59,7 @@ class CommandAgent:
     @property
     def identity(self) -> dict[str, Any]:
         # Without its secrets, so that a run can go on with a new key.
-        return {"command": content_hash([self._redact(word) for word in self._arguments])}
+        return {"command": content_hash([self._redact(word) for word in self._words])}
 
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
@@ -100,6 +101,22 @@ class CommandAgent:
             raise AgentFailedError(f"the command was ended by signal {-status}")
         if status:
             raise AgentFailedError(f"the command exited with status {status}")
+
+
+def _words(arguments: Sequence[str]) -> list[str]:
+    """The arguments, with the script of `sh -c SCRIPT` taken apart, so that a key in it is a word."""
+    words = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if not _SCRIPT_FLAG.fullmatch(before):
+            words.append(word)
+            continue
+        script = shlex.shlex(word, posix=True, punctuation_chars=True)
+        script.whitespace_split, script.commenters = True, ""
+        try:
+            words += list(script)
+        except ValueError:  # not a shell's language
+            words += word.split()
+    return words
 
 
 def _secrets_in(arguments: Sequence[str]) -> list[str]:
