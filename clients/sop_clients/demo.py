@@ -13,6 +13,7 @@ from sop_clients.runner.enrolment import Entry
 from sop_clients.runner.runs import DEFAULT_TIMEOUT, RunOptions, run_entries
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store
+from sop_servers.limits import Limits
 
 SOP = "hazmat_classification"
 TASKS = 30
@@ -39,7 +40,7 @@ def _cutting_corners(bundle: Bundle) -> Reference:
 def run_demo(store: Store) -> tuple[str, str]:
     """Record two fresh runs, and return their names: the careful agent's, then the corner-cutter's."""
     careful, hasty = (
-        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent, DEFAULT_TIMEOUT)
+        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent, DEFAULT_TIMEOUT, Limits.max_calls)
         for agent in (
             ScriptedAgent("careful", reference_program),
             ScriptedAgent("corner-cutter", _cutting_corners),

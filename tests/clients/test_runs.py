@@ -11,7 +11,7 @@ from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
 from sop_mcp.cli import main
 from sop_mcp.store import open_store
-from tests.clients.running import episodes, program
+from tests.clients.running import episodes, program, stored_bytes
 from tests.support import cli
 
 pytestmark = pytest.mark.usefixtures("marks")
@@ -110,6 +110,50 @@ def test_resuming_needs_only_the_name_and_a_run_can_gain_an_sop(refunds):
 def test_resuming_refuses_another_agent_or_other_options(refunds, again, message):
     sop_mcp("run", refunds, "--agent-cmd", "true", "--max-tasks", 1, "--label", "mine", "--run", "r")
     assert message in sop_mcp("run", "--run", "r", "--resume", *again, expect=2).stderr
+
+
+def test_a_run_that_measured_nothing_exits_with_3_and_says_so(refunds):
+    command = ["run", refunds, "--agent", "majority", "--agent-cmd", "sh -c 'exit 75'", "--max-tasks", 1]
+    done = sop_mcp(*command, "--run", "r", "--format", "json", expect=3)
+    assert [grade["attempted"] for grade in json.loads(done.stdout)] == [1, 0]
+    assert done.stderr.splitlines()[-1].startswith("Nothing was measured in the run r-sh:")
+
+
+def test_resuming_a_finished_run_says_that_its_score_is_the_old_one(refunds):
+    command = ["run", refunds, "--agent", "majority", "--max-tasks", 1, "--run", "r", "--resume"]
+    assert ["no attempt left" in sop_mcp(*command).stderr for _ in range(2)] == [False, True]
+
+
+def test_resuming_keeps_the_limit_on_calls():
+    graded("referral_fraud_basic", "--agent", "reference", "--max-tasks", 1, "--max-calls", 1, "--run", "r")
+    gained = graded("hazmat_classification", "--run", "r", "--resume")
+    assert gained["sops"]["hazmat_classification"]["completed"] == 0
+
+
+def test_a_key_in_a_shell_script_hides_only_itself(refunds):
+    def command(key, then):
+        return ["--run", "r", "--resume", "--agent-cmd", f"sh -c 'MY_KEY={key}; echo $MY_KEY; {then}'"]
+
+    graded(refunds, "--max-tasks", 1, *command("the-first-key", "true"))
+    assert episodes("r")[0].agent.output == "[redacted]\n"
+    assert graded(*command("the-second-key", "true"))["attempted"] == 1
+    assert "--agent-cmd differs" in sop_mcp("run", *command("the-first-key", "false"), expect=2).stderr
+
+
+def test_a_key_that_an_agent_reads_from_a_file_and_logs_is_not_stored(refunds, tmp_path, db):
+    log = tmp_path / "log"
+    log.write_text("{'x-api-key': 'key-from-a-file'}\nAuthorization: Bearer key-from-a-file\n")
+    done = sop_mcp("run", refunds, "--max-tasks", 1, "--agent-cmd", shlex.join(["cat", str(log)]))
+    assert "Authorization: Bearer [redacted]" in done.stderr
+    assert b"key-from-a-file" not in stored_bytes(db)
+
+
+def test_connect_adds_no_chat_to_the_run_of_another_agent(refunds, tmp_path):
+    graded(refunds, "--agent", "majority", "--max-tasks", 1, "--run", "r")
+    config = tmp_path / "mcp.json"
+    command = ["connect", "cursor", "referral_fraud_basic", "--run", "r", "--config", config]
+    assert "recorded by `sop-mcp run`" in sop_mcp(*command, expect=2).stderr
+    assert not config.exists()
 
 
 def test_a_command_with_a_new_key_is_the_same_agent(refunds):

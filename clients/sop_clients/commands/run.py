@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -14,11 +14,21 @@ from rich.console import Console
 
 from sop_clients.baselines import TURNS
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
+from sop_clients.runner.progress import say
 from sop_clients.runner.runs import DEFAULT_TIMEOUT
 from sop_mcp.options import PlanRequest, bundles_option, db_option, format_option, plan_options
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store, open_store
 from sop_servers.limits import Limits
+
+if TYPE_CHECKING:
+    from sop_grader.grades import RunGrade
+
+_INCONCLUSIVE = 3
+_NOTHING_MEASURED = (
+    "Nothing was measured in the run {run}: every episode was lost, and none is offered again. "
+    "`sop-mcp show EPISODE` says why. Put that right, and begin a new run."
+)
 
 
 class _Number(click.FloatRange):
@@ -86,10 +96,8 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--max-calls",
     type=_COUNT,
-    default=Limits.max_calls,
     metavar="N",
-    show_default=True,
-    help="Tool calls in one episode.",
+    help=f"Tool calls in one episode (default {Limits.max_calls}).",
 )
 @click.option("--resume", is_flag=True, help="Continue the run that --run names, or join its other runners.")
 @click.option(
@@ -112,7 +120,7 @@ def command(
     models: tuple[str, ...],
     max_workers: int,
     timeout: float | None,
-    max_calls: int,
+    max_calls: int | None,
     resume: bool,
     lease: float,
     plan: PlanRequest,
@@ -123,6 +131,7 @@ def command(
 ) -> None:
     """Take an agent through SOPs and grade it. Each agent and model gets a run of its own."""
     specs = _specs(agents, commands, models, AgentSpec(**model_settings))
+    log = Console(file=sys.stderr)
     with open_store(db) as store:
         options = RunOptions(
             run=plan.run,
@@ -134,11 +143,15 @@ def command(
             max_workers=max_workers,
             timeout=timeout,
             lease=lease,
-            limits=Limits(max_calls=max_calls),
+            max_calls=max_calls,
         )
         with redirect_stdout(sys.stderr):  # what a reference program prints must not spoil the JSON
-            runs = run_agents(store, sops, specs, options, Console(file=sys.stderr))
-        _print_grades(store, runs, output_format)
+            runs = run_agents(store, sops, specs, options, log)
+        grades = _print_grades(store, runs, output_format)
+    if unmeasured := [grade.run for grade in grades if not grade.attempted]:
+        for run in unmeasured:
+            say(log, _NOTHING_MEASURED.format(run=run))
+        click.get_current_context().exit(_INCONCLUSIVE)
 
 
 def _specs(
@@ -164,7 +177,7 @@ def _given_options(plan: PlanRequest) -> PlanOptions:
     return PlanOptions(**plan.options.model_dump(include=given))
 
 
-def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> None:
+def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> list["RunGrade"]:
     # Slow to import, and of no use to a run that is refused.
     from sop_grader.commands.output import json_text, show, write
     from sop_grader.grading import grade_run
@@ -181,3 +194,4 @@ def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> None
         write([json_text(grades if len(grades) > 1 else grades[0])])
     else:
         show(print_all)
+    return grades

@@ -15,7 +15,8 @@ from sop_mcp.errors import PlanConflictError, SopError
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
 
-_TIMEOUT = "timeout"
+_LIMITS = ("timeout", "max_calls")
+"""Recorded with the agent, but no part of its identity."""
 _FLAGS = {"function": "--agent", "command": "--agent-cmd"}
 
 
@@ -27,6 +28,7 @@ class Entry:
     label: str
     agent: Agent
     timeout: float
+    max_calls: int
 
 
 def run_names(run: str, specs: Sequence[AgentSpec], label_of: Callable[[AgentSpec], str]) -> list[str]:
@@ -55,13 +57,9 @@ def recorded_plans(store: Store, run: str, *, resume: bool) -> list[Plan]:
     return plans
 
 
-def recorded_timeout(plans: Sequence[Plan]) -> float | None:
-    return (plans[0].agent or {}).get(_TIMEOUT) if plans else None
-
-
 def check_same_agent(plans: Sequence[Plan], agent: Agent) -> None:
     for plan in plans:
-        recorded = {name: value for name, value in (plan.agent or {}).items() if name != _TIMEOUT}
+        recorded = {name: value for name, value in (plan.agent or {}).items() if name not in _LIMITS}
         if recorded != agent.identity:
             raise PlanConflictError(
                 f"The run {plan.run!r} is another agent's ({_difference(recorded, agent.identity, plan)}), "
@@ -106,7 +104,7 @@ def enrol(store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle]) -> 
     blanks = [make_plan(bundle, run="") for bundle in bundles]
     planned = []
     for entry in entries:
-        record = entry.agent.identity | {_TIMEOUT: entry.timeout}
+        record = entry.agent.identity | {name: getattr(entry, name) for name in _LIMITS}
         own = {"run": entry.run, "label": entry.label, "agent": record}
         planned.append([(plan.model_copy(update=own), key) for plan, key in blanks])
     store.add_plans([pair for pairs in planned for pair in pairs])

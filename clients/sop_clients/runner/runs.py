@@ -46,6 +46,8 @@ class RunOptions:
     max_workers: int = 4
     timeout: float | None = None
     """Seconds for one episode; by default what the run recorded, else DEFAULT_TIMEOUT."""
+    max_calls: int | None = None
+    """Tool calls in one episode; by default what the run recorded, else as in `limits`."""
     lease: float = DEFAULT_LEASE
     """Seconds of silence after which other runners may take this one for dead."""
     limits: Limits = field(default_factory=Limits)
@@ -93,7 +95,8 @@ def _short_name(spec: AgentSpec) -> str:
 
 
 def _entry(spec: AgentSpec, run: str | None, plans: list[Plan], options: RunOptions, several: bool) -> Entry:
-    agent = build_agent(with_record(spec, plans[0].agent or {}) if plans else spec)
+    record = (plans[0].agent or {}) if plans else {}
+    agent = build_agent(with_record(spec, record) if plans else spec)
     enrolment.check_same_agent(plans, agent)
     if not options.label:
         label = plans[0].label if plans else agent.label
@@ -103,8 +106,9 @@ def _entry(spec: AgentSpec, run: str | None, plans: list[Plan], options: RunOpti
         label = f"{options.label.removesuffix(SCRIPTED).strip()} {SCRIPTED}"
     else:
         label = options.label
-    timeout = options.timeout or enrolment.recorded_timeout(plans) or DEFAULT_TIMEOUT
-    return Entry(run or fresh_run_name(label.removesuffix(SCRIPTED)), label, agent, timeout)
+    timeout = options.timeout or record.get("timeout") or DEFAULT_TIMEOUT
+    max_calls = options.max_calls or record.get("max_calls") or options.limits.max_calls
+    return Entry(run or fresh_run_name(label.removesuffix(SCRIPTED)), label, agent, timeout, max_calls)
 
 
 def run_entries(
@@ -154,8 +158,14 @@ async def _run_one(
     say(console, f"Run {entry.run}: {entry.label} on {what}")
     if isinstance(entry.agent, ScriptedAgent):
         say(console, "This agent is a script, not a model.")
+    if not (any(store.remaining(plan.run, plan.sop) for plan in plans) or store.owned_episodes(entry.run)):
+        say(
+            console,
+            "It has no attempt left, so its grade is the old one. To test again, give --run a new name.",
+        )
+    limits = replace(options.limits, max_calls=entry.max_calls)
     with (
-        running_server(store, served, limits=options.limits, pinned_only=True) as server,
+        running_server(store, served, limits=limits, pinned_only=True) as server,
         Lease(store, entry.run, options.lease) as lease,
         Progress(store, plans, console) as progress,
     ):
