@@ -29,10 +29,14 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("sop-mcp needs Python 3.11 or later: make PYTHON=python3.11 ..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+# An environment that uv made has no pip.
+$(BIN)/pip3: | $(BIN)/python
+	@test -x $@ || $(BIN)/python -m ensurepip --default-pip >/dev/null
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/pip3
 	$(INSTALL) .
 	@touch $@
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/pip3
 	$(INSTALL) '.[$*]'
 	@touch $@
