@@ -172,6 +172,15 @@ async def crash(url):
 async def outage(url):
     sys.exit(75)
 
+async def outage_in_a_task(url):
+    await asyncio.gather(outage(url))
+
+async def exit_in_a_task(url):
+    async def leave():
+        sys.exit(0)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(leave())
+
 async def hang(url):
     await asyncio.sleep(100)
 
@@ -200,6 +209,8 @@ def test_a_function_from_the_current_folder_is_an_agent(refunds, functions):
     [
         ("crash", {"failed": 1}, r"raised ValueError: no luck at http://\S+/episodes/\[redacted\]/mcp"),
         ("outage", {"lost": 3}, "reported an outage"),
+        ("outage_in_a_task", {"lost": 3}, "reported an outage"),
+        ("exit_in_a_task", {"failed": 1}, "raised SystemExit: 0"),
         ("hang", {"failed": 1}, "timed out"),
     ],
 )

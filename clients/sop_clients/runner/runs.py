@@ -1,6 +1,5 @@
 """From the agents and SOPs that a user names to finished runs."""
 
-import asyncio
 import shlex
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, ExitStack
@@ -21,7 +20,7 @@ from sop_clients.runner.enrolment import Entry
 from sop_clients.runner.lease import Lease
 from sop_clients.runner.owners import DEFAULT_LEASE
 from sop_clients.runner.progress import Progress, say
-from sop_clients.runner.stopping import Signalled, Stop, stop_on_signals
+from sop_clients.runner.stopping import Signalled, Stop, run_to_end, stop_on_signals
 from sop_mcp.errors import SopError
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
@@ -134,7 +133,7 @@ def run_entries(
         for bundle in bundles:
             closing.callback(bundle.close)
         try:
-            asyncio.run(run_all())
+            run_to_end(run_all())
         except Signalled as signalled:
             raise signalled.as_usual() from None
 

@@ -1,11 +1,12 @@
-"""Turns Ctrl-C, SIGTERM and a closed terminal into an orderly stop."""
+"""Turns Ctrl-C, SIGTERM and a closed terminal into an orderly stop, and lets no agent force one."""
 
 import asyncio
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
+from typing import Any
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -34,6 +35,17 @@ class Signalled(BaseException):
 
     def as_usual(self) -> BaseException:
         return KeyboardInterrupt() if self.number == signal.SIGINT else SystemExit(128 + self.number)
+
+
+def run_to_end(main: Coroutine[Any, Any, None]) -> None:
+    """Like `asyncio.run`, but `sys.exit` in an agent's task goes only to whoever awaits that task."""
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(main)
+        while not task.done():
+            with suppress(SystemExit):  # asyncio stores it in the task, and also leaves the loop with it
+                loop.run_until_complete(task)
+        task.result()
 
 
 @contextmanager
