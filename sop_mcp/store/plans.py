@@ -19,6 +19,11 @@ def check_names(run: str, label: str) -> None:
 def insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     """Store the plan unless the run has it already, and return its row's number."""
     check_names(plan.run, plan.label)
+    if plan.agent is None and _recorded_by_a_runner(db, plan.run):
+        raise PlanConflictError(
+            f"The run {plan.run!r} was recorded by `sop-mcp run`, and a score must be one agent's. "
+            "Give --run a new name, or leave it out."
+        )
     fingerprint = plan.fingerprint
     added = db.execute(
         "INSERT INTO plans (run, sop, label, fingerprint, created_at, planned, remaining) "
@@ -52,6 +57,13 @@ def insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
             "INSERT INTO answer_keys VALUES (?, ?) ON CONFLICT DO NOTHING", [number, key.model_dump_json()]
         )
     return int(number)
+
+
+def _recorded_by_a_runner(db: Connection, run: str) -> bool:
+    row = db.execute(
+        "SELECT body FROM plans JOIN plan_bodies ON plan = n WHERE run = ? LIMIT 1", [run]
+    ).fetchone()
+    return row is not None and Plan.model_validate_json(row[0]).agent is not None
 
 
 def _difference(stored: Plan, new: Plan) -> str:

@@ -1,9 +1,12 @@
 """The manual's links, flags and first commands are real."""
 
+import json
+import os
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -62,3 +65,13 @@ def test_the_readmes_comparison_finds_the_regression(tmp_path):
 def test_serving_from_python_works_as_shown():
     (code,) = blocks(ROOT / "docs" / "serving.md", "python")
     assert "5 tasks were planned" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_the_skeleton_agent_decides_as_a_function_and_as_a_command(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "run.md"
+    (tmp_path / "my_agent.py").write_text(blocks(page, "python")[0], encoding="utf-8")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    function, command = commands(next(block for block in blocks(page, "sh") if "my_agent:solve" in block))
+    for arguments in (function, command):
+        grade = json.loads(cli(*arguments, "--format", "json", cwd=tmp_path).stdout)
+        assert grade["macro"]["ecr"] == 1

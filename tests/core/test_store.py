@@ -171,6 +171,13 @@ def test_a_run_refuses_its_sop_in_another_form_and_gains_nothing(store, change, 
     assert store.plans("r") == [plan]
 
 
+@pytest.mark.parametrize("sop", ["s", "another"])
+def test_a_server_cannot_add_another_agents_episodes_to_a_runners_run(store, sop):
+    store.add_plan(plan_of().model_copy(update={"agent": {"agent": "reference"}}), None)
+    with pytest.raises(PlanConflictError, match="recorded by `sop-mcp run`"):
+        add(store, sop=sop)
+
+
 def test_the_latest_run_is_the_one_last_active(store):
     with pytest.raises(NotFoundError, match="no runs yet"):
         store.latest_run()

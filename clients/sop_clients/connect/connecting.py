@@ -13,7 +13,7 @@ from sop_clients.connect.clients import Client, find_client
 from sop_clients.connect.documents import Document
 from sop_clients.connect.extension import pack_extension
 from sop_clients.connect.files import ConfigFile, write_atomically
-from sop_mcp.errors import BundleError, PlanConflictError, SopError
+from sop_mcp.errors import BundleError, SopError
 from sop_mcp.options import PlanRequest
 from sop_mcp.paths import expand_home
 from sop_mcp.records import Plan, PlanOptions
@@ -202,11 +202,6 @@ def _plan(
     warnings: list[str] = []
     with open_store(entries.absolute_store(db)) as store:
         earlier = store.find_plans(request.run) if request.run is not None else []
-        if any(plan.agent is not None for plan in earlier):
-            raise PlanConflictError(
-                f"The run {request.run!r} was recorded by `sop-mcp run`, and a score must be one agent's. "
-                "Give --run a new name, or leave it out."
-            )
         label = request.label or (earlier[0].label if earlier else client.name)
         run = request.run or fresh_run_name(label)
         loaded = load_bundles(sops, roots, settle_seed(store, request), warn=warnings.append)
