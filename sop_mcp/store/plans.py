@@ -1,6 +1,6 @@
 """Plans and their answer keys. A plan's attempts are numbered slots, trial by trial."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sop_mcp.errors import NotFoundError, PlanConflictError, SopError, did_you_mean
 from sop_mcp.records import AnswerKey, Plan, RunSummary, Status
@@ -16,14 +16,22 @@ def check_names(run: str, label: str) -> None:
             raise SopError(f"{flag} takes 1 to {_LONGEST_NAME} printable characters, not {name[:60]!r}.")
 
 
-def insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
-    """Store the plan unless the run has it already, and return its row's number."""
-    check_names(plan.run, plan.label)
-    if plan.agent is None and _recorded_by_a_runner(db, plan.run):
-        raise PlanConflictError(
-            f"The run {plan.run!r} was recorded by `sop-mcp run`, and a score must be one agent's. "
-            "Give --run a new name, or leave it out."
-        )
+def insert_plans(db: Connection, plans: Sequence[tuple[Plan, AnswerKey | None]]) -> list[int]:
+    """Store the plans that their runs do not have yet, and return each one's row number."""
+    for plan, _ in plans:
+        check_names(plan.run, plan.label)
+    # An export may hold a runner's plans and a server's in one run, and is loaded whole.
+    served = {plan.run for plan, _ in plans} - {plan.run for plan, _ in plans if plan.agent is not None}
+    for run in sorted(served):
+        if _recorded_by_a_runner(db, run):
+            raise PlanConflictError(
+                f"The run {run!r} was recorded by `sop-mcp run`, and a score must be one agent's. "
+                "Give --run a new name, or leave it out."
+            )
+    return [_insert_plan(db, plan, key) for plan, key in plans]
+
+
+def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     fingerprint = plan.fingerprint
     added = db.execute(
         "INSERT INTO plans (run, sop, label, fingerprint, created_at, planned, remaining) "
@@ -98,8 +106,7 @@ class Plans:
     def add_plans(self, plans: Iterable[tuple[Plan, AnswerKey | None]]) -> None:
         """Add all of these plans, or none."""
         with self._engine.transaction() as db:
-            for plan, key in sorted(plans, key=lambda pair: (pair[0].run, pair[0].sop)):  # one lock order
-                insert_plan(db, plan, key)
+            insert_plans(db, sorted(plans, key=lambda pair: (pair[0].run, pair[0].sop)))  # one lock order
 
     def find_plans(self, run: str) -> list[Plan]:
         """The run's plans by SOP name; none if there is no such run."""

@@ -8,7 +8,7 @@ from sop_mcp.errors import NotFoundError, PlanConflictError
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, AnswerKey, Episode, Event, Plan, Status
 from sop_mcp.store.engine import Connection, Engine
 from sop_mcp.store.live import event_row, free_slot_again, new_handle
-from sop_mcp.store.plans import insert_plan
+from sop_mcp.store.plans import insert_plans
 
 _PAGE = 200
 _SHORTEST_PREFIX = 4
@@ -87,10 +87,10 @@ class Traces:
 
         An episode that the store has is left alone, unless it is open and the loaded one continues it.
         """
+        planned = list(plans)
         with self._engine.transaction() as db:
             places = {}
-            for plan, key in plans:
-                number = insert_plan(db, plan, key)
+            for (plan, _), number in zip(planned, insert_plans(db, planned), strict=True):
                 db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [number]).fetchone()
                 places[plan.run, plan.sop] = plan, number, {task: i for i, task in enumerate(plan.tasks)}
             changed = 0

@@ -176,6 +176,15 @@ def test_a_server_cannot_add_another_agents_episodes_to_a_runners_run(store, sop
     store.add_plan(plan_of().model_copy(update={"agent": {"agent": "reference"}}), None)
     with pytest.raises(PlanConflictError, match="recorded by `sop-mcp run`"):
         add(store, sop=sop)
+    with pytest.raises(PlanConflictError, match="recorded by `sop-mcp run`"):
+        store.import_episodes([(plan_of(sop=sop), None)], [])
+
+
+def test_an_export_that_holds_both_a_runners_and_a_servers_plan_imports_whole(store):
+    plans = [plan_of(sop="a").model_copy(update={"agent": {"agent": "reference"}}), plan_of(sop="b")]
+    for _ in range(2):
+        store.import_episodes([(plan, None) for plan in plans], [])
+        assert store.plans("r") == plans
 
 
 def test_the_latest_run_is_the_one_last_active(store):
