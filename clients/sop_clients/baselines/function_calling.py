@@ -68,6 +68,7 @@ async def _make_calls(talk: Conversation, calls: list[ToolCallPart], text: str) 
 
 
 def _as_written(call: ToolCallPart) -> str:
+    """Not `args_as_json_str`, which keeps only the last of a repeated key."""
     return call.args if isinstance(call.args, str) else json.dumps(call.args or {})
 
 
