@@ -19,10 +19,10 @@ from pathlib import Path
 
 from jsonschema import Draft202012Validator
 
-from sop_bundles.calling import call_tool
+from sop_bundles.bundle import Attempt
 from sop_bundles.commands.new import new_bundle
-from sop_bundles.loading import load_bundle
-from sop_bundles.model import Attempt
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.tools.call import call_tool
 
 SIZES = (10_000, 100_000)
 ROUNDS = 5

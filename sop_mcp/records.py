@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import Decision, DecisionField
-from sop_mcp.jsonio import content_hash
 
 START_TOOL = "start_task"
 SUBMIT_TOOL = "submit_decision"

@@ -1,5 +1,5 @@
 """Reads bundles and runs their tools. A bundle's own code needs only the names below."""
 
-from sop_bundles.model import Call, CallTool, ToolError
+from sop_bundles.bundle import Call, CallTool, ToolError
 
 __all__ = ["Call", "CallTool", "ToolError"]

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sop_bundles.faults import MissingToolsError
-from sop_bundles.loading import DEFAULT_OPTIONS, load_bundle
-from sop_bundles.model import Bundle
-from sop_bundles.sources import SOP_FILES, BundleSource, builtin_sources, discover, source_at
+from sop_bundles.bundle import Bundle
+from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, source_at
+from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
+from sop_bundles.loader.problems import MissingToolsError
+from sop_mcp._util.terminal import printable
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import PlanOptions
-from sop_mcp.terminal import printable
 
 __all__ = ["BundleSource", "builtin_sources", "discover", "load_bundles", "resolve"]
 

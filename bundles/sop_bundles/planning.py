@@ -4,10 +4,10 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_mcp import __version__
-from sop_mcp.jsonio import content_hash
-from sop_mcp.options import PlanRequest
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.cli.options import PlanRequest
 from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions
 from sop_mcp.store import Store
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from rich.console import Console
 
+from sop_bundles.bundle import Bundle, CallTool, Reference
 from sop_bundles.catalog import load_bundles
-from sop_bundles.model import Bundle, CallTool, Reference
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.scripted import ScriptedAgent, reference_program
-from sop_clients.runner.enrolment import Entry
-from sop_clients.runner.runs import DEFAULT_TIMEOUT, RunOptions, run_entries
+from sop_clients.runner.resume import Entry
+from sop_clients.runner.run import DEFAULT_TIMEOUT, RunOptions, run_entries
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store
 from sop_servers.limits import Limits

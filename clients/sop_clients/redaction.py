@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from sop_grader.redaction import hide_credentials
-from sop_mcp.store.live import HANDLE_PATTERN
+from sop_grader.exports.redaction import hide_credentials
+from sop_mcp.store.episodes import HANDLE_PATTERN
 
 REDACTED = "[redacted]"
 

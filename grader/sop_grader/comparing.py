@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from sop_grader import paired
-from sop_grader.differences import differences
-from sop_grader.grades import Gate, Verdict
 from sop_grader.grading import Graded
-from sop_grader.outcomes import Place, SopOutcomes, TaskOutcome
-from sop_grader.stats import Interval
-from sop_grader.wording import count, point_span, shortfall
+from sop_grader.metrics import paired
+from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.outcomes import Place, SopOutcomes, TaskOutcome
+from sop_grader.metrics.setup_diff import differences
+from sop_grader.models import Gate, Verdict
+from sop_grader.reports.formatting import count, point_span, shortfall
 from sop_mcp.errors import SopError
 from sop_mcp.records import Record
 

@@ -1,7 +1,7 @@
 """The gate on one run, and the exit status of any gate."""
 
-from sop_grader.grades import Gate, RunGrade, Verdict
-from sop_grader.wording import percent, span
+from sop_grader.models import Gate, RunGrade, Verdict
+from sop_grader.reports.formatting import percent, span
 
 _EXIT_STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
 _ROUNDING = 1e-12

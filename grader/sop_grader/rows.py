@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
-from sop_grader.causes import Cause
 from sop_grader.comparing import Comparison
-from sop_grader.grades import RunGrade
+from sop_grader.episode.causes import Cause
+from sop_grader.episode.verdict import Mark
 from sop_grader.grading import Graded
-from sop_grader.marking import Mark
-from sop_mcp.terminal import printable
+from sop_grader.models import RunGrade
+from sop_mcp._util.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,18 +13,18 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
+from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import BundleSource
-from sop_bundles.loading import load_bundle
-from sop_bundles.model import Bundle
+from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
+from sop_mcp._util.network import listen, socket_url
 from sop_mcp.errors import SopError
-from sop_mcp.network import listen, socket_url
 from sop_mcp.records import Origin, Plan, PlanOptions
 from sop_mcp.store import Store, open_store
-from sop_servers.app import Access, http_app
-from sop_servers.ledger import Ledger
+from sop_servers.episodes.async_store import AsyncStore
+from sop_servers.http_app import Access, http_app
 from sop_servers.limits import Limits
-from sop_servers.logs import log_to_stderr
+from sop_servers.telemetry import log_to_stderr
 
 _DRAIN_SECONDS = 60
 _KEEP_ALIVE_SECONDS = 620  # beyond clients' and load balancers' own, so that they close first
@@ -65,7 +65,7 @@ class _Worker:
         bundles = [load_bundle(source, self.options, tool_timeout=seconds) for source in self.sources]
         plans = plan_run(store, bundles, self.run, self.label)
         gc.freeze()
-        return http_app(Ledger(store), list(zip(bundles, plans, strict=True)), self.limits, self.access)
+        return http_app(AsyncStore(store), list(zip(bundles, plans, strict=True)), self.limits, self.access)
 
 
 def serve_http(
@@ -90,7 +90,7 @@ def serve_http(
         config = _config(worker, factory=True, workers=workers, timeout_worker_healthcheck=60)
         Multiprocess(config, [listener]).run()
         return
-    server = uvicorn.Server(_config(http_app(Ledger(store), served, limits, access)))
+    server = uvicorn.Server(_config(http_app(AsyncStore(store), served, limits, access)))
     gc.freeze()  # spares every later collection the tasks and the imported modules
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, server.handle_exit)  # uvicorn raises the signal again once it has drained
@@ -119,9 +119,9 @@ def running_server(
     pinned_only: bool = False,
 ) -> Iterator[RunningServer]:
     """Serve stored plans from a thread of this process, on a free loopback port."""
-    ledger = Ledger(store)
+    async_store = AsyncStore(store)
     server = uvicorn.Server(
-        _config(http_app(ledger, served, limits or Limits(), Access(pinned_only=pinned_only)))
+        _config(http_app(async_store, served, limits or Limits(), Access(pinned_only=pinned_only)))
     )
     with listen("127.0.0.1", 0) as listener:
         url = socket_url(listener)
@@ -132,7 +132,7 @@ def running_server(
                 thread.join(0.005)
                 if not thread.is_alive():
                     raise SopError("The server did not start; the log above says why.")
-            yield RunningServer(url, ledger.disturbed)
+            yield RunningServer(url, async_store.disturbed)
         finally:
             server.should_exit = True
             thread.join()

@@ -6,15 +6,15 @@ from contextlib import redirect_stdout
 import anyio
 from mcp.server.stdio import stdio_server
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_bundles.planning import derived_run_name, make_plan
 from sop_mcp.store import Store
 from sop_mcp.store.plans import check_names
-from sop_servers.desk import Desk
-from sop_servers.idle import closing_idle_episodes
-from sop_servers.ledger import Ledger
+from sop_servers.episodes.async_store import AsyncStore
+from sop_servers.episodes.idle_timeout import closing_idle_episodes
+from sop_servers.episodes.service import EpisodeService
 from sop_servers.limits import Limits
-from sop_servers.protocol import mcp_server
+from sop_servers.mcp_server import mcp_server
 
 
 def serve_stdio(
@@ -33,10 +33,12 @@ def serve_stdio(
     print(f"Serving {plan.sop} on stdio, in the run {plan.run!r}.", file=sys.stderr)
 
     async def serve() -> None:
-        ledger = Ledger(store)
-        desk = Desk(ledger, bundle, plan, limits, register=lambda store: store.add_plan(plan, key))
-        server = mcp_server(desk)
-        async with stdio_server() as streams, closing_idle_episodes(ledger, [plan], limits.idle_timeout):
+        async_store = AsyncStore(store)
+        service = EpisodeService(
+            async_store, bundle, plan, limits, register=lambda store: store.add_plan(plan, key)
+        )
+        server = mcp_server(service)
+        async with stdio_server() as streams, closing_idle_episodes(async_store, [plan], limits.idle_timeout):
             with redirect_stdout(sys.stderr):  # else a buffered print would reach the client at exit
                 await server.run(streams[0], streams[1], server.create_initialization_options())
 

@@ -3,7 +3,7 @@
 from typing import Self
 
 from sop_mcp.store.engine import Engine
-from sop_mcp.store.live import LiveEpisodes
+from sop_mcp.store.episodes import LiveEpisodes
 from sop_mcp.store.plans import Plans
 from sop_mcp.store.traces import Traces
 

@@ -7,7 +7,7 @@ from typing import Any
 from sop_mcp.errors import NotFoundError, PlanConflictError
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, AnswerKey, Episode, Event, Plan, Status
 from sop_mcp.store.engine import Connection, Engine
-from sop_mcp.store.live import event_row, free_slot_again, new_handle
+from sop_mcp.store.episodes import event_row, free_slot_again, new_handle
 from sop_mcp.store.plans import insert_plans
 
 _PAGE = 200

@@ -1,7 +1,7 @@
 import pytest
 
+from sop_mcp._util.terminal import printable
 from sop_mcp.cli import _COMMANDS
-from sop_mcp.terminal import printable
 from tests.support import cli
 
 

@@ -5,10 +5,10 @@ import time
 
 from click.testing import CliRunner
 
-from sop_bundles.calling import call_tool
+from sop_bundles.bundle import Attempt, ToolError
 from sop_bundles.catalog import load_bundles
-from sop_bundles.model import Attempt, ToolError
 from sop_bundles.planning import plan_run
+from sop_bundles.tools.call import call_tool
 from sop_mcp.cli import main
 from sop_mcp.decision import read_decision
 from sop_mcp.records import SUBMIT_TOOL, Event, Outcome, PlanOptions

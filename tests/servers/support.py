@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from mcp import Client, StdioServerParameters
 
-from sop_bundles.loading import load_bundle
+from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp.records import PlanOptions
 from sop_servers.hosting import running_server

@@ -13,9 +13,9 @@ from http.client import HTTPException
 
 import pytest
 
-from sop_bundles.loading import load_bundle
+from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
-from sop_mcp.network import listen, socket_url
+from sop_mcp._util.network import listen, socket_url
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from sop_servers.hosting import serve_http

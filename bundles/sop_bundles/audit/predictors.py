@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Value, normalise_label
-from sop_mcp.jsonio import dumps
 
 _CHANCE = 0.001
 _LEAST_TASKS = 4

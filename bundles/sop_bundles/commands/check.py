@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from sop_bundles.audit import Audit, audit_bundle
-from sop_bundles.audit.auditing import DEFAULT_MAX_TASKS
-from sop_bundles.audit.probing import FAIR_SAMPLE
+from sop_bundles.audit.probe import FAIR_SAMPLE
+from sop_bundles.audit.run import DEFAULT_MAX_TASKS
 from sop_bundles.catalog import load_bundles
-from sop_mcp.options import bundles_option, format_option
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import bundles_option, format_option
 from sop_mcp.records import PlanOptions
-from sop_mcp.terminal import printable
 
 
 @click.command("check")

@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sop_bundles.faults import MissingToolsError
-from sop_bundles.loading import load_bundle
-from sop_bundles.sources import builtin_sources, discover
+from sop_bundles.discovery import builtin_sources, discover
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.loader.problems import MissingToolsError
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import bundles_option, format_option
 from sop_mcp.errors import BundleError
-from sop_mcp.options import bundles_option, format_option
 from sop_mcp.records import Origin
-from sop_mcp.terminal import printable
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from sop_mcp._util.terminal import printable
 from sop_mcp.errors import SopError
-from sop_mcp.terminal import printable
 
 _TEMPLATES = Path(__file__).resolve().parent.parent / "templates"
 _PURPOSES = {

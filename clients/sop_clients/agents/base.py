@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_mcp.errors import SopError
 from sop_mcp.records import AgentReport
 

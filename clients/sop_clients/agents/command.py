@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import (
     OUTAGE_STATUS,
     AgentFailedError,
@@ -24,9 +24,9 @@ from sop_clients.agents.base import (
     proxy_exemption,
     reported_usage,
 )
-from sop_clients.agents.process import Output, run_program
+from sop_clients.agents.process_group import Output, run_program
 from sop_clients.redaction import Redactor, names_a_secret
-from sop_mcp.jsonio import content_hash, dumps
+from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.records import AgentReport
 
 # They lead to the answers, or to other agents' episodes.

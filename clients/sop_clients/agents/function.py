@@ -12,7 +12,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TextIO
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import (
     LONGEST_OUTPUT,
     OUTAGE_STATUS,
@@ -25,8 +25,8 @@ from sop_clients.agents.base import (
     reported_usage,
 )
 from sop_clients.redaction import Redactor
+from sop_mcp._util.terminal import printable
 from sop_mcp.records import AgentReport
-from sop_mcp.terminal import printable
 
 _EXPECTED = "Write it as: async def agent(url): ..."
 

@@ -11,11 +11,11 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from sop_bundles.model import Bundle, CallTool, Reference, ToolError
+from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError
 from sop_bundles.planning import make_plan
-from sop_bundles.values import to_json
+from sop_bundles.tools.json_values import to_json
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, Work
-from sop_clients.agents.session import Session, loopback_client, open_session
+from sop_clients.agents.mcp_session import Session, loopback_client, open_session
 from sop_mcp.decision import Decision, same_decision
 from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL

@@ -6,18 +6,18 @@ that it was written from. Code reaches the bundle, where it can run, only after 
 
 from pathlib import Path
 
-from sop_clients.author.assembly import assemble, check
-from sop_clients.author.documents import read_document
-from sop_clients.author.intake import check_start, take_in
-from sop_clients.author.requests import Approvals, Request, Result, Reviewer
+from sop_clients.author.build_bundle import assemble, check
+from sop_clients.author.job_setup import check_start, take_in
+from sop_clients.author.options import Approvals, Request, Result, Reviewer
+from sop_clients.author.source_text import read_document
+from sop_clients.author.stage_order import STAGES, Stage, Work
 from sop_clients.author.stages.parsing import InvalidStageError
 from sop_clients.author.stages.sop import diff, read_refinement, split_refinement
-from sop_clients.author.work import STAGES, Stage, Work
 from sop_clients.author.workspace import Progress, Workspace, alone_in, text_hash, write_file
 from sop_clients.author.writers import from_answer_file, from_model, leave_brief
-from sop_clients.models.options import split_name
+from sop_clients.llm.options import split_name
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError, did_you_mean
-from sop_mcp.jsonio import content_hash
 
 _DIFF_FILE = "2-sop.diff"
 

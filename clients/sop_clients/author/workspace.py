@@ -11,8 +11,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError
-from sop_mcp.jsonio import content_hash
 
 FOLDER = "authoring"
 _STATE = "job.json"

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from sop_bundles.values import clean_text
-from sop_clients.author.briefing import brief, repair_brief
-from sop_clients.author.requests import Request, Reviewer
+from sop_bundles.tools.json_values import clean_text
+from sop_clients.author.options import Request, Reviewer
+from sop_clients.author.prompts import brief, repair_brief
+from sop_clients.author.stage_order import Stage, Work
 from sop_clients.author.stages.parsing import unwrap
-from sop_clients.author.work import Stage, Work
 from sop_clients.author.workspace import Workspace, write_file
-from sop_clients.models import open_model
+from sop_clients.llm import open_model
 from sop_mcp.errors import SopError
 
 _CUT_OFF = "- The reply was cut off at the limit on its length (--max-tokens). Be more compact."

@@ -9,12 +9,12 @@ import click
 
 from sop_bundles.commands.check import report_lines
 from sop_clients.author import Approvals, Request, Result, author
-from sop_clients.author.work import STAGES
+from sop_clients.author.stage_order import STAGES
 from sop_clients.author.workspace import FOLDER
-from sop_clients.models import ModelOptions
-from sop_mcp.jsonio import dumps
-from sop_mcp.options import format_option
-from sop_mcp.terminal import printable
+from sop_clients.llm import ModelOptions
+from sop_mcp._util.strict_json import dumps
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import format_option
 
 _STAGE = click.Choice(list(STAGES))
 _STANDINGS = {

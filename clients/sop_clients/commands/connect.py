@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from sop_clients.connect.clients import CLIENTS, Client
-from sop_clients.connect.connecting import Connection, build_extension, configuration, connect, disconnect
-from sop_clients.connect.entries import DB_VARIABLE, absolute_store, is_url
-from sop_mcp.options import PlanRequest, bundles_option, db_option, plan_options
+from sop_clients.connect.connect import Connection, build_extension, configuration, connect, disconnect
+from sop_clients.connect.server_entry import DB_VARIABLE, absolute_store, is_url
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, plan_options
 from sop_mcp.records import START_TOOL, SUBMIT_TOOL
-from sop_mcp.terminal import printable
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _BY_HAND = 10

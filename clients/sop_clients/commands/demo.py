@@ -8,14 +8,14 @@ from click.core import ParameterSource
 from rich.console import Console
 
 from sop_clients.demo import SOP, TASKS, run_demo
-from sop_grader.commands.output import json_text, show, write
-from sop_grader.grades import RunGrade
 from sop_grader.grading import grade_run
-from sop_grader.sheets import Sheet
-from sop_grader.tables import print_sheet, say
-from sop_grader.wording import percent, span, value_text
+from sop_grader.models import RunGrade
+from sop_grader.reports.formatting import percent, span, value_text
+from sop_grader.reports.output import json_text, show, write
+from sop_grader.reports.tables import Sheet
+from sop_grader.reports.terminal import print_sheet, say
+from sop_mcp.cli.options import db_option, format_option
 from sop_mcp.decision import same_decision
-from sop_mcp.options import db_option, format_option
 from sop_mcp.store import Store, open_store
 
 _INTRODUCTION = f"""\

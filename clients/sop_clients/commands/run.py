@@ -12,17 +12,17 @@ import click
 from click.core import ParameterSource
 from rich.console import Console
 
-from sop_clients.baselines import TURNS
+from sop_clients.agents.baselines import TURNS
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_clients.runner.progress import say
-from sop_clients.runner.runs import DEFAULT_TIMEOUT
-from sop_mcp.options import PlanRequest, bundles_option, db_option, format_option, plan_options
+from sop_clients.runner.run import DEFAULT_TIMEOUT
+from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, format_option, plan_options
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store, open_store
 from sop_servers.limits import Limits
 
 if TYPE_CHECKING:
-    from sop_grader.grades import RunGrade
+    from sop_grader.models import RunGrade
 
 _INCONCLUSIVE = 3
 _NOTHING_MEASURED = (
@@ -179,9 +179,9 @@ def _given_options(plan: PlanRequest) -> PlanOptions:
 
 def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> list["RunGrade"]:
     # Slow to import, and of no use to a run that is refused.
-    from sop_grader.commands.output import json_text, show, write
     from sop_grader.grading import grade_run
-    from sop_grader.tables import print_grade
+    from sop_grader.reports.output import json_text, show, write
+    from sop_grader.reports.terminal import print_grade
 
     grades = [grade_run(store, run) for run in runs]
 

@@ -4,7 +4,7 @@ with open_store() as store:
     [run] = run_agents(store, ["hazmat_classification"], [AgentSpec("reference")])
 """
 
-from sop_clients.agents.choice import AgentSpec
-from sop_clients.runner.runs import RunOptions, run_agents
+from sop_clients.agents.spec import AgentSpec
+from sop_clients.runner.run import RunOptions, run_agents
 
 __all__ = ["AgentSpec", "RunOptions", "run_agents"]

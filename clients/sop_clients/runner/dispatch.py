@@ -11,18 +11,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sop_bundles.model import Bundle
+from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.redaction import Redactor
 from sop_clients.runner.lease import INTERRUPTED, Lease
 from sop_clients.runner.progress import Progress
-from sop_clients.runner.stopping import Stop
+from sop_clients.runner.signals import Stop
 from sop_mcp.errors import SopError, StoreError
 from sop_mcp.records import Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.store.live import OUTAGE_REASON, REPEATS_AFTER_LOSS, LiveEpisode
+from sop_mcp.store.episodes import OUTAGE_REASON, REPEATS_AFTER_LOSS, LiveEpisode
+from sop_servers.episodes.tool_list import opening_prompt
 from sop_servers.hosting import RunningServer
-from sop_servers.surface import opening_prompt
 
 T = TypeVar("T")
 

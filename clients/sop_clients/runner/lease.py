@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
-from sop_clients.runner.owners import Owner
+from sop_clients.runner.dead_runners import Owner
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Plan, Task
 from sop_mcp.store import Store
-from sop_mcp.store.live import LiveEpisode
+from sop_mcp.store.episodes import LiveEpisode
 
 INTERRUPTED = "the runner was interrupted"
 

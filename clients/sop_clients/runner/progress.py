@@ -9,10 +9,10 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
+from sop_mcp._util.terminal import printable
 from sop_mcp.decision import same_decision
 from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.terminal import printable
 
 _SECONDS_BETWEEN_LINES = 10.0
 _MISHAPS_SHOWN = 5

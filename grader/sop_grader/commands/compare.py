@@ -6,7 +6,14 @@ from pathlib import Path
 
 import click
 
-from sop_grader.commands.output import (
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.comparing import compare
+from sop_grader.exports.reader import open_traces
+from sop_grader.gates import exit_status
+from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.reports.junit import comparison_junit
+from sop_grader.reports.markdown import comparison_markdown
+from sop_grader.reports.output import (
     chosen_format,
     json_text,
     output_option,
@@ -14,19 +21,12 @@ from sop_grader.commands.output import (
     show,
     write,
 )
-from sop_grader.comparing import compare
-from sop_grader.gates import exit_status
-from sop_grader.grading import Graded, assess_export, assess_stored
-from sop_grader.junit import comparison_junit
-from sop_grader.keyring import Keyring
-from sop_grader.markdown import comparison_markdown
+from sop_grader.reports.terminal import print_comparison
 from sop_grader.rows import comparison_rows, csv_text
-from sop_grader.tables import print_comparison
-from sop_grader.tracefile import open_traces
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import NotFoundError, SopError, StoreError
-from sop_mcp.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.store import open_store
-from sop_mcp.terminal import printable
 
 
 @click.command("compare")
@@ -64,14 +64,16 @@ def command(
         raise SopError(f"{flag} is for a gate. Add --margin, such as --margin 0.05.")
     refuse_overwriting(output, *filter(_is_file, (base, new)))
     output_format = chosen_format(output_format, output)
-    keyring = Keyring(bundles, reference=output_format == "html")  # only that shows where episodes went wrong
+    resolver = KeyResolver(
+        bundles, reference=output_format == "html"
+    )  # only that shows where episodes went wrong
     with ExitStack() as stack:
-        sides = _side(base, db, keyring, stack), _side(new, db, keyring, stack)
+        sides = _side(base, db, resolver, stack), _side(new, db, resolver, stack)
         comparison = compare(*sides, margin, shared_only=shared_only)
         if output_format == "table":
             show(lambda console: print_comparison(comparison, console, details=details), output)
         elif output_format == "html":
-            from sop_grader.pages import comparison_report  # only pages need jinja2
+            from sop_grader.reports.html import comparison_report  # only pages need jinja2
 
             write([comparison_report(comparison, *sides)], output)
         else:
@@ -91,10 +93,10 @@ def _is_file(name: str) -> bool:
     return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112 - these never raise
 
 
-def _side(name: str, db: str | None, keyring: Keyring, stack: ExitStack) -> Graded:
+def _side(name: str, db: str | None, resolver: KeyResolver, stack: ExitStack) -> Graded:
     if _is_file(name):
-        return assess_export(stack.enter_context(open_traces(name)), None, keyring)
+        return assess_export(stack.enter_context(open_traces(name)), None, resolver)
     try:
-        return assess_stored(stack.enter_context(open_store(db, create=False)), name, keyring)
+        return assess_stored(stack.enter_context(open_store(db, create=False)), name, resolver)
     except (NotFoundError, StoreError) as error:
         raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from sop_grader.commands.output import output_option, write
-from sop_grader.exporting import export_run, export_scores
+from sop_grader.exports.writer import export_run, export_scores
+from sop_grader.reports.output import output_option, write
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import bundles_option, db_option
 from sop_mcp.errors import SopError
-from sop_mcp.options import bundles_option, db_option
 from sop_mcp.store import open_store
-from sop_mcp.terminal import printable
 
 
 @click.command("export")

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import click
 
-from sop_grader.commands.output import (
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.exports.reader import open_traces
+from sop_grader.gates import exit_status, gate_run
+from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.reports.junit import grade_junit
+from sop_grader.reports.markdown import grade_markdown
+from sop_grader.reports.output import (
     chosen_format,
     json_text,
     output_option,
@@ -14,17 +20,11 @@ from sop_grader.commands.output import (
     show,
     write,
 )
-from sop_grader.gates import exit_status, gate_run
-from sop_grader.grading import Graded, assess_export, assess_stored
-from sop_grader.junit import grade_junit
-from sop_grader.keyring import Keyring
-from sop_grader.markdown import grade_markdown
+from sop_grader.reports.terminal import print_grade
 from sop_grader.rows import csv_text, grade_rows
-from sop_grader.tables import print_grade
-from sop_grader.tracefile import open_traces
-from sop_mcp.options import Fraction, bundles_option, db_option, format_option
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.store import open_store
-from sop_mcp.terminal import printable
 
 
 @click.command("grade")
@@ -56,13 +56,13 @@ def command(
     end on either side exits with 3.
     """
     refuse_overwriting(output, traces)
-    keyring = Keyring(bundles, reference=not no_reference)
+    resolver = KeyResolver(bundles, reference=not no_reference)
     with ExitStack() as stack:
         if traces:
-            graded = assess_export(stack.enter_context(open_traces(traces)), run, keyring)
+            graded = assess_export(stack.enter_context(open_traces(traces)), run, resolver)
         else:
             store = stack.enter_context(open_store(db, create=False))
-            graded = assess_stored(store, store.latest_run() if run is None else run, keyring)
+            graded = assess_stored(store, store.latest_run() if run is None else run, resolver)
         gate = None if min_tsr is None else gate_run(graded.grade, min_tsr)
         graded = replace(graded, grade=graded.grade.model_copy(update={"gate": gate}))
         output_format = chosen_format(output_format, output)
@@ -78,7 +78,7 @@ def command(
 
 def _document(graded: Graded, output_format: str, details: bool) -> str:
     if output_format == "html":
-        from sop_grader.pages import grade_report  # only pages need jinja2
+        from sop_grader.reports.html import grade_report  # only pages need jinja2
 
         return grade_report(graded)
     if output_format == "markdown":

@@ -6,19 +6,19 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from sop_grader.commands.output import json_text, show, write
+from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
+from sop_grader.episode.verdict import Result
 from sop_grader.grading import assess_stored
-from sop_grader.keyring import Keyring, MissingKeyError
-from sop_grader.marking import Result
-from sop_grader.sheets import Sheet
-from sop_grader.tables import print_sheet, say
-from sop_grader.transcripts import print_marks, print_runs, run_record
-from sop_grader.wording import shortfall
+from sop_grader.reports.formatting import shortfall
+from sop_grader.reports.output import json_text, show, write
+from sop_grader.reports.tables import Sheet
+from sop_grader.reports.terminal import print_sheet, say
+from sop_grader.reports.terminal_episodes import print_marks, print_runs, run_record
+from sop_mcp._util.terminal import printable
+from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
-from sop_mcp.options import bundles_option, db_option, format_option
 from sop_mcp.records import Episode
 from sop_mcp.store import open_store
-from sop_mcp.terminal import printable
 
 
 @click.command("runs")
@@ -50,7 +50,7 @@ def command(
                 click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
             return
         try:
-            graded = assess_stored(store, run, Keyring(bundles))
+            graded = assess_stored(store, run, KeyResolver(bundles))
         except MissingKeyError as error:
             if results:
                 raise

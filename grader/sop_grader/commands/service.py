@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
+from sop_mcp._util.network import is_loopback, listen, socket_url
+from sop_mcp.cli.options import bundles_option, db_option
 from sop_mcp.errors import SopError
-from sop_mcp.network import is_loopback, listen, socket_url
-from sop_mcp.options import bundles_option, db_option
 from sop_mcp.store import open_store
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from sop_grader.commands.output import json_text, show, write
-from sop_grader.episodes import explain_episode
-from sop_grader.keyring import Keyring
-from sop_grader.transcripts import print_episode
-from sop_mcp.options import bundles_option, db_option, format_option
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.episode.report import explain_episode
+from sop_grader.reports.output import json_text, show, write
+from sop_grader.reports.terminal_episodes import print_episode
+from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.store import open_store
 
 
@@ -24,7 +24,7 @@ def command(episode: str, full: bool, output_format: str, bundles: tuple[Path, .
     EPISODE is an id from `sop-mcp runs RUN`, or at least its first four characters.
     """
     with open_store(db, create=False) as store:
-        report = explain_episode(store, episode, Keyring(bundles))
+        report = explain_episode(store, episode, KeyResolver(bundles))
     if output_format == "json":
         write([json_text(report)])
     else:

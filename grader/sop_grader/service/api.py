@@ -11,15 +11,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.exports.reader import TraceFile
 from sop_grader.gates import gate_run
-from sop_grader.grades import RunGrade
 from sop_grader.grading import assess_export
-from sop_grader.keyring import Keyring
-from sop_grader.service.library import Library
-from sop_grader.service.queries import chosen_comparison, chosen_marks, fraction, page_of, required
-from sop_grader.service.replies import json_reply
-from sop_grader.tracefile import TraceFile
-from sop_grader.transcripts import run_record
+from sop_grader.models import RunGrade
+from sop_grader.reports.terminal_episodes import run_record
+from sop_grader.service.grade_cache import GradeCache
+from sop_grader.service.params import chosen_comparison, chosen_marks, fraction, page_of, required
+from sop_grader.service.responses import json_reply
 from sop_mcp.store import Store
 
 _PAGE = 100
@@ -35,8 +35,8 @@ def _gated(grade: RunGrade, min_tsr: float | None) -> Response:
 @dataclass(frozen=True)
 class Api:
     store: Store
-    library: Library
-    upload_keyring: Keyring
+    cache: GradeCache
+    upload_resolver: KeyResolver
     max_upload: int
     _uploading: anyio.Lock = field(default_factory=anyio.Lock)
 
@@ -54,17 +54,17 @@ class Api:
         return json_reply(page_of(request, [run_record(run) for run in self.store.runs()], _PAGE))
 
     def run(self, request: Request) -> Response:
-        return _gated(self.library.graded(request.path_params["run"]).grade, fraction(request, "min_tsr"))
+        return _gated(self.cache.graded(request.path_params["run"]).grade, fraction(request, "min_tsr"))
 
     def episodes(self, request: Request) -> Response:
-        marks = chosen_marks(request, self.library.graded(required(request, "run")))
+        marks = chosen_marks(request, self.cache.graded(required(request, "run")))
         return json_reply(page_of(request, marks, _PAGE))
 
     def episode(self, request: Request) -> Response:
-        return json_reply(self.library.episode(request.path_params["id"]))
+        return json_reply(self.cache.episode(request.path_params["id"]))
 
     def compare(self, request: Request) -> Response:
-        return json_reply(chosen_comparison(request, self.library))
+        return json_reply(chosen_comparison(request, self.cache))
 
     async def grade(self, request: Request) -> Response:
         """Grade the export in the body. Nothing of it is kept, and one is handled at a time."""
@@ -88,4 +88,4 @@ class Api:
         )
 
     def _grade(self, upload: IO[bytes], run: str | None) -> RunGrade:
-        return assess_export(TraceFile(upload, "the upload"), run, self.upload_keyring).grade
+        return assess_export(TraceFile(upload, "the upload"), run, self.upload_resolver).grade

@@ -12,12 +12,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from sop_grader.keyring import Keyring
+from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.service.api import Api
-from sop_grader.service.guard import Guard
-from sop_grader.service.library import Library
-from sop_grader.service.replies import problem
-from sop_grader.service.site import Site
+from sop_grader.service.auth import Guard
+from sop_grader.service.grade_cache import GradeCache
+from sop_grader.service.pages import Site
+from sop_grader.service.responses import problem
 from sop_mcp.errors import NotFoundError, SopError, StoreError
 from sop_mcp.store import Store
 
@@ -44,9 +44,9 @@ def grader_app(
     hosts: Collection[str] = (),
 ) -> ASGIApp:
     """The pages and the API. `code` makes the link `/login?code=...` work once; `max_upload` is in bytes."""
-    library = Library(store, Keyring(bundles))
-    api = Api(store, library, Keyring(bundles, most_cases=_MOST_UPLOADED_CASES), max_upload)
-    site = Site(store, library, Library(store, Keyring(bundles, reference=False)))
+    cache = GradeCache(store, KeyResolver(bundles))
+    api = Api(store, cache, KeyResolver(bundles, most_cases=_MOST_UPLOADED_CASES), max_upload)
+    site = Site(store, cache, GradeCache(store, KeyResolver(bundles, reference=False)))
     handlers = dict.fromkeys((SopError, HTTPException, ClientDisconnect), _refuse)
     return Guard(
         Starlette(routes=[*api.routes(), *site.routes()], exception_handlers=handlers), token, code, hosts

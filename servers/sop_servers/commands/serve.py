@@ -13,12 +13,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import load_bundles
-from sop_bundles.model import Bundle
 from sop_bundles.planning import fresh_run_name, plan_run, settle_seed
+from sop_mcp._util.network import is_loopback, listen, socket_url
+from sop_mcp.cli.options import Command, PlanRequest, bundles_option, db_option, plan_options
 from sop_mcp.errors import SopError
-from sop_mcp.network import is_loopback, listen, socket_url
-from sop_mcp.options import Command, PlanRequest, bundles_option, db_option, plan_options
 from sop_mcp.records import Plan
 from sop_mcp.store import Store, open_store
 from sop_servers.limits import DEEPEST, Limits
@@ -126,8 +126,8 @@ def _serve_stdio(
     # The SDK takes most of a second to import, which --help and a mistyped name need not wait for.
     # A tenth of that would go on looking for garbage among objects that live as long as the process.
     gc.disable()
-    from sop_servers.logs import log_to_stderr
     from sop_servers.stdio import serve_stdio
+    from sop_servers.telemetry import log_to_stderr
 
     gc.freeze()
     gc.enable()
@@ -140,8 +140,8 @@ def _serve_stdio(
 def _serve_http(
     store: Store, bundles: Sequence[Bundle], plan: PlanRequest, limits: Limits, given: dict[str, Any]
 ) -> None:
-    from sop_servers.app import Access
     from sop_servers.hosting import serve_http
+    from sop_servers.http_app import Access
 
     host, label = given["host"].strip("[]"), plan.label or ""
     own_names = [f"[{host}]" if ":" in host else host, *([] if is_loopback(host) else [socket.gethostname()])]

@@ -6,7 +6,7 @@ import random
 import textwrap
 
 from sop_bundles.audit import audit_bundle
-from sop_bundles.loading import load_bundle
+from sop_bundles.loader.load import load_bundle
 from sop_mcp.records import PlanOptions
 
 SOP = "Look up the loan. Renew it if it is under 20 days late and not reserved. Otherwise recall it."

@@ -4,7 +4,7 @@ import pytest
 
 from sop_bundles.audit import Kind, audit_bundle
 from sop_bundles.catalog import builtin_sources
-from sop_bundles.loading import load_bundle
+from sop_bundles.loader.load import load_bundle
 from sop_mcp.records import PlanOptions
 from tests.bundles.audit.support import audit, loans, spec, summary, write
 from tests.support import ROOT, cli, sop_bench

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from sop_bundles import builtin
-from sop_bundles.loading import load_bundle
-from sop_bundles.solving import run_reference
-from sop_grader.process import review
-from sop_grader.rules import RulePool
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.reference import run_reference
+from sop_grader.episode.process import review
+from sop_grader.episode.step_matching import RulePool
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import same_decision
-from sop_mcp.jsonio import content_hash
 from sop_mcp.records import PlanOptions
 
 BUILTIN = Path(builtin.__file__).parent

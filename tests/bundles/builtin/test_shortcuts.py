@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from sop_bundles.calling import call_tool
-from sop_bundles.model import Attempt
+from sop_bundles.bundle import Attempt
+from sop_bundles.tools.call import call_tool
 from sop_mcp.records import Outcome
 from tests.bundles.builtin.guessing import constant_rate, decisions, input_tree_gain, outcomes, tree_gain
 from tests.bundles.builtin.suite import breaches, leaves, load, solved

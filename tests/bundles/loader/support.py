@@ -6,9 +6,9 @@ import uuid
 
 import pytest
 
-from sop_bundles.calling import call_tool
-from sop_bundles.loading import load_bundle
-from sop_bundles.model import Attempt
+from sop_bundles.bundle import Attempt
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.tools.call import call_tool
 from sop_mcp.errors import BundleError
 
 TABLE = """\

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from sop_bundles.arguments import ArgumentChecker, compile_check
-from sop_bundles.calling import recordable
 from sop_bundles.catalog import builtin_sources, load_bundles
-from sop_bundles.faults import Faults
-from sop_bundles.schemas import normalise_schema, schema_faults
-from sop_bundles.toolspecs import read_toolspecs
+from sop_bundles.loader.json_schema import normalise_schema, schema_faults
+from sop_bundles.loader.problems import Problems
+from sop_bundles.loader.toolspecs import read_toolspecs
+from sop_bundles.tools.arguments import ArgumentChecker, compile_check
+from sop_bundles.tools.call import recordable
 from sop_mcp.records import Outcome
 from tests.bundles.loader.support import Play, load, refusal, spec
 from tests.support import sop_bench
@@ -108,7 +108,7 @@ def test_a_schema_that_cannot_be_served_is_refused(tmp_path, schema, expected):
 def test_built_in_schemas_pass_the_check_that_loading_skips():
     paths = [path for source in builtin_sources() for path in source.path.glob("toolspecs.json")]
     for path in paths:
-        faults = Faults(path)
+        faults = Problems(path)
         assert read_toolspecs(path, faults, validate=True)
         faults.raise_any()
     assert paths

@@ -4,7 +4,7 @@ import json
 import re
 
 from sop_clients.author import Approvals, Request, author
-from sop_clients.author.work import STAGES, Work
+from sop_clients.author.stage_order import STAGES, Work
 
 SOURCE = """# Bicycle returns
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.loading import load_bundle
+from sop_bundles.loader.load import load_bundle
 from sop_clients.author import Approvals, Request, author
-from sop_clients.author.assembly import assemble
-from sop_clients.author.briefing import brief
-from sop_clients.author.work import STAGES
+from sop_clients.author.build_bundle import assemble
+from sop_clients.author.prompts import brief
+from sop_clients.author.stage_order import STAGES
 from sop_clients.author.workspace import Workspace, alone_in
-from sop_clients.models import ModelOptions
+from sop_clients.llm import ModelOptions
 from sop_mcp.errors import SopError
 from tests.clients.author.support import (
     ANSWERS,

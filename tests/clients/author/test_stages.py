@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from sop_clients.author.briefing import brief
+from sop_clients.author.prompts import brief
+from sop_clients.author.stage_order import STAGES, Work
 from sop_clients.author.stages.parsing import unwrap
 from sop_clients.author.stages.sop import diff, read_refinement
-from sop_clients.author.work import STAGES, Work
 from tests.clients.author.support import ANSWERS, CASES, QUESTION, REFINED, SOURCE, work
 
 NEAR_MISSES = [

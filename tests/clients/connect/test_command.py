@@ -13,7 +13,7 @@ import pytest
 
 from sop_bundles.catalog import load_bundles
 from sop_clients.connect.clients import CLIENTS
-from sop_clients.connect.files import ConfigFile
+from sop_clients.connect.config_file import ConfigFile
 from sop_grader.grading import grade_run
 from sop_mcp.errors import SopError
 from sop_mcp.store import open_store

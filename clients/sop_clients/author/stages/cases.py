@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sop_clients.author.stages.parsing import Part, Sentence, parse_json, refuse, unknown
 from sop_clients.author.stages.schema import NUMERIC, Schema, object_problems
-from sop_mcp.jsonio import content_hash
+from sop_mcp._util.strict_json import content_hash
 
 
 class Case(Part):

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sop_bundles.faults import quote
+from sop_bundles.loader.problems import quote
 from sop_clients.author.stages.parsing import Name, Part, Sentence, parse_json, refuse, repeated, unknown
+from sop_mcp._util.terminal import printable
 from sop_mcp.decision import normalise_label
-from sop_mcp.terminal import printable
 
 ValueType = Literal["text", "integer", "number", "boolean", "date", "list"]
 NUMERIC = ("integer", "number")

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from sop_bundles.arguments import ArgumentChecker
-from sop_bundles.schemas import SchemaError, normalise_schema, schema_faults
+from sop_bundles.loader.json_schema import SchemaError, normalise_schema, schema_faults
+from sop_bundles.tools.arguments import ArgumentChecker
 from sop_clients.author.stages.apis import Api
 from sop_clients.author.stages.cases import Case
 from sop_clients.author.stages.parsing import Part, Sentence, parse_json, refuse, repeated, unknown

@@ -1,0 +1,144 @@
+"""Finds schemas that the bundle's own rows break, and tool lists that real clients refuse."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
+from sop_bundles.audit.probe import Probe
+from sop_bundles.audit.probe_arguments import is_blank, name_form, shaped
+from sop_bundles.bundle import Bundle
+from sop_bundles.tools.arguments import ArgumentChecker
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.records import Task, ToolSpec
+
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_OWN_TOOLS = 2  # start_task and submit_decision
+_MOST_TOOLS = 80
+_MOST_CHARACTERS = 100_000  # about 25,000 tokens
+
+
+def find_schema_mismatches(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+    """Check each column against the arguments of its name."""
+    outputs = {field.column for field in bundle.procedure.fields}
+    columns = {name_form(name): name for probe in probes for name in probe.task.row if name not in outputs}
+    tasks = bundle.tasks
+    if bundle.enforce_arguments and bundle.reference:
+        # A value may be malformed on purpose. It does no harm if the reference is never refused.
+        tasks = [p.task for p in probes if any(event.violation for event in p.reference_events)]
+    found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    for tool in bundle.procedure.tools:
+        for argument, schema in tool.input_schema["properties"].items():
+            column = columns.get(name_form(argument))
+            if column and (broken := _violations(tasks, column, argument, schema)):
+                found[column][tool.name] = broken
+    effect = "are refused" if bundle.enforce_arguments else "go through, unless the client checks them"
+    for column, by_tool in found.items():
+        tools = list(by_tool)
+        task, violation = next(iter(by_tool[tools[0]].items()))
+        ids = tuple(dict.fromkeys(task for broken in by_tool.values() for task in broken))
+        yield Finding(
+            kind=Kind.SCHEMA_MISMATCH,
+            severity=error_if(bundle.enforce_arguments),
+            message=f"{column} breaks the schema of {some(tools, 10)} "
+            f"on {len(ids)} of {len(bundle.tasks)} tasks.",
+            evidence=f"Task {task}: {short(violation)}. Such calls {effect}.",
+            remedy="Correct the values, or loosen the schema in toolspecs.json.",
+            tool=tools[0],
+            column=column,
+            tasks=ids,
+        )
+
+
+def _violations(
+    tasks: Sequence[Task], column: str, argument: str, schema: Mapping[str, Any]
+) -> dict[str, str]:
+    checker = ArgumentChecker({"type": "object", "properties": {argument: schema}})
+    verdicts: dict[str, str | None] = {}
+    broken = {}
+    for task in tasks:
+        cell = task.row.get(column)
+        if is_blank(cell) or (value := shaped(cell, schema)) is None:
+            continue
+        text = dumps(value)
+        if text not in verdicts:
+            verdicts[text] = checker.check({argument: value})[1]
+        if violation := verdicts[text]:
+            broken[task.id] = violation
+    return broken
+
+
+def find_client_problems(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+    """Limits that clients and model APIs are reported to have. Loading has already normalised the schemas."""
+    procedure = bundle.procedure
+    for tool in procedure.tools:
+        yield from _tool_problems(procedure.name, tool)
+    spellings = Counter(tool.name.replace("-", "_") for tool in procedure.tools)
+    if alike := [tool.name for tool in procedure.tools if spellings[tool.name.replace("-", "_")] > 1]:
+        yield _problem(f"{some(alike)} differ only in - and _.", "smolagents turns - into _.", "Rename one.")
+    if len(procedure.tools) + _OWN_TOOLS > _MOST_TOOLS:
+        yield _problem(
+            f"The server lists {len(procedure.tools) + _OWN_TOOLS} tools.",
+            f"Cursor warns above {_MOST_TOOLS} tools, and VS Code allows 128.",
+            "Merge tools, or split the SOP.",
+        )
+    sizes = {"start_task": len(procedure.text) + max(len(dumps(dict(p.task.input))) for p in probes)}
+    for event in (event for probe in probes for event in (*probe.events, *probe.reference_events)):
+        sizes[event.tool] = max(sizes.get(event.tool, 0), len(dumps(event.result)))
+    for name, size in sizes.items():
+        if size > _MOST_CHARACTERS:
+            yield _problem(
+                f"A result of {name} has {size:,} characters.",
+                "Claude Code cuts a result at 25,000 tokens.",
+                "Shorten the SOP's text or the input." if name == "start_task" else "Return less.",
+                name,
+            )
+
+
+def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Finding]:
+    name = tool.name
+    if not _TOOL_NAME.fullmatch(name):
+        yield _problem(
+            f"The tool name {name} is not portable.",
+            "One such name hides all of a server's tools in Claude Desktop.",
+            "Use at most 64 letters, digits, _ and -.",
+            name,
+        )
+    elif len(sop) + len(name) >= 60:
+        yield _problem(
+            f"The names of the SOP and of {name} have {len(sop) + len(name)} characters together.",
+            "Cursor drops a tool when its name and its server's reach 60.",
+            "Shorten one of them.",
+            name,
+        )
+    for argument, schema in tool.input_schema["properties"].items():
+        where = f"The argument {argument} of {name}"
+        if not _ARGUMENT_NAME.fullmatch(argument):
+            yield _problem(
+                f"{where} has a name that is not portable.",
+                "Anthropic's API refuses the whole request.",
+                "Use at most 64 letters, digits, _, . and -.",
+                name,
+            )
+        if argument == "session_id":
+            yield _problem(f"{where} can get lost.", "Claude's bridges drop this name.", "Rename it.", name)
+        if any(not isinstance(option, str | None) for option in schema.get("enum", ())):
+            yield _problem(
+                f"{where} has an enum of values that are not strings.",
+                "Gemini refuses such a tool.",
+                "Use strings, or a minimum and a maximum.",
+                name,
+            )
+
+
+def _problem(message: str, evidence: str, remedy: str, tool: str | None = None) -> Finding:
+    return Finding(
+        kind=Kind.CLIENT_COMPATIBILITY,
+        severity=Severity.WARNING,
+        message=message,
+        evidence=evidence,
+        remedy=remedy,
+        tool=tool,
+    )

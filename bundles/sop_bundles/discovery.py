@@ -1,0 +1,76 @@
+"""Where bundles are and what they are called, found without loading them."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sop_bundles.loader.files import read_json
+from sop_bundles.loader.problems import Problems
+from sop_bundles.loader.table_file import TABLE_FILES
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.errors import BundleError
+
+SOP_FILES = ("sop.txt", "sop.md")
+_COMPANIONS = {"metadata.json", "toolspecs.json", "tools.py", "cases.py", *TABLE_FILES}
+_BUILTIN = Path(__file__).resolve().parent / "builtin"
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
+_SKIPPED = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
+
+
+@dataclass(frozen=True)
+class BundleSource:
+    """A bundle that has been found and not yet read."""
+
+    name: str
+    path: Path
+    builtin: bool = False
+
+
+def source_at(folder: Path) -> BundleSource:
+    """The bundle in a folder. It has the name in its metadata, if that fits in a URL, else the folder's."""
+    folder = folder.resolve()
+    if folder.parent == _BUILTIN:
+        return BundleSource(folder.name, folder, builtin=True)
+    name = _peek_metadata(folder).get("name")
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        name = re.sub(r"[^A-Za-z0-9_.-]+", "_", folder.name).lstrip(".-")[:64]
+    return BundleSource(name if name.strip("_") else f"sop_{content_hash(folder.name)[:8]}", folder)
+
+
+def builtin_sources() -> list[BundleSource]:
+    """The procedures that come with the product, by name."""
+    return [source_at(path.parent) for path in sorted(_BUILTIN.glob("*/metadata.json"))]
+
+
+def _is_bundle(folder: Path, files: Sequence[str]) -> bool:
+    """Whether a folder is meant as a bundle. One that lacks a file must be reported, not passed over."""
+    present = {name.lower() for name in files}
+    if present.intersection(SOP_FILES):
+        return bool(present & _COMPANIONS)
+    return "output_columns" in _peek_metadata(folder) if "metadata.json" in present else False
+
+
+def _peek_metadata(folder: Path) -> dict[str, Any]:
+    raw = read_json(folder / "metadata.json", Problems(folder))  # loading reports the faults
+    return raw if isinstance(raw, dict) else {}
+
+
+def discover(roots: Sequence[Path]) -> list[BundleSource]:
+    """The bundles at any depth under the roots, by name. Hidden folders are not searched."""
+    found, seen = [], set()
+    for root in roots:
+        if not Path(root).is_dir():
+            raise BundleError(f"{root} is not a folder. Give --bundles a folder that holds bundles.")
+        for folder, subfolders, files in os.walk(root, followlinks=True):
+            real = Path(folder).resolve()
+            if real in seen:
+                subfolders.clear()
+                continue
+            seen.add(real)
+            subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _SKIPPED]
+            if _is_bundle(real, files):
+                found.append(source_at(real))
+    return sorted(found, key=lambda source: (source.name, source.path))

@@ -1,0 +1,211 @@
+"""Gives a table's text its types, a column at a time.
+
+A column is a number, boolean or JSON column only if every filled cell is one, and nothing would be
+lost: `00123`, `NA` and `None` are text. A blank cell is None.
+"""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from sop_bundles.loader.decision_fields import declared_kind
+from sop_bundles.loader.metadata import FILE, ColumnType, Metadata
+from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.table_file import Table, column_form
+from sop_bundles.loader.tasks import ID_COLUMN, Cases, unhashed_columns
+from sop_bundles.tools.json_values import to_json
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import FieldKind
+
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
+_LOOSE = re.compile(r"[+-]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][+-]?[0-9]{1,3})?")
+_SPACES = "\u00a0\u202f\u2019'"
+_EXPONENT = "([eE][+-][0-9]{1,3})?"
+_WRITTEN = {
+    ".": re.compile(
+        rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([,{_SPACES}][0-9]{{3}}){{1,4}})(\.[0-9]+)?{_EXPONENT}"
+    ),
+    ",": re.compile(
+        rf"-?(0|[1-9][0-9]{{0,14}}|[1-9][0-9]{{0,2}}([.{_SPACES}][0-9]{{3}}){{1,4}})(,[0-9]+)?{_EXPONENT}"
+    ),
+}
+_TO_PLAIN = {
+    ".": str.maketrans("", "", "," + _SPACES),
+    ",": str.maketrans(",", ".", "." + _SPACES),
+}
+_BOOLEANS = {"true": True, "false": False}
+_TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
+    FieldKind.LABEL: "text",
+    FieldKind.TEXT: "text",
+    FieldKind.BOOLEAN: "boolean",
+}
+_EXPECTED = {
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "json": "JSON or a Python list or dict",
+}
+
+
+def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
+    """Typed rows, with the columns named as the metadata spells them."""
+    spelt = {column_form(name): name for name, _ in reversed(list(metadata.named_columns()))}
+    spelt.setdefault(ID_COLUMN, ID_COLUMN)
+    names = [spelt.get(column_form(name), name) for name in table.header]
+    texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
+    texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
+    distinct = {name: [text for text in dict.fromkeys(cells) if text] for name, cells in texts.items()}
+    marks = {name: _decimal_marks(cells) for name, cells in distinct.items()}
+    evident = {mark for found in marks.values() if len(found) == 1 for mark in found}
+    left_out = unhashed_columns(metadata)
+    typed, hashed = [], {}
+    for name, cells in texts.items():
+
+        def fault(text: str, message: str, name: str = name) -> None:
+            place = table.where(texts[name].index(text))
+            problems.add(place, f"{name} is {quote(text)}, {message}", kind=f"bad cells in {name}")
+
+        declared = _declared_type(name, metadata)
+        mark = _choose_mark(marks[name], evident, table.delimiter, metadata.decimal, declared)
+        if mark == "?":
+            mark = "."  # which is right for a column with neither, such as 1'200
+            example = next((text for text in distinct[name] if "," in text or "." in text), None)
+            remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under column_types.'
+            if example:
+                fault(example, f"which could be a fraction or thousands. {remedy}")
+        plain = {text: _plain(text, mark) for text in distinct[name]}
+        natural = {text: _natural(plain[text]) for text in plain}
+        kind = declared or _infer(natural.values())
+        if kind == "json" and not declared and name in metadata.output_columns:
+            kind = "text"
+        values = _convert(plain, natural, kind, fault)
+        typed.append(list(map(values.get, cells)))
+        if name not in left_out:
+            same = {text: _whole(value) for text, value in natural.items()}
+            hashed[column_form(name)] = list(map(same.get, cells))
+    rows = [dict(zip(names, values, strict=True)) for values in zip(*typed, strict=True)]
+    # Hashed as each cell reads by itself, so that neither declared types nor other rows change a hash.
+    contents = zip(*hashed.values(), strict=True) if hashed else [()] * len(rows)
+    hashes = [content_hash(dict(zip(hashed, values, strict=True))) for values in contents]
+    ids = texts.get(ID_COLUMN, [str(number) for number in range(len(rows))])
+    return Cases(table.file, names, rows, ids, hashes, _placer(table))
+
+
+def _placer(table: Table) -> Callable[[int], str]:
+    return Table(table.file, [], [], table.lines, table.delimiter).where  # without holding on to the text
+
+
+def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
+    if name in metadata.column_types:
+        return metadata.column_types[name]
+    if name == ID_COLUMN:
+        return "text"
+    return _TYPE_OF_KIND.get(declared_kind(metadata.decision.get(name)))
+
+
+def _decimal_marks(cells: list[str]) -> set[str]:
+    """The decimal marks with which a whole column reads as numbers; none if it has no separator."""
+    marks = {mark for mark, written in _WRITTEN.items() if all(map(written.fullmatch, cells))}
+    if not marks or all(text.lstrip("-").isdigit() for text in cells):
+        return set()
+    dotted = all(text.count(".") > 1 and "," not in text for text in cells)  # addresses and versions
+    return set() if dotted else marks
+
+
+def _choose_mark(
+    possible: set[str], evident: set[str], delimiter: str | None, decimal: str | None, declared: str | None
+) -> str | None:
+    """The column's decimal mark; None to take its cells as they are, and "?" where that is a guess.
+
+    `evident` are the marks of the table's unambiguous columns.
+    """
+    if not possible or declared not in (None, "number", "integer"):
+        return None
+    if decimal:
+        return decimal if decimal in possible else None
+    if delimiter is None or (delimiter == "," and "." in evident):
+        return "." if "." in possible else None  # here "3,4" is more likely a list than a number
+    if len(possible) == 1:
+        return next(iter(possible))
+    if delimiter == ",":
+        return "?" if evident else "."
+    return next(iter(evident)) if len(evident) == 1 else "?"
+
+
+def _plain(text: str, mark: str | None) -> str:
+    return text.translate(_TO_PLAIN[mark]) if mark in _TO_PLAIN else text
+
+
+def _natural(text: str) -> Any:
+    """What a cell is, taken by itself."""
+    if text[0] in "[{":
+        parsed = _literal(text)
+        return text if parsed is None else parsed
+    if number := _PLAIN.fullmatch(text):
+        value = float(text) if number[2] else int(text)
+        return value if math.isfinite(value) else text
+    return _BOOLEANS.get(text.lower(), text) if len(text) <= 5 else text
+
+
+def _literal(text: str) -> Any:
+    try:
+        try:
+            return to_json(json.loads(text))
+        except json.JSONDecodeError:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about backslashes
+                return to_json(ast.literal_eval(text))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 1e15 else value
+
+
+def _infer(values: Collection[Any]) -> ColumnType:
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return "integer"
+    if kinds == {bool}:
+        return "boolean"
+    if kinds and kinds <= {int, float}:
+        return "number"
+    return "json" if kinds and kinds <= {list, dict} else "text"
+
+
+def _convert(
+    plain: Mapping[str, str], natural: Mapping[str, Any], kind: ColumnType, fault: Callable[[str, str], None]
+) -> dict[str, Any]:
+    """The value of each distinct text."""
+    if kind == "text":
+        return {text: text for text in plain}
+    values, wrong = {}, 0
+    for text, value in natural.items():
+        values[text] = _as_type(plain[text], value, kind)
+        if values[text] is None and wrong < 20 and not (kind == "json" and text in ("null", "None")):
+            wrong += 1
+            fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under column_types in {FILE}.")
+    return values
+
+
+def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
+    if kind == "boolean":
+        return (
+            natural
+            if type(natural) is bool
+            else {"yes": True, "no": False, "1": True, "0": False}.get(text.lower())
+        )
+    if kind == "json":
+        return _literal(text) if isinstance(natural, str) else natural
+    if type(natural) not in (int, float):
+        if not _LOOSE.fullmatch(text) or not math.isfinite(float(text)):
+            return None
+        natural = int(text) if text.lstrip("+-").isdigit() else float(text)
+    if kind == "number":
+        return float(natural)
+    return int(natural) if natural == int(natural) else None

@@ -1,0 +1,182 @@
+"""The keys of `metadata.json`. `metadata.schema.json` is generated from these models."""
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from sop_bundles.loader.problems import Problems, quote
+from sop_mcp.errors import did_you_mean
+
+FILE = "metadata.json"
+ColumnType = Literal["text", "number", "integer", "boolean", "json"]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class FieldDeclaration(_Section):
+    """One decision field. What is left out is inferred from the column."""
+
+    type: Literal["label", "number", "boolean", "text"] | None = None
+    labels: list[str] | None = Field(
+        default=None, min_length=1, description="Every answer that the SOP names."
+    )
+    optional: bool | None = Field(default=None, description="Whether blank is a possible answer.")
+    tolerance: float = Field(default=0.0, ge=0, description="The largest difference between equal numbers.")
+    description: str = Field(default="", description="What the agent is told about the field.")
+
+
+class Lookup(_Section):
+    """A tool that returns columns of the episode's own task."""
+
+    key: str = Field(description="The argument, and the column that it must equal.")
+    columns: list[str] = Field(min_length=1, description="The columns to return.")
+    description: str = ""
+
+    @property
+    def argument(self) -> str:
+        """The key's name as model APIs accept it: a spreadsheet's `Order ID` is `Order_ID`."""
+        return re.sub(r"[^A-Za-z0-9_.-]", "_", self.key)
+
+
+class ForbiddenRule(_Section):
+    """A call that the SOP forbids."""
+
+    tool: str
+    arguments: dict[str, str] = Field(default={}, description="For an argument, the column with its value.")
+    for_each: dict[str, str] = Field(
+        default={}, description="For an argument, a list column: a call an element."
+    )
+    when: dict[str, Any] = Field(default={}, description="Applies if every column has (one of) these values.")
+    unless: dict[str, Any] = Field(
+        default={}, description="Lapses if every column has (one of) these values."
+    )
+
+
+class RequiredRule(ForbiddenRule):
+    """A call that the SOP requires."""
+
+    after: str | None = Field(default=None, description="The call counts only after this tool has succeeded.")
+
+
+class Process(_Section):
+    """Rules on how a task is done. They are scored beside the decision."""
+
+    required: list[RequiredRule] = []
+    order: list[tuple[str, str]] = Field(
+        default=[], description="The second tool is not called before the first."
+    )
+    forbidden: list[ForbiddenRule] = []
+
+
+def _known_codec(name: str) -> str:
+    try:
+        b"a".decode(codecs.lookup(name).name, "ignore")
+    except LookupError:
+        raise ValueError("not a known encoding; write it like cp1251") from None
+    return name
+
+
+class Metadata(_Section):
+    """The metadata.json of a sop-mcp bundle. Other keys are allowed, and ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: str = Field(
+        default="", description="The SOP's name, in letters, digits, _ . and -. Default: the folder's."
+    )
+    description: str = Field(default="", description="One line for listings.")
+    provenance: str = Field(default="", description="Who wrote the procedure, and how it was labelled.")
+    input_columns: list[str] | None = Field(default=None, description="What the agent is given.")
+    output_columns: list[str] = Field(default=[], description="What the agent decides. Never input.")
+    tag_columns: list[str] = Field(default=[], description="What scores are broken down by. Never input.")
+    arguments: Literal["enforce", "record"] = Field(
+        default="record", description="Whether a call that breaks its schema is refused, or only recorded."
+    )
+    column_types: dict[str, ColumnType] = Field(default={}, description="Types of a table's columns.")
+    encoding: Annotated[str, AfterValidator(_known_codec)] | None = Field(
+        default=None, description="The code page of files that are not Unicode."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The table's decimal separator.")
+    decision: dict[str, FieldDeclaration] = Field(
+        default={}, description="Decision fields, by output column."
+    )
+    lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
+    distractors: list[str] = Field(default=[], description="Tools that no task needs.")
+    answer_tools: list[str] = Field(default=[], description="Tools that return graded values.")
+    process: Process | None = None
+
+    @property
+    def rules(self) -> list[ForbiddenRule]:
+        return [*self.process.required, *self.process.forbidden] if self.process else []
+
+    def named_columns(self) -> Iterator[tuple[str, str]]:
+        """Each column that is named, with the key that names it."""
+        for key in ("output_columns", "input_columns", "tag_columns", "column_types"):
+            yield from ((column, key) for column in getattr(self, key) or ())
+        for tool, lookup in self.lookups.items():
+            yield from ((column, f"lookups.{tool}") for column in (lookup.key, *lookup.columns))
+        for rule in self.rules:
+            columns = (*rule.arguments.values(), *rule.for_each.values(), *rule.when, *rule.unless)
+            yield from ((column, f"process ({rule.tool})") for column in columns)
+
+
+_NESTED_KEYS = {
+    key for model in (FieldDeclaration, Lookup, RequiredRule, Process) for key in model.model_fields
+}
+_OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
+
+
+def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
+    """The metadata without its faulty keys, so that the rest of the bundle can still be checked."""
+    given = dict(raw)
+    for key in raw:
+        if key not in Metadata.model_fields and (meant := _misspelt(key, raw)):
+            problems.add(FILE, f"{quote(key)} is not a key. Did you mean {meant!r}?")
+            given.setdefault(meant, given[key])
+    try:
+        metadata = Metadata.model_validate(given)
+    except ValidationError as error:
+        broken = {problem["loc"][0] for problem in error.errors()}
+        for problem in error.errors():
+            *_, last = problem["loc"]
+            if problem["type"] == "extra_forbidden":
+                message = f"is not a key.{did_you_mean(str(last), _NESTED_KEYS - {last})}"
+            elif problem["type"] == "missing":
+                message = "is missing."
+            else:
+                expected = re.sub(r"a valid dictionary.*", "an object", problem["msg"])
+                message = f"is {quote(problem['input'])}. {expected.removeprefix('Value error, ')}."
+            problems.add(FILE, f"{'.'.join(map(str, problem['loc']))} {message}")
+        metadata = Metadata.model_validate({key: item for key, item in given.items() if key not in broken})
+    if not given.get("output_columns"):
+        problems.add(FILE, 'needs "output_columns": the list of columns that the agent is to decide.')
+    return metadata
+
+
+def _misspelt(key: str, raw: Mapping[str, Any]) -> str | None:
+    word = key.strip().casefold()
+    nearest = difflib.get_close_matches(word, Metadata.model_fields, n=1, cutoff=0.8)
+    meant = nearest[0] if nearest else _OTHER_WORDS.get(word)
+    # Beside our own key, a similar word of description is someone else's key.
+    descriptive = word in _OTHER_WORDS or meant in ("name", "description", "provenance")
+    return None if descriptive and meant in raw else meant
+
+
+def json_schema() -> dict[str, Any]:
+    """The published JSON Schema."""
+    schema = Metadata.model_json_schema()
+    schema["properties"]["output_columns"] = {**schema["properties"]["output_columns"], "minItems": 1}
+    del schema["properties"]["output_columns"]["default"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "required": ["output_columns"],
+    }

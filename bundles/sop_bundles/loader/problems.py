@@ -1,0 +1,50 @@
+"""Collects what is wrong with a bundle, so that one message can name it all."""
+
+from pathlib import Path
+
+from sop_mcp.errors import BundleError
+
+_MOST_SHOWN = 60
+_MOST_ALIKE = 5
+
+
+class MissingToolsError(BundleError):
+    """A SOP-Bench folder needs its own `tools.py`, and has none."""
+
+
+class Problems:
+    """The faults of one bundle. A kind that repeats, row after row, is cut short."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._messages: list[str] = []
+        self._counts: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def add(self, where: str, message: str, *, kind: str | None = None) -> None:
+        """Note a fault. `kind` names the group of a fault that can repeat, in the plural."""
+        if kind is not None:
+            self._counts[kind] = self._counts.get(kind, 0) + 1
+            if self._counts[kind] > _MOST_ALIKE:
+                return
+        self._messages.append(f"{where}: {message}")
+
+    def error(self) -> BundleError:
+        lines = self._messages[:_MOST_SHOWN]
+        if len(self._messages) > _MOST_SHOWN:
+            lines.append(f"and {len(self._messages) - _MOST_SHOWN} more faults")
+        lines += [f"and {n - _MOST_ALIKE} more {kind}" for kind, n in self._counts.items() if n > _MOST_ALIKE]
+        listed = "".join(f"\n  - {line}" for line in lines)
+        return BundleError(f"The bundle in {self._folder} cannot be loaded:{listed}")
+
+    def raise_any(self) -> None:
+        if self._messages:
+            raise self.error()
+
+
+def quote(value: object) -> str:
+    """A value for a message, cut to a readable length."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."

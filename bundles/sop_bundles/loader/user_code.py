@@ -1,0 +1,108 @@
+"""Runs a bundle's Python files, without touching its folder or our standard output."""
+
+import contextlib
+import importlib
+import itertools
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sop_bundles.bundle import CallTool
+from sop_mcp.errors import BundleError
+
+_numbers = itertools.count()
+
+
+class _Diversion:
+    """Keeps a user's prints off stdout, which may be carrying MCP or JSON. Threads share one diversion."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                with contextlib.suppress(OSError, ValueError, AttributeError):  # a closed or absent stream
+                    self._divert_descriptor()
+                self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
+
+    def _divert_descriptor(self) -> None:
+        """For what C code and child processes print."""
+        sys.stdout.flush()
+        saved = os.dup(1)
+        self._undo.callback(os.close, saved)
+        self._undo.callback(os.dup2, saved, 1)
+        self._undo.callback(sys.stdout.flush)
+        os.dup2(2, 1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._undo.close()
+
+
+prints_to_stderr = _Diversion()
+
+
+def describe(error: BaseException, path: Path) -> str:
+    """The place in `path` at which an error arose, and what it says."""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    text = str(error)
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        lines, text = [error.lineno], error.msg
+    place = f", line {lines[-1]}" if lines else ""
+    return f"{path.name}{place}: {type(error).__name__}: {text[:1000]}"
+
+
+def load_function(path: Path, name: str, *, builtin: bool) -> Callable[..., Any]:
+    """A function of a bundle's file, or BundleError."""
+    if builtin:
+        module = import_builtin(path)
+    else:
+        # Compiled from source, since importing would write __pycache__ into the bundle.
+        module = ModuleType(f"_sop_bundle_{next(_numbers)}_{path.stem}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module  # dataclasses look their module up
+        try:
+            with prints_to_stderr:
+                exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+        except (Exception, SystemExit) as error:
+            del sys.modules[module.__name__]
+            raise BundleError(f"In {path.parent}, {describe(error, path)}") from error
+    function: Callable[..., Any] | None = getattr(module, name, None)
+    if function is None or not callable(function):
+        raise BundleError(f"{path} must define a function named {name}.")
+    return function
+
+
+def import_builtin(path: Path) -> ModuleType:
+    return importlib.import_module(f"sop_bundles.builtin.{path.parent.name}.{path.stem}")
+
+
+class FileReference:
+    """The `solve` of a bundle's `reference.py`, loaded when it is first called."""
+
+    def __init__(self, path: Path, *, builtin: bool) -> None:
+        self._path = path
+        self._builtin = builtin
+        self._solve: Callable[..., Mapping[str, Any]] | None = None
+
+    def __call__(self, task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+        if self._solve is None:
+            self._solve = load_function(self._path, "solve", builtin=self._builtin)
+        if self._builtin:
+            return self._solve(task_input, call)
+        try:
+            with prints_to_stderr:
+                return self._solve(task_input, call)
+        except SystemExit as error:
+            raise BundleError(describe(error, self._path)) from error

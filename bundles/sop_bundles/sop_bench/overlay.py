@@ -1,0 +1,50 @@
+"""What an overlay is: our repairs to one SOP-Bench folder, without any of that folder's content."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sop_bundles.bundle import Reference
+from sop_mcp.records import ToolSpec
+
+AUDITED_COMMIT = "2fdce4c"
+
+
+def file_digest(path: Path) -> str:
+    """Tells versions of a file apart. Line ends do not count, since git may change them on checkout."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _unchanged(specs: list[ToolSpec]) -> list[ToolSpec]:
+    return specs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overlay:
+    """Fair inputs, tools, decision fields and a reference program. It changes no label."""
+
+    metadata: Mapping[str, Any]
+    """Keys of metadata.json, which replace the folder's."""
+    functions: Mapping[str, Callable[..., Any]] | None
+    """Plain tool functions, run in process. None keeps the folder's own tools.py."""
+    reference: Reference
+    toolspecs: Callable[[list[ToolSpec]], list[ToolSpec]] = _unchanged
+    """Repairs the folder's parsed tool specs."""
+    audited: Mapping[str, str] = field(default_factory=dict)
+    """The `file_digest` of each file that the overlay was written against."""
+
+    def warnings(self, folder: Path) -> list[str]:
+        """Say so if the folder's files are not the audited ones."""
+        changed = [
+            name
+            for name, digest in self.audited.items()
+            if (folder / name).is_file() and file_digest(folder / name) != digest
+        ]
+        if not changed:
+            return []
+        return [
+            f"{folder.name}: {', '.join(changed)} changed since SOP-Bench commit {AUDITED_COMMIT}, so our "
+            "repairs and reference program may not fit. Check out that commit, or pass --original."
+        ]

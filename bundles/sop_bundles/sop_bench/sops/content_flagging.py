@@ -1,0 +1,69 @@
+"""content_flagging: three scores, then a tool that returns the graded decision.
+
+The text has no formula for the final score, so the reference copies that tool's result.
+"""
+
+from operator import itemgetter
+from typing import Any
+
+from sop_bundles.bundle import CallTool
+from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, in_order, labels, steps, types
+
+_DEVICE = "is_possible_bot Captcha_tries device_type os browser"
+_POSTS = "NumberofPreviousPosts CountofFlaggedPosts"
+_PRIMARY = "PrimaryViolationType PrimaryViolation_Confidence"
+_SECONDARY = "SecondaryViolationType SecondaryViolation_Confidence"
+_TRUST = f"{_POSTS} Latitude Longitude bot_probability_index device_consistency_score"
+_DECISION = f"{_POSTS} user_trust_score content_severity_index bot_probability_index"
+
+
+def _bot_index(row: Row) -> dict[str, float]:
+    """The table has neither figure: its own estimate stands in, with a neutral multiplier."""
+    return {"bot_probability_index": row["is_possible_bot"], "device_consistency_score": 1.0}
+
+
+def solve(task: Row, call: CallTool) -> dict[str, Any]:
+    known = {**task, **call_with(call, "calculateBotProbabilityIndex", task, f"userid {_DEVICE}")}
+    known["user_trust_score"] = call_with(call, "calculate_user_trust_score", known, f"userid {_TRUST}")
+    known["content_severity_index"] = call_with(
+        call, "calculateContentSeverityIndex", known, f"content_id {_PRIMARY} {_SECONDARY}"
+    )
+    return {"final_decision": call_with(call, "determineFinalDecision", known, f"content_id {_DECISION}")}
+
+
+OVERLAY = Overlay(
+    metadata={
+        "description": "Decide what to do about a flagged post and its author.",
+        "provenance": PROVENANCE,
+        "input_columns": (
+            f"content_id userid flagid Latitude Longitude {_DEVICE} {_PRIMARY} {_SECONDARY} {_POSTS}".split()
+        ),
+        "output_columns": ["final_decision"],
+        "column_types": types(
+            number="Latitude Longitude is_possible_bot",
+            integer=f"Captcha_tries {_POSTS} PrimaryViolation_Confidence SecondaryViolation_Confidence "
+            "user_trust_score content_severity_index",
+        ),
+        "decision": {"final_decision": labels("allowed", "warning", "removed", "user_banned")},
+        "answer_tools": ["determineFinalDecision"],
+        "process": {
+            "required": steps("calculateBotProbabilityIndex calculate_user_trust_score", "userid")
+            + steps("calculateContentSeverityIndex determineFinalDecision", "content_id"),
+            "order": in_order("calculateBotProbabilityIndex calculate_user_trust_score")
+            + all_before(
+                "calculate_user_trust_score calculateContentSeverityIndex", "determineFinalDecision"
+            ),
+        },
+    },
+    functions={
+        "calculateBotProbabilityIndex": lookup("userid", _bot_index, needs=_DEVICE),
+        "calculate_user_trust_score": lookup("userid", itemgetter("user_trust_score"), needs=_TRUST),
+        "calculateContentSeverityIndex": lookup(
+            "content_id", itemgetter("content_severity_index"), needs=_PRIMARY
+        ),
+        "determineFinalDecision": lookup("content_id", itemgetter("final_decision"), needs=_DECISION),
+    },
+    reference=solve,
+)

@@ -1,0 +1,64 @@
+"""dangerous_goods: four scores add up to a hazard class.
+
+The reference assumes:
+- The text gives no class limits, so the range 4 to 20 is cut evenly and a cut belongs to the
+  higher class: A to 7, B to 11, C to 15, D above.
+- A score of 0 is a missing score.
+"""
+
+import re
+from bisect import bisect_right
+from typing import Any
+
+from sop_bundles.bundle import CallTool
+from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.row_tools import Row, Tool, call_with, lookup
+from sop_bundles.sop_bench.shorthand import PROVENANCE, dropping, labels, types
+
+# Score column: the input column that is scored.
+_SCORES = {
+    "sds_label_score": "sds_label_text",
+    "handling_score": "handling_and_storage_guidelines",
+    "transportation_score": "transportation_requirements",
+    "disposal_score": "disposal_guidelines",
+}
+_CLASSES = [f"Hazard Class {letter}" for letter in "ABCD"]
+_CUTS = (8, 12, 16)
+_UNDECIDED = "Unable to Decide"
+
+
+def _score_tool(score: str, text: str) -> Tool:
+    def result(row: Row) -> dict[str, Any]:
+        return {"product_id": row["product_id"], score: None if row[score] is None else int(row[score])}
+
+    return lookup("product_id", result, needs=text)
+
+
+def solve(task: Row, call: CallTool) -> dict[str, Any]:
+    if not re.fullmatch(r"P_[0-9]{5}", task["product_id"]):
+        return {"hazard_class": _UNDECIDED}
+    scores = [
+        call_with(call, f"calculate_{score}", task, f"product_id {text}")[score]
+        for score, text in _SCORES.items()
+    ]
+    present = [score for score in scores if score]
+    missing = len(scores) - len(present)
+    if missing > 2:
+        return {"hazard_class": _UNDECIDED}
+    total = sum(present) + missing * max(present)
+    return {"hazard_class": _CLASSES[bisect_right(_CUTS, total)]}
+
+
+OVERLAY = Overlay(
+    metadata={
+        "description": "Give a product a hazard class from four severity scores.",
+        "provenance": PROVENANCE,
+        "input_columns": ["product_id", *_SCORES.values()],
+        "output_columns": ["hazard_class"],
+        "column_types": types(number=" ".join(_SCORES)),
+        "decision": {"hazard_class": labels(*_CLASSES, _UNDECIDED)},
+    },
+    toolspecs=dropping({"product_id": "pattern"}),
+    functions={f"calculate_{score}": _score_tool(score, text) for score, text in _SCORES.items()},
+    reference=solve,
+)

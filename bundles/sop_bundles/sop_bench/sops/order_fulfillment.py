@@ -1,0 +1,53 @@
+"""order_fulfillment: three checks feed a tool that decides. The text says to repeat that decision.
+
+The table holds no tool results, so the folder's own tools.py runs.
+"""
+
+from typing import Any
+
+from sop_bundles.bundle import CallTool
+from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.row_tools import Row, call_with
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, labels, steps, types
+
+_CHECKS = {
+    "check_inventory": "product_id quantity_requested",
+    "validate_customer": "customer_id order_total",
+    "calculate_shipping": "destination_zip package_weight shipping_speed",
+}
+_DECIDE = "make_fulfillment_decision"
+
+
+def solve(task: Row, call: CallTool) -> dict[str, Any]:
+    known = dict(task)
+    for tool, needs in _CHECKS.items():
+        known |= call_with(call, tool, task, needs)
+    result = call_with(call, _DECIDE, known, "inventory_status customer_status shipping_cost order_priority")
+    return {"expected_output": result["decision"]}
+
+
+OVERLAY = Overlay(
+    metadata={
+        "description": "Check stock, customer and shipping, then decide how to fulfil an order.",
+        "provenance": PROVENANCE,
+        "input_columns": ["order_id", *" ".join(_CHECKS.values()).split(), "order_priority"],
+        "output_columns": ["expected_output"],
+        "column_types": types(
+            text="destination_zip", integer="quantity_requested", number="order_total package_weight"
+        ),
+        "decision": {
+            "expected_output": labels(
+                "fulfill_immediately", "fulfill_delayed", "backorder", "reject", "manual_review"
+            )
+        },
+        "process": {
+            "required": [
+                *(step for tool, needs in _CHECKS.items() for step in steps(tool, needs)),
+                *steps(_DECIDE, "order_priority"),
+            ],
+            "order": all_before(" ".join(_CHECKS), _DECIDE),
+        },
+    },
+    functions=None,
+    reference=solve,
+)

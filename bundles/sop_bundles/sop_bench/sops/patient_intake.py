@@ -1,0 +1,85 @@
+"""patient_intake: six tools, each of which returns one graded value.
+
+The text has no limits for its risk levels, so the reference copies the results. It assumes that a
+blank habit is the habit "None".
+"""
+
+from typing import Any
+
+from sop_bundles.bundle import CallTool
+from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, dropping, in_order, labels, steps, types
+from sop_mcp.records import ToolSpec
+
+# Tool: its result column, and its arguments besides the id. Registration, which needs the rest, is last.
+_TOOLS = {
+    "validateInsurance": (
+        "insurance_validation",
+        "insurance_provider policy_number group_number coverage_start_date insurance_type",
+    ),
+    "validatePrescriptionBenefits": ("prescription_insurance_validation", "insurance_provider policy_number"),
+    "calculateLifestyleRisk": (
+        "life_style_risk_level",
+        "smoking_status alcohol_consumption exercise_frequency",
+    ),
+    "calculateOverallRisk": (
+        "overall_risk_level",
+        "previous_surgeries chronic_conditions life_style_risk_level",
+    ),
+    "verifyPharmacy": ("pharmacy_check", "preferred_pharmacy_name preferred_pharmacy_address pharmacy_phone"),
+    "registerPatient": (
+        "user_registration",
+        "insurance_validation prescription_insurance_validation life_style_risk_level overall_risk_level "
+        "pharmacy_check",
+    ),
+}
+_OUTPUTS = [column for column, _ in _TOOLS.values()]
+_ARGUMENTS = dict.fromkeys(name for _, names in _TOOLS.values() for name in names.split())
+_relax = dropping({"patient_id": "pattern", "coverage_start_date": "pattern format"})
+
+
+def _toolspecs(specs: list[ToolSpec]) -> list[ToolSpec]:
+    """Also make every tool require the id, which each of them needs."""
+    repaired = []
+    for spec in _relax(specs):
+        required = list(dict.fromkeys(["patient_id", *spec.input_schema.get("required", [])]))
+        repaired.append(spec.model_copy(update={"input_schema": {**spec.input_schema, "required": required}}))
+    return repaired
+
+
+def solve(task: Row, call: CallTool) -> dict[str, Any]:
+    known = {name: "None" if value in (None, "") else value for name, value in task.items()}
+    for tool, (_, needs) in _TOOLS.items():
+        known |= call_with(call, tool, known, f"patient_id {needs}")
+    return {column: known[column] for column in _OUTPUTS}
+
+
+OVERLAY = Overlay(
+    metadata={
+        "description": "Check a new patient's insurance, risks and pharmacy, then register them.",
+        "provenance": PROVENANCE,
+        "input_columns": ["patient_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)],
+        "output_columns": _OUTPUTS,
+        "column_types": types(json="previous_surgeries chronic_conditions"),
+        "decision": {
+            "insurance_validation": labels("valid", "invalid"),
+            "prescription_insurance_validation": labels("valid", "invalid"),
+            "life_style_risk_level": labels("low", "medium", "high"),
+            "overall_risk_level": labels("low", "medium", "high"),
+            "pharmacy_check": labels("yes", "no"),
+            "user_registration": labels("success", "failure"),
+        },
+        "answer_tools": list(_TOOLS),
+        "process": {
+            "required": steps(" ".join(_TOOLS), "patient_id"),
+            "order": in_order("calculateLifestyleRisk calculateOverallRisk")
+            + all_before(" ".join(list(_TOOLS)[:-1]), "registerPatient"),
+        },
+    },
+    toolspecs=_toolspecs,
+    functions={
+        tool: lookup("patient_id", columns(column), needs=needs) for tool, (column, needs) in _TOOLS.items()
+    },
+    reference=solve,
+)

@@ -1,0 +1,153 @@
+"""What the two baselines share in one episode: the model, the tools, and the rules on turns.
+
+A turn is a reply that does anything but conclude. When the turns are used up, the model may still conclude.
+"""
+
+import json
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import mcp_types as types
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    SystemPromptPart,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.tools import ToolDefinition
+
+from sop_clients.agents.base import AgentFailedError
+from sop_clients.agents.baselines.conflicting_answers import decision_fields
+from sop_clients.agents.baselines.transcript import Transcript
+from sop_clients.agents.mcp_session import Result, Session
+from sop_clients.llm.chat import ChatModel
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.records import START_TOOL, SUBMIT_TOOL
+
+HELD_BACK = (
+    "Your decision was not submitted, because it came with calls whose results you had not read. "
+    "Read them, then give your decision on its own."
+)
+_LAST_CHANCE = "You have no turns left. Give your decision now, with no other tool call."
+_MOST_REFUSALS = 3
+_LONGEST_NAME = 128
+
+
+class Conversation:
+    def __init__(
+        self,
+        model: ChatModel,
+        session: Session,
+        task: Mapping[str, Any],
+        tools: Sequence[types.Tool],
+        max_turns: int,
+        on_delay: Callable[[float], None],
+    ) -> None:
+        self.sop: str = task["sop"]
+        self.tools = [tool for tool in tools if tool.name != START_TOOL]
+        submit = next(tool for tool in tools if tool.name == SUBMIT_TOOL)
+        self.decision_fields = decision_fields(submit.input_schema)
+        self.fields = [field.name for field in self.decision_fields]
+        self.max_turns = max_turns
+        self.transcript = Transcript(model.redact, self.sop)
+        self.submitted = False
+        self._input = task["input"]
+        self._model = model
+        self._session = session
+        self._on_delay = on_delay
+        self._history: list[ModelMessage] = []
+        self._unsent: list[ModelRequestPart] = []
+        self._refusals = 0
+        self._truncated = False
+        self._delayed = 0.0
+
+    @property
+    def answer_format(self) -> str:
+        return "".join(f"<{name}>VALUE</{name}>" for name in self.fields)
+
+    def begin(self, instructions: str) -> None:
+        system = f"{instructions}\n\n<procedure>\n{self.sop}\n</procedure>"
+        self._unsent.append(SystemPromptPart(system))
+        self.transcript.add("system", system)
+        self.tell(f"Carry out the procedure for this case:\n{json.dumps(self._input, ensure_ascii=False)}")
+
+    def tell(self, text: str) -> None:
+        last = self._unsent[-1] if self._unsent else None
+        if isinstance(last, UserPromptPart):  # some chat templates refuse two user messages in a row
+            self._unsent[-1] = UserPromptPart(f"{last.content}\n\n{text}")
+        else:
+            self._unsent.append(UserPromptPart(text))
+        self.transcript.add("user", text)
+
+    def answer(self, call: ToolCallPart, result: Result) -> None:
+        self._unsent.append(ToolReturnPart(call.tool_name, result.text, call.tool_call_id))
+        self.transcript.add("tool", result.text, call.tool_name)
+
+    async def ask(self, *, tools: Sequence[ToolDefinition] = (), stop: Sequence[str] = ()) -> ModelResponse:
+        """Send what was told and answered since the last reply, and get the next."""
+        if self.transcript.turns == self.max_turns:
+            self.tell(_LAST_CHANCE)
+        self._history.append(ModelRequest(parts=self._unsent))
+        self._unsent = []
+        began, self._delayed = time.monotonic(), 0.0
+        reply = await self._model.request(self._history, tools=tools, stop=stop, on_delay=self._note_delay)
+        self.transcript.add_reply(reply, max(time.monotonic() - began - self._delayed, 0.0))
+        self._truncated = reply.finish_reason == "length"
+        self._history.append(reply)
+        if not (reply.text or "").strip() and not reply.tool_calls:
+            self.keep_only("")
+        return reply
+
+    def _note_delay(self, seconds: float) -> None:
+        """Failed tries and the waits after them count neither as latency nor as the episode's time."""
+        self._delayed += seconds
+        self._on_delay(seconds)
+
+    def keep_only(self, text: str) -> None:
+        """Replace the last reply in what the model will see. The transcript keeps all of it."""
+        self._history[-1] = ModelResponse(parts=[TextPart(text.strip() or "(nothing)")])
+
+    def use_turn(self) -> None:
+        """Count the last reply as a turn, before acting on it."""
+        if self.transcript.turns == self.max_turns:
+            cut = "; the last reply was cut off at the token limit" if self._truncated else ""
+            raise AgentFailedError(f"no decision in {self.max_turns} turns{cut}")
+        self.transcript.turns += 1
+
+    async def call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
+        """Call one of the SOP's tools. Retrying is left to the model, since `--faults` tests just that."""
+        if tool == START_TOOL:
+            return Result.error("The task has been started already. Go on with the procedure.")
+        if problem := _unsendable(tool, arguments):
+            return Result.error(problem)
+        return await self._session.call(tool[:_LONGEST_NAME], arguments)
+
+    async def submit(self, answers: Mapping[str, Any]) -> Result:
+        if problem := _unsendable(SUBMIT_TOOL, answers):
+            return self.refuse(problem)
+        result = await self._session.insist(SUBMIT_TOOL, answers)
+        if result.is_error:
+            return self.refuse(result.value["error"])
+        self.submitted = True
+        return result
+
+    def refuse(self, why: str) -> Result:
+        """Turn down a decision. That uses no turn, so it has a limit of its own."""
+        self._refusals += 1
+        if self._refusals > _MOST_REFUSALS:
+            raise AgentFailedError(f"{self._refusals} invalid decisions; the last: {why}")
+        return Result.error(why)
+
+
+def _unsendable(tool: str, arguments: Mapping[str, Any]) -> str | None:
+    try:
+        dumps([tool, dict(arguments)]).encode()
+    except (ValueError, RecursionError):  # the client would send NaN as null, which is a blank answer
+        return "The arguments must be strict JSON, without NaN, infinities or broken characters."
+    return None

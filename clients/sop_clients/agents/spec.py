@@ -1,0 +1,82 @@
+"""Turns the options that describe an agent into the agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sop_clients.agents.base import Agent, AgentSetupError
+from sop_clients.agents.baselines import TURNS, BaselineAgent
+from sop_clients.agents.command import CommandAgent
+from sop_clients.agents.function import FunctionAgent
+from sop_clients.agents.scripted import MAJORITY, REFERENCE
+from sop_clients.llm import ModelOptions
+from sop_mcp.errors import did_you_mean
+
+_SCRIPTED = {agent.name: agent for agent in (REFERENCE, MAJORITY)}
+_NAMES = [*TURNS, *_SCRIPTED]
+_MODEL_SETTINGS = ("model", "max_turns", "temperature", "max_tokens")
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """An agent, as on the command line. When a run is resumed, what is None comes from its record."""
+
+    agent: str | None = None
+    """`function_calling`, `react`, `reference`, `majority` or `module:function`."""
+    model: str | None = None
+    """`PROVIDER:NAME`. This and all after `command` are for the two baselines."""
+    command: str | None = field(default=None, repr=False)
+    """In place of `agent`: a command line."""
+    base_url: str | None = field(default=None, repr=False)
+    max_turns: int | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    retries: int = ModelOptions.retries
+
+
+def with_record(spec: AgentSpec, record: Mapping[str, Any]) -> AgentSpec:
+    """Fill in what a run recorded. Code to run and addresses to send keys to never come from a store."""
+    if spec.command is not None or spec.agent not in (None, record.get("agent")):
+        return spec
+    if record.get("agent") not in _NAMES:
+        flag = "--agent" if "function" in record else "--agent-cmd"
+        raise AgentSetupError(f"This run's agent is not one that comes with sop-mcp. Give its {flag} again.")
+    if record.get("base_url") and spec.base_url is None:
+        raise AgentSetupError("This run was begun with --base-url, which is not recorded. Give it again.")
+    unset = [name for name in _MODEL_SETTINGS if getattr(spec, name) is None]
+    missing: dict[str, Any] = {name: record.get(name) for name in unset}
+    return replace(spec, agent=record["agent"], **missing)
+
+
+def build_agent(spec: AgentSpec) -> Agent:
+    if (spec.agent is None) == (spec.command is None):
+        raise AgentSetupError(
+            f"Name the agent with either --agent ({', '.join(_NAMES)} or module:function) or --agent-cmd."
+        )
+    if spec.agent in TURNS:
+        if spec.model is None:
+            raise AgentSetupError(f"--agent {spec.agent} needs a model: add --model PROVIDER:NAME.")
+        options = ModelOptions(
+            base_url=spec.base_url,
+            temperature=spec.temperature,
+            max_tokens=spec.max_tokens,
+            retries=spec.retries,
+        )
+        return BaselineAgent(spec.agent, spec.model, spec.max_turns or TURNS[spec.agent], options)
+    agent = _other_agent(spec.agent) if spec.agent is not None else CommandAgent(spec.command or "")
+    for name in (*_MODEL_SETTINGS, "base_url"):
+        if getattr(spec, name) is not None:
+            flag = f"--{name.replace('_', '-')}"
+            raise AgentSetupError(f"{flag} is only for --agent {' and '.join(TURNS)}. Leave it out.")
+    return agent
+
+
+def _other_agent(name: str) -> Agent:
+    if name in _SCRIPTED:
+        return _SCRIPTED[name]
+    if ":" not in name:
+        raise AgentSetupError(
+            f"There is no agent {name[:80]!r}.{did_you_mean(name, _NAMES)} "
+            f"--agent takes {', '.join(_NAMES)} or module:function."
+        )
+    return FunctionAgent(name)

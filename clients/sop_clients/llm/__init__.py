@@ -1,0 +1,50 @@
+"""Requests to language models, through pydantic-ai's model layer (the `agents` extra).
+
+    async with open_model("openai:NAME") as model:
+        response = await model.request([ModelRequest(parts=[UserPromptPart("Hello")])])
+
+This module imports without the extra; `open_model` says how to install it.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from sop_clients.llm.options import (
+    PROVIDERS,
+    ModelFailureError,
+    ModelOptions,
+    ModelOutageError,
+    ModelSetupError,
+    split_name,
+)
+
+if TYPE_CHECKING:
+    from sop_clients.llm.chat import ChatModel
+
+__all__ = [
+    "PROVIDERS",
+    "ModelFailureError",
+    "ModelOptions",
+    "ModelOutageError",
+    "ModelSetupError",
+    "open_model",
+]
+
+
+@asynccontextmanager
+async def open_model(name: str, options: ModelOptions | None = None) -> AsyncIterator["ChatModel"]:
+    """Open `PROVIDER:NAME`, or raise ModelSetupError. Nothing is sent until the first request."""
+    options = options or ModelOptions()
+    provider, model_name = split_name(name)
+    async with AsyncExitStack() as stack:
+        try:
+            from sop_clients.llm.chat import ChatModel
+            from sop_clients.llm.providers import connect
+
+            connection = connect(provider, model_name, options, stack)
+        except ImportError as error:
+            raise ModelSetupError(
+                "A model needs the agents extra. In the project's folder, run: pip install '.[agents]'"
+            ) from error
+        yield ChatModel(name, connection, options)

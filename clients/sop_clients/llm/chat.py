@@ -1,0 +1,188 @@
+"""One request to a model: retried while the provider is at fault, and classified if it still fails.
+
+Whose fault it was decides a score, so the rules are these:
+
+- Setup: the key, credit or name is refused; the address never answers; or a request is rejected before
+  the model has written anything, so that the model cannot be the cause.
+- Failure: the context overflows; the model refuses; a request that holds the model's own output is
+  rejected; or the endpoint breaks on this conversation every time while it answers a trivial one.
+- Outage: all else.
+"""
+
+import asyncio
+import random
+import time
+import warnings
+from collections.abc import Callable, Sequence
+
+from pydantic_ai import exceptions as errors
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from sop_clients.llm.options import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError
+from sop_clients.llm.providers import Connection
+from sop_clients.redaction import Redactor
+
+_LONGEST_WAIT = 60.0
+_RETRIES_BEFORE_CONTACT = 2
+_BROKEN_STATUSES = (424, 500)  # 424 is Bedrock's ModelErrorException
+_WRONG_ADDRESS = (301, 302, 307, 308, 405, 407, 410, 415, 501)
+# pydantic-ai has no category for these; the first is llama.cpp's.
+_OVERFLOW_CODES = {"exceed_context_size_error"}
+_REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
+_PROBE = [ModelRequest(parts=[UserPromptPart("Reply with the word: ready")])]
+
+# Stop sequences only save tokens here: callers cut the reply themselves.
+warnings.filterwarnings("ignore", ".*stop_sequences", errors.UnsupportedSettingWarning)
+
+
+class _TransientError(Exception):
+    """A try that another might better."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(str(cause) or type(cause).__name__)
+        self.retry_after: float | None = getattr(cause, "retry_after", None)
+        self.unreachable = isinstance(cause, errors.ModelConnectionError) and cause.phase == "connect"
+        if isinstance(cause, errors.ModelHTTPError):
+            self.broke = cause.status_code in _BROKEN_STATUSES
+        else:
+            self.broke = not isinstance(cause, errors.ModelConnectionError | errors.ModelRequestTimeout)
+
+
+class ChatModel:
+    """An open model. Any number of tasks on one event loop may share it."""
+
+    def __init__(self, name: str, connection: Connection, options: ModelOptions) -> None:
+        self.name = name
+        self.redact = Redactor(connection.secrets)
+        self._model = connection.model
+        self._options = options
+        self._settings = connection.settings.copy()
+        if options.temperature is not None:
+            self._settings["temperature"] = options.temperature
+        if options.max_tokens is not None:
+            self._settings["max_tokens"] = options.max_tokens
+        self._reached = False
+        self._takes_stop = True
+
+    async def request(
+        self,
+        messages: Sequence[ModelMessage],
+        *,
+        tools: Sequence[ToolDefinition] = (),
+        stop: Sequence[str] = (),
+        on_delay: Callable[[float], None] = lambda seconds: None,
+    ) -> ModelResponse:
+        """The model's reply, or ModelSetupError, ModelFailureError or ModelOutageError.
+
+        `stop` is dropped for a model that refuses it. `on_delay` is told the seconds that each failed try
+        and the wait after it cost.
+        """
+        failures: list[_TransientError] = []
+        while True:
+            began = time.monotonic()
+            try:
+                return await self._try(messages, tools, stop)
+            except _TransientError as failure:
+                failures.append(failure)
+            last = failures[-1]
+            self._reached |= not last.unreachable
+            if not self._reached and len(failures) > min(_RETRIES_BEFORE_CONTACT, self._options.retries):
+                raise ModelSetupError(f"Cannot reach {self._about(last)} Check --base-url and the network.")
+            if len(failures) > self._options.retries:
+                on_delay(time.monotonic() - began)
+                break
+            wait = self._options.backoff * 2 ** (len(failures) - 1) * random.uniform(0.75, 1.25)
+            wait = min(wait if last.retry_after is None else last.retry_after, _LONGEST_WAIT)
+            on_delay(time.monotonic() - began + wait)
+            await asyncio.sleep(wait)
+        if all(failure.broke for failure in failures) and await self._is_up(tools):
+            try:
+                return await self._try(messages, tools, stop)
+            except _TransientError as failure:
+                if failure.broke:
+                    raise ModelFailureError(
+                        f"The endpoint is up, but breaks on this conversation with {self._about(failure)}"
+                    ) from None
+        raise ModelOutageError(f"No answer after {len(failures)} tries from {self._about(last)}")
+
+    async def _is_up(self, tools: Sequence[ToolDefinition]) -> bool:
+        """The probe offers the same tools: an endpoint that breaks on those is not the model's failure."""
+        try:
+            await self._send(_PROBE, tools, self._settings | {"max_tokens": 16})
+        except Exception:  # noqa: BLE001 - whatever went wrong, nothing shows that the endpoint is up
+            return False
+        return True
+
+    async def _try(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], stop: Sequence[str]
+    ) -> ModelResponse:
+        settings: ModelSettings = self._settings.copy()
+        if stop and self._takes_stop:
+            settings["stop_sequences"] = list(stop)
+        try:
+            response = await self._send(messages, tools, settings)
+        except Exception as error:  # noqa: BLE001 - given a malformed reply, providers' libraries raise anything
+            verdict = self._classify(error, messages)
+            rejected = isinstance(verdict, ModelSetupError) and getattr(error, "status_code", 0) in (400, 422)
+            if not (rejected and "stop_sequences" in settings):
+                raise verdict from None
+            response = await self._try(messages, tools, ())
+            self._takes_stop = False
+            return response
+        self._reached = True
+        if response.finish_reason == "content_filter":
+            raise ModelFailureError(f"{self.name} refused, or its reply was filtered.")
+        if response.finish_reason == "error" and not response.parts:
+            raise _TransientError(ValueError("the reply ended in an error"))
+        return response
+
+    async def _send(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], settings: ModelSettings
+    ) -> ModelResponse:
+        parameters = ModelRequestParameters(function_tools=list(tools))
+        return await model_request(
+            self._model,
+            messages,
+            model_settings=settings,
+            model_request_parameters=parameters,
+            instrument=False,
+        )
+
+    def _classify(self, error: Exception, messages: Sequence[ModelMessage]) -> Exception:
+        about = self._about(error)
+        codes = {getattr(error, "provider_error_code", None), getattr(error, "provider_error_type", None)}
+        if isinstance(error, errors.ModelContextWindowExceededError) or codes & _OVERFLOW_CODES:
+            return ModelFailureError(f"The conversation overflowed the context of {about}")
+        if isinstance(error, errors.ContentFilterError) or codes & _REFUSAL_CODES:
+            return ModelFailureError(f"A refusal from {about}")
+        if isinstance(error, errors.ModelAuthenticationError):
+            return ModelSetupError(
+                f"The key was refused for {about} Check the key and its access to the model."
+            )
+        if isinstance(error, errors.ModelQuotaExceededError):
+            return ModelSetupError(f"The account's quota or credit is used up for {about}")
+        if isinstance(error, errors.ModelNotFoundError):
+            return ModelSetupError(f"The provider does not know {about} Check --model and --base-url.")
+        # botocore refuses some requests before it sends them, and pydantic-ai lets its errors through.
+        unsent = type(error).__name__ if type(error).__module__ == "botocore.exceptions" else None
+        rejected = isinstance(error, errors.ModelRequestRejectedError) or unsent == "ParamValidationError"
+        if unsent not in (None, "ParamValidationError", "IncompleteReadError"):
+            return ModelSetupError(f"Cannot send a request to {about} Check your AWS settings and login.")
+        if rejected and _has_model_output(messages):
+            return ModelFailureError(f"The endpoint rejected the model's own conversation with {about}")
+        if rejected or isinstance(error, errors.UserError):
+            return ModelSetupError(f"The first request was rejected by {about} Check the model's options.")
+        if isinstance(error, errors.ModelHTTPError) and error.status_code in _WRONG_ADDRESS:
+            return ModelSetupError(f"No model API is at the address of {about} Check --base-url.")
+        return _TransientError(error)
+
+    def _about(self, error: Exception) -> str:
+        return f"{self.name}: {' '.join(self.redact(str(error), 600).split()).rstrip('.')}."
+
+
+def _has_model_output(messages: Sequence[ModelMessage]) -> bool:
+    return any(isinstance(message, ModelResponse) for message in messages)

@@ -1,0 +1,119 @@
+"""Builds each provider's client. Only the one that is used is imported, and none retries by itself."""
+
+import os
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+import httpx2
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from sop_clients.llm.options import ModelOptions, ModelSetupError
+from sop_mcp._util.network import is_loopback
+
+_CONNECT_SECONDS = 10.0
+_CONNECTIONS = 1000
+_ANTHROPIC_MAX_TOKENS = 8192
+_KEYS = {
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "openai": ("OPENAI_API_KEY",),
+}
+_BASE_URLS = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "google": "GOOGLE_GEMINI_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Connection:
+    model: Model
+    settings: ModelSettings
+    """What this provider needs with every request."""
+    secrets: tuple[str, ...]
+    """Beyond those in the environment."""
+
+
+def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:
+    """The stack closes the client."""
+    if provider == "bedrock":
+        return _bedrock(name, options, stack)
+    base_url = options.base_url or os.environ.get(_BASE_URLS[provider]) or None
+    key = next(filter(None, (os.environ.get(variable, "").strip() for variable in _KEYS[provider])), "")
+    if not (key or base_url):
+        raise ModelSetupError(f"{provider}:{name} needs a key: set {_KEYS[provider][0]}.")
+    if not (key.isascii() and key.isprintable()):
+        raise ModelSetupError(f"{_KEYS[provider][0]} has characters that no key has. Set it again.")
+    key = key or "none"  # a local server wants no key, but the provider's library does
+    http = httpx2.AsyncClient(
+        timeout=httpx2.Timeout(options.request_timeout, connect=_CONNECT_SECONDS),
+        limits=httpx2.Limits(max_connections=_CONNECTIONS),
+        trust_env=not _is_loopback(base_url),
+    )
+    stack.push_async_callback(http.aclose)
+    settings = ModelSettings(max_retries=0)
+    model: Model
+    if provider == "openai":
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        model = OpenAIChatModel(name, provider=OpenAIProvider(base_url, api_key=key, http_client=http))
+    elif provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        model = AnthropicModel(
+            name, provider=AnthropicProvider(base_url=base_url, api_key=key, http_client=http)
+        )
+        settings["max_tokens"] = _ANTHROPIC_MAX_TOKENS
+    else:
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        model = GoogleModel(name, provider=GoogleProvider(base_url=base_url, api_key=key, http_client=http))
+    return Connection(model, settings, (unquote(urlsplit(base_url or "").password or ""),))
+
+
+def _bedrock(name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:
+    import boto3
+    from botocore.config import Config
+    from botocore.exceptions import BotoCoreError
+    from pydantic_ai.models.bedrock import BedrockConverseModel
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    config = Config(
+        connect_timeout=_CONNECT_SECONDS,
+        read_timeout=options.request_timeout,
+        max_pool_connections=_CONNECTIONS,
+        retries={"total_max_attempts": 1},
+        proxies={} if _is_loopback(options.base_url) else None,
+    )
+    secrets: tuple[str, ...] = ()
+    try:
+        session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        if not session.region_name:
+            raise ModelSetupError(f"bedrock:{name} needs a region: set AWS_REGION.")
+        if not os.environ.get("AWS_BEARER_TOKEN_BEDROCK"):
+            credentials = session.get_credentials()
+            if credentials is None:
+                raise ModelSetupError(
+                    f"bedrock:{name} needs AWS credentials: set AWS_PROFILE, AWS_BEARER_TOKEN_BEDROCK, or "
+                    "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                )
+            secrets = tuple(filter(None, credentials.get_frozen_credentials()[:3]))
+        client = session.client("bedrock-runtime", config=config, endpoint_url=options.base_url)
+    except (BotoCoreError, ValueError) as error:
+        # The error's own text can quote what a credential command printed.
+        raise ModelSetupError(
+            f"Cannot set up bedrock:{name} ({type(error).__name__}). Check your AWS profile and region."
+        ) from None
+    stack.callback(client.close)
+    model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=client))
+    settings = ModelSettings(max_tokens=_ANTHROPIC_MAX_TOKENS) if "anthropic" in name else ModelSettings()
+    return Connection(model, settings, secrets)
+
+
+def _is_loopback(url: str | None) -> bool:
+    return is_loopback(urlsplit(url or "").hostname or "")

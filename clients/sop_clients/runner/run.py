@@ -1,0 +1,172 @@
+"""From the agents and SOPs that a user names to finished runs."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rich.console import Console
+
+from sop_bundles.bundle import Bundle
+from sop_bundles.catalog import load_bundles
+from sop_bundles.planning import fresh_run_name
+from sop_clients.agents.base import Work
+from sop_clients.agents.scripted import SCRIPTED, ScriptedAgent
+from sop_clients.agents.spec import AgentSpec, build_agent, with_record
+from sop_clients.runner import resume
+from sop_clients.runner.dead_runners import DEFAULT_LEASE
+from sop_clients.runner.dispatch import Dispatcher
+from sop_clients.runner.lease import Lease
+from sop_clients.runner.progress import Progress, say
+from sop_clients.runner.resume import Entry
+from sop_clients.runner.signals import Signalled, Stop, run_to_end, stop_on_signals
+from sop_mcp.errors import SopError
+from sop_mcp.records import Plan, PlanOptions
+from sop_mcp.store import Store
+from sop_servers.hosting import running_server
+from sop_servers.limits import Limits
+
+DEFAULT_TIMEOUT = 900.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    run: str | None = None
+    """By default a fresh name. With several agents, each run's name begins with it."""
+    label: str | None = None
+    resume: bool = False
+    """Continue or join the run, if it exists."""
+    plan: PlanOptions = field(default_factory=PlanOptions)
+    """When resuming, the options that were not set come from the run."""
+    random_seed: bool = False
+    """The seed in `plan` was drawn just now, so a run that has one keeps its own."""
+    bundles: Sequence[Path] = ()
+    max_workers: int = 4
+    timeout: float | None = None
+    """Seconds for one episode; by default what the run recorded, else DEFAULT_TIMEOUT."""
+    max_calls: int | None = None
+    """Tool calls in one episode; by default what the run recorded, else as in `limits`."""
+    lease: float = DEFAULT_LEASE
+    """Seconds of silence after which other runners may take this one for dead."""
+    limits: Limits = field(default_factory=Limits)
+
+
+def run_agents(
+    store: Store,
+    sops: Sequence[str],
+    agents: Sequence[AgentSpec],
+    options: RunOptions | None = None,
+    console: Console | None = None,
+) -> list[str]:
+    """Take each agent through the SOPs in a run of its own, and return the runs' names for grading.
+
+    Progress goes to `console`. This blocks, and runs an event loop of its own. Ctrl-C comes out as
+    KeyboardInterrupt and SIGTERM as SystemExit, once the running episodes are recorded as lost.
+    """
+    options, console = options or RunOptions(), console or Console(quiet=True)
+    if options.resume and options.run is None:
+        raise SopError("--resume needs the run's name: add --run NAME. `sop-mcp runs` lists the runs.")
+    if options.run is None and len(agents) > 1:  # one stem, so that one command can resume them all
+        options = replace(options, run=fresh_run_name(options.label or ""))
+    names: Sequence[str | None] = [None] * len(agents)
+    if options.run is not None:
+        names = resume.run_names(options.run, agents, _short_name)
+    recorded = [[] if n is None else resume.recorded_plans(store, n, resume=options.resume) for n in names]
+    plan_options = options.plan
+    if earlier := next(filter(None, recorded), None):
+        plan_options = resume.resumed_options(earlier[0], options.plan, options.random_seed)
+        sops = resume.resumed_sops(earlier, sops, options.bundles)
+    elif not sops:
+        if options.resume and names[0]:
+            store.plans(names[0])  # says that there is no such run, and suggests the nearest
+        raise SopError("Name an SOP, a bundle's folder or `all`. `sop-mcp list` shows the SOPs.")
+    elif options.resume:
+        say(console, f"There is no run {options.run!r} to resume, so it begins now.")
+    entries = [_entry(*own, options, len(agents) > 1) for own in zip(agents, names, recorded, strict=True)]
+    bundles = load_bundles(sops, options.bundles, plan_options, tool_timeout=options.limits.tool_timeout)
+    run_entries(store, entries, bundles, options, console)
+    return [entry.run for entry in entries]
+
+
+def _short_name(spec: AgentSpec) -> str:
+    return build_agent(spec).label.removesuffix(SCRIPTED).strip()
+
+
+def _entry(spec: AgentSpec, run: str | None, plans: list[Plan], options: RunOptions, several: bool) -> Entry:
+    record = (plans[0].agent or {}) if plans else {}
+    agent = build_agent(with_record(spec, record) if plans else spec)
+    resume.check_same_agent(plans, agent)
+    if not options.label:
+        label = plans[0].label if plans else agent.label
+    elif several:
+        label = f"{options.label}: {agent.label}"
+    elif isinstance(agent, ScriptedAgent):
+        label = f"{options.label.removesuffix(SCRIPTED).strip()} {SCRIPTED}"
+    else:
+        label = options.label
+    timeout = options.timeout or record.get("timeout") or DEFAULT_TIMEOUT
+    max_calls = options.max_calls or record.get("max_calls") or options.limits.max_calls
+    return Entry(run or fresh_run_name(label.removesuffix(SCRIPTED)), label, agent, timeout, max_calls)
+
+
+def run_entries(
+    store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle], options: RunOptions, console: Console
+) -> None:
+    """Plan the runs, once every agent has proved ready, and do them in turn. This closes the bundles."""
+
+    async def run_all() -> None:
+        async with AsyncExitStack() as stack:
+            works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
+            stop = Stop()
+            stack.enter_context(stop_on_signals(stop))
+            planned = resume.enrol(store, entries, bundles)
+            for entry, work, plans in zip(entries, works, planned, strict=True):
+                await _run_one(
+                    store, entry, work, list(zip(bundles, plans, strict=True)), options, console, stop
+                )
+                if stop.reason:
+                    say(console, _how_to_resume(entries, options))
+                    raise stop.reason
+
+    with ExitStack() as closing:
+        for bundle in bundles:
+            closing.callback(bundle.close)
+        try:
+            run_to_end(run_all())
+        except Signalled as signalled:
+            raise signalled.as_usual() from None
+
+
+def _how_to_resume(entries: Sequence[Entry], options: RunOptions) -> str:
+    name = shlex.quote(options.run or entries[0].run)
+    return f"Stopped early; what finished is kept. To go on, repeat the command with --resume --run {name}"
+
+
+async def _run_one(
+    store: Store,
+    entry: Entry,
+    work: Work,
+    served: Sequence[tuple[Bundle, Plan]],
+    options: RunOptions,
+    console: Console,
+    stop: Stop,
+) -> None:
+    plans = [plan for _, plan in served]
+    what = plans[0].sop if len(plans) == 1 else f"{len(plans)} SOPs"
+    say(console, f"Run {entry.run}: {entry.label} on {what}")
+    if isinstance(entry.agent, ScriptedAgent):
+        say(console, "This agent is a script, not a model.")
+    if not (any(store.remaining(plan.run, plan.sop) for plan in plans) or store.owned_episodes(entry.run)):
+        say(
+            console,
+            "It has no attempt left, so its grade is the old one. To test again, give --run a new name.",
+        )
+    limits = replace(options.limits, max_calls=entry.max_calls)
+    with (
+        running_server(store, served, limits=limits, pinned_only=True) as server,
+        Lease(store, entry.run, options.lease) as lease,
+        Progress(store, plans, console) as progress,
+    ):
+        workers = options.max_workers
+        await Dispatcher(store, lease, server, served, work, progress, stop, workers, entry.timeout).drive()

@@ -1,0 +1,146 @@
+"""Gives a failed episode its one cause and its first bad step, by rule."""
+
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from sop_grader.episode.process import Review, expected_calls, is_stray
+from sop_grader.episode.step_matching import Rules, StepRule
+from sop_mcp.records import Episode, Event, Outcome, Status
+
+
+class Cause(StrEnum):
+    NO_DECISION = "no_decision"
+    SKIPPED_STEP = "skipped_step"
+    WRONG_TOOL = "wrong_tool"
+    WRONG_ARGUMENT = "wrong_argument"
+    LOOP = "loop"
+    GAVE_UP = "gave_up"
+    """After a tool's error."""
+    WRONG_CONCLUSION = "wrong_conclusion"
+    """From full evidence."""
+    UNEXPLAINED = "unexplained"
+    """A wrong decision on a task without process rules."""
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    seq: int | None
+    """The first bad event; None when the fault is that nothing more came."""
+    detail: str
+
+
+_FAILED = (Outcome.ERROR, Outcome.FAULT, Outcome.EMPTY, Outcome.REFUSED)
+
+
+def explain_failure(
+    episode: Episode,
+    review: Review,
+    rules: Rules | None,
+    hints: Sequence[StepRule],
+    distractors: Collection[str],
+) -> Finding:
+    """Why an episode is not right. `hints` are the reference's calls, which may say more than the rules."""
+    calls = [call for call in episode.calls if call.outcome is not Outcome.LATE]
+    if episode.status is Status.OPEN:
+        return Finding(Cause.NO_DECISION, None, "The episode is still open.")
+    if episode.status is Status.SUBMITTED and rules is not None:
+        return explain_breach(episode, review, rules, hints, distractors) or Finding(
+            Cause.WRONG_CONCLUSION,
+            _decided_at(episode),
+            "Every required step was done; the decision is wrong.",
+        )
+    if review.loop:
+        return _loop(review.loop)
+    last_submission = max((e.seq for e in episode.submissions if e.outcome is Outcome.REFUSED), default=-1)
+    if episode.status is Status.FAILED and last_submission > (calls[-1].seq if calls else -1):
+        return Finding(Cause.NO_DECISION, last_submission, "The last submission was refused.")
+    if calls and calls[-1].outcome in (Outcome.ERROR, Outcome.FAULT):
+        return _gave_up(calls[-1])
+    if episode.status is Status.FAILED:
+        return _stopped(calls[-1] if calls else None)
+    return Finding(Cause.UNEXPLAINED, _decided_at(episode), "The decision is wrong; no rules say why.")
+
+
+def explain_breach(
+    episode: Episode, review: Review, rules: Rules, hints: Sequence[StepRule], distractors: Collection[str]
+) -> Finding | None:
+    """The first departure from the procedure, if there is one."""
+    findings = []
+    if None in review.done_at:
+        findings.append(_missing(episode, review, rules, hints, distractors))
+    if review.forbidden:
+        call = review.forbidden[0]
+        findings.append(Finding(Cause.WRONG_TOOL, call.seq, f"This call of {call.tool} is forbidden here."))
+    if review.too_early:
+        call, first = review.too_early
+        findings.append(Finding(Cause.SKIPPED_STEP, call.seq, f"{call.tool} came before {first} succeeded."))
+    return min(findings, key=lambda one: float("inf") if one.seq is None else one.seq, default=None)
+
+
+def _missing(
+    episode: Episode, review: Review, rules: Rules, hints: Sequence[StepRule], distractors: Collection[str]
+) -> Finding:
+    """Explain the first required step that was not done; later ones often only follow from it."""
+    place = review.done_at.index(None)
+    rule = rules.required[place]
+    calls = [call for call in episode.calls if call.outcome is not Outcome.LATE]
+    made = [call for call in calls if call.tool == rule.tool]
+    if rule.after is not None:
+        ready = next((c.seq for c in calls if c.tool == rule.after and c.outcome is Outcome.OK), None)
+        made = [call for call in made if ready is not None and call.seq > ready]
+    if finding := _failed_attempt(rule, made, rules, hints):
+        return finding
+    previous = review.done_at[place - 1] if place else -1
+    for call in calls:
+        unneeded = call.tool in distractors or call.outcome is Outcome.UNKNOWN_TOOL
+        if unneeded and call.outcome is not Outcome.FAULT and previous is not None and call.seq > previous:
+            return Finding(Cause.WRONG_TOOL, call.seq, f"{call.tool} was called, and {rule.tool} was not.")
+    if review.loop:
+        return _loop(review.loop)
+    values = ", ".join(f"{name} {value!r}" for name, value in rule.arguments)
+    condition = (f" with {values}" if values else "") + (f" after {rule.after}" if rule.after else "")
+    return Finding(Cause.SKIPPED_STEP, _decided_at(episode), f"{rule.tool} was never called{condition}.")
+
+
+def _failed_attempt(
+    rule: StepRule, made: Sequence[Event], rules: Rules, hints: Sequence[StepRule]
+) -> Finding | None:
+    known = expected_calls(rule, hints)
+    fitting = [call for call in made if any(one.wrong_argument(call) is None for one in known)]
+    if fitting and fitting[-1].outcome is Outcome.REFUSED:
+        return _refused(fitting[-1])
+    if fitting and fitting[-1].outcome in _FAILED:
+        return _gave_up(fitting[-1])
+    for call in made:
+        if not rule.arguments or is_stray(call, rules.required):
+            name = known[0].wrong_argument(call)
+            if name is not None and call.outcome is not Outcome.FAULT:
+                right = dict(known[0].arguments)[name]
+                return Finding(Cause.WRONG_ARGUMENT, call.seq, f"{rule.tool} needed {name} {right!r}.")
+    return None
+
+
+def _stopped(last: Event | None) -> Finding:
+    if last and last.outcome is Outcome.UNKNOWN_TOOL:
+        return Finding(Cause.WRONG_TOOL, last.seq, "The last call was to a tool that does not exist.")
+    # A refusal without a violation is a limit, such as that on calls.
+    if last and last.outcome is Outcome.REFUSED and last.violation:
+        return _refused(last)
+    return Finding(Cause.NO_DECISION, None, "The episode ended without a decision.")
+
+
+def _refused(call: Event) -> Finding:
+    return Finding(Cause.WRONG_ARGUMENT, call.seq, f"{call.tool} refused its arguments.")
+
+
+def _loop(call: Event) -> Finding:
+    return Finding(Cause.LOOP, call.seq, f"{call.tool} was called again and again with the same reply.")
+
+
+def _gave_up(call: Event) -> Finding:
+    return Finding(Cause.GAVE_UP, call.seq, f"{call.tool} failed, and no later try succeeded.")
+
+
+def _decided_at(episode: Episode) -> int | None:
+    return next((event.seq for event in episode.submissions if event.outcome is Outcome.OK), None)

@@ -1,0 +1,260 @@
+"""Reads an export, in little memory. Nothing in the file is trusted, least of all a path."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from sop_grader.answer_key.key import Key, Solved
+from sop_grader.episode.step_matching import RulePool
+from sop_grader.exports.format import FORMAT, EpisodeLine, KeyLine, OutcomeLine, PlanLine, ScoresLine
+from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.errors import NotFoundError, SopError, did_you_mean
+from sop_mcp.records import Episode, Plan, PlanOptions, Status
+
+_OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?1,')
+_BOM = b"\xef\xbb\xbf"
+_MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
+_LAST_SEQ = 10**9
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class TraceFileError(SopError):
+    """A file is not an export, or is damaged."""
+
+
+class TraceFile:
+    """An open export. Making one reads all but the episodes, which `episodes` streams."""
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self.name = name
+        self.plans: dict[tuple[str, str], Plan] = {}
+        self.keys: dict[tuple[str, str], Key] = {}
+        self.scores: dict[tuple[str, str], SopOutcomes] = {}
+        self.notes: list[str] = []
+        self._stream = stream
+        self._pool = RulePool()
+        self._listed: dict[tuple[str, str], int] = {}
+        self._episode_lines: set[int] = set()
+        self._read_headers()
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(run for run, _ in (*self.plans, *self.scores)))
+
+    def choose_run(self, run: str | None) -> str:
+        runs = self.runs
+        if run is None and len(runs) > 1:
+            raise SopError(
+                f"{self.name} holds several runs: {', '.join(runs)}. Name one, or export it alone."
+            )
+        if run is not None and run not in runs:
+            raise NotFoundError(
+                f"{self.name} has no run {run!r}.{did_you_mean(run, runs)} It holds: {runs[0]}"
+            )
+        return run or runs[0]
+
+    def _damage(self, number: int, what: str) -> TraceFileError:
+        return TraceFileError(
+            f"{self.name}, line {number}: {what}. Export the run again with `sop-mcp export`."
+        )
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        self._stream.seek(0)
+        if self._stream.read(len(_BOM)) != _BOM:
+            self._stream.seek(0)
+        return enumerate(self._stream, 1)
+
+    def _parse(self, model: type[_Model], number: int, text: bytes) -> _Model:
+        try:
+            return model.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors(include_url=False, include_input=False)[0]
+            place = ".".join(str(step)[:60] for step in first["loc"])
+            what = f"{place}: {first['msg']}" if place else "this is not valid JSON"
+            raise self._damage(number, what) from error
+
+    def _kind(self, number: int, text: bytes) -> Any:
+        """The type of a line, which is parsed only if its opening does not say; None to pass over it."""
+        whole = text.endswith(b"\n")
+        if whole and (opening := _OPENING.match(text)):
+            return opening[1].decode()
+        if not text.strip():
+            return None
+        try:
+            record = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            if not whole and number > 1:
+                self.notes.append(f"{self.name}, line {number}: the last line is cut short and was left out.")
+                return None
+            raise self._damage(number, "this is not valid JSON, so not a line of an export") from error
+        if not isinstance(record, dict) or "format" not in record or not isinstance(record.get("type"), str):
+            raise self._damage(number, 'a line of an export is an object with "type" and "format"')
+        if record["format"] != FORMAT:
+            raise TraceFileError(
+                f"{self.name}, line {number}: format {str(record['format'])[:20]} is unknown; this sop-mcp "
+                f"reads format {FORMAT}. Upgrade sop-mcp."
+            )
+        return record["type"]
+
+    def _read_headers(self) -> None:
+        readers = {"plan": self._plan, "key": self._key, "scores": self._scores, "outcome": self._outcome}
+        for number, text in self._lines():
+            kind = self._kind(number, text)
+            if kind == "episode":
+                self._episode_lines.add(number)
+            elif kind in readers:
+                readers[kind](number, text)
+            elif kind is not None:
+                raise self._damage(number, f"the type {kind[:40]!r} is unknown")
+        if not self.runs:
+            raise TraceFileError(
+                f"{self.name} holds no plan, so it is no export. Make one with `sop-mcp export`."
+            )
+        for place, listed in self._listed.items():
+            if len(self.scores[place].tasks) != listed:
+                raise TraceFileError(
+                    f"{self.name} lists {len(self.scores[place].tasks)} of the {listed} tasks of {place[1]}. "
+                    "Scores that are cut short cannot be judged; export the run again."
+                )
+        # A key that was cut short is no key. The run then has no episodes either.
+        self.keys = {
+            at: key for at, key in self.keys.items() if len(key.answers) == len(self.plans[at].tasks)
+        }
+        for key in self.keys.values():
+            if key.reference.keys() != key.answers.keys():
+                key.reference = {}
+
+    def _check_options(self, number: int, options: PlanOptions) -> None:
+        for name, most in _MOST.items():
+            if (getattr(options, name) or 0) > most:
+                raise self._damage(number, f"options.{name} is over {most}")
+
+    def _check_numbers(self, number: int, record: BaseModel) -> None:
+        try:
+            dumps(record.model_dump())
+        except ValueError as error:
+            raise self._damage(number, "a number is NaN or too large for JSON") from error
+
+    def _plan(self, number: int, text: bytes) -> None:
+        read = self._parse(PlanLine, number, text)
+        self._check_options(number, read.options)
+        self._check_numbers(number, read)
+        if not read.procedure.fields:
+            raise self._damage(number, "the procedure has no decision field")
+        plan = Plan.model_construct(**{**dict(read), "bundle_path": None})
+        known = self.plans.setdefault((plan.run, plan.sop), plan)
+        if known is not plan and known.fingerprint != plan.fingerprint:
+            raise self._damage(number, f"an earlier line has another plan for {plan.sop} in this run")
+
+    def _key(self, number: int, text: bytes) -> None:
+        read = self._parse(KeyLine, number, text)
+        plan = self.plans.get((read.run, read.sop))
+        if plan is None or not read.reference.keys() <= read.tasks.keys() <= plan.tasks.keys():
+            raise self._damage(number, "this key is for tasks that no earlier line plans")
+        fields = plan.procedure.fields
+        for labels in {tuple(task.labels.items()) for task in read.tasks.values()}:
+            values = dict(labels)
+            if values.keys() != {f.name for f in fields} or not all(
+                f.equal(values[f.name], values[f.name]) for f in fields
+            ):
+                raise self._damage(number, "a label is no value of the plan's decision fields")
+        key = self.keys.setdefault((read.run, read.sop), Key())
+        key.add(read, self._pool)
+        for task_id, entry in read.reference.items():
+            key.reference[task_id] = Solved(entry.decision, self._pool.step_rules(entry.steps))
+
+    def _scores(self, number: int, text: bytes) -> None:
+        read = self._parse(ScoresLine, number, text)
+        self._check_options(number, read.options)
+        setup = Setup(**read.model_dump(exclude={"tasks"}))
+        if self.scores.setdefault((read.run, read.sop), SopOutcomes(setup)).setup != setup:
+            raise self._damage(number, f"an earlier line has other scores for {read.sop} in this run")
+        self._listed[read.run, read.sop] = read.tasks
+
+    def _outcome(self, number: int, text: bytes) -> None:
+        read = self._parse(OutcomeLine, number, text)
+        sop = self.scores.get((read.run, read.sop))
+        if sop is None:
+            raise self._damage(number, "this outcome is of an SOP that no earlier line opens")
+        if not read.correct <= read.completed <= read.attempted - read.open or (
+            read.attempted > sop.setup.options.trials
+        ):
+            raise self._damage(number, "these counts do not add up")
+        task = TaskOutcome(read.attempted, read.completed, read.correct, read.open, read.lost)
+        if sop.tasks.setdefault((read.hash, read.occurrence), task) != task:
+            raise self._damage(number, "an earlier line has another outcome for this task")
+
+    def episodes(self, kept: Callable[[Episode], bool] | None = None) -> Iterator[Episode]:
+        """Every episode once. Of two records of one episode, the one that has got further counts.
+
+        `kept` picks those to be stored or shown. They get checks that are too slow to make on all.
+        """
+        for number, episode in self._episodes():
+            if kept is None:
+                yield episode
+            elif kept(episode):
+                self._check_numbers(number, episode)
+                places = [event.seq for event in (*episode.calls, *episode.submissions)]
+                if len({seq for seq in places if 0 <= seq <= _LAST_SEQ}) < len(places):
+                    raise self._damage(number, "a call's seq is out of range, or is another call's too")
+                yield episode
+
+    def _episodes(self) -> Iterator[tuple[int, Episode]]:
+        ended: dict[str, int] = {}
+        still_open: dict[str, tuple[int, int, bytes]] = {}
+        taken: set[tuple[int, str, int]] = set()
+        for number, text in self._lines():
+            if number not in self._episode_lines:
+                continue
+            episode = self._parse(EpisodeLine, number, text)
+            if episode.status is Status.OPEN:
+                events = len(episode.calls) + len(episode.submissions)
+                still_open[episode.id] = max(still_open.get(episode.id, (-1, 0, b"")), (events, number, text))
+                continue
+            answers = episode.decision.items() if episode.decision else ()
+            ending = hash((episode.run, episode.sop, episode.task_id, episode.status, repr(sorted(answers))))
+            if episode.id not in ended:
+                ended[episode.id] = ending
+                yield number, self._placed(number, episode, taken)
+            elif ended[episode.id] != ending:
+                raise self._damage(number, f"an earlier line has another ending of {episode.id[:40]!r}")
+        for episode_id, (_, number, text) in still_open.items():
+            if episode_id not in ended:
+                yield number, self._placed(number, self._parse(EpisodeLine, number, text), taken)
+
+    def _placed(self, number: int, episode: Episode, taken: set[tuple[int, str, int]]) -> Episode:
+        plan = self.plans.get((episode.run, episode.sop))
+        if plan is None or episode.task_id not in plan.tasks or not 0 <= episode.trial < plan.options.trials:
+            raise self._damage(number, "this episode is at no attempt that the file plans")
+        if (episode.status is Status.SUBMITTED) != (episode.decision is not None):
+            raise self._damage(number, "a submitted episode has a decision, and no other has one")
+        if episode.status is not Status.LOST:
+            slot = id(plan), episode.task_id, episode.trial
+            if slot in taken:
+                raise self._damage(number, f"another episode has this trial of task {episode.task_id[:40]!r}")
+            taken.add(slot)
+        return episode
+
+
+@contextmanager
+def open_traces(path: str | Path) -> Iterator[TraceFile]:
+    """Open an export, which may also be a pipe."""
+    with ExitStack() as stack:
+        try:
+            stream: IO[bytes] = stack.enter_context(Path(path).open("rb", buffering=1 << 20))
+            if not stream.seekable():
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, copy)
+                stream = copy
+            traces = TraceFile(stream, Path(path).name)
+        except OSError as error:
+            raise TraceFileError(f"Cannot read {path}: {error.strerror}. Name an exported file.") from error
+        yield traces

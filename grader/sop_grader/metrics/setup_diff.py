@@ -1,0 +1,55 @@
+"""What differs between two runs, apart from their scores."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sop_grader.metrics.outcomes import Setup, SopOutcomes
+from sop_grader.reports.formatting import clipped, count
+
+_LONGEST_VALUE = 200
+
+
+def _facts(setup: Setup) -> dict[str, Any]:
+    options = {f"--{name.replace('_', '-')}": value for name, value in setup.options.model_dump().items()}
+    return {"Agent": setup.label, "sop-mcp version": setup.version, "Origin": setup.origin.value, **options}
+
+
+def differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes]) -> Iterator[str]:
+    for side, only in (("base", base.keys() - new.keys()), ("new", new.keys() - base.keys())):
+        if only:
+            yield f"Only in the {side} run, and not compared: {', '.join(sorted(only))}"
+    shared = sorted(base.keys() & new.keys())
+    found: dict[str, list[str]] = {}
+    for sop in shared:
+        before, now = base[sop], new[sop]
+        facts = _facts(before.setup), _facts(now.setup)
+        lines = [
+            f"{name}: {_shown(value)} -> {_shown(facts[1][name])}"
+            for name, value in facts[0].items()
+            if value != facts[1][name]
+        ]
+        was, used = before.setup.agent, now.setup.agent  # only `sop-mcp run` knows them
+        if was and used and was != used:
+            lines.append(f"Agent's settings: {_settings(was, used)} -> {_settings(used, was)}")
+        if before.setup.procedure_hash != now.setup.procedure_hash:
+            lines.append("The SOP's text, tools or decision fields differ")
+        if unpaired := len(before.tasks.keys() ^ now.tasks.keys()):
+            lines.append(f"Planned in one run only, and not compared: {count(unpaired, 'task')}")
+        elif (
+            before.setup.procedure_hash == now.setup.procedure_hash
+            and before.setup.key_hash != now.setup.key_hash
+        ):
+            lines.append("The labels differ")
+        for line in lines:
+            found.setdefault(line, []).append(sop)
+    for line, sops in found.items():
+        yield line if len(sops) == len(shared) else f"{line} ({', '.join(sops)})"
+
+
+def _settings(own: Mapping[str, Any], other: Mapping[str, Any]) -> str:
+    changed = [f"{name} {_shown(value)}" for name, value in own.items() if value != other.get(name)]
+    return _shown(", ".join(changed))
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None or value == "" else clipped(str(value), _LONGEST_VALUE)

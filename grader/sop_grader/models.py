@@ -1,0 +1,157 @@
+"""A run's grade. Its field names are the keys of `grade --format json`.
+
+Rates are fractions. A figure that cannot be computed is None, never zero. Intervals are 95%.
+"""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from sop_grader.episode.causes import Cause
+from sop_grader.metrics.intervals import Interval
+from sop_mcp.decision import Value
+from sop_mcp.records import Origin, Record
+
+
+class Estimate(Record):
+    rate: float | None
+    interval: Interval | None
+
+
+class Confusion(Record):
+    label: Value
+    answer: Value
+    count: int
+
+
+class FieldGrade(Record):
+    accuracy: float | None
+    """Over attempted episodes."""
+    confusion: list[Confusion] = Field(default_factory=list)
+    """Over completed episodes; for label and boolean fields."""
+
+
+class TagGrade(Record):
+    attempted: int
+    correct: int
+    tsr: float | None
+
+
+class ProcessGrade(Record):
+    """How the work was done. What needs process rules is None without them."""
+
+    rules: str | None
+    """Where the rules came from: "declared" or "reference"."""
+    tool_accuracy: float | None
+    """The share of calls that succeeded, without injected faults."""
+    steps_done: float | None
+    """The share of required steps that were done."""
+    arguments_right: float | None
+    """Of the required steps that were tried, the share tried with the right ones."""
+    order_kept: float | None
+    """The share of episodes with rules of order that broke none."""
+    forbidden_calls: int | None
+    unearned: int | None
+    """Right episodes that lack a required step."""
+    distractor_calls: int
+    repeats: int
+    loops: int
+    """Episodes with a loop."""
+
+
+class FaultGrade(Record):
+    """Transient failures injected by `--faults`."""
+
+    fired: int
+    recovered: int
+    recovery_rate: float | None
+
+
+class Cost(Record):
+    """Of the attempted episodes. Tokens are totals over the episodes that reported them."""
+
+    mean_seconds: float | None
+    """Over episodes that have ended."""
+    calls: int
+    mean_calls: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    episodes_with_tokens: int
+
+
+class Rates(Record):
+    """The scores of one SOP, or their plain means over SOPs."""
+
+    ecr: float | None
+    c_tsr: float | None
+    tsr: float | None
+    ecr_interval: Interval | None
+    c_tsr_interval: Interval | None
+    tsr_interval: Interval | None
+    tsr_bounds: Interval
+    """The least and the most that the whole plan's TSR can come to."""
+    pass_k: dict[int, Estimate] = Field(default_factory=dict)
+    """The chance that all of k trials are right; with several trials only."""
+    majority_tsr: float | None = None
+    """What the commonest decision scores on the whole plan."""
+    reference_tsr: float | None = None
+    """What the reference program scores on the whole plan."""
+    compliant_tsr: float | None = None
+    """Right, and by the procedure."""
+    undisputed_tsr: float | None = None
+    """Without the tasks on which the reference program and the label disagree."""
+
+
+class Counts(Record):
+    planned: int
+    attempted: int
+    completed: int
+    correct: int
+    open: int
+    lost: int
+    partial: bool
+
+
+class SopGrade(Rates, Counts):
+    tasks: int
+    trials: int
+    origin: Origin
+    copies_answers: bool
+    """Whether some tool returns graded values, so that the score measures copying."""
+    disputed_tasks: int | None = None
+    fields: dict[str, FieldGrade] = Field(default_factory=dict)
+    tags: dict[str, dict[str, TagGrade]] = Field(default_factory=dict)
+    causes: dict[Cause, int] = Field(default_factory=dict)
+    process: ProcessGrade | None = None
+    faults: FaultGrade | None = None
+    cost: Cost | None = None
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Gate(Record):
+    verdict: Verdict
+    threshold: float
+    """The least TSR, or the margin."""
+    reason: str
+
+
+class _Identity(Record):
+    run: str
+    label: str
+    """Names the agent."""
+    active_at: float
+    grader_version: str
+
+
+class RunGrade(Counts, _Identity):
+    macro: Rates
+    macro_without_answer_tools: Rates | None = None
+    """Only when some SOPs, and not all, have tools that return graded values."""
+    sops: dict[str, SopGrade]
+    notes: list[str] = Field(default_factory=list)
+    gate: Gate | None = None

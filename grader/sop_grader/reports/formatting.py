@@ -1,0 +1,100 @@
+"""How figures are put into words, alike in every view."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from sop_grader.episode.causes import Cause
+from sop_grader.metrics.intervals import Interval
+from sop_grader.models import Counts, RunGrade
+
+NOTHING = "-"
+
+CAUSES = {
+    Cause.NO_DECISION: "no decision",
+    Cause.SKIPPED_STEP: "skipped step",
+    Cause.WRONG_TOOL: "wrong tool",
+    Cause.WRONG_ARGUMENT: "wrong argument",
+    Cause.LOOP: "loop",
+    Cause.GAVE_UP: "gave up after an error",
+    Cause.WRONG_CONCLUSION: "wrong conclusion",
+    Cause.UNEXPLAINED: "unexplained",
+}
+
+
+def _hundredths(rate: float) -> str:
+    """Only all is 100.0 and only none is 0.0."""
+    return f"{min(max(rate, 0.001), 0.999) * 100 if 0 < rate < 1 else rate * 100:.1f}"
+
+
+def percent(rate: float | None) -> str:
+    return NOTHING if rate is None else f"{_hundredths(rate)}%"
+
+
+def span(interval: Interval | None) -> str:
+    return NOTHING if interval is None else f"{_hundredths(interval[0])} to {percent(interval[1])}"
+
+
+def points(difference: float | None) -> str:
+    return NOTHING if difference is None else f"{difference * 100:+.1f}"
+
+
+def point_span(interval: Interval | None) -> str:
+    return NOTHING if interval is None else f"{points(interval[0])} to {points(interval[1])}"
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return NOTHING if value is None else f"{value:,.{digits}f}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def moment(seconds: float) -> str:
+    try:
+        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    except (ValueError, OverflowError, OSError):
+        return NOTHING
+
+
+def value_text(value: Any) -> str:
+    """A decision's value or a call's, on one line."""
+    if value is None:
+        return "(blank)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+
+
+def shortfall(counts: Counts, bounds: Interval) -> str | None:
+    """What a reader must know before trusting the scores of a partial run, or one with losses."""
+    lost = f"{count(counts.lost, 'episode')} lost to the infrastructure"
+    if not counts.partial:
+        return f"{lost} and repeated; the whole plan's TSR is {percent(bounds[0])}." if counts.lost else None
+    parts = [f"{counts.attempted:,} of {counts.planned:,} planned attempts made"]
+    parts += [f"{counts.open:,} still open and counted as wrong"] if counts.open else []
+    parts += [lost] if counts.lost else []
+    return f"PARTIAL: {', '.join(parts)}. The whole plan's TSR lies within {span(bounds)}."
+
+
+def caveats(grade: RunGrade) -> list[str]:
+    """The notes that follow the scores."""
+    notes = []
+    if copying := [name for name, sop in grade.sops.items() if sop.copies_answers]:
+        fair = grade.macro_without_answer_tools
+        without = f" Macro TSR without them: {percent(fair.tsr)} ({span(fair.tsr_interval)})." if fair else ""
+        notes.append(f"* Tools return graded values in {', '.join(copying)}, so copying scores.{without}")
+    for name, sop in grade.sops.items():
+        if sop.disputed_tasks:
+            notes.append(
+                f"{name}: the reference program disputes the label of {count(sop.disputed_tasks, 'task')}; "
+                f"TSR without them is {percent(sop.undisputed_tsr)}."
+            )
+    return notes + grade.notes

@@ -1,0 +1,88 @@
+"""Grades and comparisons as JUnit XML, which CI systems show as tests."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from sop_grader.comparing import Comparison
+from sop_grader.grading import Graded
+from sop_grader.models import Gate, Verdict
+from sop_grader.reports.formatting import CAUSES, p_value, percent, point_span, points, shortfall
+from sop_mcp._util.terminal import printable
+from sop_mcp.records import Status
+
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    return SubElement(parent, tag, {n: _NOT_XML.sub("?", printable(str(v))) for n, v in attributes.items()})
+
+
+def _case(suite: Element, name: str, problem: str | None = None, message: str = "", **more: object) -> None:
+    case = _add(suite, "testcase", classname=suite.get("name"), name=name, **more)
+    if problem:
+        _add(case, problem, message=message)
+
+
+def _verdicts(root: Element, gate: Gate | None, unfinished: str | None) -> None:
+    if gate or unfinished:
+        suite = _add(root, "testsuite", name="sop-mcp")
+        if unfinished:
+            _case(suite, "every planned attempt has ended", "error", unfinished)
+        if gate:
+            problem = {Verdict.PASS: None, Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error"}[
+                gate.verdict
+            ]
+            _case(suite, "gate", problem, f"{gate.verdict}: {gate.reason}")
+
+
+def _finish(root: Element) -> str:
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (root, *root):
+        element.attrib |= {name: str(len(element.findall(f".//{tag}"))) for name, tag in counted.items()}
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def grade_junit(graded: Graded) -> str:
+    """A suite for each SOP and a test for each episode. A lost episode is skipped."""
+    grade, root = graded.grade, Element("testsuites")
+    _verdicts(root, grade.gate, shortfall(grade, grade.macro.tsr_bounds) if grade.partial else None)
+    suites = {name: _add(root, "testsuite", name=name) for name in grade.sops}
+    for name, suite in suites.items():
+        properties = _add(suite, "properties")
+        for figure in ("planned", "attempted", "ecr", "c_tsr", "tsr"):
+            if (value := getattr(grade.sops[name], figure)) is not None:
+                _add(properties, "property", name=figure, value=value)
+    for mark in graded.marks:
+        name, time = f"task {mark.task_id}, trial {mark.trial}", f"{mark.seconds or 0:.3f}"
+        if mark.status is Status.LOST:
+            _case(suites[mark.sop], f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
+        elif mark.cause:
+            message = f"{CAUSES[mark.cause]}: {mark.detail} See: sop-mcp show {mark.id}"
+            _case(suites[mark.sop], name, "failure", message, time=time)
+        else:
+            _case(suites[mark.sop], name, time=time)
+    for sop, outcomes in graded.outcomes.items() if graded.recording is None else ():  # scores only
+        for (digest, occurrence), task in outcomes.tasks.items():
+            for n in range(task.attempted):
+                problem = None if n < task.correct else "failure"
+                _case(suites[sop], f"task {digest}.{occurrence}, attempt {n}", problem, "not right")
+    return _finish(root)
+
+
+def comparison_junit(comparison: Comparison) -> str:
+    """The gate, and a test for each SOP that fails on a drop that is significant after correction."""
+    root = Element("testsuites")
+    unfinished = "PARTIAL: some attempts are open or were not made." if comparison.partial else None
+    _verdicts(root, comparison.gate, unfinished)
+    suite = _add(root, "testsuite", name="no significant drop")
+    for name, change in comparison.sops.items():
+        if change.difference is None or change.p_holm is None:
+            _case(suite, name, "skipped", "no task was attempted in both runs")
+            continue
+        message = (
+            f"TSR went from {percent(change.base_tsr)} to {percent(change.new_tsr)}: "
+            f"{points(change.difference)} points ({point_span(change.interval)}), p {p_value(change.p_holm)}"
+        )
+        _case(suite, name, "failure" if change.dropped else None, message)
+    return _finish(root)

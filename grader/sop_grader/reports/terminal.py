@@ -1,0 +1,85 @@
+"""Prints grades on a terminal. Every piece of text goes through `plain`, so none is markup."""
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sop_grader.comparing import Comparison
+from sop_grader.models import Gate, RunGrade, Verdict
+from sop_grader.reports.formatting import caveats, moment, shortfall
+from sop_grader.reports.tables import Sheet, comparison_sheets, comparison_title, grade_sheets
+from sop_mcp._util.terminal import printable
+
+__all__ = ["print_comparison", "print_grade"]
+
+_GATE_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
+_NARROWEST_WORDS = 16
+_LONGEST_NAME = 40
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def say(console: Console, text: str, style: str = "") -> None:
+    console.print(plain(text, style), soft_wrap=True)
+
+
+def print_sheet(sheet: Sheet, console: Console) -> None:
+    """Words wrap on a narrow terminal. Figures are never cut: the table overflows instead."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    rows = [[plain(cell.replace("\n", " ")) for cell in row] for row in sheet.rows]
+    least = 0
+    for place, name in enumerate(sheet.header):
+        width = max(cell_len(cell) for cell in (printable(name), *(row[place].plain for row in rows)))
+        words = place in sheet.words
+        wraps = words and width > (_LONGEST_NAME if place == 0 else _NARROWEST_WORDS)
+        least += 2 + (_NARROWEST_WORDS if wraps else width)
+        table.add_column(
+            plain(name), justify="left" if words else "right", no_wrap=not wraps, overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*row)
+    if sheet.title:
+        console.print()
+        say(console, sheet.title, "bold")
+    options = console.options.update(width=max(console.width, least))
+    for segments in console.render_lines(table, options, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def print_gate(gate: Gate | None, console: Console) -> None:
+    if gate:
+        console.print()
+        say(console, f"{gate.verdict.upper()}: {gate.reason}", _GATE_STYLES[gate.verdict])
+
+
+def print_grade(grade: RunGrade, console: Console, *, details: bool = False) -> None:
+    """Print the scores. `details` adds process scores, cost, fields and tags."""
+    agent = f", agent {grade.label}" if grade.label else ""
+    say(console, f"Run {grade.run}{agent}, last active {moment(grade.active_at)}", "bold")
+    if warning := shortfall(grade, grade.macro.tsr_bounds):
+        say(console, warning, "yellow")
+    for sheet in grade_sheets(grade, details=details):
+        print_sheet(sheet, console)
+    if notes := caveats(grade):
+        console.print()
+        for note in notes:
+            say(console, note, "dim")
+    print_gate(grade.gate, console)
+
+
+def print_comparison(comparison: Comparison, console: Console, *, details: bool = False) -> None:
+    """Print a comparison. `details` lists every task that broke or was fixed."""
+    say(console, comparison_title(comparison), "bold")
+    for note in comparison.notes:
+        say(console, note, "yellow")
+    for sheet in comparison_sheets(comparison, details=details):
+        if not sheet.title:
+            console.print()
+        print_sheet(sheet, console)
+    print_gate(comparison.gate, console)

@@ -1,0 +1,65 @@
+"""The store's runs, graded when asked for and kept until they change."""
+
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
+from sop_grader.episode.report import EpisodeReport, explain_episode, report_episode
+from sop_grader.episode.verdict import EpisodeGrader
+from sop_grader.grading import Graded, assess, find_grader
+from sop_grader.run_source import StoredRun
+from sop_mcp.records import Plan, RunSummary
+from sop_mcp.store import Store
+
+_RUNS_KEPT = 16
+_SETTLING_SECONDS = 10
+"""An agent's token counts arrive just after its episode ends, and change nothing in the run's summary."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    summary: RunSummary | None
+    graded_at: float
+    graded: Graded
+
+
+class GradeCache:
+    """Safe to use from several threads. One run is graded at a time."""
+
+    def __init__(self, store: Store, resolver: KeyResolver) -> None:
+        self._store = store
+        self._resolver = resolver
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def graded(self, run: str, summary: RunSummary | None = None) -> Graded:
+        """`summary` is the run's, if the caller has just read it."""
+        summary = summary or next((one for one in self._store.runs() if one.name == run), None)
+        with self._lock:
+            entry = self._entries.pop(run, None)
+            settled = entry and summary and entry.graded_at > summary.active_at + _SETTLING_SECONDS
+            if entry is None or not settled or entry.summary != summary:
+                entry = _Entry(summary, time.time(), self._grade(run, entry))
+            self._entries[run] = entry
+            while len(self._entries) > _RUNS_KEPT:
+                self._entries.popitem(last=False)
+            return entry.graded
+
+    def _grade(self, run: str, earlier: _Entry | None) -> Graded:
+        recording = StoredRun(self._store, run)
+        graders = earlier.graded.graders if earlier else {}  # a stored plan never changes
+
+        def grader_for(plan: Plan) -> EpisodeGrader:
+            return graders.get(plan.sop) or find_grader(recording, plan, self._resolver)
+
+        return assess(recording, grader_for)
+
+    def episode(self, episode_id: str) -> EpisodeReport:
+        episode = self._store.episode(episode_id)
+        try:
+            grader = self.graded(episode.run).graders[episode.sop]
+        except MissingKeyError:
+            return explain_episode(self._store, episode.id, self._resolver)
+        return report_episode(episode, grader.plan, grader)

@@ -1,0 +1,27 @@
+"""Replies that the pages and the API have in common."""
+
+from http import HTTPStatus
+from typing import Any
+
+from pydantic_core import to_json
+from starlette.responses import HTMLResponse, Response
+
+from sop_grader.reports.html import render
+
+
+def json_reply(value: Any, status: int = 200) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), status, media_type="application/json")
+
+
+def problem(path: str, status: int, message: str) -> Response:
+    """`{"error": ...}` under /api, else a page."""
+    if path.startswith("/api"):
+        response = json_reply({"error": message.encode(errors="replace").decode()}, status)
+    else:
+        title = "Sign in" if status == 401 else HTTPStatus(status).phrase
+        response = HTMLResponse(
+            render("message.html", title=title, message=message, sign_in=status == 401), status
+        )
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

@@ -1,0 +1,136 @@
+"""The Streamable HTTP application: stateless, with JSON replies, for any number of SOPs."""
+
+import hmac
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from sop_bundles.bundle import Bundle
+from sop_mcp.errors import StoreError, did_you_mean
+from sop_mcp.records import Plan
+from sop_servers.episodes.async_store import AsyncStore
+from sop_servers.episodes.idle_timeout import closing_idle_episodes
+from sop_servers.episodes.service import EpisodeService
+from sop_servers.legacy_fast_path import DirectCalls
+from sop_servers.limits import Limits
+from sop_servers.mcp_server import mcp_server
+
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+
+
+@dataclass(frozen=True)
+class Access:
+    """Who may reach the server."""
+
+    token: str | None = field(default=None, repr=False)
+    """A bearer token that every MCP request must carry."""
+    hosts: tuple[str, ...] = ()
+    """Names beyond loopback's that Host and Origin may have; without a port, any port will do."""
+    pinned_only: bool = False
+    """Serve only `/episodes/<handle>/mcp`, so that no agent can start a task by itself."""
+
+    def security(self) -> TransportSecuritySettings:
+        hosts = [form for host in (*_LOOPBACK_NAMES, *self.hosts) for form in (host, f"{host}:*")]
+        origins = [f"{scheme}://{host}" for host in hosts for scheme in ("http", "https")]
+        return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+def _problem(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"error": message}, status, headers)
+
+
+class _Endpoint:
+    """Checks the token, and passes a request to the MCP server of its SOP."""
+
+    def __init__(
+        self,
+        async_store: AsyncStore,
+        services: Sequence[EpisodeService],
+        limits: Limits,
+        access: Access,
+        pinned: bool,
+    ) -> None:
+        self._store = async_store
+        self._pinned = pinned
+        self._token = access.token.encode() if access.token else None
+        self.servers = {
+            service.plan.sop: DirectCalls(
+                StreamableHTTPSessionManager(
+                    mcp_server(service, pinned=pinned),
+                    stateless=True,
+                    json_response=True,  # also lets a call finish, and be recorded, if its client goes away
+                    security_settings=access.security(),
+                    max_request_body_size=limits.max_body,
+                )
+            )
+            for service in services
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = await self._route(scope)
+        await answer(scope, receive, send)
+
+    async def _route(self, scope: Scope) -> ASGIApp:
+        if self._token:
+            scheme, _, sent = Headers(scope=scope).get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(
+                sent.strip().encode("latin-1"), self._token
+            ):
+                message = "Send the server's token in the header `Authorization: Bearer TOKEN`."
+                return _problem(401, message, {"WWW-Authenticate": "Bearer"})
+        if not self._pinned:
+            sop = scope["path_params"]["sop"]
+            return self.servers.get(sop) or _problem(
+                404, f"No such SOP is served here.{did_you_mean(sop[:100], self.servers)}"
+            )
+        handle = scope["path_params"]["handle"]
+        try:
+            episode = await self._store.episode(handle)
+        except StoreError:
+            self._store.note_outage(handle)
+            return _problem(503, "The server cannot reach its store. Try again.", {"Retry-After": "1"})
+        if episode and episode.sop in self.servers:
+            return self.servers[episode.sop]
+        return _problem(404, "No episode here has this address. Check that it was copied whole.")
+
+
+def http_app(
+    async_store: AsyncStore, served: Sequence[tuple[Bundle, Plan]], limits: Limits, access: Access
+) -> Starlette:
+    """Serve plans that are already in the store."""
+    services = [EpisodeService(async_store, bundle, plan, limits) for bundle, plan in served]
+    endpoints = {"/episodes/{handle}/mcp": _Endpoint(async_store, services, limits, access, pinned=True)}
+    if not access.pinned_only:
+        endpoints = {
+            "/sops/{sop}/mcp": _Endpoint(async_store, services, limits, access, pinned=False),
+            **endpoints,
+        }
+
+    async def health(request: Request) -> Response:
+        try:
+            await async_store.run(lambda store: store.check_writable())
+        except StoreError:
+            return JSONResponse({"status": "store unavailable"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for endpoint in endpoints.values():
+                for server in endpoint.servers.values():
+                    await stack.enter_async_context(server.manager.run())
+            plans = [plan for _, plan in served]
+            await stack.enter_async_context(closing_idle_episodes(async_store, plans, limits.idle_timeout))
+            yield
+
+    routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]
+    return Starlette(routes=[*routes, Route("/healthz", health)], lifespan=lifespan)

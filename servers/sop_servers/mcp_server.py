@@ -1,0 +1,105 @@
+"""An episode service as an MCP server, in every protocol revision that the SDK speaks."""
+
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+
+from sop_mcp import __version__
+from sop_mcp.errors import did_you_mean
+from sop_servers.episodes.service import EpisodeService
+from sop_servers.episodes.tool_list import opening_prompt, served_tools
+from sop_servers.telemetry import tracing_is_on
+
+PROMPT_NAME = "do_procedure"
+_LONGEST_NAME = 128
+
+Context = ServerRequestContext[Any, Any]
+
+
+class _Handlers:
+    def __init__(self, service: EpisodeService, pinned: bool) -> None:
+        self._service = service
+        self._pinned = pinned
+        self._procedure = service.bundle.procedure
+        self._tools = {tool.name: tool for tool in served_tools(self._procedure, pinned=pinned)}
+        self._uri = f"sop://{self._procedure.name}/text"
+        # Before each call the SDK checks Mcp-Param headers against the tool's schema, and would list
+        # the tools to find it. Only a schema that declares such a header has anything to check.
+        self.header_schemas = {
+            name: tool.input_schema
+            for name, tool in self._tools.items()
+            if "x-mcp-header" in str(tool.input_schema)
+        }
+        self.prompt = opening_prompt(self._procedure, pinned=pinned)
+
+    async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema)
+                for tool in self._tools.values()
+            ]
+        )
+
+    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        handle = ctx.request.path_params["handle"] if self._pinned and ctx.request else None
+        name = params.name[:_LONGEST_NAME]
+        reply = await self._service.answer(name, params.arguments or {}, handle)
+        if name not in self._tools:  # recorded above, if it belongs to an episode
+            hint = did_you_mean(name, self._tools) or " Use a tool from the list."
+            raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool {name!r}.{hint}")
+        return types.CallToolResult(content=[types.TextContent(text=reply.text)], is_error=reply.is_error)
+
+    async def list_resources(self, ctx: Context, params: object) -> types.ListResourcesResult:
+        about = "The text of the procedure."
+        text = types.Resource(
+            uri=self._uri, name=self._procedure.name, description=about, mime_type="text/plain"
+        )
+        return types.ListResourcesResult(resources=[text])
+
+    async def list_templates(self, ctx: Context, params: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def read_resource(
+        self, ctx: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if str(params.uri) != self._uri:
+            message = f"Unknown resource. The only one is {self._uri}."
+            raise MCPError(code=types.INVALID_PARAMS, message=message, data={"uri": str(params.uri)})
+        text = types.TextResourceContents(uri=self._uri, mime_type="text/plain", text=self._procedure.text)
+        return types.ReadResourceResult(contents=[text])
+
+    async def list_prompts(self, ctx: Context, params: object) -> types.ListPromptsResult:
+        about = f"Work through the tasks of {self._procedure.name}."
+        return types.ListPromptsResult(prompts=[types.Prompt(name=PROMPT_NAME, description=about)])
+
+    async def get_prompt(self, ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if params.name != PROMPT_NAME:
+            raise MCPError(
+                code=types.INVALID_PARAMS, message=f"Unknown prompt. The only one is {PROMPT_NAME}."
+            )
+        message = types.PromptMessage(role="user", content=types.TextContent(text=self.prompt))
+        return types.GetPromptResult(messages=[message])
+
+
+def mcp_server(service: EpisodeService, *, pinned: bool = False) -> Server[Any]:
+    """`pinned` serves a route whose `handle` parameter names the episode."""
+    handlers = _Handlers(service, pinned)
+    server: Server[Any] = Server(
+        f"sop-mcp-{service.plan.sop}",
+        version=__version__,
+        instructions=handlers.prompt,
+        get_tool_input_schema=handlers.header_schemas.get,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_templates,
+        on_read_resource=handlers.read_resource,
+        on_list_prompts=handlers.list_prompts,
+        on_get_prompt=handlers.get_prompt,
+    )
+    if not tracing_is_on():
+        server.middleware.clear()
+    return server

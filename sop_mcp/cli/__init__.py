@@ -1,0 +1,64 @@
+"""The root command. Each package owns its commands; one is imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from sop_mcp import __version__
+from sop_mcp._util.terminal import printable
+from sop_mcp.errors import SopError
+
+# name: (module whose `command` it is, summary). Summaries stand here so that --help imports nothing.
+_COMMANDS = {
+    "demo": ("sop_clients.commands.demo", "Watch two scripted agents do an SOP and get graded."),
+    "list": ("sop_bundles.commands.listing", "List the SOPs that can be served."),
+    "serve": ("sop_servers.commands.serve", "Serve SOPs over MCP and record what agents do."),
+    "run": ("sop_clients.commands.run", "Take an agent through SOPs and grade it."),
+    "connect": ("sop_clients.commands.connect", "Add SOPs to Claude Desktop or another MCP client."),
+    "grade": ("sop_grader.commands.grade", "Score a run."),
+    "compare": ("sop_grader.commands.compare", "Say whether a run is worse than another."),
+    "runs": ("sop_grader.commands.runs", "List the recorded runs."),
+    "show": ("sop_grader.commands.show", "Show one episode, call by call."),
+    "export": ("sop_grader.commands.export", "Write a run as JSON Lines."),
+    "import": ("sop_grader.commands.importing", "Load an exported run into a store."),
+    "grader": ("sop_grader.commands.service", "Browse runs in web pages or through a JSON API."),
+    "new": ("sop_bundles.commands.new", "Start a bundle for your own SOP."),
+    "check": ("sop_bundles.commands.check", "Audit bundles for leaks and other faults."),
+    "author": ("sop_clients.commands.author", "Turn a written SOP into a bundle, stage by stage."),
+}
+
+
+class _InputError(click.ClickException):
+    exit_code = 2
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(_COMMANDS[cmd_name][0]).command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SopError as error:
+            raise _InputError(printable(str(error))) from error
+        except KeyboardInterrupt:
+            # Click would exit with 1, which here means that a gate failed.
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="sop-mcp")
+def main() -> None:
+    """Test whether an AI agent can carry out a standard operating procedure (SOP)."""

@@ -1,0 +1,264 @@
+"""Files as people save them give the tasks of a clean file, or a message with the place and the cause."""
+
+import csv
+import datetime
+import io
+import tempfile
+import unicodedata
+from pathlib import Path
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sop_bundles.loader import table_file as tables
+from sop_mcp.errors import BundleError
+from tests.bundles.loader.support import TABLE, load, refusal
+
+ROWS = [
+    {"order": "A1", "amount": 12.5, "zip": "00123", "note": "None", "verdict": "pay"},
+    {"order": "A2", "amount": 1400.25, "zip": "04567", "note": "NA", "verdict": "hold"},
+    {"order": "A3", "amount": 7.0, "zip": "08900", "note": "Café", "verdict": "pay"},
+    {"order": "A4", "amount": 300.0, "zip": "00001", "note": None, "verdict": "hold"},
+]
+GERMAN = TABLE.replace(",", ";").replace(".", ",")
+SAVED = {
+    "bom": TABLE.encode("utf-8-sig"),
+    "crlf": TABLE.replace("\n", "\r\n"),
+    "cr": TABLE.replace("\n", "\r"),
+    "utf-16": TABLE.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a bom": TABLE.encode("utf-16-be"),
+    "windows-1252": TABLE.encode("cp1252"),
+    "accents apart": unicodedata.normalize("NFD", TABLE),
+    "semicolons": TABLE.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1400", "1.400"),
+    "thousands commas": TABLE.replace("1400.25", '"1,400.25"'),
+    "quoted decimal commas": TABLE.replace("12.5", '"12,5"').replace("1400.25", '"1400,25"'),
+    "tabs": TABLE.replace(",", "\t"),
+    "sep line": "sep=~\n" + TABLE.replace(",", "~"),
+    "title": "Orders, March\nVerdict,,,,\n\n" + TABLE,
+    "empty rows": TABLE.replace("\nA2", "\n\n,,,,\n  \nA2") + "\n\n",
+    "trailing separators": TABLE.replace("\n", ",,\n"),
+    "spaces": TABLE.replace(",", " , "),
+    "header case": TABLE.replace("order,amount", "ORDER,Amount").replace("verdict", "Verdict "),
+    "pandas index": "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(TABLE.splitlines())),
+}
+
+
+def contents(bundle):
+    return bundle.procedure_hash, [(t.id, t.input, t.hash, bundle.key(t)) for t in bundle.tasks]
+
+
+def workbook(*sheets, formats=()):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    for cell, number_format in formats:
+        sheet[cell].number_format = number_format
+    book.save(data := io.BytesIO())
+    return {"data.csv": None, "data.xlsx": data.getvalue()}
+
+
+def sheet_rows():
+    return [list(ROWS[0]), *(list(row.values()) for row in ROWS)]
+
+
+def column(folder, *cells, delimiter=",", **metadata):
+    text = io.StringIO()
+    rows = [["x", "verdict"], *([cell, "pay"] for cell in cells)]
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return [
+        task.row["x"] for task in load(folder, {"data.csv": text.getvalue()}, lookups={}, **metadata).tasks
+    ]
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_saved_gives_the_tasks_of_the_clean_one(tmp_path, form):
+    bundle = load(tmp_path / "saved", {"data.csv": SAVED[form]})
+    assert [task.row for task in bundle.tasks] == ROWS
+    assert contents(bundle) == contents(load(tmp_path / "clean"))
+    assert bundle.warnings == ()
+
+
+def test_labels_may_differ_in_case_and_space(tmp_path):
+    typed = load(
+        tmp_path / "typed", {"data.csv": TABLE.replace("Café,pay", "Café, PAY ").replace(",,hold", ",,hold ")}
+    )
+    assert len({typed.key(task).labels["verdict"] for task in typed.tasks}) == 2
+    declared = load(tmp_path / "typed", {"data.csv": None}, decision={"verdict": {"labels": ["pay", "hold"]}})
+    assert [declared.key(task).labels["verdict"] for task in declared.tasks] == ["pay", "hold"] * 2
+
+
+def test_a_workbook_gives_the_tasks_of_the_csv_file(tmp_path):
+    rows = [["Orders"], [], *sheet_rows()]
+    rows[3][2] = 123  # a number that is shown as 00123
+    files = workbook([["Read me first"]], rows, formats=[("C4", "00000")])
+    assert contents(load(tmp_path / "book", files)) == contents(load(tmp_path / "clean"))
+
+
+def test_a_workbooks_dates_and_booleans_are_read_as_shown(tmp_path):
+    rows = [
+        ["day", "at", "ok", "verdict"],
+        [datetime.date(2025, 3, 1), datetime.datetime(2025, 3, 1, 9, 30), True, "a"],
+    ]
+    (task,) = load(tmp_path, workbook(rows), lookups={}).tasks
+    assert task.input == {"day": "2025-03-01", "at": "2025-03-01 09:30:00", "ok": True}
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("=A2", "formula with no saved value"), ("#DIV/0!", "#DIV/0!")])
+def test_a_workbook_cell_without_a_value_is_refused(tmp_path, cell, cause):
+    rows = sheet_rows()
+    rows[2][1] = cell
+    message = refusal(tmp_path, workbook(rows))
+    assert "data.xlsx, cell B3" in message and cause in message
+
+
+def test_an_unreadable_or_ambiguous_workbook_is_refused(tmp_path):
+    assert "not a readable workbook" in refusal(tmp_path, {"data.csv": None, "data.xlsx": TABLE})
+    assert "both look like the tasks" in refusal(tmp_path, workbook(sheet_rows(), sheet_rows()))
+
+
+def test_a_workbook_beside_the_csv_file_is_pointed_out(tmp_path):
+    (warning,) = load(tmp_path, workbook(sheet_rows()) | {"data.csv": TABLE}).warnings
+    assert "The tasks come from data.csv" in warning
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "-20", ""], [1, -20, None]),
+        (["1", "2.5", "1e-05"], [1.0, 2.5, 0.00001]),
+        (["TRUE", "false"], [True, False]),
+        (['["a", 1]', "['b', None]", "{'k': True}", "[]"], [["a", 1], ["b", None], {"k": True}, []]),
+        (["00123", "45678"], None),
+        (["None", "NA", "null", "NaN"], None),
+        (["12345678901234567890", "1"], None),
+        (["12E3", "+4412"], None),
+        (["1e+999"], None),
+        (["192.168.100.200", "172.160.200.100"], None),
+        (["[see note]", "[1]"], None),
+        (["[open('x', 'w')]"], None),
+        (["[" * 5000 + "]" * 5000], None),
+        (["True", "maybe"], None),
+    ],
+)
+def test_a_column_is_typed_only_if_nothing_is_lost(tmp_path, cells, values):
+    assert repr(column(tmp_path, *cells)) == repr(values or cells)
+
+
+def test_declared_types_replace_inferred_ones(tmp_path):
+    assert column(tmp_path, "1.10", "2", column_types={"x": "text"}) == ["1.10", "2"]
+    assert column(tmp_path, "007", "2.0", column_types={"x": "integer"}) == [7, 2]
+    assert column(tmp_path, "Yes", "0", column_types={"x": "boolean"}) == [True, False]
+    with pytest.raises(BundleError, match=r"line 3: x is '2\.5', not a whole number"):
+        column(tmp_path, "1", "2.5", column_types={"x": "integer"})
+
+
+def test_an_ambiguous_separator_is_refused_until_something_settles_it(tmp_path):
+    with pytest.raises(BundleError, match=r"line 3: x is '1\.234', which could be a fraction or thousands"):
+        column(tmp_path, "5", "1.234", delimiter=";")
+    assert column(tmp_path, "5", "1.234", delimiter=";", decimal=",") == [5, 1234]
+    assert column(tmp_path, "5", "1.234", delimiter=";", decimal=".") == [5, 1.234]
+    assert column(tmp_path, "0,5", "1.234", delimiter=";") == [0.5, 1234]
+    assert column(tmp_path, "5", "1.234") == [5, 1.234]
+
+
+def test_a_pair_with_a_comma_stays_text_beside_decimal_points(tmp_path):
+    bundle = load(tmp_path, {"data.csv": 'order,amount,bays,verdict\nA1,2.5,"3,4",pay\n'})
+    assert bundle.tasks[0].row["bays"] == "3,4"
+
+
+def test_another_code_page_is_refused_until_it_is_named(tmp_path):
+    files = {"data.csv": TABLE.replace("Café", "Москва").encode("cp1251")}
+    assert "data.csv, line 4: is not valid UTF-8" in refusal(tmp_path, files)
+    assert load(tmp_path, files, encoding="cp1251").tasks[2].row["note"] == "Москва"
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (TABLE.replace("A2", "<<<<<<< HEAD\nA2"), "line 3: has a merge-conflict marker"),
+        (TABLE.replace("NA,", "NA,more,"), "line 3: has 6 cells where the header has 5"),
+        (TABLE.replace("NA,", ""), "line 3: has 4 cells where the header has 5"),
+        (TABLE.replace("None", '"two\nlines"').replace("NA,", ""), "line 4: has 4 cells"),
+        (TABLE.replace("NA", '"NA'), "line 3: has a quote that is not closed"),
+        (TABLE.replace("NA", '"NA').replace("Café", '"Café"'), "line 3: has a quote that is not closed"),
+        (TABLE.replace("zip", "Note"), "line 1: has the column 'note' twice"),
+        (TABLE.replace("zip", ""), "line 1: column 3 has values and no name"),
+        (
+            TABLE.replace("amount", "amont"),
+            "no column 'amount', which lookups.get_order in metadata.json names",
+        ),
+        (
+            TABLE.replace("zip", "task_id").replace("08900", "00123"),
+            "line 4: has the duplicate task_id '00123'",
+        ),
+        (TABLE.replace("note", "task_id"), "line 5: task_id must be"),
+        (TABLE + TABLE, "line 6: repeats the header"),
+        ("A0,1,00002,x,pay\n" + TABLE, "line 1: looks like a task, and stands above the header"),
+        (TABLE + "Total,1719.75,,,\n", "line 6: looks like units, totals or a note"),
+        (TABLE.replace("A1,", ",EUR,,,\nA1,"), "line 2: looks like units, totals or a note"),
+        (TABLE.encode() + "A5,1,1,é,pay\n".encode("cp1252"), "line 6: is not valid UTF-8"),
+        (TABLE.replace("NA", "N\0A"), "line 3: holds a NUL byte"),
+        (TABLE.splitlines()[0], "has a header and no tasks"),
+        ("", "data.csv: is empty"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_the_line_and_cause(tmp_path, table, expected):
+    assert expected in refusal(tmp_path, {"data.csv": table})
+
+
+def test_a_fault_in_every_row_is_cut_short(tmp_path):
+    message = refusal(tmp_path, {"data.csv": TABLE + "A9,1\n" * 500})
+    assert "and 495 more ragged rows" in message and len(message.splitlines()) == 7
+
+
+def test_limits_on_size_are_stated(tmp_path, monkeypatch):
+    long = TABLE.replace("NA", "x" * (tables.MAX_CELL + 1))
+    assert "line 3: has a cell of more than" in refusal(tmp_path, {"data.csv": long})
+    monkeypatch.setattr(tables, "MAX_ROWS", 3)
+    assert "more than the limit of 3 rows" in refusal(tmp_path)
+    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    assert "larger than the limit" in refusal(tmp_path)
+
+
+def test_a_stray_cell_among_numbers_and_an_undeclared_blank_label_are_pointed_out(tmp_path):
+    table = TABLE.replace("00001,,hold", "00001,,") + "A5,n/a,00002,,pay\nA6,1,00003,,hold\n"
+    blank, stray = load(tmp_path, {"data.csv": table}).warnings
+    assert "line 5: verdict is blank" in blank and "line 6: amount is 'n/a'" in stray
+    settled = {"decision": {"verdict": {"optional": True}}, "column_types": {"amount": "text"}}
+    assert load(tmp_path, {"data.csv": table}, **settled).warnings == ()
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.text("ab é;,|\t\"'\n=", max_size=8).map(lambda text: f"<{text}>"), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+)
+def test_text_survives_any_delimiter(cells, delimiter):
+    with tempfile.TemporaryDirectory() as folder:
+        assert column(Path(folder), *cells, delimiter=delimiter) == cells
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, len(TABLE)),
+    st.integers(0, 6),
+    st.binary(max_size=3) | st.sampled_from([b'"', b",", b"\n", b"["]),
+)
+def test_a_damaged_table_loads_or_is_refused_and_never_crashes(position, cut, extra):
+    data = TABLE.encode()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            bundle = load(Path(folder), {"data.csv": data[:position] + extra + data[position + cut :]})
+        except BundleError as error:
+            assert "data.csv" in str(error)
+        else:
+            assert all(
+                "verdict" in bundle.key(task).labels.keys() - task.input.keys() for task in bundle.tasks
+            )

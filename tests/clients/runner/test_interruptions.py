@@ -1,0 +1,183 @@
+"""Runners that are interrupted, killed, frozen or cut off from the store, alone and side by side."""
+
+import json
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from sop_bundles.catalog import load_bundles
+from sop_bundles.planning import plan_run
+from sop_clients.runner import AgentSpec
+from sop_clients.runner.dead_runners import Owner
+from sop_clients.runner.lease import Lease
+from sop_mcp.errors import StoreError
+from sop_mcp.store import Store, open_store
+from tests.clients.running import (
+    episodes,
+    is_running,
+    marked_pids,
+    program,
+    run_one,
+    runner,
+    statuses,
+    wait_until,
+)
+from tests.postgres import PASSWORD, Postgres
+
+
+def scored_once(found):
+    return sorted(episode.task_id for episode in found if episode.status == "submitted") == list("012345")
+
+
+@contextmanager
+def held_up(refunds, marks, *options):
+    """A runner that has finished two episodes, and whose agents wait at the gate in two more."""
+    with runner(refunds, "--agent-cmd", AGENT, "--run", "r", "--max-workers", 2, *options) as process:
+        wait_until(lambda: len(marked_pids(marks)) == 2 or process.poll() is not None)
+        yield process
+
+
+AGENT = program("gate:2", "solve")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interrupt_loses_the_running_episodes_and_resuming_redoes_only_those(
+    refunds, marks, number, status
+):
+    with held_up(refunds, marks) as process:
+        process.send_signal(number)
+        output, log = process.communicate(timeout=60)
+    assert (process.returncode, output) == (status, "")
+    assert "--resume --run r" in log
+    assert "Traceback" not in log
+    assert not any(map(is_running, marked_pids(marks)))
+    assert statuses(episodes("r")) == {"submitted": 2, "lost": 2}
+    (marks / "open").touch()
+    found = run_one(refunds, AGENT, tasks=None, run="r", resume=True)
+    assert statuses(found) == {"submitted": 6, "lost": 2}
+    assert scored_once(found)
+
+
+def test_a_killed_runner_on_this_host_is_known_dead_without_waiting_for_its_lease(refunds, marks):
+    with held_up(refunds, marks, "--lease", 3600) as process:
+        process.kill()
+        wait_until(lambda: not is_running(process.pid))  # a zombie, until its parent collects it
+        (marks / "open").touch()
+        found = run_one(refunds, AGENT, tasks=None, run="r", resume=True)
+    assert [episode.reason for episode in found if episode.status == "lost"] == ["its runner died"] * 2
+    assert scored_once(found)
+
+
+def test_a_second_runner_leaves_a_live_ones_episodes_and_takes_over_when_it_falls_silent(refunds, marks):
+    with held_up(refunds, marks, "--lease", 2) as first:
+        joining = ["--run", "r", "--resume", "--agent-cmd", AGENT, "--lease", 2, "--format", "json"]
+        with runner(*joining) as second:
+            wait_until(lambda: len(marked_pids(marks)) == 4)
+            joined = time.monotonic()
+            while time.monotonic() - joined < 3:  # longer than the lease
+                assert statuses(episodes("r")) == {"submitted": 2, "open": 4}
+                time.sleep(0.1)
+            first.send_signal(signal.SIGSTOP)
+            (marks / "open").touch()
+            grade = json.loads(second.communicate(timeout=90)[0])
+        first.send_signal(signal.SIGCONT)
+        assert first.wait(60) == 0
+    assert (grade["correct"], grade["lost"], grade["partial"]) == (6, 2, False)
+    assert statuses(episodes("r")) == {"submitted": 6, "lost": 2}
+    assert scored_once(episodes("r"))
+
+
+def test_two_runners_outlast_a_database_restart_and_take_nothing_from_each_other(refunds, marks):
+    postgres = Postgres()
+    try:
+        url = postgres.new_database()
+        shared = ["--db", url, "--lease", 2, "--resume", "--format", "json"]
+        with (
+            held_up(refunds, marks, *shared) as first,
+            runner("--run", "r", "--agent-cmd", AGENT, *shared) as second,
+        ):
+            wait_until(lambda: len(marked_pids(marks)) == 4)
+            postgres.crash()
+            time.sleep(3)  # the outage, which is longer than the lease
+            postgres.start()
+            restarted = time.monotonic()
+            while time.monotonic() - restarted < 5:
+                assert statuses(episodes("r", url)) == {"submitted": 2, "open": 4}
+                time.sleep(0.2)
+            (marks / "open").touch()
+            outputs = [process.communicate(timeout=90) for process in (first, second)]
+        assert [json.loads(output)["correct"] for output, _ in outputs] == [6, 6]
+        assert PASSWORD not in str(outputs)
+        assert scored_once(episodes("r", url))
+    finally:
+        postgres.remove()
+
+
+def failing(monkeypatch, method, times, *, after_commit=False):
+    """Make a method of the store fail so many times, as in an outage."""
+    real, left = getattr(Store, method), [None] * times
+
+    def flaky(*arguments, **options):
+        if not left:
+            return real(*arguments, **options)
+        left.pop()
+        if after_commit:
+            real(*arguments, **options)
+        raise StoreError("The store is away.")
+
+    monkeypatch.setattr(Store, method, flaky)
+
+
+def test_an_episode_whose_start_was_committed_but_never_acknowledged_is_lost_by_its_own_runner(
+    refunds, monkeypatch
+):
+    failing(monkeypatch, "start_episode", 1, after_commit=True)
+    found = run_one(refunds, AgentSpec("reference"), tasks=None, lease=1)
+    assert statuses(found) == {"submitted": 6, "lost": 1}
+
+
+def test_an_agent_that_gives_up_in_a_store_outage_has_not_failed(refunds, marks, monkeypatch):
+    failing(monkeypatch, "append", 1)
+    failing(monkeypatch, "lose", 2)
+    found = run_one(refunds, program("solve"))
+    assert [(episode.status, episode.reason) for episode in found] == [
+        ("lost", "the store was out of reach during the episode"),
+        ("submitted", None),
+    ]
+
+
+@pytest.fixture
+def elsewhere(refunds):
+    """A store in which a runner on another host, with a lease of 0.5 seconds, holds an episode."""
+    [bundle] = load_bundles([str(refunds)])
+    with open_store() as store:
+        [plan] = plan_run(store, [bundle], "r")
+        owner = str(replace(Owner.new(0.5), host="another", pid=2**22 + 1))  # no process here has that id
+        store.heartbeat(owner)
+        yield store, store.start_episode(plan, bundle.tasks_by_id, owner=owner).id
+
+
+def test_silence_counts_only_while_our_own_heartbeats_work(elsewhere, monkeypatch):
+    store, episode = elsewhere
+    lease = Lease(store, "r", seconds=600)
+    lease.beat()
+    wait_until(lambda: store.owned_episodes("r")[0][2] > 0.6)
+    failing(monkeypatch, "heartbeat", 1)
+    with pytest.raises(StoreError):
+        lease.beat()
+    lease.beat()
+    assert store.episode(episode).status == "open"
+    wait_until(lambda: lease.beat() or store.episode(episode).status == "lost")
+    assert store.episode(episode).reason == "its runner was silent for 0.5 seconds"
+
+
+def test_a_runner_that_has_only_just_joined_trusts_no_silence(elsewhere):
+    store, episode = elsewhere
+    wait_until(lambda: store.owned_episodes("r")[0][2] > 0.6)
+    with Lease(store, "r", seconds=600):
+        assert store.episode(episode).status == "open"
+    wait_until(lambda: "sop-mcp heartbeat" not in [thread.name for thread in threading.enumerate()])

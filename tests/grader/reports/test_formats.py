@@ -1,0 +1,104 @@
+"""Every format carries the same figures, and text stays text in each."""
+
+import csv
+import io
+import json
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from sop_grader.grading import assess_stored, grade_run
+from sop_grader.reports.formatting import percent
+from sop_grader.reports.terminal import print_grade
+from sop_grader.rows import episodes_frame, scores_frame
+from sop_mcp.store import open_store
+from tests.grader.support import LOST, as_json, peek, record, sop, wrong, wrong_on
+
+NAME = "=1+1 | <b>x</b> [red]a[/red] [link](http://localhost/) *em*"
+
+
+@pytest.fixture
+def runs(db, claims):
+    endings = iter([LOST])
+    record(db, "base", peek, claims)
+    record(db, NAME, lambda player: next(endings, None) or wrong_on(1, 2)(player), claims, label="@agent")
+
+
+def test_csv_has_the_figures_and_no_formula(runs):
+    row, macro = csv.DictReader(io.StringIO(sop("grade", NAME, "--format", "csv").stdout))
+    assert (row["run"], row["label"]) == (f"'{NAME}", "'@agent")
+    assert (row["tsr"], row["lost"], row["cause_wrong_conclusion"], row["reference_tsr"]) == (
+        "0.75",
+        "1",
+        "2",
+        "",
+    )
+    assert (macro["sop"], macro["tsr"], macro["partial"]) == ("(macro)", "0.75", "False")
+    change, _ = csv.DictReader(io.StringIO(sop("compare", "base", NAME, "--format", "csv").stdout))
+    assert (change["new"], change["difference"]) == (f"'{NAME}", "-0.25")
+
+
+def test_markdown_renders_as_tables_and_names_as_text(runs):
+    for command in (["grade", NAME], ["compare", "base", NAME]):
+        html = MarkdownIt("commonmark").enable("table").render(sop(*command, "--format", "markdown").stdout)
+        assert (
+            ">75.0%</td>" in html
+            and "&lt;b&gt;x&lt;/b&gt; [red]a[/red] [link](http://localhost/) *em*" in html
+        )
+
+
+def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
+    root = ElementTree.fromstring(sop("grade", NAME, "--min-tsr", 0.9, "--format", "junit", expect=1).stdout)
+    gate, suite = root
+    assert [suite.get(name) for name in ("name", "tests", "failures", "skipped")] == ["claims", "9", "2", "1"]
+    assert "below 90.0%" in gate.find(".//failure").get("message")
+    root = ElementTree.fromstring(
+        sop("compare", "base", NAME, "--margin", 0, "--format", "junit", expect=3).stdout
+    )
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["2", "0", "1"]
+
+
+def test_the_files_name_chooses_the_format_unless_one_is_given(runs, tmp_path):
+    assert sop("grade", "base", "--output", tmp_path / "g.json").stdout == ""
+    assert json.loads((tmp_path / "g.json").read_text()) == as_json("grade", "base")
+    sop("grade", "base", "--output", tmp_path / "g.json", "--format", "markdown")
+    assert (tmp_path / "g.json").read_text().startswith("## Run base")
+
+
+def test_data_frames(runs, db):
+    with open_store(db) as store:
+        graded = assess_stored(store, NAME)
+    assert scores_frame(graded.grade).loc["claims", "tsr"] == 0.75
+    assert episodes_frame(graded).result.value_counts().to_dict() == {"right": 6, "wrong": 2, "lost": 1}
+
+
+def test_a_narrow_terminal_cuts_no_figure(runs, db):
+    console = Console(file=io.StringIO(), width=30)
+    with open_store(db) as store:
+        print_grade(grade_run(store, NAME), console, details=True)
+    text = console.file.getvalue()
+    assert NAME in text and "40.9 to 92.9%" in text and "…" not in text
+
+
+def test_an_agent_cannot_drive_the_terminal_or_forge_a_line(db, claims):
+    def agent(player):
+        player.call("\x1b[2J\nRIGHT", claim="\u202e[/bold]\x9b")
+        player.submit(wrong(player), rationale="\x1b]0;title\x07\nRIGHT")
+
+    record(db, "r", agent, claims, episodes=1)
+    episode = as_json("runs", "r")[0]["id"]
+    for view in (["show", episode], ["show", episode, "--format", "json"], ["grade", "--format", "junit"]):
+        text = sop(*view).stdout
+        assert "[2J" in text and "\nRIGHT" not in text and not set(text) & set("\x1b\x07\x9b\u202e")
+
+
+def test_rounding_never_claims_all_or_none():
+    assert [percent(rate) for rate in (0, 0.0001, 0.9999, 1, None)] == [
+        "0.0%",
+        "0.1%",
+        "99.9%",
+        "100.0%",
+        "-",
+    ]
