@@ -63,12 +63,12 @@ def test_the_readmes_comparison_finds_the_regression(tmp_path):
 
 
 def test_serving_from_python_works_as_shown():
-    (code,) = blocks(ROOT / "docs" / "serving.md", "python")
+    (code,) = blocks(ROOT / "docs" / "reference" / "serving.md", "python")
     assert "5 tasks were planned" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def test_the_skeleton_agent_decides_as_a_function_and_as_a_command(tmp_path, monkeypatch):
-    page = ROOT / "docs" / "run.md"
+    page = ROOT / "docs" / "reference" / "run.md"
     (tmp_path / "my_agent.py").write_text(blocks(page, "python")[0], encoding="utf-8")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     function, command = commands(next(block for block in blocks(page, "sh") if "my_agent:solve" in block))

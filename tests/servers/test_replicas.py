@@ -25,7 +25,7 @@ def nginx(folder, replicas):
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
     if not program:
         unavailable("nginx is missing: run .ci/setup/databases.sh")
-    page = (ROOT / "docs" / "deployment.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "deployment.md").read_text(encoding="utf-8")
     site, port = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1], free_port()
     addresses = iter(replica.url.removeprefix("http://") for replica in replicas)
     site = re.sub(r"replica\d:8750", lambda _: next(addresses), site)

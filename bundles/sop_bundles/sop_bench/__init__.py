@@ -1,4 +1,4 @@
-"""Our repairs to SOP-Bench's folders, one module for each. docs/sop-bench.md says what they change."""
+"""Our repairs to SOP-Bench's folders, one module for each. docs/reference/sop-bench.md says what they change."""
 
 import dataclasses
 import importlib

@@ -83,5 +83,5 @@ def test_a_leak_needs_more_tasks_in_a_sample_than_in_a_whole_table_and_the_repor
 
 
 def test_the_docs_describe_every_kind():
-    page = (ROOT / "docs" / "check.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "check.md").read_text(encoding="utf-8")
     assert [kind for kind in Kind if f"| `{kind}` |" not in page] == []

@@ -12,7 +12,7 @@ from tests.support import ROOT, cli
 
 
 def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
-    page = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guides" / "your-own-sop.md").read_text(encoding="utf-8")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     scores = []
     for language, block, prose in re.findall(r"```(\w+)\n(.*?)```(.*?)(?=```|\Z)", page, re.DOTALL):
@@ -31,7 +31,7 @@ def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
 
 
 def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):
-    page = (ROOT / "docs" / "bundles.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "bundles.md").read_text(encoding="utf-8")
     keys = json.loads("{" + ",".join(re.findall(r"```json\n(.*?)```", page, re.DOTALL)) + "}")
     assert Metadata.model_validate(keys).model_fields_set == {"decision", "lookups", "process"}
     tools, programs = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

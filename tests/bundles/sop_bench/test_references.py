@@ -44,7 +44,7 @@ def solved(tmp_path_factory):
 
 
 def documented():
-    page = (ROOT / "docs" / "sop-bench.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "sop-bench.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (\w+) \| ([\d,. |]+) \|$", page, re.MULTILINE)
     return {name: cells.replace(",", "").split(" | ") for name, cells in rows}
 
@@ -171,7 +171,10 @@ def test_no_sentence_of_a_procedure_is_in_our_code_or_docs():
         words = re.findall(r"[a-z0-9_]+", text.lower())
         return {tuple(words[start : start + 10]) for start in range(len(words) - 9)}
 
-    files = [*(ROOT / "bundles" / "sop_bundles" / "sop_bench").rglob("*.py"), ROOT / "docs" / "sop-bench.md"]
+    files = [
+        *(ROOT / "bundles" / "sop_bundles" / "sop_bench").rglob("*.py"),
+        ROOT / "docs" / "reference" / "sop-bench.md",
+    ]
     ours = set().union(*(runs(file.read_text(encoding="utf-8")) for file in files))
     for name in NAMES:
         procedure = bundle(name).procedure
