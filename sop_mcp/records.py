@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.changes import ExpectedChange, RowChange, TableSpec
 from sop_mcp.decision import Decision, DecisionField
 
 START_TOOL = "start_task"
@@ -30,6 +31,18 @@ class ToolSpec(Record):
     description: str = ""
     input_schema: dict[str, Any]
     """A JSON Schema of type object, normalised for clients, without `sop_episode`."""
+    writes: bool | None = None
+    """Whether it changes records; None where the bundle does not say."""
+
+
+class Picture(Record):
+    """A reference to a picture that an agent was sent. The store keeps its bytes once, by digest."""
+
+    name: str
+    """What the agent knows it by."""
+    digest: str
+    """The SHA-256 of its bytes, in hexadecimal."""
+    media_type: str
 
 
 class Procedure(Record):
@@ -40,6 +53,8 @@ class Procedure(Record):
     tools: tuple[ToolSpec, ...]
     fields: tuple[DecisionField, ...]
     description: str = ""
+    pictures: tuple[Picture, ...] = ()
+    """The figures in the text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +68,8 @@ class Task:
     """Every column, typed. Tools may read it; the agent may not."""
     hash: str
     """Of the case without its `task_id`, labels and tags, so that it outlives a corrected label."""
+    pictures: tuple[Picture, ...] = ()
+    """The pictures in the input."""
 
 
 class Origin(StrEnum):
@@ -72,7 +89,7 @@ class PlanOptions(Record):
     max_tasks: int | None = Field(default=None, ge=1)
     trials: int = Field(default=1, ge=1)
     seed: int = Field(default=0, ge=0)
-    """Seeds generated tasks, their order, tools' randomness and the variants."""
+    """Seeds generated tasks, their order, tools' randomness and the ablations."""
     cases: int | None = Field(default=None, ge=1)
     """How many tasks a generator makes; None is the default number."""
     original: bool = False
@@ -83,6 +100,14 @@ class PlanOptions(Record):
     """The share of calls that fail transiently."""
     noise: int = Field(default=0, ge=0)
     """Irrelevant fields added to each input and result."""
+    write_timeouts: float = Field(default=0.0, ge=0, le=1)
+    """The share of writes that time out, and may or may not have been made."""
+    size: int | None = Field(default=None, ge=1, le=1000)
+    """Items in a task, where a generator takes a size; None is the bundle's default."""
+    withhold_sop: bool = False
+    """Leave the SOP's text out of what the agent is given."""
+    pictures: bool = False
+    """Give SOP-Bench's pictures, in the procedure that has them."""
 
 
 class Plan(Record):
@@ -102,13 +127,15 @@ class Plan(Record):
     bundle_path: str | None = None
     """Where the bundle was; None for a built-in one."""
     procedure: Procedure
-    """As served, with any variants."""
+    """As served, with any ablations."""
     procedure_hash: str
-    """Of the text, tools and fields, before variants."""
+    """Of the text, tools and fields, before ablations."""
     labels_hash: str
     """Of all planned tasks' labels together."""
     tasks: dict[str, str]
     """Task hashes by task id, in the order of handing out."""
+    files_hash: str | None = None
+    """Of other files that shape what an agent sees. No part of the fingerprint, as format 1 lacks it."""
 
     @property
     def planned(self) -> int:
@@ -139,6 +166,8 @@ class ProcessRules(Record):
     order: tuple[tuple[str, str], ...] = ()
     """Pairs of tools: the second is not to be called before the first has succeeded."""
     forbidden: tuple[Step, ...] = ()
+    writes: tuple[str, ...] = ()
+    """Tools whose every successful call must match a required step of its own."""
 
 
 class TaskKey(Record):
@@ -149,6 +178,8 @@ class TaskKey(Record):
     """By tag column, such as {"branch": "expired_permit", "kind": "boundary"}."""
     rules: ProcessRules | None = None
     """None when the bundle declares no process."""
+    changes: tuple[ExpectedChange, ...] | None = None
+    """The net changes to tables that are right; None when the bundle has no expected actions."""
 
 
 class AnswerKey(Record):
@@ -160,6 +191,7 @@ class AnswerKey(Record):
     """Served tools that no task needs."""
     answer_tools: tuple[str, ...] = ()
     """Tools that return graded values, so that the score measures copying."""
+    tables: tuple[TableSpec, ...] = ()
 
 
 class Outcome(StrEnum):
@@ -175,6 +207,8 @@ class Outcome(StrEnum):
     UNKNOWN_TOOL = "unknown_tool"
     FAULT = "fault"
     """A transient failure injected by `--faults`; not the agent's mistake."""
+    UNCERTAIN = "uncertain"
+    """A write that timed out under `--write-timeouts`. The event's changes say whether it was made."""
     LATE = "late"
     """The episode had ended; the call had no effect and counts for nothing."""
 
@@ -209,6 +243,10 @@ class Event(Record):
     """The arguments as the tool got them, where that differs."""
     violation: str | None = None
     """How the arguments broke the tool's schema."""
+    changes: tuple[RowChange, ...] = ()
+    """The rows that the call changed."""
+    pictures: tuple[Picture, ...] = ()
+    """The pictures that came with the result."""
     at: float = 0.0
     seconds: float = 0.0
     """The time that the tool took."""
@@ -229,7 +267,7 @@ class Status(StrEnum):
     FAILED = "failed"
     """The agent stopped, crashed, or ran out of turns, calls or time."""
     LOST = "lost"
-    """The infrastructure failed. Only the runner or the server says so, never an agent."""
+    """The infrastructure failed. Only the runner or the server records that, never a tool call."""
 
 
 class AgentReport(Record):
@@ -237,6 +275,8 @@ class AgentReport(Record):
 
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cost_usd: float | None = None
+    model: str | None = None
     turns: int | None = None
     model_seconds: float | None = None
     output: str | None = None
@@ -257,7 +297,11 @@ class Episode(Record):
     status: Status
     reason: str | None = None
     """Why it failed or was lost."""
+    lost_by_agent: bool = False
+    """The agent itself said that it met an outage; the runner or the server did not see one."""
     input: dict[str, Any] = {}
+    pictures: tuple[Picture, ...] = ()
+    """The pictures in the input."""
     decision: Decision | None = None
     rationale: str | None = None
     started_at: float = 0.0

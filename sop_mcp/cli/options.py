@@ -97,6 +97,16 @@ _PLAN_OPTIONS = [
         "--faults", type=Fraction(), default=0.0, metavar="RATE", help="Share of calls that fail transiently."
     ),
     _count("--noise", 0, 200, "Add N irrelevant fields to inputs and results.", 0),
+    click.option(
+        "--write-timeouts",
+        type=Fraction(),
+        default=0.0,
+        metavar="RATE",
+        help="Share of writes to tables that time out, and may or may not have been made.",
+    ),
+    _count("--size", 1, 1000, "Items in each task of a shift (default 12)."),
+    click.option("--withhold-sop", is_flag=True, help="Do not give the agent the SOP's text."),
+    click.option("--pictures", is_flag=True, help="Give the barcode pictures of SOP-Bench's warehouse SOP."),
 ]
 
 
