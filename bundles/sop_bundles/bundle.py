@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from sop_mcp.records import Event, Failure, Origin, PlanOptions, Procedure, Task, TaskKey
+from sop_mcp.changes import RowChange, TableSpec
+from sop_mcp.errors import BundleError
+from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, TaskKey
 
 
 class ToolError(Exception):
@@ -23,6 +25,29 @@ class ToolFailureError(ToolError):
 
 class TransientError(ToolError):
     """An injected fault, which a retry clears."""
+
+
+class UncertainWriteError(ToolError):
+    """A write's injected timeout. The agent is not told whether it was made; `changes` is empty if not."""
+
+    def __init__(self, message: str, changes: Sequence[RowChange] = ()) -> None:
+        super().__init__(message)
+        self.changes = tuple(changes)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """A result, with the rows that the call changed and the pictures that go with it."""
+
+    value: Any
+    """Strict JSON."""
+    changes: tuple[RowChange, ...] = ()
+    pictures: tuple[Picture, ...] = ()
+
+    @classmethod
+    def of(cls, returned: Any) -> "ToolResult":
+        """Whatever a toolbox returned, in this form."""
+        return returned if isinstance(returned, cls) else cls(returned)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +89,26 @@ class Toolbox(Protocol):
         """Whether `run` waits on another process, and so must stay off the event loop."""
 
     def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
-        """Return a value that is strict JSON, or raise ToolError."""
+        """Return a value that is strict JSON or a ToolResult, or raise ToolError.
+
+        The caller may discard the result, so a change is real only once it is in `attempt.history`.
+        """
 
     def close(self) -> None:
         """End any worker process."""
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeLimits:
+    """What one episode of a bundle needs at its size. None leaves the product's default; a flag overrides."""
+
+    calls: int | None = None
+    turns: int | None = None
+    seconds: float | None = None
+
+
+def _no_pictures(picture: Picture) -> bytes:
+    raise BundleError(f"This bundle has no picture {picture.name}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +117,7 @@ class Bundle:
 
     procedure: Procedure
     procedure_hash: str
-    """Of the text, tools and fields, before variants."""
+    """Of the text, tools and fields, before ablations."""
     tasks: Sequence[Task]
     toolbox: Toolbox
     key: Callable[[Task], TaskKey]
@@ -91,6 +132,14 @@ class Bundle:
     """Tools known to return graded values."""
     warnings: tuple[str, ...] = ()
     """For the user, such as files that differ from the audited ones."""
+    tables: tuple[TableSpec, ...] = ()
+    files_hash: str | None = None
+    """Of the other files that shape what an agent sees."""
+    read_picture: Callable[[Picture], bytes] = _no_pictures
+    """The bytes of a picture of the procedure, of a task or of a result just given; else BundleError."""
+    limits: EpisodeLimits = EpisodeLimits()
+    generated: bool = False
+    """Whether another seed gives other tasks."""
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sop_bundles.bundle import Attempt, Bundle, Reference, ToolError
+from sop_bundles.bundle import Attempt, Bundle, Reference, ToolError, UncertainWriteError
 from sop_bundles.loader.user_code import describe
 from sop_bundles.tools.call import call_tool
 from sop_bundles.tools.json_values import to_json
@@ -44,6 +44,8 @@ def run_reference(bundle: Bundle, task: Task, reference: Reference | None = None
                 break
         if event.failure is Failure.UNAVAILABLE:  # not for the program to catch and decide on
             raise BundleError(event.error)
+        if event.outcome is Outcome.UNCERTAIN:  # the program learns no more than an agent would
+            raise UncertainWriteError(str(event.error))
         if not event.returned:
             raise ToolError(event.error)
         return to_json(event.result)  # a copy, so that the program cannot change the record

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sop_bundles.bundle import Attempt, Bundle, ToolError, ToolFailureError, TransientError
+from sop_bundles.bundle import (
+    Attempt,
+    Bundle,
+    ToolError,
+    ToolFailureError,
+    ToolResult,
+    TransientError,
+    UncertainWriteError,
+)
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_bundles.tools.json_values import as_sent, clean_text
 from sop_mcp.errors import did_you_mean
@@ -28,50 +36,45 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
     if checkers is None:
         checkers = {spec.name: ArgumentChecker(spec.input_schema) for spec in bundle.procedure.tools}
         _checkers[bundle] = checkers
-    result = error = failure = coerced = violation = None
-    seconds = 0.0
+    coerced = violation = None
+    ending: dict[str, Any]
     if tool not in checkers:
         tool = clean_text(tool[:200])
-        outcome, error = Outcome.UNKNOWN_TOOL, f"There is no tool {tool!r}.{did_you_mean(tool, checkers)}"
+        error = f"There is no tool {tool!r}.{did_you_mean(tool, checkers)}"
+        ending = {"outcome": Outcome.UNKNOWN_TOOL, "error": error}
     else:
         coerced, violation = (None, flaws[0]) if flaws else checkers[tool].check(sent)
         if flaws or (violation and bundle.enforce_arguments):
-            outcome, error = Outcome.REFUSED, f"{tool} was not run: {violation}. Correct it and call again."
+            error = f"{tool} was not run: {violation}. Correct it and call again."
+            ending = {"outcome": Outcome.REFUSED, "error": error}
         else:
             started = time.perf_counter()
-            given = sent if coerced is None else coerced
-            outcome, result, error, failure = _run(bundle, attempt, tool, given)
-            seconds = time.perf_counter() - started
-    return Event(
-        seq=len(attempt.history),
-        tool=tool,
-        arguments=sent,
-        outcome=outcome,
-        result=result,
-        error=error,
-        failure=failure,
-        coerced=coerced,
-        violation=violation,
-        at=at,
-        seconds=seconds,
-    )
+            ending = _run(bundle, attempt, tool, sent if coerced is None else coerced)
+            ending["seconds"] = time.perf_counter() - started
+    seq = len(attempt.history)
+    return Event(seq=seq, tool=tool, arguments=sent, coerced=coerced, violation=violation, at=at, **ending)
 
 
-def _run(
-    bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any]
-) -> tuple[Outcome, Any, str | None, Failure | None]:
+def _run(bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The fields of the event that say how the tool ended."""
     try:
-        result = bundle.toolbox.run(attempt, tool, arguments)
+        result = ToolResult.of(bundle.toolbox.run(attempt, tool, arguments))
     except TransientError as error:
-        return Outcome.FAULT, None, str(error), None
+        return {"outcome": Outcome.FAULT, "error": str(error)}
+    except UncertainWriteError as error:
+        return {"outcome": Outcome.UNCERTAIN, "error": str(error), "changes": error.changes}
     except ToolError as error:
-        failure = error.failure if isinstance(error, ToolFailureError) else None
-        return Outcome.ERROR, None, clean_text(str(error)) or f"{tool} rejected the call.", failure
+        return {
+            "outcome": Outcome.ERROR,
+            "error": clean_text(str(error)) or f"{tool} rejected the call.",
+            "failure": error.failure if isinstance(error, ToolFailureError) else None,
+        }
     except Exception as error:  # noqa: BLE001 - the outer boundary: a tool costs at most its call
-        return (
-            Outcome.ERROR,
-            None,
-            clean_text(f"{tool} failed: {type(error).__name__}: {error}"),
-            Failure.RAISED,
-        )
-    return Outcome.EMPTY if result is None else Outcome.OK, result, None, None
+        message = clean_text(f"{tool} failed: {type(error).__name__}: {error}")
+        return {"outcome": Outcome.ERROR, "error": message, "failure": Failure.RAISED}
+    return {
+        "outcome": Outcome.EMPTY if result.value is None else Outcome.OK,
+        "result": result.value,
+        "changes": result.changes,
+        "pictures": result.pictures,
+    }

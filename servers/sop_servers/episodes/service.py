@@ -245,6 +245,7 @@ class EpisodeService:
             error = f"The tool's result is {too_much}, which is over the server's limit. Ask it for less."
             event = event.model_copy(
                 update={"outcome": Outcome.ERROR, "result": None, "error": error, "failure": Failure.BROKEN}
+                | {"changes": (), "pictures": ()}
             )
         await self._record(episode, event)
         if event.failure is Failure.UNAVAILABLE:
