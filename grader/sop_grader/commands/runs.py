@@ -11,8 +11,8 @@ from sop_grader.episode.verdict import Result
 from sop_grader.grading import assess_stored
 from sop_grader.reports.formatting import shortfall
 from sop_grader.reports.output import json_text, show, write
-from sop_grader.reports.tables import Sheet
-from sop_grader.reports.terminal import print_sheet, say
+from sop_grader.reports.tables import Table
+from sop_grader.reports.terminal import print_table, say
 from sop_grader.reports.terminal_episodes import print_marks, print_runs, run_record
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option, format_option
@@ -76,5 +76,5 @@ def _list_unmarked(episodes: Iterable[Episode], output_format: str) -> None:
         write([json_text(rows)])
     else:
         cells = [[str(value) for value in row.values()] for row in rows]
-        sheet = Sheet("", ["Episode", "SOP", "Task", "Trial", "Status"], cells, (0, 1, 4))
-        show(lambda console: print_sheet(sheet, console))
+        table = Table("", ["Episode", "SOP", "Task", "Trial", "Status"], cells, (0, 1, 4))
+        show(lambda console: print_table(table, console))

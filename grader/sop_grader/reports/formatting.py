@@ -10,16 +10,7 @@ from sop_grader.models import Counts, RunGrade
 
 NOTHING = "-"
 
-CAUSES = {
-    Cause.NO_DECISION: "no decision",
-    Cause.SKIPPED_STEP: "skipped step",
-    Cause.WRONG_TOOL: "wrong tool",
-    Cause.WRONG_ARGUMENT: "wrong argument",
-    Cause.LOOP: "loop",
-    Cause.GAVE_UP: "gave up after an error",
-    Cause.WRONG_CONCLUSION: "wrong conclusion",
-    Cause.UNEXPLAINED: "unexplained",
-}
+CAUSES = {cause: cause.replace("_", " ") for cause in Cause} | {Cause.GAVE_UP: "gave up after an error"}
 
 
 def _hundredths(rate: float) -> str:

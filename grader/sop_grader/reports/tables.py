@@ -21,7 +21,7 @@ _FLIPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -33,7 +33,7 @@ def _name(name: str, sop: SopGrade) -> str:
     return name + (" *" if sop.copies_answers else "")
 
 
-def score_sheet(grade: RunGrade) -> Sheet:
+def score_table(grade: RunGrade) -> Table:
     def row(name: str, right: str, rates: Rates) -> list[str]:
         figures = [percent(rates.ecr), percent(rates.c_tsr), percent(rates.tsr), span(rates.tsr_interval)]
         return [name, right, *figures, *([span(rates.tsr_bounds)] if grade.partial else [])]
@@ -44,10 +44,10 @@ def score_sheet(grade: RunGrade) -> Sheet:
     if grade.macro_without_answer_tools:
         rows.append(row("Macro without *", "", grade.macro_without_answer_tools))
     header = ["SOP", "Right", "ECR", "C-TSR", "TSR", "95% interval"]
-    return Sheet("Scores", header + (["Whole plan"] if grade.partial else []), rows)
+    return Table("Scores", header + (["Whole plan"] if grade.partial else []), rows)
 
 
-def context_sheet(grade: RunGrade) -> Sheet:
+def context_table(grade: RunGrade) -> Table:
     trials = max((k for sop in grade.sops.values() for k in sop.pass_k), default=0)
 
     def row(name: str, rates: Rates, unearned: int | None) -> list[str]:
@@ -66,28 +66,28 @@ def context_sheet(grade: RunGrade) -> Sheet:
         "Unearned",
         *([f"pass^{trials}"] if trials else []),
     ]
-    return Sheet("Beside the TSR", header, rows)
+    return Table("Beside the TSR", header, rows)
 
 
-def cause_sheet(grade: RunGrade) -> Sheet:
+def cause_table(grade: RunGrade) -> Table:
     rows = [
         [name, ", ".join(f"{n} {CAUSES[cause]}" for cause, n in sop.causes.items())]
         for name, sop in grade.sops.items()
         if sop.causes
     ]
-    return Sheet("Why episodes failed", ["SOP", "Causes"], rows, (0, 1))
+    return Table("Why episodes failed", ["SOP", "Causes"], rows, (0, 1))
 
 
-def fault_sheet(grade: RunGrade) -> Sheet:
+def fault_table(grade: RunGrade) -> Table:
     rows = [
         [name, number(faults.fired), number(faults.recovered), percent(faults.recovery_rate)]
         for name, sop in grade.sops.items()
         if (faults := sop.faults) and faults.fired
     ]
-    return Sheet("Injected faults", ["SOP", "Fired", "Recovered", "Share"], rows)
+    return Table("Injected faults", ["SOP", "Fired", "Recovered", "Share"], rows)
 
 
-def process_sheet(grade: RunGrade) -> Sheet:
+def process_table(grade: RunGrade) -> Table:
     rows = [
         [
             name,
@@ -108,10 +108,10 @@ def process_sheet(grade: RunGrade) -> Sheet:
         "Repeats",
         "Loops",
     ]
-    return Sheet("Process", header, rows)
+    return Table("Process", header, rows)
 
 
-def cost_sheet(grade: RunGrade) -> Sheet:
+def cost_table(grade: RunGrade) -> Table:
     rows = [
         [
             name,
@@ -122,10 +122,10 @@ def cost_sheet(grade: RunGrade) -> Sheet:
         for name, sop in grade.sops.items()
         if (c := sop.cost)
     ]
-    return Sheet("Cost", ["SOP", "Mean seconds", "Mean calls", "Tokens in", "Tokens out"], rows)
+    return Table("Cost", ["SOP", "Mean seconds", "Mean calls", "Tokens in", "Tokens out"], rows)
 
 
-def breakdown_sheets(name: str, sop: SopGrade) -> list[Sheet]:
+def breakdown_tables(name: str, sop: SopGrade) -> list[Table]:
     """One SOP by field and by tag."""
     accuracy = [[field, percent(one.accuracy)] for field, one in sop.fields.items()]
     mistakes = [
@@ -134,31 +134,31 @@ def breakdown_sheets(name: str, sop: SopGrade) -> list[Sheet]:
         for cell in sorted(one.confusion, key=lambda cell: -cell.count)
         if cell.label != cell.answer
     ]
-    sheets = [
-        Sheet(f"{name}: fields", ["Field", "Accuracy"], accuracy),
-        Sheet(f"{name}: confusions", ["Field", "Label", "Answer", "Episodes"], mistakes, (0, 1, 2)),
+    tables = [
+        Table(f"{name}: fields", ["Field", "Accuracy"], accuracy),
+        Table(f"{name}: confusions", ["Field", "Label", "Answer", "Episodes"], mistakes, (0, 1, 2)),
     ]
-    return sheets + tag_sheets(name, sop)
+    return tables + tag_tables(name, sop)
 
 
-def tag_sheets(name: str, sop: SopGrade) -> list[Sheet]:
-    sheets = []
+def tag_tables(name: str, sop: SopGrade) -> list[Table]:
+    tables = []
     for column, tags in sop.tags.items():
         worst_first = sorted(tags.items(), key=lambda item: (item[1].tsr is None, item[1].tsr or 0))
         rows = [[tag, f"{one.correct}/{one.attempted}", percent(one.tsr)] for tag, one in worst_first]
-        sheets.append(Sheet(f"{name}: by {column}", [column, "Right", "TSR"], rows))
-    return sheets
+        tables.append(Table(f"{name}: by {column}", [column, "Right", "TSR"], rows))
+    return tables
 
 
-def grade_sheets(grade: RunGrade, *, details: bool) -> list[Sheet]:
-    sheets = [score_sheet(grade), context_sheet(grade), cause_sheet(grade), fault_sheet(grade)]
+def grade_tables(grade: RunGrade, *, details: bool) -> list[Table]:
+    tables = [score_table(grade), context_table(grade), cause_table(grade), fault_table(grade)]
     if details:
-        sheets += [process_sheet(grade), cost_sheet(grade)]
-        sheets += [sheet for name, sop in grade.sops.items() for sheet in breakdown_sheets(name, sop)]
-    return [sheet for sheet in sheets if sheet.rows]
+        tables += [process_table(grade), cost_table(grade)]
+        tables += [table for name, sop in grade.sops.items() for table in breakdown_tables(name, sop)]
+    return [table for table in tables if table.rows]
 
 
-def change_sheet(comparison: Comparison) -> Sheet:
+def change_table(comparison: Comparison) -> Table:
     def row(name: str, change: Change) -> list[str]:
         rates = [percent(change.base_tsr), percent(change.new_tsr), points(change.difference)]
         p = p_value(change.p_value if change.p_holm is None else change.p_holm)
@@ -169,10 +169,10 @@ def change_sheet(comparison: Comparison) -> Sheet:
     if len(rows) > 1:
         rows.append(row("Overall", comparison.overall))
     header = ["SOP", "Tasks", "Base", "New", "Change", "95% interval", "Broke", "Fixed", "p"]
-    return Sheet("TSR on the same tasks; changes in points", header, rows)
+    return Table("TSR on the same tasks; changes in points", header, rows)
 
 
-def flip_sheet(title: str, flips: Sequence[Flip], most: int | None) -> Sheet:
+def flip_table(title: str, flips: Sequence[Flip], most: int | None) -> Table:
     rows = [
         [
             flip.sop,
@@ -186,18 +186,18 @@ def flip_sheet(title: str, flips: Sequence[Flip], most: int | None) -> Sheet:
     ]
     if len(rows) < len(flips):
         title += f": the first {len(rows)} of {len(flips):,} (--details lists all)"
-    return Sheet(title, ["SOP", "Task", "Base", "New", "Base episode", "New episode"], rows, (0, 1, 4, 5))
+    return Table(title, ["SOP", "Task", "Base", "New", "Base episode", "New episode"], rows, (0, 1, 4, 5))
 
 
-def comparison_sheets(comparison: Comparison, *, details: bool) -> list[Sheet]:
+def comparison_tables(comparison: Comparison, *, details: bool) -> list[Table]:
     most = None if details else _FLIPS_SHOWN
-    sheets = [
-        change_sheet(comparison),
-        flip_sheet("Broke", comparison.broke, most),
-        flip_sheet("Fixed", comparison.fixed, most),
-        Sheet("", ["What else differs"], [[line] for line in comparison.differences]),
+    tables = [
+        change_table(comparison),
+        flip_table("Broke", comparison.broke, most),
+        flip_table("Fixed", comparison.fixed, most),
+        Table("", ["What else differs"], [[line] for line in comparison.differences]),
     ]
-    return [sheet for sheet in sheets if sheet.rows]
+    return [table for table in tables if table.rows]
 
 
 def comparison_title(comparison: Comparison) -> str:
@@ -205,3 +205,6 @@ def comparison_title(comparison: Comparison) -> str:
         side.run + (f" ({side.label})" if side.label else "") for side in (comparison.base, comparison.new)
     )
     return f"{new} against {base}"
+
+
+Sheet = Table

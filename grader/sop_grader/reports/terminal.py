@@ -3,13 +3,13 @@
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from sop_grader.comparing import Comparison
 from sop_grader.models import Gate, RunGrade, Verdict
 from sop_grader.reports.formatting import caveats, moment, shortfall
-from sop_grader.reports.tables import Sheet, comparison_sheets, comparison_title, grade_sheets
+from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables
 from sop_mcp._util.terminal import printable
 
 __all__ = ["print_comparison", "print_grade"]
@@ -27,26 +27,24 @@ def say(console: Console, text: str, style: str = "") -> None:
     console.print(plain(text, style), soft_wrap=True)
 
 
-def print_sheet(sheet: Sheet, console: Console) -> None:
+def print_table(table: Table, console: Console) -> None:
     """Words wrap on a narrow terminal. Figures are never cut: the table overflows instead."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    rows = [[plain(cell.replace("\n", " ")) for cell in row] for row in sheet.rows]
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    rows = [[plain(cell.replace("\n", " ")) for cell in row] for row in table.rows]
     least = 0
-    for place, name in enumerate(sheet.header):
+    for place, name in enumerate(table.header):
         width = max(cell_len(cell) for cell in (printable(name), *(row[place].plain for row in rows)))
-        words = place in sheet.words
+        words = place in table.words
         wraps = words and width > (_LONGEST_NAME if place == 0 else _NARROWEST_WORDS)
         least += 2 + (_NARROWEST_WORDS if wraps else width)
-        table.add_column(
-            plain(name), justify="left" if words else "right", no_wrap=not wraps, overflow="fold"
-        )
+        grid.add_column(plain(name), justify="left" if words else "right", no_wrap=not wraps, overflow="fold")
     for row in rows:
-        table.add_row(*row)
-    if sheet.title:
+        grid.add_row(*row)
+    if table.title:
         console.print()
-        say(console, sheet.title, "bold")
+        say(console, table.title, "bold")
     options = console.options.update(width=max(console.width, least))
-    for segments in console.render_lines(table, options, pad=False):
+    for segments in console.render_lines(grid, options, pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
@@ -64,8 +62,8 @@ def print_grade(grade: RunGrade, console: Console, *, details: bool = False) -> 
     say(console, f"Run {grade.run}{agent}, last active {moment(grade.active_at)}", "bold")
     if warning := shortfall(grade, grade.macro.tsr_bounds):
         say(console, warning, "yellow")
-    for sheet in grade_sheets(grade, details=details):
-        print_sheet(sheet, console)
+    for table in grade_tables(grade, details=details):
+        print_table(table, console)
     if notes := caveats(grade):
         console.print()
         for note in notes:
@@ -78,8 +76,11 @@ def print_comparison(comparison: Comparison, console: Console, *, details: bool 
     say(console, comparison_title(comparison), "bold")
     for note in comparison.notes:
         say(console, note, "yellow")
-    for sheet in comparison_sheets(comparison, details=details):
-        if not sheet.title:
+    for table in comparison_tables(comparison, details=details):
+        if not table.title:
             console.print()
-        print_sheet(sheet, console)
+        print_table(table, console)
     print_gate(comparison.gate, console)
+
+
+print_sheet = print_table

@@ -7,8 +7,8 @@ from rich.console import Console
 from sop_grader.episode.report import EpisodeReport
 from sop_grader.episode.verdict import Mark
 from sop_grader.reports.formatting import CAUSES, NOTHING, clipped, count, moment, value_text
-from sop_grader.reports.tables import Sheet
-from sop_grader.reports.terminal import print_sheet, say
+from sop_grader.reports.tables import Table
+from sop_grader.reports.terminal import print_table, say
 from sop_mcp.records import Outcome, RunSummary
 
 _LONGEST_VALUE = 400
@@ -39,7 +39,7 @@ def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
         for run in runs
     ]
     header = ["Run", "Agent", "SOPs", "Ended", "State", "Last active"]
-    print_sheet(Sheet("", header, rows, (0, 1, 2, 4, 5)), console)
+    print_table(Table("", header, rows, (0, 1, 2, 4, 5)), console)
 
 
 def print_marks(marks: Sequence[Mark], console: Console) -> None:
@@ -48,7 +48,7 @@ def print_marks(marks: Sequence[Mark], console: Console) -> None:
         for m in marks
     ]
     header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause"]
-    print_sheet(Sheet("", header, rows, (0, 1, 5, 6)), console)
+    print_table(Table("", header, rows, (0, 1, 5, 6)), console)
 
 
 def print_episode(report: EpisodeReport, console: Console, *, full: bool = False) -> None:
@@ -94,7 +94,7 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
         ]
         for name in report.labels or report.decision or ()
     ]
-    print_sheet(Sheet("Decision", ["Field", "Answer", "Label", ""], rows, (0, 1, 2, 3)), console)
+    print_table(Table("Decision", ["Field", "Answer", "Label", ""], rows, (0, 1, 2, 3)), console)
     if report.disputed:
         say(console, f"Disputed: the reference program decides {shown(report.reference_decision)}.", "yellow")
     if report.rationale:
