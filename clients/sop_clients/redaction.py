@@ -3,8 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TextIO
 
 from sop_grader.exports.redaction import hide_credentials
+from sop_mcp._util.terminal import printable
 from sop_mcp.store.episodes import HANDLE_PATTERN
 
 REDACTED = "[redacted]"
@@ -35,3 +38,20 @@ class Redactor:
         return (
             f"{text[: limit // 2]}[{len(text) - limit // 2 * 2} characters left out]{text[-(limit // 2) :]}"
         )
+
+
+@dataclass(eq=False)
+class RedactedStream:
+    """Takes what an agent's code prints or logs. HTTP clients log each URL, and models write anything."""
+
+    stream: TextIO
+
+    def write(self, text: str) -> int:
+        self.stream.write(printable(Redactor()(text)))  # anew, since that code may load keys at any time
+        return len(text)
+
+    def isatty(self) -> bool:
+        return False  # colours would be spelt out
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)

@@ -1,16 +1,16 @@
-"""An agent that is an async Python function of the episode's URL."""
+"""An agent that is a Python function of the episode's URL. One that is not async runs in a thread."""
 
 import importlib
 import inspect
 import os
 import sys
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import (
@@ -24,17 +24,26 @@ from sop_clients.agents.base import (
     proxy_exemption,
     reported_usage,
 )
+from sop_clients.agents.threads import in_thread
 from sop_clients.redaction import Redactor
-from sop_mcp._util.terminal import printable
 from sop_mcp.records import AgentReport
 
-_EXPECTED = "Write it as: async def agent(url): ..."
+AgentFunction = Callable[[str], object]
 
 
 @dataclass(frozen=True)
 class FunctionAgent:
-    label: str
-    """`module:function`."""
+    target: str | AgentFunction
+    """The function, or `module:function`."""
+
+    @property
+    def label(self) -> str:
+        if isinstance(self.target, str):
+            return self.target
+        named: Any = self.target.func if isinstance(self.target, partial) else self.target
+        named = named if hasattr(named, "__qualname__") else type(named)
+        name = named.__qualname__.rpartition("<locals>.")[2]
+        return name if named.__module__ in ("__main__", None) else f"{named.__module__}:{name}"
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -44,7 +53,7 @@ class FunctionAgent:
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
         async def work(assignment: Assignment) -> None:
             try:
-                returned = await function(assignment.url)
+                returned = await _call(function, assignment.url)
             except (Exception, SystemExit, BaseExceptionGroup) as error:  # noqa: BLE001 - a user's code
                 assignment.report = AgentReport(output=redact(traceback.format_exc(), LONGEST_OUTPUT))
                 raise _verdict(error) from None
@@ -53,29 +62,17 @@ class FunctionAgent:
             elif usage := reported_usage(returned):
                 assignment.report = AgentReport(**usage)
 
-        log: Any = _Log(sys.stderr, Redactor())
-        with _environment(proxy_exemption()), redirect_stdout(log), redirect_stderr(log):
-            function = _load(self.label)
-            log.redact = redact = Redactor()  # the module may have loaded keys into the environment
+        with _environment(proxy_exemption()):
+            function = _load(self.target) if isinstance(self.target, str) else self.target
+            _check_signature(function, self.label)
+            redact = Redactor()  # after loading, since a module may put keys into the environment
             yield work
 
 
-@dataclass(eq=False)
-class _Log:
-    """Takes what the function prints or logs. HTTP clients log each URL, and models write anything."""
-
-    stream: TextIO
-    redact: Redactor
-
-    def write(self, text: str) -> int:
-        self.stream.write(printable(self.redact(text)))
-        return len(text)
-
-    def isatty(self) -> bool:
-        return False  # colours would be spelt out
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+async def _call(function: AgentFunction, url: str) -> object:
+    call = partial(function, url)
+    returned = call() if inspect.iscoroutinefunction(function) else await in_thread(call)
+    return await returned if inspect.isawaitable(returned) else returned
 
 
 def _verdict(error: BaseException) -> Exception:
@@ -86,27 +83,28 @@ def _verdict(error: BaseException) -> Exception:
     return AgentFailedError(f"the function raised {type(error).__name__}: {error}")
 
 
-def _load(target: str) -> Callable[[str], Awaitable[object]]:
+def _load(target: str) -> Any:
     module_name, _, name = target.partition(":")
     if not all(part.isidentifier() for part in [*module_name.split("."), *name.split(".")]):
         raise AgentSetupError(f"--agent takes module:function, such as my_agent:solve, not {target!r}.")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     try:
-        function: Any = reduce(getattr, name.split("."), importlib.import_module(module_name))
+        return reduce(getattr, name.split("."), importlib.import_module(module_name))
     except (Exception, SystemExit) as error:
         raise AgentSetupError(
             f"Cannot load --agent {target}: {type(error).__name__}: {Redactor()(str(error), 500)}. "
             "The module must be in the current folder or on PYTHONPATH."
         ) from error
-    if not (inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)):
-        raise AgentSetupError(f"--agent {target} is not an async function. {_EXPECTED}")
+
+
+def _check_signature(function: AgentFunction, name: str) -> None:
     try:
         inspect.signature(function).bind("url")
-    except TypeError as error:
-        raise AgentSetupError(f"--agent {target} must take one argument, the URL. {_EXPECTED}") from error
-    checked: Callable[[str], Awaitable[object]] = function
-    return checked
+    except (TypeError, ValueError) as error:
+        raise AgentSetupError(
+            f"The agent {name} must take one argument, the URL. Write it as: def agent(url): ..."
+        ) from error
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 from sop_clients.agents.base import Agent, AgentSetupError
 from sop_clients.agents.baselines import TURNS, BaselineAgent
 from sop_clients.agents.command import CommandAgent
-from sop_clients.agents.function import FunctionAgent
+from sop_clients.agents.function import AgentFunction, FunctionAgent
 from sop_clients.agents.scripted import MAJORITY, REFERENCE
 from sop_clients.llm import ModelOptions
 from sop_mcp.errors import did_you_mean
@@ -21,8 +21,8 @@ _MODEL_SETTINGS = ("model", "max_turns", "temperature", "max_tokens")
 class AgentSpec:
     """An agent, as on the command line. When a run is resumed, what is None comes from its record."""
 
-    agent: str | None = None
-    """`function_calling`, `react`, `reference`, `majority` or `module:function`."""
+    agent: str | AgentFunction | None = None
+    """What `--agent` takes, or a function of the episode's URL, async or not."""
     model: str | None = None
     """`PROVIDER:NAME`. This and all after `command` are for the two baselines."""
     command: str | None = field(default=None, repr=False)
@@ -53,7 +53,7 @@ def build_agent(spec: AgentSpec) -> Agent:
         raise AgentSetupError(
             f"Name the agent with either --agent ({', '.join(_NAMES)} or module:function) or --agent-cmd."
         )
-    if spec.agent in TURNS:
+    if isinstance(spec.agent, str) and spec.agent in TURNS:
         if spec.model is None:
             raise AgentSetupError(f"--agent {spec.agent} needs a model: add --model PROVIDER:NAME.")
         options = ModelOptions(
@@ -71,7 +71,11 @@ def build_agent(spec: AgentSpec) -> Agent:
     return agent
 
 
-def _other_agent(name: str) -> Agent:
+def _other_agent(name: str | AgentFunction) -> Agent:
+    if callable(name):
+        return FunctionAgent(name)
+    if not isinstance(name, str):
+        raise AgentSetupError(f"An agent is a name or a function of the URL, not {type(name).__name__}.")
     if name in _SCRIPTED:
         return _SCRIPTED[name]
     if ":" not in name:

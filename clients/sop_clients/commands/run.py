@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from click.core import ParameterSource
 from rich.console import Console
 
 from sop_clients.agents.baselines import TURNS
+from sop_clients.redaction import RedactedStream
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_clients.runner.progress import say
 from sop_clients.runner.run import DEFAULT_TIMEOUT
@@ -51,7 +52,7 @@ _COUNT = click.IntRange(min=1)
     multiple=True,
     metavar="NAME",
     help="function_calling or react (with --model), the scripts reference or majority, or module:function "
-    "for an async function of the URL. Repeatable.",
+    "for a function of the URL. Repeatable.",
 )
 @click.option(
     "--agent-cmd",
@@ -145,7 +146,8 @@ def command(
             lease=lease,
             max_calls=max_calls,
         )
-        with redirect_stdout(sys.stderr):  # what a reference program prints must not spoil the JSON
+        printed: Any = RedactedStream(sys.stderr)  # what an agent prints must not spoil the JSON
+        with redirect_stdout(printed), redirect_stderr(printed):
             runs = run_agents(store, sops, specs, options, log)
         grades = _print_grades(store, runs, output_format)
     if unmeasured := [grade.run for grade in grades if not grade.attempted]:

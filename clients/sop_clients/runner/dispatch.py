@@ -79,6 +79,8 @@ class Dispatcher:
                 self.progress.tick(waiting=not running and not self._pending)
         except StoreError as error:
             self.stop.request(error)
+        except asyncio.CancelledError as cancelled:
+            self.stop.request(cancelled)
         finally:
             await asyncio.gather(*running)
 

@@ -1,8 +1,9 @@
 """From the agents and SOPs that a user names to finished runs."""
 
+import asyncio
 import shlex
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -65,6 +66,28 @@ def run_agents(
     KeyboardInterrupt and SIGTERM as SystemExit, once the running episodes are recorded as lost.
     """
     options, console = options or RunOptions(), console or Console(quiet=True)
+    entries, bundles, options = _prepare(store, sops, agents, options, console)
+    run_entries(store, entries, bundles, options, console)
+    return [entry.run for entry in entries]
+
+
+async def run_agents_async(
+    store: Store,
+    sops: Sequence[str],
+    agents: Sequence[AgentSpec],
+    options: RunOptions | None = None,
+    console: Console | None = None,
+) -> list[str]:
+    """`run_agents` on the caller's event loop. Cancelling it records the running episodes as lost."""
+    options, console = options or RunOptions(), console or Console(quiet=True)
+    entries, bundles, options = await asyncio.to_thread(_prepare, store, sops, agents, options, console)
+    await _run_all(store, entries, bundles, options, console, on_signals=False)
+    return [entry.run for entry in entries]
+
+
+def _prepare(
+    store: Store, sops: Sequence[str], agents: Sequence[AgentSpec], options: RunOptions, console: Console
+) -> tuple[list[Entry], list[Bundle], RunOptions]:
     if options.resume and options.run is None:
         raise SopError("--resume needs the run's name: add --run NAME. `sop-mcp runs` lists the runs.")
     if options.run is None and len(agents) > 1:  # one stem, so that one command can resume them all
@@ -85,8 +108,7 @@ def run_agents(
         say(console, f"There is no run {options.run!r} to resume, so it begins now.")
     entries = [_entry(*own, options, len(agents) > 1) for own in zip(agents, names, recorded, strict=True)]
     bundles = load_bundles(sops, options.bundles, plan_options, tool_timeout=options.limits.tool_timeout)
-    run_entries(store, entries, bundles, options, console)
-    return [entry.run for entry in entries]
+    return entries, bundles, options
 
 
 def _short_name(spec: AgentSpec) -> str:
@@ -114,28 +136,34 @@ def run_entries(
     store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle], options: RunOptions, console: Console
 ) -> None:
     """Plan the runs, once every agent has proved ready, and do them in turn. This closes the bundles."""
+    try:
+        run_to_end(_run_all(store, entries, bundles, options, console, on_signals=True))
+    except Signalled as signalled:
+        raise signalled.as_usual() from None
 
-    async def run_all() -> None:
-        async with AsyncExitStack() as stack:
-            works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
-            stop = Stop()
-            stack.enter_context(stop_on_signals(stop))
-            planned = resume.enrol(store, entries, bundles)
-            for entry, work, plans in zip(entries, works, planned, strict=True):
-                await _run_one(
-                    store, entry, work, list(zip(bundles, plans, strict=True)), options, console, stop
-                )
-                if stop.reason:
-                    say(console, _how_to_resume(entries, options))
-                    raise stop.reason
 
-    with ExitStack() as closing:
+async def _run_all(
+    store: Store,
+    entries: Sequence[Entry],
+    bundles: Sequence[Bundle],
+    options: RunOptions,
+    console: Console,
+    *,
+    on_signals: bool,
+) -> None:
+    async with AsyncExitStack() as stack:
         for bundle in bundles:
-            closing.callback(bundle.close)
-        try:
-            run_to_end(run_all())
-        except Signalled as signalled:
-            raise signalled.as_usual() from None
+            stack.callback(bundle.close)
+        works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
+        stop = Stop()
+        planned = resume.enrol(store, entries, bundles)
+        if on_signals:
+            stack.enter_context(stop_on_signals(stop))
+        for entry, work, plans in zip(entries, works, planned, strict=True):
+            await _run_one(store, entry, work, list(zip(bundles, plans, strict=True)), options, console, stop)
+            if stop.reason:
+                say(console, _how_to_resume(entries, options))
+                raise stop.reason
 
 
 def _how_to_resume(entries: Sequence[Entry], options: RunOptions) -> str:

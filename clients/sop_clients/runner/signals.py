@@ -1,9 +1,11 @@
 """Turns Ctrl-C, SIGTERM and a closed terminal into an orderly stop, and lets no agent force one."""
 
 import asyncio
+import contextvars
 import signal
 import threading
 from collections.abc import Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
@@ -38,14 +40,40 @@ class Signalled(BaseException):
 
 
 def run_to_end(main: Coroutine[Any, Any, None]) -> None:
-    """Like `asyncio.run`, but `sys.exit` in an agent's task goes only to whoever awaits that task."""
-    with asyncio.Runner() as runner:
+    """Like `asyncio.run`, but `sys.exit` in an agent's task goes only to whoever awaits that task.
+
+    Where a loop is running already, as in a notebook, the new one gets a thread, and Ctrl-C cancels `main`.
+    """
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_in_thread(main)
+    return _run(main, Future())
+
+
+def _run(main: Coroutine[Any, Any, None], started: Future[asyncio.Task[None]]) -> None:
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         loop = runner.get_loop()
         task = loop.create_task(main)
+        started.set_result(task)
         while not task.done():
             with suppress(SystemExit):  # asyncio stores it in the task, and also leaves the loop with it
                 loop.run_until_complete(task)
         task.result()
+
+
+def _run_in_thread(main: Coroutine[Any, Any, None]) -> None:
+    started: Future[asyncio.Task[None]] = Future()
+    with ThreadPoolExecutor(1, "sop-mcp runner") as thread:
+        ended = thread.submit(contextvars.copy_context().run, _run, main, started)
+        try:
+            ended.result()
+        finally:
+            if not ended.done():
+                task = started.result()
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
 
 @contextmanager

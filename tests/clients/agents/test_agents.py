@@ -184,7 +184,6 @@ async def exit_in_a_task(url):
 async def hang(url):
     await asyncio.sleep(100)
 
-def blocking(url): ...
 async def two(url, model): ...
 """
 
@@ -232,7 +231,7 @@ def test_how_a_function_ends_decides_its_episode(refunds, functions, name, ends,
         (AgentSpec("reference"), "has no reference program"),
         (AgentSpec("absent_module:solve"), "No module named 'absent_module'"),
         (AgentSpec("my_agents:absent"), "has no attribute 'absent'"),
-        (AgentSpec("my_agents:blocking"), "not an async function"),
+        (AgentSpec(42), "a name or a function"),
         (AgentSpec("my_agents:two"), "must take one argument"),
         (AgentSpec("./my agents.py:solve"), "takes module:function"),
         (AgentSpec(command=" "), "is empty"),
