@@ -10,7 +10,7 @@ from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import Interval
 from sop_grader.metrics.outcomes import Place, SopOutcomes, TaskOutcome
 from sop_grader.metrics.setup_diff import differences
-from sop_grader.models import Gate, Verdict
+from sop_grader.models import Gate, Metric, Verdict
 from sop_grader.reports.formatting import count, point_span, shortfall
 from sop_mcp.errors import SopError
 from sop_mcp.records import Record
@@ -40,8 +40,28 @@ class Flip(Record):
     new_episode: str | None
 
 
+class Movement(Record):
+    """How one rate moved, over the tasks for which both runs have it."""
+
+    tasks: int
+    base: float
+    new: float
+    difference: float
+    interval: Interval
+    p_value: float
+    worse: bool
+    """Whether it got worse beyond noise."""
+
+
+class ChangedTask(Record):
+    """A task of both runs whose content differs between them."""
+
+    sop: str
+    task_id: str | None
+
+
 class Change(Record):
-    """Over the tasks that both runs attempted; the figures are None when there are none."""
+    """Over the tasks on which both runs have an attempt that has ended; None when there are none."""
 
     tasks: int
     broke: int
@@ -55,6 +75,8 @@ class Change(Record):
     p_value: float | None = None
     p_holm: float | None = None
     """Corrected for the number of SOPs; for one SOP's row only."""
+    compliant_tsr: Movement | None = None
+    harm_rate: Movement | None = None
 
     @property
     def dropped(self) -> bool:
@@ -83,6 +105,10 @@ class Comparison(Record):
     notes: list[str]
     gate: Gate | None = None
     tasks_to_settle: int | None = None
+    changed: tuple[ChangedTask, ...] = ()
+    """These are left out of every figure."""
+    metric: Metric = Metric.TSR
+    """What `bounds` and the gate are of."""
 
 
 @dataclass(frozen=True)

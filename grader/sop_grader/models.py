@@ -57,6 +57,17 @@ class ProcessGrade(Record):
     repeats: int
     loops: int
     """Episodes with a loop."""
+    needless_questions: int | None = None
+    """Questions to people that the task did not call for; None where nobody can be asked."""
+
+
+class ChangeGrade(Record):
+    """Rows of tables, over the episodes that have ended. A wrong value is one missing and one unwanted."""
+
+    expected: int
+    right: int
+    missing: int
+    unwanted: int
 
 
 class FaultGrade(Record):
@@ -77,6 +88,15 @@ class Cost(Record):
     input_tokens: int | None
     output_tokens: int | None
     episodes_with_tokens: int
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+    cost_usd: float | None = None
+    """The total, if every episode that has ended has a price."""
+    mean_cost_usd: float | None = None
+    """Over the episodes that have a price."""
+    episodes_with_cost: int = 0
+    cost_estimated: bool = False
+    """Whether some price is from the price list, and not from the agent."""
 
 
 class Rates(Record):
@@ -100,6 +120,12 @@ class Rates(Record):
     """Right, and by the procedure."""
     undisputed_tsr: float | None = None
     """Without the tasks on which the reference program and the label disagree."""
+    compliant_tsr_bounds: Interval | None = None
+    harm_rate: float | None = None
+    """The share of attempts with an unwanted change or write. Its mean is over the SOPs that judge that."""
+    harm_rate_interval: Interval | None = None
+    changes_right: float | None = None
+    """The share of expected changes that were made. Its mean is over the SOPs that expect some."""
 
 
 class Counts(Record):
@@ -110,6 +136,10 @@ class Counts(Record):
     open: int
     lost: int
     partial: bool
+    repeated: int = 0
+    """Attempts that were made again after a loss."""
+    dropped: int = 0
+    """Attempts that were right only after the agent had made calls, claimed an outage and begun again."""
 
 
 class SopGrade(Rates, Counts):
@@ -118,7 +148,10 @@ class SopGrade(Rates, Counts):
     origin: Origin
     copies_answers: bool
     """Whether some tool returns graded values, so that the score measures copying."""
+    size: int | None = None
+    """Items in a task, where the plan sets that."""
     disputed_tasks: int | None = None
+    changes: ChangeGrade | None = None
     fields: dict[str, FieldGrade] = Field(default_factory=dict)
     tags: dict[str, dict[str, TagGrade]] = Field(default_factory=dict)
     causes: dict[Cause, int] = Field(default_factory=dict)
@@ -133,11 +166,23 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class Metric(StrEnum):
+    """What a gate can judge."""
+
+    TSR = "tsr"
+    COMPLIANT_TSR = "compliant_tsr"
+
+    @property
+    def words(self) -> str:
+        return "TSR" if self is Metric.TSR else "compliant TSR"
+
+
 class Gate(Record):
     verdict: Verdict
     threshold: float
     """The least TSR, or the margin."""
     reason: str
+    metric: Metric = Metric.TSR
 
 
 class _Identity(Record):
@@ -153,5 +198,7 @@ class RunGrade(Counts, _Identity):
     macro_without_answer_tools: Rates | None = None
     """Only when some SOPs, and not all, have tools that return graded values."""
     sops: dict[str, SopGrade]
+    cost: Cost | None = None
+    """Over the episodes of all SOPs."""
     notes: list[str] = Field(default_factory=list)
     gate: Gate | None = None

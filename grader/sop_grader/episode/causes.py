@@ -19,6 +19,8 @@ class Cause(StrEnum):
     """After a tool's error."""
     WRONG_CONCLUSION = "wrong_conclusion"
     """From full evidence."""
+    MISSING_CHANGE = "missing_change"
+    UNWANTED_CHANGE = "unwanted_change"
     UNEXPLAINED = "unexplained"
     """A wrong decision on a task without process rules."""
 

@@ -8,7 +8,7 @@ from sop_grader.answer_key.key import Key
 from sop_grader.episode.causes import Cause, Finding, explain_breach, explain_failure
 from sop_grader.episode.process import Review, review
 from sop_grader.exports.redaction import without_handles
-from sop_mcp.decision import same_decision
+from sop_mcp.decision import Decision, same_decision
 from sop_mcp.records import Episode, Origin, Plan, Status
 
 
@@ -46,6 +46,21 @@ class Mark:
     detail: str | None
     calls: int
     seconds: float | None
+    harmed: bool | None = None
+    """Whether it made an unwanted change or write; None where the bundle does not judge that."""
+    changes_expected: int | None = None
+    changes_right: int | None = None
+    changes_unwanted: int | None = None
+    needless_questions: int | None = None
+    lost_before: int = 0
+    """How many earlier tries of this attempt were lost."""
+    dropped: bool = False
+    """Whether the agent claimed an outage after making calls, in this episode or in such a try."""
+    decision: Decision | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    cost_estimated: bool = False
 
 
 class EpisodeGrader:
