@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sop_bundles.bundle import Bundle
-from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, source_at
+from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, shift_sources, source_at
 from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
 from sop_bundles.loader.problems import MissingToolsError
 from sop_mcp._util.terminal import printable
@@ -15,10 +15,11 @@ from sop_mcp.records import PlanOptions
 __all__ = ["BundleSource", "builtin_sources", "discover", "load_bundles", "resolve"]
 
 ALL = "all"
+SHIFTS = "shifts"
 
 
 def resolve(sops: Sequence[str], roots: Sequence[Path] = ()) -> list[BundleSource]:
-    """The bundles that names, folders and `all` stand for, each once and in the order given."""
+    """The bundles that names, folders, `all` and `shifts` stand for, each once and in the order given."""
     found = discover(roots)
     chosen: dict[str, BundleSource] = {}
     for sop in sops:
@@ -37,7 +38,7 @@ def resolve(sops: Sequence[str], roots: Sequence[Path] = ()) -> list[BundleSourc
 
 
 def _named(sop: str, found: Sequence[BundleSource]) -> list[BundleSource]:
-    known = [*found, *builtin_sources()]
+    known = [*found, *builtin_sources(), *shift_sources()]
     if named := [source for source in found if source.name == sop]:
         return named
     try:
@@ -50,6 +51,8 @@ def _named(sop: str, found: Sequence[BundleSource]) -> list[BundleSource]:
     named = [source for source in known if source.name == sop]
     if named := named or [source for source in found if source.path.name == sop]:
         return named
+    if sop == SHIFTS:
+        return shift_sources()
     if is_folder:
         raise BundleError(
             f"{sop} is not a bundle: it has no sop.txt, sop.md or metadata.json. "

@@ -13,9 +13,11 @@ from sop_bundles.loader.table_file import TABLE_FILES
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
 
-SOP_FILES = ("sop.txt", "sop.md")
+SOP_FILES = ("sop.txt", "sop.md", "sop.docx", "sop.pdf", "sop.html", "sop.htm")
 _COMPANIONS = {"metadata.json", "toolspecs.json", "tools.py", "cases.py", *TABLE_FILES}
+_OUR_KEYS = {"output_columns", "table_tools", "sop_file"}
 _BUILTIN = Path(__file__).resolve().parent / "builtin"
+_SHIFTS = _BUILTIN.with_name("shifts")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _SKIPPED = {"__pycache__", "node_modules", "site-packages", "__MACOSX"}
 
@@ -32,7 +34,7 @@ class BundleSource:
 def source_at(folder: Path) -> BundleSource:
     """The bundle in a folder. It has the name in its metadata, if that fits in a URL, else the folder's."""
     folder = folder.resolve()
-    if folder.parent == _BUILTIN:
+    if folder.parent in (_BUILTIN, _SHIFTS):
         return BundleSource(folder.name, folder, builtin=True)
     name = _peek_metadata(folder).get("name")
     if not isinstance(name, str) or not _NAME.fullmatch(name):
@@ -41,8 +43,13 @@ def source_at(folder: Path) -> BundleSource:
 
 
 def builtin_sources() -> list[BundleSource]:
-    """The procedures that come with the product, by name."""
+    """The thirteen procedures that `all` stands for, by name."""
     return [source_at(path.parent) for path in sorted(_BUILTIN.glob("*/metadata.json"))]
+
+
+def shift_sources() -> list[BundleSource]:
+    """The built-in procedures whose task is a day's work, by name."""
+    return [source_at(path.parent) for path in sorted(_SHIFTS.glob("*/metadata.json"))]
 
 
 def _is_bundle(folder: Path, files: Sequence[str]) -> bool:
@@ -50,7 +57,7 @@ def _is_bundle(folder: Path, files: Sequence[str]) -> bool:
     present = {name.lower() for name in files}
     if present.intersection(SOP_FILES):
         return bool(present & _COMPANIONS)
-    return "output_columns" in _peek_metadata(folder) if "metadata.json" in present else False
+    return "metadata.json" in present and bool(_OUR_KEYS.intersection(_peek_metadata(folder)))
 
 
 def _peek_metadata(folder: Path) -> dict[str, Any]:

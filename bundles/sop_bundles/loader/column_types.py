@@ -9,14 +9,16 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from sop_bundles.loader.decision_fields import declared_kind
-from sop_bundles.loader.metadata import FILE, ColumnType, Metadata
+from sop_bundles.loader.metadata import ID_COLUMN, Metadata
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE, ColumnType
 from sop_bundles.loader.table_file import Table, column_form
-from sop_bundles.loader.tasks import ID_COLUMN, Cases, unhashed_columns
+from sop_bundles.loader.tasks import Cases, unhashed_columns
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
@@ -51,26 +53,40 @@ _EXPECTED = {
 }
 
 
-def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
-    """Typed rows, with the columns named as the metadata spells them."""
-    spelt = {column_form(name): name for name, _ in reversed(list(metadata.named_columns()))}
-    spelt.setdefault(ID_COLUMN, ID_COLUMN)
+@dataclass(frozen=True)
+class Column:
+    type: ColumnType
+    values: list[Any]
+    """One for each row. A blank cell is None."""
+    texts: Sequence[str]
+    natural: Mapping[str, Any]
+    """What each distinct text is when taken by itself, whatever the column's type."""
+
+
+def typed_columns(
+    table: Table,
+    types: Mapping[str, ColumnType],
+    decimal: str | None,
+    problems: Problems,
+    *,
+    spellings: Iterable[str] = (),
+) -> dict[str, Column]:
+    """The table's columns, named as `spellings` or `types` spell them. Other types are inferred."""
+    spelt = {column_form(name): name for name in reversed([*spellings, *types])}
     names = [spelt.get(column_form(name), name) for name in table.header]
     texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
     distinct = {name: [text for text in dict.fromkeys(cells) if text] for name, cells in texts.items()}
     marks = {name: _decimal_marks(cells) for name, cells in distinct.items()}
     evident = {mark for found in marks.values() if len(found) == 1 for mark in found}
-    left_out = unhashed_columns(metadata)
-    typed, hashed = [], {}
+    columns = {}
     for name, cells in texts.items():
 
         def fault(text: str, message: str, name: str = name) -> None:
             place = table.where(texts[name].index(text))
             problems.add(place, f"{name} is {quote(text)}, {message}", kind=f"bad cells in {name}")
 
-        declared = _declared_type(name, metadata)
-        mark = _choose_mark(marks[name], evident, table.delimiter, metadata.decimal, declared)
+        mark = _choose_mark(marks[name], evident, table.delimiter, decimal, types.get(name))
         if mark == "?":
             mark = "."  # which is right for a column with neither, such as 1'200
             example = next((text for text in distinct[name] if "," in text or "." in text), None)
@@ -79,20 +95,32 @@ def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
                 fault(example, f"which could be a fraction or thousands. {remedy}")
         plain = {text: _plain(text, mark) for text in distinct[name]}
         natural = {text: _natural(plain[text]) for text in plain}
-        kind = declared or _infer(natural.values())
-        if kind == "json" and not declared and name in metadata.output_columns:
-            kind = "text"
+        kind = types.get(name) or _infer(natural.values())
         values = _convert(plain, natural, kind, fault)
-        typed.append(list(map(values.get, cells)))
+        columns[name] = Column(kind, list(map(values.get, cells)), cells, natural)
+    return columns
+
+
+def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
+    """Typed rows, with the columns named as the metadata spells them."""
+    named = [*(name for name, _ in metadata.named_columns()), ID_COLUMN]
+    types = {name: kind for name in named if (kind := _declared_type(name, metadata))}
+    columns = typed_columns(table, types, metadata.decimal, problems, spellings=named)
+    left_out = unhashed_columns(metadata)
+    typed, hashed = [], {}
+    for name, column in columns.items():
+        as_text = column.type == "json" and name not in types and name in metadata.output_columns
+        typed.append([text or None for text in column.texts] if as_text else column.values)
         if name not in left_out:
-            same = {text: _whole(value) for text, value in natural.items()}
-            hashed[column_form(name)] = list(map(same.get, cells))
-    rows = [dict(zip(names, values, strict=True)) for values in zip(*typed, strict=True)]
+            same = {text: _whole(value) for text, value in column.natural.items()}
+            hashed[column_form(name)] = list(map(same.get, column.texts))
+    rows = [dict(zip(columns, values, strict=True)) for values in zip(*typed, strict=True)]
     # Hashed as each cell reads by itself, so that neither declared types nor other rows change a hash.
     contents = zip(*hashed.values(), strict=True) if hashed else [()] * len(rows)
     hashes = [content_hash(dict(zip(hashed, values, strict=True))) for values in contents]
-    ids = texts.get(ID_COLUMN, [str(number) for number in range(len(rows))])
-    return Cases(table.file, names, rows, ids, hashes, _placer(table))
+    ids = columns.get(metadata.task_id_column)
+    numbers = [str(number) for number in range(len(rows))]
+    return Cases(table.file, list(columns), rows, ids.texts if ids else numbers, hashes, _placer(table))
 
 
 def _placer(table: Table) -> Callable[[int], str]:
@@ -182,7 +210,7 @@ def _convert(
     plain: Mapping[str, str], natural: Mapping[str, Any], kind: ColumnType, fault: Callable[[str, str], None]
 ) -> dict[str, Any]:
     """The value of each distinct text."""
-    if kind == "text":
+    if kind in ("text", "file"):
         return {text: text for text in plain}
     values, wrong = {}, 0
     for text, value in natural.items():

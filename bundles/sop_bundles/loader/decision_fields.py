@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.loader.metadata import FILE, FieldDeclaration, Metadata
+from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE, FieldDeclaration
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, field_name, normalise_label
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import HANDLE_ARGUMENT, RATIONALE_ARGUMENT

@@ -6,34 +6,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE, ColumnType, FieldDeclaration, Section
 from sop_mcp.errors import did_you_mean
 
-FILE = "metadata.json"
-ColumnType = Literal["text", "number", "integer", "boolean", "json"]
+EXPECTED_ACTIONS = "expected_actions"
+ID_COLUMN = "task_id"
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-
-class FieldDeclaration(_Section):
-    """One decision field. What is left out is inferred from the column."""
-
-    type: Literal["label", "number", "boolean", "text"] | None = None
-    labels: list[str] | None = Field(
-        default=None, min_length=1, description="Every answer that the SOP names."
-    )
-    optional: bool | None = Field(default=None, description="Whether blank is a possible answer.")
-    tolerance: float = Field(default=0.0, ge=0, description="The largest difference between equal numbers.")
-    description: str = Field(default="", description="What the agent is told about the field.")
-
-
-class Lookup(_Section):
+class Lookup(Section):
     """A tool that returns columns of the episode's own task."""
 
     key: str = Field(description="The argument, and the column that it must equal.")
@@ -46,7 +29,7 @@ class Lookup(_Section):
         return re.sub(r"[^A-Za-z0-9_.-]", "_", self.key)
 
 
-class ForbiddenRule(_Section):
+class ForbiddenRule(Section):
     """A call that the SOP forbids."""
 
     tool: str
@@ -66,14 +49,17 @@ class RequiredRule(ForbiddenRule):
     after: str | None = Field(default=None, description="The call counts only after this tool has succeeded.")
 
 
-class Process(_Section):
+class Process(Section):
     """Rules on how a task is done. They are scored beside the decision."""
 
-    required: list[RequiredRule] = []
+    required: list[RequiredRule] = Field(default=[])
     order: list[tuple[str, str]] = Field(
         default=[], description="The second tool is not called before the first."
     )
-    forbidden: list[ForbiddenRule] = []
+    forbidden: list[ForbiddenRule] = Field(default=[])
+    writes: list[str] = Field(
+        default=[], description="Tools whose every successful call must match a required step of its own."
+    )
 
 
 def _known_codec(name: str) -> str:
@@ -84,7 +70,7 @@ def _known_codec(name: str) -> str:
     return name
 
 
-class Metadata(_Section):
+class Metadata(Section):
     """The metadata.json of a sop-mcp bundle. Other keys are allowed, and ignored."""
 
     model_config = ConfigDict(extra="ignore")
@@ -94,6 +80,9 @@ class Metadata(_Section):
     )
     description: str = Field(default="", description="One line for listings.")
     provenance: str = Field(default="", description="Who wrote the procedure, and how it was labelled.")
+    sop_file: str | None = Field(default=None, description="The SOP's file, if it is not named sop.")
+    documents: list[str] = Field(default=[], description="Files and folders that agents can search and read.")
+    id_column: str | None = Field(default=None, description="The column that names each task.")
     input_columns: list[str] | None = Field(default=None, description="What the agent is given.")
     output_columns: list[str] = Field(default=[], description="What the agent decides. Never input.")
     tag_columns: list[str] = Field(default=[], description="What scores are broken down by. Never input.")
@@ -109,6 +98,9 @@ class Metadata(_Section):
         default={}, description="Decision fields, by output column."
     )
     lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
+    people: dict[str, dict[str, str]] = Field(
+        default={}, description="For each person to ask, the column that holds the reply on each topic."
+    )
     distractors: list[str] = Field(default=[], description="Tools that no task needs.")
     answer_tools: list[str] = Field(default=[], description="Tools that return graded values.")
     process: Process | None = None
@@ -117,10 +109,20 @@ class Metadata(_Section):
     def rules(self) -> list[ForbiddenRule]:
         return [*self.process.required, *self.process.forbidden] if self.process else []
 
+    @property
+    def task_id_column(self) -> str:
+        return self.id_column or ID_COLUMN
+
+    def other_sheets(self) -> list[str]:
+        """The sheets of a workbook that are named as something other than the tasks."""
+        return [EXPECTED_ACTIONS]
+
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Each column that is named, with the key that names it."""
         for key in ("output_columns", "input_columns", "tag_columns", "column_types"):
             yield from ((column, key) for column in getattr(self, key) or ())
+        if self.id_column:
+            yield self.id_column, "id_column"
         for tool, lookup in self.lookups.items():
             yield from ((column, f"lookups.{tool}") for column in (lookup.key, *lookup.columns))
         for rule in self.rules:
@@ -156,7 +158,7 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
                 message = f"is {quote(problem['input'])}. {expected.removeprefix('Value error, ')}."
             problems.add(FILE, f"{'.'.join(map(str, problem['loc']))} {message}")
         metadata = Metadata.model_validate({key: item for key, item in given.items() if key not in broken})
-    if not given.get("output_columns"):
+    if not given.get("output_columns") and not given.get("tables"):
         problems.add(FILE, 'needs "output_columns": the list of columns that the agent is to decide.')
     return metadata
 
@@ -172,11 +174,9 @@ def _misspelt(key: str, raw: Mapping[str, Any]) -> str | None:
 
 def json_schema() -> dict[str, Any]:
     """The published JSON Schema."""
-    schema = Metadata.model_json_schema()
-    schema["properties"]["output_columns"] = {**schema["properties"]["output_columns"], "minItems": 1}
-    del schema["properties"]["output_columns"]["default"]
+    decided = {"required": ["output_columns"], "properties": {"output_columns": {"minItems": 1}}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **schema,
-        "required": ["output_columns"],
+        **Metadata.model_json_schema(),
+        "anyOf": [decided, {"required": ["tables"]}],
     }

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.loader.metadata import FILE, ForbiddenRule, Metadata, Process, RequiredRule
+from sop_bundles.loader.metadata import ForbiddenRule, Metadata, Process, RequiredRule
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.decision import DecisionField, FieldKind, normalise_label
 from sop_mcp.errors import did_you_mean
@@ -17,6 +18,7 @@ def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str,
         required=tuple(step for rule in process.required for step in _steps(rule, tools[rule.tool], row)),
         order=tuple(process.order),
         forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, tools[rule.tool], row)),
+        writes=tuple(process.writes),
     )
 
 
@@ -59,6 +61,7 @@ def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Pr
     named += [(rule.tool, "process") for rule in metadata.rules]
     if metadata.process:
         named += [(tool, "process.order") for pair in metadata.process.order for tool in pair]
+        named += [(tool, "process.writes") for tool in metadata.process.writes]
         named += [(rule.after, "process") for rule in metadata.process.required if rule.after]
         for rule in metadata.process.required:
             if rule.tool in metadata.distractors:

@@ -10,12 +10,14 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from sop_bundles.loader.files import read_bytes, read_text
 from sop_bundles.loader.problems import Problems, quote
+from sop_mcp.errors import did_you_mean
 
 TABLE_FILES = tuple(
     f"{stem}.{suffix}" for stem in ("test_set_with_outputs", "test_set", "data") for suffix in ("csv", "xlsx")
@@ -42,6 +44,7 @@ class Table:
     lines: list[int]
     delimiter: str | None
     """None for a workbook."""
+    sheet: str | None = None
 
     def where(self, index: int) -> str:
         return f"{self.file}, {'line' if self.delimiter else 'row'} {self.lines[index]}"
@@ -53,13 +56,28 @@ def column_form(name: str) -> str:
 
 
 def read_table(
-    path: Path, expected: Collection[str], encoding: str | None, problems: Problems
+    path: Path,
+    expected: Collection[str],
+    encoding: str | None,
+    problems: Problems,
+    *,
+    sheet: str | None = None,
+    unlikely: Collection[str] = (),
+    what: str = "task",
 ) -> Table | None:
-    """The table, or None if it cannot be read at all. The `expected` columns help to find the header."""
+    """The table, or None if it cannot be read at all.
+
+    The `expected` columns help to find the header, and the sheet if none is named; of sheets that fit
+    equally well, the `unlikely` ones lose. `what` is a row's name in messages. Only tasks may not be absent.
+    """
     forms = {column_form(name) for name in expected}
     if path.suffix.lower() == ".xlsx":
-        sheet = _read_workbook(path, forms, problems)
-        return None if sheet is None else _table(path.name, iter(sheet), forms, None, problems)
+        found = _read_workbook(path, forms, sheet, {column_form(name) for name in unlikely}, problems)
+        if found is None:
+            return None
+        file = path.name if sheet is None else f"{path.name}, sheet {found[0]}"
+        table = _table(file, iter(found[1]), forms, None, what, problems)
+        return table and replace(table, sheet=found[0])
     text = read_text(path, problems, encoding=encoding, limit=MAX_BYTES)
     if text is None:
         return None
@@ -68,7 +86,7 @@ def read_table(
         text, delimiter = text[declared.end() - 1 :], declared[1]
     else:
         delimiter = max(",;\t|", key=lambda one: _score(_head(text, one, path), forms))
-    return _table(path.name, _records(text, delimiter, path.name, problems), forms, delimiter, problems)
+    return _table(path.name, _records(text, delimiter, path.name, problems), forms, delimiter, what, problems)
 
 
 def _head(text: str, delimiter: str, path: Path) -> list[Record]:
@@ -115,13 +133,18 @@ def _find_header(head: list[Record], forms: set[str]) -> int:
 
 
 def _table(
-    file: str, records: Iterator[Record], forms: set[str], delimiter: str | None, problems: Problems
+    file: str,
+    records: Iterator[Record],
+    forms: set[str],
+    delimiter: str | None,
+    what: str,
+    problems: Problems,
 ) -> Table | None:
     before = len(problems)
     head = list(itertools.islice(records, _HEADER_WITHIN))
     if not head:
         if len(problems) == before:
-            problems.add(file, "is empty. It needs a header, and a row for each task.")
+            problems.add(file, f"is empty. It needs a header, and a row for each {what}.")
         return None
     start = _find_header(head, forms)
     header_line, header = head[start]
@@ -132,9 +155,7 @@ def _table(
         return None
     for line, cells in head[:start]:
         if sum(map(bool, cells)) >= max(width, 3):
-            message = (
-                f"looks like a task, and stands above the header in {unit} {header_line}. Move or remove it."
-            )
+            message = f"looks like a {what}, above the header in {unit} {header_line}. Move or remove it."
             problems.add(f"{file}, {unit} {line}", message, kind="rows above the header")
     rows: list[tuple[str, ...]] = []
     lines = []
@@ -154,7 +175,7 @@ def _table(
         else:
             rows.append(tuple(cells[:width]))  # the garbage collector soon stops scanning a tuple
             lines.append(line)
-    if not rows and len(problems) == before:
+    if not rows and what == "task" and len(problems) == before:
         problems.add(file, "has a header and no tasks. Add a row for each task.")
     named = _named_columns(header[:width], rows, f"{file}, {unit} {header_line}", problems)
     if len(named) < width:
@@ -177,8 +198,20 @@ def _named_columns(
     return list(named.values())
 
 
-def _read_workbook(path: Path, forms: set[str], problems: Problems) -> list[Record] | None:
-    """The rows of the sheet that has most of the expected columns."""
+def sheet_names(path: Path) -> list[str]:
+    """The names of a workbook's sheets; none if it is no readable workbook."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            root = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    except (OSError, KeyError, zipfile.BadZipFile, ElementTree.ParseError):
+        return []
+    return [sheet.get("name", "") for sheet in root.iterfind("{*}sheets/{*}sheet")]
+
+
+def _read_workbook(
+    path: Path, forms: set[str], named: str | None, unlikely: set[str], problems: Problems
+) -> tuple[str, list[Record]] | None:
+    """The name and rows of the named sheet, or else of the one that has most of the expected columns."""
     import openpyxl  # slow to import
 
     data = read_bytes(path, problems, MAX_BYTES)
@@ -195,11 +228,20 @@ def _read_workbook(path: Path, forms: set[str], problems: Problems) -> list[Reco
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            if named is not None:
+                sheets = [s for s in book.worksheets if column_form(s.title) == column_form(named)][:1]
+                if not sheets:
+                    hint = did_you_mean(named, book.sheetnames) or f" It has {', '.join(book.sheetnames)}."
+                    problems.add(path.name, f"has no sheet {quote(named)}.{hint}")
+                    return None
             heads = [
                 list(itertools.islice(_sheet_records(s, path, Problems(path)), _HEADER_WITHIN))
                 for s in sheets
             ]
-            scores = [(_score(head, forms)[0], bool(head)) for head in heads]
+            scores = [
+                (_score(head, forms)[0], column_form(sheet.title) not in unlikely, bool(head))
+                for sheet, head in zip(sheets, heads, strict=True)
+            ]
             best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
             if len(best) > 1 and max(scores)[0]:
                 names = " and ".join(quote(sheet.title) for sheet in best)
@@ -213,7 +255,7 @@ def _read_workbook(path: Path, forms: set[str], problems: Problems) -> list[Reco
             if has_formulas:
                 formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[best[0].title]
                 _check_formulas(best[0], formulas, path, problems)
-            return records
+            return best[0].title, records
     except Exception as error:  # noqa: BLE001 - openpyxl raises many kinds on a damaged file
         problems.add(path.name, f"is not a readable workbook ({error}). Save it again, without a password.")
         return None

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sop_bundles.loader.metadata import FILE, Metadata
+from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE
 from sop_bundles.loader.tasks import Cases
 from sop_mcp.decision import DecisionField
 

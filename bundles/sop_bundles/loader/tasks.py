@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.loader.metadata import Metadata
+from sop_bundles.loader.metadata import ID_COLUMN, Metadata
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.user_code import describe, load_function, prints_to_stderr
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
 
-ID_COLUMN = "task_id"
 DEFAULT_CASES = 200
 _UNREPEATABLE = (
     "cases.py: make_case gave two different cases for one index, so runs cannot be resumed or compared. "
@@ -34,6 +33,10 @@ class Cases:
     where: Callable[[int], str]
     """The place of a row, for a message."""
     warnings: Sequence[str] = ()
+
+
+NO_CASES = Cases("", (), (), (), (), str)
+"""Stands for cases that could not be read."""
 
 
 def unhashed_columns(metadata: Metadata) -> set[str]:
@@ -80,19 +83,19 @@ def generate_cases(
         file=path.name,
         columns=columns,
         rows=rows,
-        ids=[str(row.get(ID_COLUMN, number)) for number, row in enumerate(rows)],
+        ids=[str(row.get(metadata.task_id_column, number)) for number, row in enumerate(rows)],
         hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
         where=lambda number: f"{path.name}, index {order[number]}",
         warnings=() if repeats else (_UNREPEATABLE,),
     )
 
 
-def check_ids(cases: Cases, problems: Problems) -> None:
+def check_ids(cases: Cases, column: str, problems: Problems) -> None:
     first: dict[str, int] = {}
     for index, task_id in enumerate(cases.ids):
         if not task_id or len(task_id) > 200 or not task_id.isprintable():
-            message = f"{ID_COLUMN} must be 1 to 200 printable characters. Give the task an id."
+            message = f"{column} must be 1 to 200 printable characters. Give the task an id."
             problems.add(cases.where(index), message, kind="bad ids")
         elif first.setdefault(task_id, index) != index:
-            message = f"has the duplicate {ID_COLUMN} {quote(task_id)}, as has {cases.where(first[task_id])}."
+            message = f"has the duplicate {column} {quote(task_id)}, as has {cases.where(first[task_id])}."
             problems.add(cases.where(index), f"{message} Give each task its own.", kind="duplicate ids")

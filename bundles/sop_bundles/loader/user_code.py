@@ -85,7 +85,7 @@ def load_function(path: Path, name: str, *, builtin: bool) -> Callable[..., Any]
 
 
 def import_builtin(path: Path) -> ModuleType:
-    return importlib.import_module(f"sop_bundles.builtin.{path.parent.name}.{path.stem}")
+    return importlib.import_module(f"sop_bundles.{path.parent.parent.name}.{path.parent.name}.{path.stem}")
 
 
 class FileReference:

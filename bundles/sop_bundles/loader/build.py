@@ -1,0 +1,172 @@
+"""Checks a bundle's parts against each other, and builds the bundle from them."""
+
+from collections.abc import Callable, Sequence
+
+from sop_bundles.bundle import Bundle, Toolbox
+from sop_bundles.loader.decision_fields import check_labels, make_fields
+from sop_bundles.loader.metadata import Metadata
+from sop_bundles.loader.parts import Parts
+from sop_bundles.loader.problems import MissingToolsError, Problems, quote
+from sop_bundles.loader.process_rules import check_conditions, idle_conditions, rules_for
+from sop_bundles.loader.section import FILE
+from sop_bundles.loader.table_warnings import check_outer_rows, table_warnings, unreachable_lookups
+from sop_bundles.loader.tasks import DEFAULT_CASES, NO_CASES, check_ids
+from sop_bundles.loader.user_code import import_builtin
+from sop_bundles.tools.toolbox import BundleToolbox
+from sop_bundles.tools.worker_pool import WorkerPool, read_code
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import DecisionField
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import Origin, Procedure, Task, TaskKey
+
+
+def build_bundle(parts: Parts, problems: Problems) -> Bundle:
+    """The bundle, or a BundleError with the faults found so far and here."""
+    metadata, cases = parts.metadata, parts.cases
+    fields = make_fields(metadata, parts.sample, parts.text, problems)
+    if cases is NO_CASES:
+        raise problems.error()
+    _check_cases(parts, fields, problems)
+    inputs = _input_columns(parts, problems)
+    toolbox, code = _toolbox(parts, problems)
+    problems.raise_any()
+    procedure = Procedure(
+        name=parts.source.name,
+        text=parts.text,
+        tools=tuple(parts.tools),
+        fields=fields,
+        description=metadata.description,
+    )
+    outputs = set(metadata.output_columns)
+    revealing = [name for name, lookup in metadata.lookups.items() if outputs.intersection(lookup.columns)]
+    bundle = Bundle(
+        procedure=procedure,
+        procedure_hash=_procedure_hash(procedure, metadata, inputs, code),
+        tasks=[
+            Task(task_id, {column: row[column] for column in inputs if column in row}, row, row_hash)
+            for task_id, row, row_hash in zip(cases.ids, cases.rows, cases.hashes, strict=True)
+        ],
+        toolbox=toolbox,
+        key=_key_function(metadata, procedure),
+        reference=parts.reference,
+        origin=parts.origin,
+        path=parts.source.path,
+        options=parts.options,
+        enforce_arguments=metadata.arguments == "enforce",
+        distractors=tuple(metadata.distractors),
+        answer_tools=tuple(dict.fromkeys([*metadata.answer_tools, *revealing])),
+        warnings=(*parts.warnings, *_warnings(parts, fields, inputs, code)),
+    )
+    for finish in parts.finish:
+        bundle = finish(bundle)
+    problems.raise_any()
+    return bundle
+
+
+def _check_cases(parts: Parts, fields: Sequence[DecisionField], problems: Problems) -> None:
+    metadata, cases = parts.metadata, parts.cases
+    for column, key in dict(metadata.named_columns()).items():
+        if column not in cases.columns:
+            hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
+            problems.add(cases.file, f"has no column {quote(column)}, which {key} in {FILE} names.{hint}")
+    check_ids(cases, metadata.task_id_column, problems)
+    check_labels(fields, cases.rows, cases.where, problems)
+    check_conditions(metadata, fields, cases.rows, problems)
+    if parts.origin is Origin.USER and not parts.generated:
+        check_outer_rows(cases, metadata, problems)
+
+
+def _withheld(parts: Parts) -> set[str]:
+    return {*parts.metadata.output_columns, *parts.metadata.tag_columns, *parts.withheld}
+
+
+def _input_columns(parts: Parts, problems: Problems) -> list[str]:
+    metadata, withheld = parts.metadata, _withheld(parts)
+    for tool, lookup in metadata.lookups.items():
+        if lookup.key in withheld:
+            message = f"the key of lookups.{tool} is an output or tag, so it would confirm a guess."
+            problems.add(FILE, f"{message} Use an input column.")
+        for column in (column for column in lookup.columns if column in metadata.tag_columns):
+            message = f"lookups.{tool} returns the tag column {quote(column)}, which agents must not see."
+            problems.add(FILE, f"{message} Remove it from one of the two.")
+    if metadata.input_columns is None:
+        withheld |= {c for one in metadata.lookups.values() for c in one.columns if c != one.key}
+        return [column for column in parts.cases.columns if column not in withheld]
+    return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
+
+
+def _coded_tools(parts: Parts) -> list[str]:
+    return [tool.name for tool in parts.tools if tool.name not in parts.implemented]
+
+
+def _toolbox(parts: Parts, problems: Problems) -> tuple[Toolbox, str | None]:
+    """The tools' implementation, and the text of the user's code that it runs."""
+    source, functions, lookups = parts.source, parts.functions, parts.metadata.lookups
+    path, coded = source.path / "tools.py", _coded_tools(parts)
+    if source.builtin and path.is_file():
+        module = vars(import_builtin(path))
+        functions = {tool.name: module[tool.name] for tool in parts.tools if tool.name in module}
+    if functions is not None or not coded:
+        return BundleToolbox(functions or {}, lookups, None), None
+    if path.is_file():
+        code = read_code(path, problems)
+        workers = WorkerPool(path, code, coded, parts.options.seed, parts.tool_timeout)
+        return BundleToolbox({}, lookups, workers), code
+    if parts.missing_tools_remedy:
+        raise MissingToolsError(
+            f"{source.name} needs its own tools.py, which is not in {source.path}. "
+            + parts.missing_tools_remedy
+        )
+    return BundleToolbox({}, lookups, None), None
+
+
+def _warnings(
+    parts: Parts, fields: Sequence[DecisionField], inputs: Sequence[str], code: str | None
+) -> list[str]:
+    metadata, cases, withheld = parts.metadata, parts.cases, _withheld(parts)
+    found = [
+        f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
+        for column in metadata.input_columns or ()
+        if column in withheld
+    ]
+    found += cases.warnings
+    if parts.origin is not Origin.USER:
+        return found
+    if code is None and (coded := _coded_tools(parts)):
+        found.append(f"No look-up or tools.py implements {', '.join(coded)}; calls will fail.")
+    if not parts.generated:
+        found += table_warnings(cases, metadata, fields)
+    if code is None and parts.implemented == metadata.lookups.keys():
+        found += unreachable_lookups(cases, metadata, inputs)
+    if not parts.generated or len(cases.rows) >= DEFAULT_CASES:
+        found += idle_conditions(metadata, cases.rows)
+    return found
+
+
+def _procedure_hash(procedure: Procedure, metadata: Metadata, inputs: Sequence[str], code: str | None) -> str:
+    """Of all that shapes an episode besides its task, and of nothing that an editor changes unasked."""
+    return content_hash(
+        {
+            "text": [line.rstrip() for line in procedure.text.strip().split("\n")],
+            "tools": {tool.name: [tool.description, tool.input_schema] for tool in procedure.tools},
+            "fields": [one.model_dump(mode="json", exclude_defaults=True) for one in procedure.fields],
+            "inputs": sorted(inputs),
+            "lookups": {name: [one.key, sorted(one.columns)] for name, one in metadata.lookups.items()},
+            "arguments": metadata.arguments,
+            "code": code,
+        }
+    )
+
+
+def _key_function(metadata: Metadata, procedure: Procedure) -> Callable[[Task], TaskKey]:
+    fields, specs = procedure.fields, {tool.name: tool for tool in procedure.tools}
+
+    def key(task: Task) -> TaskKey:
+        row = task.row
+        return TaskKey(
+            labels={one.name: one.read(row.get(one.column)) for one in fields},
+            tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
+            rules=rules_for(metadata.process, specs, row) if metadata.process else None,
+        )
+
+    return key
