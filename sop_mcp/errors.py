@@ -7,6 +7,9 @@ from collections.abc import Iterable
 class SopError(Exception):
     """Bad usage or input. The message says what is wrong, where, and what to do."""
 
+    setting: str | None = None
+    """What the remedy would change. A command adds the flag that does so."""
+
 
 class BundleError(SopError):
     """A bundle cannot be found or read."""
@@ -15,9 +18,13 @@ class BundleError(SopError):
 class StoreError(SopError):
     """The store cannot be opened, read or written."""
 
+    setting = "store"
+
 
 class PlanConflictError(SopError):
     """A run already holds this SOP with other options or content."""
+
+    setting = "run"
 
 
 class NotFoundError(SopError):

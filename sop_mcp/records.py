@@ -136,6 +136,10 @@ class Plan(Record):
     """Task hashes by task id, in the order of handing out."""
     files_hash: str | None = None
     """Of other files that shape what an agent sees. No part of the fingerprint, as format 1 lacks it."""
+    visible: dict[str, str] = {}
+    """By task id, a hash of what an agent can see of the task. Comparisons pair by it where both have it."""
+    own_ids: bool = False
+    """Whether the task ids come from a column, and not from row numbers or a generator."""
 
     @property
     def planned(self) -> int:
@@ -191,6 +195,8 @@ class AnswerKey(Record):
     """Served tools that no task needs."""
     answer_tools: tuple[str, ...] = ()
     """Tools that return graded values, so that the score measures copying."""
+    question_tools: tuple[str, ...] = ()
+    """Tools that ask a person."""
     tables: tuple[TableSpec, ...] = ()
 
 

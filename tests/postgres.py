@@ -53,10 +53,10 @@ class Postgres:
     def url(self, database):
         return f"postgresql://sop:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, settings=""):
         name = f"test{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
+            db.execute(f"CREATE DATABASE {name} {settings}")
         return self.url(name)
 
     def remove(self):

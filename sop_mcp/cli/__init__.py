@@ -1,6 +1,10 @@
 """The root command. Each package owns its commands; one is imported only when it is used."""
 
 import importlib
+import io
+import os
+import sys
+import traceback
 from typing import Any
 
 import click
@@ -16,7 +20,7 @@ _COMMANDS = {
     "serve": ("sop_servers.commands.serve", "Serve SOPs over MCP and record what agents do."),
     "run": ("sop_clients.commands.run", "Take an agent through SOPs and grade it."),
     "connect": ("sop_clients.commands.connect", "Add SOPs to Claude Desktop or another MCP client."),
-    "grade": ("sop_grader.commands.grade", "Score a run."),
+    "grade": ("sop_grader.commands.grade", "Score a run, or several in one table."),
     "compare": ("sop_grader.commands.compare", "Say whether a run is worse than another."),
     "runs": ("sop_grader.commands.runs", "List the recorded runs."),
     "show": ("sop_grader.commands.show", "Show one episode, call by call."),
@@ -27,6 +31,9 @@ _COMMANDS = {
     "check": ("sop_bundles.commands.check", "Audit bundles for leaks and other faults."),
     "author": ("sop_clients.commands.author", "Turn a written SOP into a bundle, stage by stage."),
 }
+
+_FLAGS = {"store": "--db", "run": "--run"}
+_UNEXPECTED, _INTERRUPTED, _PIPE_CLOSED = 70, 130, 141
 
 
 class _InputError(click.ClickException):
@@ -47,15 +54,39 @@ class _Root(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")  # spells out what its encoding lacks
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
+        """Python and Click exit with 1 on most errors. Here that status means that a gate failed."""
         try:
             return super().invoke(ctx)
         except SopError as error:
-            raise _InputError(printable(str(error))) from error
-        except KeyboardInterrupt:
-            # Click would exit with 1, which here means that a gate failed.
+            raise _InputError(printable(_with_flag(error))) from error
+        except click.ClickException as error:
+            if error.exit_code == 1:
+                raise _InputError(error.format_message()) from error
+            raise
+        except click.exceptions.Exit:
+            raise
+        except (KeyboardInterrupt, click.Abort):
             click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the last flush fails too
+            ctx.exit(_PIPE_CLOSED)
+        except Exception:  # noqa: BLE001 - the outer boundary
+            click.echo(printable(traceback.format_exc()), err=True)
+            click.echo("Error: sop-mcp met a fault of its own. This is no verdict on any agent.", err=True)
+            ctx.exit(_UNEXPECTED)
+
+
+def _with_flag(error: SopError) -> str:
+    flag = _FLAGS.get(error.setting or "")
+    return f"{error} ({flag} names the {error.setting}.)" if flag and flag not in str(error) else str(error)
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -1,8 +1,22 @@
 """What the store needs from a database. Its SQL is written once, with `?` for parameters."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
+
+from sop_mcp.errors import StoreError
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Reports rows that do not hold what was written to them as a StoreError."""
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError) as error:
+        raise StoreError(
+            f"The store is damaged: {what} cannot be read. Restore it from a backup, or export the runs that "
+            "still open and import them into a new store."
+        ) from error
 
 
 class WouldBlockError(Exception):
@@ -31,6 +45,8 @@ class Engine(Protocol):
     """For messages; without any password."""
     serial_key: str
     """The column type of a primary key that counts up by itself."""
+    blob: str
+    """The column type of bytes."""
     for_update: str
     """Ends a SELECT whose rows must not change before the transaction does."""
     now: str

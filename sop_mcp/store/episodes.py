@@ -7,14 +7,14 @@ a writer whose view is stale finds out, reads again and retries. No process need
 import json
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from sop_mcp.decision import Decision
 from sop_mcp.errors import NotFoundError
-from sop_mcp.records import AgentReport, Event, Plan, Status, Task
-from sop_mcp.store.engine import Connection, Engine
+from sop_mcp.records import AgentReport, Event, Picture, Plan, Status, Task
+from sop_mcp.store.engine import Connection, Engine, reading
 
 REPEATS_AFTER_LOSS = 2
 OUTAGE_REASON = "the store was out of reach during the episode"
@@ -59,30 +59,44 @@ def event_row(episode: int, event: Event) -> tuple[int, int, float, str]:
     return episode, event.seq, event.at, event.model_dump_json(exclude_defaults=True)
 
 
+def pictures_json(pictures: Iterable[Picture]) -> str:
+    return json.dumps([picture.model_dump() for picture in pictures])
+
+
 def free_slot_again(
     db: Connection, plan: int, slot: int, task_id: str, trial: int, repeats: int = REPEATS_AFTER_LOSS
-) -> None:
+) -> bool:
     """Offer an attempt again after a loss, unless it is taken or has been lost too often."""
     freed = db.execute(
-        "INSERT INTO free_slots SELECT ?, ?, ?, ? "
+        "INSERT INTO free_slots (plan, slot, task_id, trial) SELECT ?, ?, ?, ? "
         "WHERE (SELECT count(*) FROM episodes WHERE plan = ? AND slot = ? AND status = 'lost') <= ? "
         "AND NOT EXISTS (SELECT 1 FROM episodes WHERE plan = ? AND slot = ? AND status <> 'lost') "
         "ON CONFLICT DO NOTHING",
         [plan, slot, task_id, trial, plan, slot, repeats, plan, slot],
     ).rowcount
     db.execute("UPDATE plans SET remaining = remaining + ? WHERE n = ?", [freed, plan])
+    return bool(freed)
 
 
 def _read(db: Connection, row: Any) -> LiveEpisode:
-    status, ending = row[9:]
-    bodies = db.execute("SELECT body FROM events WHERE episode = ? ORDER BY seq", [row[0]]).fetchall()
-    return LiveEpisode(
-        *row[:9],
-        status=Status(status),
-        decision=json.loads(ending).get("decision"),
-        events=[Event.model_validate_json(body) for (body,) in bodies],
-        size=sum(len(body) for (body,) in bodies),
-    )
+    number, episode_id, handle, run, sop, fingerprint, remaining, task_id, trial, status, ending = row
+    bodies = db.execute("SELECT body FROM events WHERE episode = ? ORDER BY seq", [number]).fetchall()
+    with reading(f"the episode {episode_id}"):
+        return LiveEpisode(
+            number=number,
+            id=episode_id,
+            handle=handle,
+            run=run,
+            sop=sop,
+            fingerprint=fingerprint,
+            remaining=remaining,
+            task_id=task_id,
+            trial=trial,
+            status=Status(status),
+            decision=json.loads(ending).get("decision"),
+            events=[Event.model_validate_json(body) for (body,) in bodies],
+            size=sum(len(body) for (body,) in bodies),
+        )
 
 
 class LiveEpisodes:
@@ -114,12 +128,15 @@ class LiveEpisodes:
                 return None
             slot, task, trial = free
             db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [number, slot])
-            db.execute("UPDATE plans SET remaining = remaining - 1 WHERE n = ?", [number])
+            db.execute(
+                "UPDATE plans SET remaining = remaining - 1, started = started + 1 WHERE n = ?", [number]
+            )
             episode_id, given = secrets.token_hex(8), json.dumps(dict(tasks[task].input))
+            pictures = pictures_json(tasks[task].pictures)
             db.execute(
                 "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, owner, started_at, "
-                "ending, input) VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, '{}', ?)",
-                [episode_id, new_handle(), number, slot, task, trial, owner, time.time(), given],
+                "ending, input, input_pictures) VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, '{}', ?, ?)",
+                [episode_id, new_handle(), number, slot, task, trial, owner, time.time(), given, pictures],
             )
             return _read(db, db.execute(_SELECT + "WHERE id = ?", [episode_id]).fetchone())
 
@@ -167,9 +184,10 @@ class LiveEpisodes:
         """The length of what was written; 0 if the episode has moved on."""
         row = event_row(episode.number, event)
         written = db.execute(
-            "INSERT INTO events SELECT ?, ?, ?, ? FROM episodes WHERE n = ? AND status = ?"
+            "INSERT INTO events (episode, seq, at, body) SELECT ?, ?, ?, ? FROM episodes "
+            "WHERE n = ? AND id = ? AND status = ?"
             f"{self._engine.for_update} ON CONFLICT DO NOTHING",
-            (*row, episode.number, episode.status.value),
+            (*row, episode.number, episode.id, episode.status.value),  # a deleted episode's number is reused
         )
         return len(row[-1]) if written.rowcount else 0
 
@@ -178,10 +196,13 @@ class LiveEpisodes:
         with self._engine.statement() as db:
             return _end(db, episode_id, Status.FAILED, reason)
 
-    def lose(self, episode_id: str, reason: str, *, repeats: int = REPEATS_AFTER_LOSS) -> bool:
+    def lose(
+        self, episode_id: str, reason: str, *, repeats: int = REPEATS_AFTER_LOSS, by_agent: bool = False
+    ) -> bool:
         """End an open episode as a fault of the infrastructure, and offer its attempt again.
 
-        An attempt that has now been lost more than `repeats` times is not offered again.
+        An attempt that has now been lost more than `repeats` times is not offered again. `by_agent` says
+        that there is only the agent's own word for the fault.
         """
         with self._engine.transaction() as db:
             row = db.execute(
@@ -189,10 +210,25 @@ class LiveEpisodes:
             ).fetchone()
             if not row:
                 return False
-            db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [row[0]]).fetchone()
-            if lost := _end(db, episode_id, Status.LOST, reason):
-                free_slot_again(db, row[0], row[1], row[2], row[3], repeats)
+            plan, slot, task_id, trial = row
+            db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [plan]).fetchone()
+            if lost := _end(db, episode_id, Status.LOST, reason, lost_by_agent=by_agent):
+                free_slot_again(db, plan, slot, task_id, trial, repeats)
             return lost
+
+    def offer_lost_again(self, run: str) -> int:
+        """Offer every lost attempt of the run again, however often it was lost. Returns how many were not."""
+        with self._engine.transaction() as db:
+            locking = "SELECT n FROM plans WHERE run = ? ORDER BY sop" + self._engine.for_update
+            freed = 0
+            for (plan,) in db.execute(locking, [run]).fetchall():
+                lost = db.execute(
+                    "SELECT slot, task_id, trial, count(*) FROM episodes WHERE plan = ? AND status = 'lost' "
+                    "GROUP BY slot, task_id, trial",
+                    [plan],
+                )
+                freed += sum(free_slot_again(db, plan, *attempt) for attempt in lost.fetchall())
+            return freed
 
     def fail_idle(
         self, run: str, sop: str, seconds: float, disturbed: Callable[[str], bool] = lambda handle: False
@@ -224,7 +260,7 @@ class LiveEpisodes:
         """Keep the agent's output, messages and token use with the episode, in place of any earlier."""
         with self._engine.statement() as db:
             db.execute(
-                "INSERT INTO agent_reports SELECT n, ? FROM episodes WHERE id = ? "
+                "INSERT INTO agent_reports (episode, body) SELECT n, ? FROM episodes WHERE id = ? "
                 "ON CONFLICT (episode) DO UPDATE SET body = excluded.body",
                 [report.model_dump_json(exclude_defaults=True), episode_id],
             )
@@ -233,7 +269,7 @@ class LiveEpisodes:
         """Note that this runner is alive."""
         with self._engine.statement() as db:
             db.execute(
-                f"INSERT INTO runners VALUES (?, {self._engine.now}) "
+                f"INSERT INTO runners (owner, seen_at) VALUES (?, {self._engine.now}) "
                 "ON CONFLICT (owner) DO UPDATE SET seen_at = excluded.seen_at",
                 [owner],
             )
@@ -250,10 +286,10 @@ class LiveEpisodes:
             return rows.fetchall()
 
 
-def _end(db: Connection, episode_id: str, status: Status, reason: str) -> bool:
+def _end(db: Connection, episode_id: str, status: Status, reason: str, **more: bool) -> bool:
     return bool(
         db.execute(
             "UPDATE episodes SET status = ?, ended_at = ?, ending = ? WHERE id = ? AND status = 'open'",
-            [status.value, time.time(), json.dumps({"reason": reason}), episode_id],
+            [status.value, time.time(), json.dumps({"reason": reason, **more}), episode_id],
         ).rowcount
     )

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from sop_mcp.errors import NotFoundError, PlanConflictError, SopError, did_you_mean
-from sop_mcp.records import AnswerKey, Plan, RunSummary, Status
-from sop_mcp.store.engine import Connection, Engine
+from sop_mcp.errors import PlanConflictError
+from sop_mcp.records import AnswerKey, Plan, PlanOptions
+from sop_mcp.store.engine import Connection, reading
+from sop_mcp.store.names import check_names
+from sop_mcp.store.runs import Runs
 
-_LONGEST_NAME = 200
-
-
-def check_names(run: str, label: str) -> None:
-    """Refuse a run's name or label that could not be typed or shown."""
-    for flag, name in (("--run", run), ("--label", label)):
-        if len(name) > _LONGEST_NAME or not name.isprintable() or (flag == "--run" and not name.strip()):
-            raise SopError(f"{flag} takes 1 to {_LONGEST_NAME} printable characters, not {name[:60]!r}.")
+__all__ = ["Plans", "check_names", "insert_plans", "option_differences", "plan_conflict"]
 
 
 def insert_plans(db: Connection, plans: Sequence[tuple[Plan, AnswerKey | None]]) -> list[int]:
@@ -26,43 +21,39 @@ def insert_plans(db: Connection, plans: Sequence[tuple[Plan, AnswerKey | None]])
         if _recorded_by_a_runner(db, run):
             raise PlanConflictError(
                 f"The run {run!r} was recorded by `sop-mcp run`, and a score must be one agent's. "
-                "Give --run a new name, or leave it out."
+                "Give the run a new name."
             )
     return [_insert_plan(db, plan, key) for plan, key in plans]
 
 
 def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
-    fingerprint = plan.fingerprint
     added = db.execute(
         "INSERT INTO plans (run, sop, label, fingerprint, created_at, planned, remaining) "
         "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        [plan.run, plan.sop, plan.label, fingerprint, plan.created_at, plan.planned, plan.planned],
+        [plan.run, plan.sop, plan.label, plan.fingerprint, plan.created_at, plan.planned, plan.planned],
     ).rowcount
-    number, label, stored_fingerprint, has_key = db.execute(
-        "SELECT n, label, fingerprint, EXISTS (SELECT 1 FROM answer_keys WHERE plan = n) "
-        "FROM plans WHERE run = ? AND sop = ?",
+    number, has_key = db.execute(
+        "SELECT n, EXISTS (SELECT 1 FROM answer_keys WHERE plan = n) FROM plans WHERE run = ? AND sop = ?",
         [plan.run, plan.sop],
     ).fetchone()
     if added:
-        db.execute("INSERT INTO plan_bodies VALUES (?, ?)", [number, plan.model_dump_json()])
+        db.execute("INSERT INTO plan_bodies (plan, body) VALUES (?, ?)", [number, plan.model_dump_json()])
         db.executemany(
-            "INSERT INTO free_slots VALUES (?, ?, ?, ?)",
+            "INSERT INTO free_slots (plan, slot, task_id, trial) VALUES (?, ?, ?, ?)",
             (
                 (number, trial * len(plan.tasks) + place, task_id, trial)
                 for trial in range(plan.options.trials)
                 for place, task_id in enumerate(plan.tasks)
             ),
         )
-    elif stored_fingerprint != fingerprint or plan.label not in ("", label):
+    else:
         body = db.execute("SELECT body FROM plan_bodies WHERE plan = ?", [number]).fetchone()[0]
-        difference = _difference(Plan.model_validate_json(body), plan)
-        raise PlanConflictError(
-            f"The run {plan.run!r} already holds {plan.sop} with {difference}. "
-            "Its records are kept. Give --run a new name, or go back to what the run was planned with."
-        )
+        if difference := _difference(_plan(body), plan):
+            raise plan_conflict(plan.run, f"{plan.sop} with {difference}")
     if key is not None and not has_key:
         db.execute(
-            "INSERT INTO answer_keys VALUES (?, ?) ON CONFLICT DO NOTHING", [number, key.model_dump_json()]
+            "INSERT INTO answer_keys (plan, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
+            [number, key.model_dump_json()],
         )
     return int(number)
 
@@ -71,33 +62,52 @@ def _recorded_by_a_runner(db: Connection, run: str) -> bool:
     row = db.execute(
         "SELECT body FROM plans JOIN plan_bodies ON plan = n WHERE run = ? LIMIT 1", [run]
     ).fetchone()
-    return row is not None and Plan.model_validate_json(row[0]).agent is not None
+    return row is not None and _plan(row[0]).agent is not None
 
 
-def _difference(stored: Plan, new: Plan) -> str:
-    before, now = stored.options.model_dump(), new.options.model_dump()
+def plan_conflict(run: str, holds: str) -> PlanConflictError:
+    """The error for a run that cannot take a plan, since it `holds` something else."""
+    return PlanConflictError(
+        f"The run {run!r} already holds {holds}. Its records are kept. "
+        "Give the run a new name, or go back to what it was planned with."
+    )
+
+
+def option_differences(stored: PlanOptions, new: PlanOptions) -> str | None:
+    """How the options differ, in words that follow "with"; None if they do not."""
     changed = [
-        f"--{name.replace('_', '-')} was {_shown(before[name])}, not {_shown(now[name])}"
-        for name in now
-        if before[name] != now[name]
+        f"{name.replace('_', '-')} was {_shown(before)}, not {_shown(now)}"
+        for name, before in stored
+        if before != (now := getattr(new, name))
     ]
-    if changed:
-        return f"other options ({'; '.join(changed)})"
+    return f"other options ({'; '.join(changed)})" if changed else None
+
+
+def _difference(stored: Plan, new: Plan) -> str | None:
+    if options := option_differences(stored.options, new.options):
+        return options
     if stored.procedure_hash != new.procedure_hash:
         return "other content (the text, tools or decision fields have changed)"
+    if stored.files_hash and new.files_hash and stored.files_hash != new.files_hash:
+        return "other content (a table, document, picture, data file or module has changed)"
     if stored.fingerprint != new.fingerprint:
         return "other content (the tasks or their labels have changed)"
-    return f"another agent (--label was {stored.label!r}, not {new.label!r})"
+    if new.label not in ("", stored.label):
+        return f"another agent (its name was {stored.label!r}, not {new.label!r})"
+    return None
+
+
+def _plan(body: str) -> Plan:
+    with reading("a plan"):
+        return Plan.model_validate_json(body)
 
 
 def _shown(option: object) -> object:
     return "unset" if option is None else option
 
 
-class Plans:
+class Plans(Runs):
     """The part of the store that holds plans."""
-
-    _engine: Engine
 
     def add_plan(self, plan: Plan, key: AnswerKey | None) -> None:
         """Add an SOP to a run. The same plan again changes nothing; another is a PlanConflictError."""
@@ -113,15 +123,15 @@ class Plans:
         check_names(run, "")
         with self._engine.statement() as db:
             rows = db.execute("SELECT body FROM plans JOIN plan_bodies ON plan = n WHERE run = ?", [run])
-            plans = [Plan.model_validate_json(body) for (body,) in rows.fetchall()]
+            plans = [_plan(body) for (body,) in rows.fetchall()]
         return sorted(plans, key=lambda plan: plan.sop)
 
     def plans(self, run: str) -> list[Plan]:
         """The run's plans by SOP name, or NotFoundError."""
         if plans := self.find_plans(run):
             return plans
-        hint = did_you_mean(run, [summary.name for summary in self.runs()])
-        raise NotFoundError(f"{self._engine.name} has no run {run!r}.{hint} `sop-mcp runs` lists its runs.")
+        with self._engine.statement() as db:
+            raise self._no_such_run(db, run)
 
     def answer_key(self, run: str, sop: str) -> AnswerKey | None:
         """None for a plan that was imported without its key."""
@@ -129,7 +139,8 @@ class Plans:
             row = db.execute(
                 "SELECT body FROM plans JOIN answer_keys ON plan = n WHERE run = ? AND sop = ?", [run, sop]
             ).fetchone()
-        return AnswerKey.model_validate_json(row[0]) if row else None
+        with reading("an answer key"):
+            return AnswerKey.model_validate_json(row[0]) if row else None
 
     def remaining(self, run: str, sop: str) -> int:
         """How many planned attempts are still to be handed out."""
@@ -137,38 +148,20 @@ class Plans:
             row = db.execute("SELECT remaining FROM plans WHERE run = ? AND sop = ?", [run, sop]).fetchone()
         return int(row[0]) if row else 0
 
-    def runs(self) -> list[RunSummary]:
-        """Every run, the one last active first."""
-        with self._engine.snapshot() as db:
-            plans = db.execute("SELECT run, sop, label, created_at, planned FROM plans ORDER BY n").fetchall()
-            progress = db.execute(
-                "SELECT run, status, count(*), max(coalesce(ended_at, "
-                "(SELECT max(at) FROM events WHERE episode = e.n), started_at)) "
-                "FROM episodes e JOIN plans p ON p.n = e.plan GROUP BY run, status"
-            ).fetchall()
-        counts = {(run, status): (count, at) for run, status, count, at in progress}
-        by_run: dict[str, list[tuple[str, str, float, int]]] = {}
-        for run, sop, label, created_at, planned in plans:
-            by_run.setdefault(run, []).append((sop, label, created_at, planned))
-        summaries = []
-        for run, rows in by_run.items():
-            sops, labels, created, planned = zip(*rows, strict=True)
-            activity = [counts[run, status][1] for status in Status if (run, status) in counts]
-            summaries.append(
-                RunSummary(
-                    name=run,
-                    label=next(filter(None, labels), ""),
-                    sops=tuple(sorted(sops)),
-                    created_at=min(created),
-                    active_at=max(activity or created),
-                    planned=sum(planned),
-                    **{status.value: counts.get((run, status), (0,))[0] for status in Status},
-                )
+    def keep_result(self, run: str, sop: str, kind: str, body: str) -> None:
+        """Keep what was worked out about a plan, such as its reference's answers, in place of any earlier."""
+        with self._engine.statement() as db:
+            db.execute(
+                "INSERT INTO plan_results (plan, kind, body) "
+                "SELECT n, ?, ? FROM plans WHERE run = ? AND sop = ? "
+                "ON CONFLICT (plan, kind) DO UPDATE SET body = excluded.body",
+                [kind, body, run, sop],
             )
-        return sorted(summaries, key=lambda summary: summary.active_at, reverse=True)
 
-    def latest_run(self) -> str:
-        """The name of the run that was last active, or NotFoundError."""
-        if runs := self.runs():
-            return runs[0].name
-        raise NotFoundError(f"{self._engine.name} has no runs yet. Record one first; try `sop-mcp demo`.")
+    def kept_result(self, run: str, sop: str, kind: str) -> str | None:
+        with self._engine.statement() as db:
+            row = db.execute(
+                "SELECT body FROM plans JOIN plan_results ON plan = n WHERE run = ? AND sop = ? AND kind = ?",
+                [run, sop, kind],
+            ).fetchone()
+        return row[0] if row else None

@@ -34,6 +34,7 @@ class _Connection:
 
 class PostgresEngine:
     serial_key = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
+    blob = "BYTEA"
     for_update = " FOR UPDATE"
     now = "CAST(extract(epoch FROM clock_timestamp()) AS DOUBLE PRECISION)"
 
@@ -45,7 +46,7 @@ class PostgresEngine:
             parts = conninfo_to_dict(url)
         except psycopg.ProgrammingError:
             raise StoreError(
-                "The PostgreSQL URL in --db is malformed. Write "
+                "The PostgreSQL URL is malformed. Write "
                 "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded."
             ) from None
         port = f":{parts['port']}" if "port" in parts else ""
@@ -53,6 +54,7 @@ class PostgresEngine:
         # A peer that vanishes without closing the connection must give an error, not a wait for ever.
         defaults = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 15_000, "keepalives_idle": 10}
         settings: dict[str, Any] = {key: value for key, value in defaults.items() if key not in parts}
+        settings["client_encoding"] = "UTF8"  # else a database in SQL_ASCII gives bytes for text
         try:
             psycopg.connect(url, **settings).close()  # the pool would hide the reason behind a time-out
         except psycopg.Error as error:
@@ -71,7 +73,7 @@ class PostgresEngine:
         reason = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
         return StoreError(
             f"Cannot use the store {self.name}: {reason}. Check that the database is running, "
-            "that it has free space, and that the URL in --db is right."
+            "that it has free space, and that its URL is right."
         )
 
     @contextmanager

@@ -4,12 +4,12 @@ A released migration never changes: add another to the list. A store's version i
 """
 
 from sop_mcp.errors import StoreError
-from sop_mcp.store.engine import Connection, Engine
+from sop_mcp.store.engine import Connection, Engine, reading
 
 MIGRATIONS = [
     """
     CREATE TABLE sop_schema (version INTEGER NOT NULL);
-    INSERT INTO sop_schema VALUES (0);
+    INSERT INTO sop_schema (version) VALUES (0);
     CREATE TABLE plans (
         n {serial_key},
         run TEXT NOT NULL,
@@ -60,6 +60,28 @@ MIGRATIONS = [
     CREATE TABLE agent_reports (episode BIGINT PRIMARY KEY REFERENCES episodes, body TEXT NOT NULL);
     CREATE TABLE runners (owner TEXT PRIMARY KEY, seen_at DOUBLE PRECISION NOT NULL)
     """,
+    """
+    ALTER TABLE plans ADD COLUMN started BIGINT NOT NULL DEFAULT 0;
+    UPDATE plans SET started = (SELECT count(*) FROM episodes WHERE plan = plans.n);
+    ALTER TABLE episodes ADD COLUMN input_pictures TEXT NOT NULL DEFAULT '[]';
+    CREATE INDEX failed_episodes ON episodes (plan) WHERE status = 'failed';
+    CREATE INDEX ended_episodes ON episodes (plan, ended_at) WHERE ended_at IS NOT NULL;
+    CREATE TABLE plan_results (
+        plan BIGINT NOT NULL REFERENCES plans,
+        kind TEXT NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (plan, kind)
+    );
+    CREATE TABLE pictures (
+        digest TEXT NOT NULL,
+        run TEXT NOT NULL,
+        media_type TEXT NOT NULL,
+        content {blob} NOT NULL,
+        PRIMARY KEY (digest, run)
+    );
+    CREATE TABLE write_probe (filler TEXT NOT NULL);
+    INSERT INTO write_probe (filler) VALUES ('')
+    """,
 ]
 
 
@@ -70,14 +92,15 @@ def missing_migrations(engine: Engine, db: Connection) -> list[str]:
         if tables:
             raise StoreError(
                 f"{engine.name} holds another program's tables and was left as it is. "
-                "Name a new file or an empty database with --db."
+                "Name a new file or an empty database."
             )
         return MIGRATIONS
-    version: int = db.execute("SELECT version FROM sop_schema").fetchone()[0]
+    with reading("its version"):
+        version = int(db.execute("SELECT version FROM sop_schema").fetchone()[0])
     if version > len(MIGRATIONS):
         raise StoreError(
             f"The store {engine.name} was written by a newer sop-mcp (schema {version}; this one reads up "
-            f"to {len(MIGRATIONS)}) and was left as it is. Upgrade sop-mcp, or name another store with --db."
+            f"to {len(MIGRATIONS)}) and was left as it is. Upgrade sop-mcp, or name another store."
         )
     return MIGRATIONS[version:]
 
@@ -87,6 +110,6 @@ def migrate(engine: Engine) -> None:
     with engine.transaction() as db:
         engine.lock_schema(db)
         for migration in missing_migrations(engine, db):
-            for statement in migration.format(serial_key=engine.serial_key).split(";"):
+            for statement in migration.format(serial_key=engine.serial_key, blob=engine.blob).split(";"):
                 db.execute(statement)
         db.execute("UPDATE sop_schema SET version = ?", [len(MIGRATIONS)])

@@ -6,9 +6,10 @@ survive a power cut too, and does so outside the write lock, so that other write
 
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from sop_mcp.errors import StoreError
@@ -21,33 +22,62 @@ _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process has held it locked for too long; end that process, or try again.",
     sqlite3.SQLITE_FULL: "Free some space on its disk.",
     sqlite3.SQLITE_IOERR: "Check that its disk is working and has free space.",
-    sqlite3.SQLITE_NOTADB: "It was left as it is; name another file with --db.",
-    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or name another file with --db.",
+    sqlite3.SQLITE_NOTADB: "It was left as it is; name another file.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or name another file.",
 }
-_ACCESS_REMEDY = "Check that you may write to the file and its folder, or name another file with --db."
+_ACCESS_REMEDY = "Check that you may write to the file and its folder, or name another file."
 
 
 def _code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":  # its fsync stops at the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # some file systems lack it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    os.fsync(descriptor)
+
+
 class SqliteEngine:
     serial_key = "INTEGER PRIMARY KEY"
+    blob = "BLOB"
     for_update = ""  # a writing transaction already excludes every other
     now = "(julianday('now') - 2440587.5) * 86400"
 
-    def __init__(self, path: Path, *, wait: bool = True) -> None:
+    def __init__(self, path: Path, *, twin_of: "SqliteEngine | None" = None) -> None:
         self.name = str(path)
-        self._path = path
-        self._wait = wait
+        self._wait = twin_of is None
         self._idle: list[sqlite3.Connection] = []
-        self._twin = SqliteEngine(path, wait=False) if wait else None
+        self._file: os.stat_result | None = twin_of._file if twin_of else None
+        self._twin: SqliteEngine | None = None
+        if twin_of is None:
+            with self._connection(None):  # makes the file, and keeps it open
+                self._file = path.stat()
+            self._twin = SqliteEngine(path, twin_of=self)
+
+    def _check_same_file(self) -> None:
+        """SQLite goes on writing to a file that has lost its name, where nobody will ever read it."""
+        try:
+            if self._file is None or os.path.samestat(self._file, os.stat(self.name)):  # noqa: PTH116 - each call
+                return
+            fate = "replaced"
+        except OSError:
+            fate = "deleted or moved"
+        raise StoreError(
+            f"The store {self.name} was {fate} while it was in use, so nothing more can be recorded. "
+            "Put the file back, or start again."
+        )
 
     def _connect(self) -> sqlite3.Connection:
+        self._check_same_file()
         timeout = _WAIT_SECONDS if self._wait else 0
-        db = sqlite3.connect(self._path, timeout=timeout, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(self.name, timeout=timeout, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA fullfsync = ON")  # see _flush
             db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
         except sqlite3.Error:
             db.close()
@@ -66,6 +96,7 @@ class SqliteEngine:
                     db.execute(begin)
                 yield db
                 db.commit()
+                self._check_same_file()
             finally:
                 db.rollback()
                 self._idle.append(db)
@@ -97,6 +128,10 @@ class SqliteEngine:
                         raise
                     time.sleep(0.01)
 
+    def copy_to(self, path: Path) -> None:
+        with self._connection(None) as db, closing(sqlite3.connect(path)) as copy:
+            db.backup(copy)
+
     def tables(self, db: Connection) -> set[str]:
         return {
             name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
@@ -109,9 +144,9 @@ class SqliteEngine:
         # A commit is either still in the log or was moved by a checkpoint, which syncs by itself.
         # SQLite holds no POSIX lock on the log, so closing this descriptor releases none.
         try:
-            descriptor = os.open(f"{self._path}-wal", os.O_RDWR)
+            descriptor = os.open(f"{self.name}-wal", os.O_RDWR)
             try:
-                os.fsync(descriptor)
+                _flush(descriptor)
             finally:
                 os.close(descriptor)
         except OSError as error:

@@ -6,42 +6,41 @@ from typing import Any
 
 from sop_mcp.errors import NotFoundError, PlanConflictError
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, AnswerKey, Episode, Event, Plan, Status
-from sop_mcp.store.engine import Connection, Engine
-from sop_mcp.store.episodes import event_row, free_slot_again, new_handle
+from sop_mcp.store.engine import Connection, Engine, reading
+from sop_mcp.store.episodes import event_row, free_slot_again, new_handle, pictures_json
 from sop_mcp.store.plans import insert_plans
 
 _PAGE = 200
 _SHORTEST_PREFIX = 4
+_PLAIN_COLUMNS = ("id", "run", "sop", "task_id", "trial", "status", "started_at", "ended_at")
 _SELECT = (
-    "SELECT e.n, id, run, sop, task_id, trial, status, started_at, ended_at, ending, input, r.body "
+    f"SELECT e.n, ending, input, input_pictures, r.body, {', '.join(_PLAIN_COLUMNS)} "
     "FROM episodes e JOIN plans p ON p.n = e.plan LEFT JOIN agent_reports r ON r.episode = e.n "
 )
 
 
 def _read(db: Connection, rows: Sequence[Any]) -> Iterator[Episode]:
-    events: dict[int, list[Event]] = {row[0]: [] for row in rows}
-    marks = ", ".join("?" * len(events))
+    bodies: dict[int, list[str]] = {number: [] for number, *_ in rows}
+    marks = ", ".join("?" * len(bodies))
     found = db.execute(
-        f"SELECT episode, body FROM events WHERE episode IN ({marks}) ORDER BY episode, seq", list(events)
+        f"SELECT episode, body FROM events WHERE episode IN ({marks}) ORDER BY episode, seq", list(bodies)
     )
     for number, body in found.fetchall():
-        events[number].append(Event.model_validate_json(body))
-    for number, episode_id, run, sop, task_id, trial, status, started, ended, ending, given, report in rows:
-        yield Episode(
-            id=episode_id,
-            run=run,
-            sop=sop,
-            task_id=task_id,
-            trial=trial,
-            status=status,
-            input=json.loads(given),
-            started_at=started,
-            ended_at=ended,
-            calls=tuple(event for event in events[number] if event.tool != SUBMIT_TOOL),
-            submissions=tuple(event for event in events[number] if event.tool == SUBMIT_TOOL),
-            agent=AgentReport.model_validate_json(report) if report else None,
-            **json.loads(ending),
-        )
+        bodies[number].append(body)
+    for number, ending, given, pictures, report, *plain in rows:
+        columns = dict(zip(_PLAIN_COLUMNS, plain, strict=True))
+        with reading(f"the episode {columns['id']} of the run {columns['run']!r}"):
+            events = [Event.model_validate_json(body) for body in bodies.pop(number)]
+            episode = Episode(
+                input=json.loads(given),
+                pictures=json.loads(pictures),
+                calls=tuple(event for event in events if event.tool != SUBMIT_TOOL),
+                submissions=tuple(event for event in events if event.tool == SUBMIT_TOOL),
+                agent=AgentReport.model_validate_json(report) if report else None,
+                **columns,
+                **json.loads(ending),
+            )
+        yield episode
 
 
 class Traces:
@@ -49,14 +48,15 @@ class Traces:
 
     _engine: Engine
 
-    def episodes(self, run: str, sop: str | None = None) -> Iterator[Episode]:
+    def episodes(self, run: str, sop: str | None = None, status: Status | None = None) -> Iterator[Episode]:
         """The run's episodes as they stood at one moment, by SOP and then as started, in little memory."""
+        only = "" if status is None else f"AND status = '{Status(status).value}' "  # literal, for its index
         with self._engine.snapshot() as db:
             plans = db.execute("SELECT sop, n FROM plans WHERE run = ?", [run]).fetchall()
             for plan in [number for name, number in sorted(plans) if sop in (None, name)]:
                 last = 0
                 while rows := db.execute(
-                    f"{_SELECT}WHERE e.plan = ? AND e.n > ? ORDER BY e.n LIMIT {_PAGE}", [plan, last]
+                    f"{_SELECT}WHERE e.plan = ? AND e.n > ? {only}ORDER BY e.n LIMIT {_PAGE}", [plan, last]
                 ).fetchall():
                     yield from _read(db, rows)
                     last = rows[-1][0]
@@ -111,7 +111,11 @@ class Traces:
 
 def _import(db: Connection, episode: Episode, plan: int, slot: int) -> bool:
     events = sorted([*episode.calls, *episode.submissions], key=lambda event: event.seq)
-    ending = json.dumps(episode.model_dump(include={"decision", "rationale", "reason"}, exclude_none=True))
+    ending = json.dumps(
+        episode.model_dump(
+            include={"decision", "rationale", "reason", "lost_by_agent"}, exclude_defaults=True
+        )
+    )
     row = db.execute("SELECT n, status, plan, slot FROM episodes WHERE id = ?", [episode.id]).fetchone()
     if row:
         number, status, *place = row
@@ -135,22 +139,29 @@ def _import(db: Connection, episode: Episode, plan: int, slot: int) -> bool:
             episode.ended_at,
             ending,
             json.dumps(episode.input),
+            pictures_json(episode.pictures),
         ]
         if not db.execute(
             "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, started_at, ended_at, "
-            "ending, input) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            "ending, input, input_pictures) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT DO NOTHING",
             identity + course,
         ).rowcount:
             raise _clash(episode)
         number = db.execute("SELECT n FROM episodes WHERE id = ?", [episode.id]).fetchone()[0]
         taken = db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [plan, slot]).rowcount
-        db.execute("UPDATE plans SET remaining = remaining - ? WHERE n = ?", [taken, plan])
-    db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", [event_row(number, event) for event in events])
+        db.execute(
+            "UPDATE plans SET remaining = remaining - ?, started = started + 1 WHERE n = ?", [taken, plan]
+        )
+    db.executemany(
+        "INSERT INTO events (episode, seq, at, body) VALUES (?, ?, ?, ?)",
+        [event_row(number, event) for event in events],
+    )
     if episode.status is Status.LOST:
         free_slot_again(db, plan, slot, episode.task_id, episode.trial)
     if episode.agent:
         db.execute(
-            "INSERT INTO agent_reports VALUES (?, ?) ON CONFLICT DO NOTHING",
+            "INSERT INTO agent_reports (episode, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
             [number, episode.agent.model_dump_json(exclude_defaults=True)],
         )
     return True
@@ -159,5 +170,5 @@ def _import(db: Connection, episode: Episode, plan: int, slot: int) -> bool:
 def _clash(episode: Episode) -> PlanConflictError:
     return PlanConflictError(
         f"The store has another record of task {episode.task_id!r} of {episode.sop} in the run "
-        f"{episode.run!r}, so nothing was imported. Import the file into another store with --db."
+        f"{episode.run!r}, so nothing was imported. Import the file into another store."
     )

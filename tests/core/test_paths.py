@@ -24,5 +24,6 @@ def test_an_unknown_home_is_named_with_its_option_and_nothing_is_written(tmp_pat
     work = tmp_path / "work"
     work.mkdir()
     done = cli(*arguments, "~nosuchuser/x.mcpb", expect=2, cwd=work)
-    assert f"no home folder is known for ~nosuchuser. Give {arguments[-1]} a full path" in done.stderr
+    named = "the store" if arguments[0] == "grade" else arguments[-1]
+    assert f"no home folder is known for ~nosuchuser. Give {named} a full path" in done.stderr
     assert not list(work.iterdir())

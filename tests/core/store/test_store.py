@@ -52,12 +52,6 @@ def submit(store, episode):
     return store.submit(episode, next_event(episode, "submit_decision", at=5.0), YES, AWKWARD)
 
 
-@pytest.fixture
-def store(any_db):
-    with open_store(any_db) as opened:
-        yield opened
-
-
 def test_what_was_recorded_is_read_back_whole_after_reopening(store, any_db):
     plan = add(store, run="it's 100% ?")
     live = store.start_episode(plan, TASKS)
@@ -158,7 +152,7 @@ def test_a_run_gains_sops_and_outlives_a_new_version(store):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"seed": 1}, "--seed was 0, not 1"),
+        ({"seed": 1}, "seed was 0, not 1"),
         ({"procedure_hash": "q"}, "text, tools or decision fields"),
         ({"count": 4}, "tasks or their labels"),
         ({"label": "other"}, "another agent"),
@@ -204,7 +198,7 @@ def test_unknown_and_unusable_names_are_explained(store):
         store.plans("nightyl")
     with pytest.raises(NotFoundError, match="no episode"):
         store.episode("%\x00")
-    with pytest.raises(SopError, match="--run takes"):
+    with pytest.raises(SopError, match="name takes"):
         add(store, run="a\nb")
     assert store.live_episode("\x00") is None
 
@@ -315,6 +309,6 @@ def test_reading_makes_no_store(db):
     ],
 )
 def test_a_database_that_cannot_be_opened_is_reported_without_its_password(postgres, url):
-    with pytest.raises(StoreError, match="--db") as caught:
+    with pytest.raises(StoreError, match="URL") as caught:
         open_store(url.format(password=PASSWORD, closed=free_port(), port=postgres.port))
     assert PASSWORD not in str(caught.value)
