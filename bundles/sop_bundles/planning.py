@@ -3,12 +3,13 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from sop_bundles.bundle import Bundle
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.cli.options import PlanRequest
-from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions
+from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, TaskKey
 from sop_mcp.store import Store
 
 
@@ -22,6 +23,7 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         tasks={task.id: bundle.key(task) for task in tasks},
         distractors=bundle.distractors,
         answer_tools=bundle.answer_tools,
+        tables=bundle.tables,
     )
     plan = Plan(
         run=run,
@@ -34,10 +36,17 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         bundle_path=None if bundle.origin is Origin.BUILTIN else str(bundle.path.resolve()),
         procedure=bundle.procedure,
         procedure_hash=bundle.procedure_hash,
-        labels_hash=content_hash([entry.labels for entry in key.tasks.values()]),
+        files_hash=bundle.files_hash,
+        labels_hash=content_hash([_right_answer(entry) for entry in key.tasks.values()]),
         tasks={task.id: task.hash for task in tasks},
     )
     return plan, key
+
+
+def _right_answer(key: TaskKey) -> Any:
+    if key.changes is None:
+        return key.labels
+    return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
 
 
 def plan_run(store: Store, bundles: Sequence[Bundle], run: str, label: str = "") -> list[Plan]:

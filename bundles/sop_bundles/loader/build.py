@@ -41,7 +41,11 @@ def build_bundle(parts: Parts, problems: Problems) -> Bundle:
     revealing = [name for name, lookup in metadata.lookups.items() if outputs.intersection(lookup.columns)]
     bundle = Bundle(
         procedure=procedure,
-        procedure_hash=_procedure_hash(procedure, metadata, inputs, code),
+        procedure_hash=_procedure_hash(parts, procedure, inputs, code),
+        files_hash=content_hash(parts.served),
+        limits=parts.limits,
+        generated=parts.generated,
+        read_picture=parts.pictures.data,
         tasks=[
             Task(task_id, {column: row[column] for column in inputs if column in row}, row, row_hash)
             for task_id, row, row_hash in zip(cases.ids, cases.rows, cases.hashes, strict=True)
@@ -143,12 +147,14 @@ def _warnings(
     return found
 
 
-def _procedure_hash(procedure: Procedure, metadata: Metadata, inputs: Sequence[str], code: str | None) -> str:
+def _procedure_hash(parts: Parts, procedure: Procedure, inputs: Sequence[str], code: str | None) -> str:
     """Of all that shapes an episode besides its task, and of nothing that an editor changes unasked."""
+    metadata = parts.metadata
+    tools = [tool for tool in procedure.tools if tool.name not in parts.unhashed_tools]
     return content_hash(
         {
             "text": [line.rstrip() for line in procedure.text.strip().split("\n")],
-            "tools": {tool.name: [tool.description, tool.input_schema] for tool in procedure.tools},
+            "tools": {tool.name: [tool.description, tool.input_schema] for tool in tools},
             "fields": [one.model_dump(mode="json", exclude_defaults=True) for one in procedure.fields],
             "inputs": sorted(inputs),
             "lookups": {name: [one.key, sorted(one.columns)] for name, one in metadata.lookups.items()},

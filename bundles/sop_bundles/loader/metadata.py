@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
+from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType, FieldDeclaration, Section
 from sop_mcp.errors import did_you_mean
@@ -34,6 +35,7 @@ class ForbiddenRule(Section):
 
     tool: str
     arguments: dict[str, str] = Field(default={}, description="For an argument, the column with its value.")
+    values: dict[str, Any] = Field(default={}, description="For an argument, its value in every task.")
     for_each: dict[str, str] = Field(
         default={}, description="For an argument, a list column: a call an element."
     )
@@ -98,12 +100,14 @@ class Metadata(Section):
         default={}, description="Decision fields, by output column."
     )
     lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
+    tables: dict[str, Any] = Field(default={}, description="Tables that the tasks share, by name.")
     people: dict[str, dict[str, str]] = Field(
         default={}, description="For each person to ask, the column that holds the reply on each topic."
     )
     distractors: list[str] = Field(default=[], description="Tools that no task needs.")
     answer_tools: list[str] = Field(default=[], description="Tools that return graded values.")
     process: Process | None = None
+    generator: GeneratorSettings | None = None
 
     @property
     def rules(self) -> list[ForbiddenRule]:
@@ -131,7 +135,9 @@ class Metadata(Section):
 
 
 _NESTED_KEYS = {
-    key for model in (FieldDeclaration, Lookup, RequiredRule, Process) for key in model.model_fields
+    key
+    for model in (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth)
+    for key in model.model_fields
 }
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
 

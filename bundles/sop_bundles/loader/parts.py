@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import Bundle, Reference
+from sop_bundles.bundle import Bundle, EpisodeLimits, Reference
 from sop_bundles.discovery import BundleSource
+from sop_bundles.documents.pictures import Pictures
 from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.table_file import Table
 from sop_bundles.loader.tasks import NO_CASES, Cases
@@ -36,6 +37,10 @@ class Parts:
     sop_path: Path | None = None
     text: str = ""
     """The SOP. It is empty until the reader of documents has run, if the file is not plain text."""
+    made: Mapping[str, str | bytes] | None = None
+    """The files that `make_documents` gave, by name."""
+    pictures: Pictures = field(default_factory=Pictures)
+    limits: EpisodeLimits = field(default_factory=EpisodeLimits)
     tools: Sequence[ToolSpec] = ()
     repair_tools: Callable[[list[ToolSpec]], list[ToolSpec]] = list
     audited: bool = False
@@ -44,6 +49,8 @@ class Parts:
     """Tools of ours, which run in this process. None leaves the tools to the folder's `tools.py`."""
     implemented: frozenset[str] = frozenset()
     """The tools that need no function."""
+    unhashed_tools: frozenset[str] = frozenset()
+    """Tools that are left out of the procedure's hash, because they only repeat what is in it."""
     missing_tools_remedy: str | None = None
     """What to do if there is no `tools.py`; None where that only deserves a warning."""
     reference: Reference | None = None

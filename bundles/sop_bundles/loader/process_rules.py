@@ -25,7 +25,7 @@ def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str,
 def _steps(rule: ForbiddenRule, tool: ToolSpec, row: Mapping[str, Any]) -> Iterator[Step]:
     if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
         return
-    fixed = {argument: row.get(column) for argument, column in rule.arguments.items()}
+    fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
     after = rule.after if isinstance(rule, RequiredRule) else None
     for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
         arguments = fixed | dict(zip(rule.for_each, values, strict=True))
@@ -71,7 +71,11 @@ def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Pr
             problems.add(
                 FILE, f"{key} names {quote(tool)}, which is not a tool.{did_you_mean(tool, schemas)}"
             )
-    used = [(rule.tool, name) for rule in metadata.rules for name in (*rule.arguments, *rule.for_each)]
+    used = [
+        (rule.tool, name)
+        for rule in metadata.rules
+        for name in (*rule.arguments, *rule.values, *rule.for_each)
+    ]
     for tool, lookup in metadata.lookups.items():
         if lookup.key not in schemas.get(tool, {}).get("properties", {}):
             used.append((tool, lookup.argument))

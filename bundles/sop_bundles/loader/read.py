@@ -1,5 +1,6 @@
 """Reads a bundle's files into parts. Faults are noted, and reading goes on as far as it can."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,12 @@ from sop_bundles.loader import toolspecs
 from sop_bundles.loader.column_types import table_cases
 from sop_bundles.loader.decision_fields import needs_inference
 from sop_bundles.loader.files import first_file, read_json, read_text
+from sop_bundles.loader.generator import Generator
 from sop_bundles.loader.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
 from sop_bundles.loader.table_file import TABLE_FILES, read_table
-from sop_bundles.loader.tasks import DEFAULT_CASES, Cases, generate_cases
 from sop_bundles.loader.user_code import FileReference
 from sop_bundles.tools.toolbox import lookup_spec
 from sop_mcp.errors import did_you_mean
@@ -88,35 +89,47 @@ def read_cases(parts: Parts, problems: Problems) -> Parts:
     if parts.table is None:
         return parts
     cases = table_cases(parts.table, parts.metadata, problems)
+    parts = parts.with_warnings(*_idle_options(parts, len(cases.rows)))
     return replace(parts, table=None, cases=cases, sample=cases.rows)
 
 
 def _generate(parts: Parts, problems: Problems) -> Parts:
-    source, metadata = parts.source, parts.metadata
-
-    def generate(seed: int, count: int) -> Cases | None:
-        path = source.path / "cases.py"
-        return generate_cases(path, source.name, metadata, seed, count, problems, builtin=source.builtin)
-
-    chosen = (parts.options.seed, parts.options.cases or DEFAULT_CASES)
-    cases = generate(*chosen)
+    source, metadata, options = parts.source, parts.metadata, parts.options
+    generator = Generator(source, metadata, problems, parts.tool_timeout, parts.pictures.take)
+    parts = replace(parts, made=generator.documents(options.seed, problems), limits=generator.limits(options))
+    cases = generator.cases(options, problems)
     if cases is None:
         return parts
     named = {column for column, _ in metadata.named_columns()}
     if needs_inference(metadata) or named - set(cases.columns):
         # Always the same sample: the labels of a small run, listed, would be its answers.
-        sample = cases if chosen == (0, DEFAULT_CASES) else generate(0, DEFAULT_CASES)
+        sample = cases if options == PlanOptions() else generator.cases(PlanOptions(), problems)
         if sample is not None:
             parts = replace(parts, sample=sample.rows if needs_inference(metadata) else ())
             columns = dict.fromkeys([*sample.columns, *cases.columns])  # a few cases may lack some
             cases = replace(cases, columns=list(columns))
     if table := first_file(source.path, *TABLE_FILES):
         parts = parts.with_warnings(f"The tasks come from cases.py; {table.name} is not read as tasks.")
+    if options.size and generator.size(options) is None:
+        parts = parts.with_warnings("--size changes nothing: its make_case takes no size.")
     return replace(parts, cases=cases)
+
+
+def _idle_options(parts: Parts, rows: int) -> Iterator[str]:
+    """Warnings on options that only a generator can follow."""
+    if parts.options.cases not in (None, rows):
+        yield (
+            f"--cases {parts.options.cases} changes nothing: the tasks are the {rows} rows of a table. "
+            "Use --max-tasks for fewer, and --trials to repeat them."
+        )
+    if parts.options.size:
+        yield "--size changes nothing: the tasks are the rows of a table."
 
 
 def read_sop(parts: Parts, problems: Problems) -> Parts:
     """Find the SOP's file, and read it if it is plain text."""
+    if parts.made is not None:
+        return parts
     folder, named = parts.source.path, parts.metadata.sop_file
     path = folder / named if named else first_file(folder, *SOP_FILES)
     if path is None:
@@ -144,4 +157,7 @@ def read_tools(parts: Parts, problems: Problems) -> Parts:
     elif parts.missing_tools_remedy or path.with_name("tools.py").is_file():
         problems.add(path.name, "is missing. It describes the tools to the agent.")
     lookups = parts.metadata.lookups.items()
-    return parts.with_tools(lookup_spec(name, lookup, parts.cases.rows) for name, lookup in lookups)
+    return parts.with_tools(
+        lookup_spec(name, lookup, parts.cases.rows).model_copy(update={"writes": False})
+        for name, lookup in lookups
+    )

@@ -63,21 +63,26 @@ def describe(error: BaseException, path: Path) -> str:
     return f"{path.name}{place}: {type(error).__name__}: {text[:1000]}"
 
 
+def load_module(path: Path, *, builtin: bool) -> ModuleType:
+    """A bundle's Python file, or BundleError."""
+    if builtin:
+        return import_builtin(path)
+    # Compiled from source, since importing would write __pycache__ into the bundle.
+    module = ModuleType(f"_sop_bundle_{next(_numbers)}_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    try:
+        with prints_to_stderr:
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[module.__name__]
+        raise BundleError(f"In {path.parent}, {describe(error, path)}") from error
+    return module
+
+
 def load_function(path: Path, name: str, *, builtin: bool) -> Callable[..., Any]:
     """A function of a bundle's file, or BundleError."""
-    if builtin:
-        module = import_builtin(path)
-    else:
-        # Compiled from source, since importing would write __pycache__ into the bundle.
-        module = ModuleType(f"_sop_bundle_{next(_numbers)}_{path.stem}")
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module  # dataclasses look their module up
-        try:
-            with prints_to_stderr:
-                exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
-        except (Exception, SystemExit) as error:
-            del sys.modules[module.__name__]
-            raise BundleError(f"In {path.parent}, {describe(error, path)}") from error
+    module = load_module(path, builtin=builtin)
     function: Callable[..., Any] | None = getattr(module, name, None)
     if function is None or not callable(function):
         raise BundleError(f"{path} must define a function named {name}.")

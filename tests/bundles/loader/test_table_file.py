@@ -200,7 +200,7 @@ def test_another_code_page_is_refused_until_it_is_named(tmp_path):
         ),
         (TABLE.replace("note", "task_id"), "line 5: task_id must be"),
         (TABLE + TABLE, "line 6: repeats the header"),
-        ("A0,1,00002,x,pay\n" + TABLE, "line 1: looks like a task, and stands above the header"),
+        ("A0,1,00002,x,pay\n" + TABLE, "line 1: looks like a task, above the header"),
         (TABLE + "Total,1719.75,,,\n", "line 6: looks like units, totals or a note"),
         (TABLE.replace("A1,", ",EUR,,,\nA1,"), "line 2: looks like units, totals or a note"),
         (TABLE.encode() + "A5,1,1,é,pay\n".encode("cp1252"), "line 6: is not valid UTF-8"),

@@ -1,0 +1,168 @@
+"""Runs a bundle's `cases.py`: `make_case` for its tasks and `make_documents` for its text."""
+
+import contextlib
+import inspect
+import random
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+from sop_bundles.bundle import EpisodeLimits
+from sop_bundles.discovery import BundleSource
+from sop_bundles.loader.deadline import OverdueError, run_with_deadline
+from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
+from sop_bundles.loader.metadata import Metadata
+from sop_bundles.loader.problems import Problems
+from sop_bundles.loader.tasks import Cases, unhashed_columns
+from sop_bundles.loader.user_code import describe, load_module, prints_to_stderr
+from sop_bundles.tools.json_values import to_json
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.errors import BundleError
+from sop_mcp.records import PlanOptions
+
+T = TypeVar("T")
+FILE = "cases.py"
+_UNREPEATABLE = (
+    "cases.py: make_case gave two different cases for one index, so runs cannot be resumed or compared. "
+    "Take all randomness from rng, and read no clock."
+)
+
+
+class Generator:
+    """A bundle's `cases.py`. A method that meets a fault notes it in `problems` and returns None."""
+
+    def __init__(
+        self,
+        source: BundleSource,
+        metadata: Metadata,
+        problems: Problems,
+        timeout: float,
+        name_pictures: Callable[[Any], Any],
+    ) -> None:
+        self._name_pictures = name_pictures
+        self._source, self._metadata, self._timeout = source, metadata, timeout
+        self._path = source.path / FILE
+        self._settings = metadata.generator or GeneratorSettings()
+        module = self._run(
+            lambda _: load_module(self._path, builtin=source.builtin), lambda: "Loading it", problems
+        )
+        self._make_case = getattr(module, "make_case", None)
+        self._make_documents = getattr(module, "make_documents", None)
+        if module is not None and not callable(self._make_case):
+            problems.add(FILE, f"{self._path} must define a function named make_case.")
+        self._declared = _optional_parameters(self._make_case)
+
+    def size(self, options: PlanOptions) -> int | None:
+        """The items in each task; None if `make_case` takes no size."""
+        return (options.size or self._settings.size) if "size" in self._declared else None
+
+    def limits(self, options: PlanOptions) -> EpisodeLimits:
+        """What an episode needs at the size of these options."""
+        size, settings = self.size(options) or 1, self._settings
+
+        def grown(growth: Growth | None) -> int | None:
+            return None if growth is None else growth.base + growth.per_item * size
+
+        return EpisodeLimits(grown(settings.calls), grown(settings.turns), grown(settings.seconds))
+
+    def documents(self, seed: int, problems: Problems) -> Mapping[str, str | bytes] | None:
+        """What `make_documents` gives, by file name; None if there is no such function."""
+        if (make := self._make_documents) is None:
+            return None
+        files = self._run(lambda _: [make(seed)], lambda: f"make_documents, with seed {seed},", problems)
+        if files is None:
+            return None
+        if not isinstance(files[0], dict) or not all(map(_is_document, files[0].items())):
+            message = 'must return text or bytes by file name, such as {"sop.md": "...", "chart.png": b"..."}'
+            problems.add(FILE, f"make_documents {message}.")
+            return None
+        return files[0]
+
+    def cases(self, options: PlanOptions, problems: Problems) -> Cases | None:
+        """The tasks of these options."""
+        name, seed = self._source.name, options.seed
+        count = options.cases or self._settings.tasks
+        # Shuffled, so that a task's id says nothing about the branch that its index chose.
+        indexes = sorted(range(count), key=lambda index: content_hash([name, seed, index]))
+        numbers: Sequence[int] = range(count)
+        if self._declared or self._metadata.generator:  # these may be large: make only what will be planned
+            planned = sorted(numbers, key=lambda number: content_hash([seed, name, str(number)]))
+            numbers = sorted(planned[: options.max_tasks])
+        return self._make({number: indexes[number] for number in numbers}, options, problems)
+
+    def _make(self, indexes: Mapping[int, int], options: PlanOptions, problems: Problems) -> Cases | None:
+        """Run `make_case` for each task's index, with a Random of its own."""
+        if not callable(make_case := self._make_case):
+            return None
+        name, seed = self._source.name, options.seed
+        given = {"seed": seed, "size": self.size(options)}
+        keywords = {key: given[key] for key in self._declared}
+        made: dict[int, Any] = {}
+        order = list(indexes.values())
+        current = first = min(order)
+
+        def make(index: int, step: Callable[[], None]) -> Any:
+            nonlocal current
+            current = index
+            step()
+            row = make_case(random.Random(f"{name}/{seed}/{index}"), index, **keywords)
+            return self._name_pictures(to_json(row))
+
+        def make_all(step: Callable[[], None]) -> bool:
+            made.update((index, make(index, step)) for index in sorted(order))
+            return self._source.builtin or bool(make(first, step) == made[first])
+
+        repeats = self._run(make_all, lambda: f"make_case, at index {current}, seed {seed},", problems)
+        if repeats is None:
+            return None
+        if not all(isinstance(row, dict) for row in made.values()):
+            problems.add(FILE, "make_case must return a dict of columns for every index.")
+            return None
+        columns = list(dict.fromkeys(column for row in made.values() for column in row))
+        for column in (column for column in self._metadata.output_columns if column in columns):
+            for index in (index for index, row in made.items() if column not in row):
+                message = f"make_case left out {column!r} at index {index}. A blank label is None."
+                problems.add(FILE, message, kind="missing labels")
+        rows, left_out = [made[index] for index in order], unhashed_columns(self._metadata)
+        return Cases(
+            file=FILE,
+            columns=columns,
+            rows=rows,
+            ids=[
+                str(row.get(self._metadata.task_id_column, number))
+                for number, row in zip(indexes, rows, strict=True)
+            ],
+            hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
+            where=lambda place: f"{FILE}, index {order[place]}",
+            warnings=() if repeats else (_UNREPEATABLE,),
+        )
+
+    def _run(
+        self, work: Callable[[Callable[[], None]], T], what: Callable[[], str], problems: Problems
+    ) -> T | None:
+        try:
+            if self._source.builtin:
+                return work(lambda: None)
+            with prints_to_stderr:
+                return run_with_deadline(work, self._timeout, self._path)
+        except OverdueError as error:
+            problems.add(str(error), f"{what()} may loop. If it is only slow, raise --tool-timeout.")
+        except BundleError as error:
+            problems.add(FILE, str(error))
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
+            problems.add(describe(error, self._path), f"{what()} failed.")
+        return None
+
+
+def _optional_parameters(make_case: Any) -> list[str]:
+    """Which of `seed` and `size` are declared, after the two that every `make_case` has."""
+    with contextlib.suppress(TypeError, ValueError):  # no function, or one without a signature
+        return [
+            name for name in list(inspect.signature(make_case).parameters)[2:] if name in ("seed", "size")
+        ]
+    return []
+
+
+def _is_document(entry: tuple[Any, Any]) -> bool:
+    name, content = entry
+    return isinstance(name, str) and PurePath(name).name == name and isinstance(content, str | bytes)
