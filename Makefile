@@ -2,14 +2,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PYTEST := pytest --numprocesses auto --dist worksteal
+QUICK := not slow and not interop and not content
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test test-rest test-all test-lowest lint docs bench constraints
 
 demo: .venv/.base
 	@$(BIN)/sop-mcp demo
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/$(PYTEST) -m '$(QUICK)'
+
+test-rest: .venv/.dev
+	$(BIN)/$(PYTEST) -m 'not ($(QUICK))'
+
+test-all: test test-rest
+
+# The quick tests again, on the lowest releases of the dependencies that pyproject.toml allows.
+test-lowest: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/lowest
+	$(BIN)/uv pip install --quiet --python .tools/lowest --resolution lowest-direct --editable '.[test]'
+	.tools/lowest/bin/$(PYTEST) -m '$(QUICK)'
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.generate
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

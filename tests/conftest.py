@@ -6,6 +6,23 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SUITES = {
+    "tests/clients/interop/": "interop",
+    "tests/bundles/builtin/": "content",
+    "tests/bundles/shifts/": "content",
+    "tests/bundles/sop_bench/": "content",
+    "tests/servers/test_sop_bench.py": "content",
+}
+"""Folders whose tests all belong to one of the suites that `make test` leaves out."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for place, suite in SUITES.items():
+            if item.nodeid.startswith(place):
+                item.add_marker(suite)
+
 
 @pytest.fixture
 def anyio_backend():

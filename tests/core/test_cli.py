@@ -1,10 +1,15 @@
+import os
+import subprocess
+
 import pytest
+from click.testing import CliRunner
 
 from sop_mcp._util.terminal import printable
-from sop_mcp.cli import _COMMANDS
-from tests.support import cli
+from sop_mcp.cli import _COMMANDS, main
+from tests.support import SOP_MCP, cli
 
 
+@pytest.mark.slow
 def test_help_names_every_command_and_each_has_help_of_its_own():
     listing = cli("--help").stdout
     for name in _COMMANDS:
@@ -27,3 +32,26 @@ def test_a_bad_plan_option_is_explained(option, message):
 
 def test_control_characters_are_spelt_out_for_the_terminal():
     assert printable("a\x1b[2J\r\u202eé\n\tb") == "a\\x1b[2J\\r\\u202eé\n\tb"
+
+
+def test_an_unexpected_error_is_not_taken_for_a_failed_gate(monkeypatch):
+    monkeypatch.setattr("sop_mcp.store.url._engine", lambda *_: 1 / 0)
+    done = CliRunner().invoke(main, ["grade", "--min-tsr", "1"])
+    assert (done.exit_code, "no verdict on any agent" in done.stderr) == (70, True)
+
+
+def test_a_closed_pipe_is_not_taken_for_a_failed_gate():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*SOP_MCP, "serve", "--help"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_problem_with_the_store_names_its_flag():
+    assert "(--db names the store.)" in CliRunner().invoke(main, ["grade"]).stderr
+
+
+def test_a_terminal_that_is_not_unicode_gets_what_it_lacks_spelt_out(tmp_path):
+    done = cli("new", tmp_path / "判定" / "refunds", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "\\u5224\\u5b9a" in done.stdout

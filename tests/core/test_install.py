@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import ROOT, need_path, need_program
 
+pytestmark = pytest.mark.slow
+
 UV = [sys.executable, "-m", "uv"]
 
 

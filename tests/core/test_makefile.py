@@ -9,6 +9,7 @@ import pytest
 from tests.support import ROOT, need_program
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_by_uv", [False, True])
 def test_make_has_a_pip_to_install_with(tmp_path, left_by_uv):
     make = need_program("make", "install it")
