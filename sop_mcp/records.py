@@ -3,12 +3,14 @@
 Times are seconds since the Unix epoch. A new field needs a default, so that older records still load.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import quote, unquote_to_bytes
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec
@@ -18,6 +20,20 @@ START_TOOL = "start_task"
 SUBMIT_TOOL = "submit_decision"
 HANDLE_ARGUMENT = "sop_episode"
 RATIONALE_ARGUMENT = "rationale"
+
+
+def _path_as_text(path: str) -> str:
+    return path if path.isprintable() else "file:" + quote(os.fsencode(path))
+
+
+def _path_from_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise ValueError("a path is a string")
+    return os.fsdecode(unquote_to_bytes(text[5:])) if text.startswith("file:") else text
+
+
+_FullPath = Annotated[str, PlainValidator(_path_from_text), PlainSerializer(_path_as_text, when_used="json")]
+"""A path may hold bytes that are no text, which JSON cannot hold. Such a one is stored as a URL."""
 
 
 class Record(BaseModel):
@@ -124,7 +140,7 @@ class Plan(Record):
     created_at: float
     options: PlanOptions
     origin: Origin
-    bundle_path: str | None = None
+    bundle_path: _FullPath | None = None
     """Where the bundle was; None for a built-in one."""
     procedure: Procedure
     """As served, with any ablations."""
