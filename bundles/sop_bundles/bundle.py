@@ -60,7 +60,10 @@ class Call:
 
 
 class CallTool(Protocol):
-    """How a reference program calls a tool: it returns the result or raises ToolError."""
+    """How a reference program calls a tool: it returns the result or raises ToolError.
+
+    `call.picture(name)` gives the bytes of a picture that the task has shown.
+    """
 
     def __call__(self, tool: str, /, **arguments: Any) -> Any: ...
 
@@ -107,6 +110,10 @@ class EpisodeLimits:
     seconds: float | None = None
 
 
+def _task_by_id(task: Task) -> str:
+    return f"task {task.id}"
+
+
 def _no_pictures(picture: Picture) -> bytes:
     raise BundleError(f"This bundle has no picture {picture.name}.")
 
@@ -140,6 +147,14 @@ class Bundle:
     limits: EpisodeLimits = EpisodeLimits()
     generated: bool = False
     """Whether another seed gives other tasks."""
+    where: Callable[[Task], str] = _task_by_id
+    """The file and row of a task, for a message."""
+    visible_hash: Callable[[Task], str] | None = None
+    """Of only what an agent can reach of a task."""
+    own_ids: bool = False
+    """Whether the tasks' ids come from a column, and are not row numbers."""
+    question_tools: tuple[str, ...] = ()
+    """Tools that ask a person."""
 
     @property
     def name(self) -> str:

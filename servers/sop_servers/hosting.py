@@ -1,6 +1,7 @@
 """Runs the HTTP application under uvicorn: in the foreground, in worker processes, or in a thread."""
 
 import gc
+import multiprocessing
 import signal
 import socket
 import threading
@@ -45,6 +46,13 @@ def _config(app: Callable[..., Any], **more: Any) -> uvicorn.Config:
     )
 
 
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would otherwise keep the port and go on handing out tasks."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
 @dataclass(frozen=True)
 class _Worker:
     """Builds the application again in a worker process, from what can be pickled."""
@@ -59,6 +67,7 @@ class _Worker:
     log_level: str
 
     def __call__(self) -> Starlette:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
         log_to_stderr(self.log_level)
         store = open_store(self.db)
         seconds = self.limits.tool_timeout
@@ -108,6 +117,10 @@ class RunningServer:
 
     def episode_url(self, handle: str) -> str:
         return f"{self.url}/episodes/{handle}/mcp"
+
+    def tools_url(self, handle: str) -> str:
+        """The same episode with only the SOP's own tools. Start and submit it through `episode_url`."""
+        return f"{self.url}/episodes/{handle}/tools/mcp"
 
 
 @contextmanager

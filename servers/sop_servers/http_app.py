@@ -1,10 +1,15 @@
 """The Streamable HTTP application: stateless, with JSON replies, for any number of SOPs."""
 
 import hmac
+import math
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
+import anyio
+import anyio.to_thread
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
@@ -24,6 +29,7 @@ from sop_servers.legacy_fast_path import DirectCalls
 from sop_servers.limits import Limits
 from sop_servers.mcp_server import mcp_server
 
+_PROBE_SECONDS = 1.0
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -36,7 +42,7 @@ class Access:
     hosts: tuple[str, ...] = ()
     """Names beyond loopback's that Host and Origin may have; without a port, any port will do."""
     pinned_only: bool = False
-    """Serve only `/episodes/<handle>/mcp`, so that no agent can start a task by itself."""
+    """Serve only the addresses of episodes, so that no agent can start a task by itself."""
 
     def security(self) -> TransportSecuritySettings:
         hosts = [form for host in (*_LOOPBACK_NAMES, *self.hosts) for form in (host, f"{host}:*")]
@@ -57,7 +63,9 @@ class _Endpoint:
         services: Sequence[EpisodeService],
         limits: Limits,
         access: Access,
+        *,
         pinned: bool,
+        tools_only: bool = False,
     ) -> None:
         self._store = async_store
         self._pinned = pinned
@@ -65,7 +73,7 @@ class _Endpoint:
         self.servers = {
             service.plan.sop: DirectCalls(
                 StreamableHTTPSessionManager(
-                    mcp_server(service, pinned=pinned),
+                    mcp_server(service, pinned=pinned, tools_only=tools_only),
                     stateless=True,
                     json_response=True,  # also lets a call finish, and be recorded, if its client goes away
                     security_settings=access.security(),
@@ -103,24 +111,38 @@ class _Endpoint:
         return _problem(404, "No episode here has this address. Check that it was copied whole.")
 
 
+class _Health:
+    """The probe really writes and needs no token, so its result serves all who ask within a second."""
+
+    def __init__(self, async_store: AsyncStore) -> None:
+        self._store = async_store.store
+        self._turn = anyio.Lock()
+        self._probed_at = -math.inf
+        self._writable = False
+
+    async def answer(self, request: Request) -> Response:
+        async with self._turn:
+            if time.monotonic() - self._probed_at >= _PROBE_SECONDS:
+                try:
+                    await anyio.to_thread.run_sync(self._store.check_writable)
+                    self._writable = True
+                except StoreError:
+                    self._writable = False
+                self._probed_at = time.monotonic()
+        if self._writable:
+            return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "store unavailable"}, 503)
+
+
 def http_app(
     async_store: AsyncStore, served: Sequence[tuple[Bundle, Plan]], limits: Limits, access: Access
 ) -> Starlette:
     """Serve plans that are already in the store."""
     services = [EpisodeService(async_store, bundle, plan, limits) for bundle, plan in served]
-    endpoints = {"/episodes/{handle}/mcp": _Endpoint(async_store, services, limits, access, pinned=True)}
-    if not access.pinned_only:
-        endpoints = {
-            "/sops/{sop}/mcp": _Endpoint(async_store, services, limits, access, pinned=False),
-            **endpoints,
-        }
-
-    async def health(request: Request) -> Response:
-        try:
-            await async_store.run(lambda store: store.check_writable())
-        except StoreError:
-            return JSONResponse({"status": "store unavailable"}, 503)
-        return JSONResponse({"status": "ok"})
+    endpoint = partial(_Endpoint, async_store, services, limits, access)
+    endpoints = {} if access.pinned_only else {"/sops/{sop}/mcp": endpoint(pinned=False)}
+    endpoints["/episodes/{handle}/mcp"] = endpoint(pinned=True)
+    endpoints["/episodes/{handle}/tools/mcp"] = endpoint(pinned=True, tools_only=True)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -133,4 +155,4 @@ def http_app(
             yield
 
     routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]
-    return Starlette(routes=[*routes, Route("/healthz", health)], lifespan=lifespan)
+    return Starlette(routes=[*routes, Route("/healthz", _Health(async_store).answer)], lifespan=lifespan)

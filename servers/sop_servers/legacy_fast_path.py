@@ -5,6 +5,7 @@ costs more than the call. A plainly well-formed `tools/call` needs none of them:
 SDK's `serve_one`, as a newer request does. The transport answers all else, and so words every refusal.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,20 +14,24 @@ from typing import Any
 import anyio
 import pydantic_core
 from mcp.server.connection import Connection
-from mcp.server.runner import modern_error_data, serve_one
+from mcp.server.runner import serve_one
 from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware, TransportSecurityMiddleware
-from mcp.shared.exceptions import NoBackChannelError
+from mcp.shared.exceptions import MCPError, NoBackChannelError
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
+from mcp_types import INTERNAL_ERROR, CallToolRequestParams, ErrorData
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from sop_servers.surrogates import spell_out_surrogates
+
+_log = logging.getLogger(__name__)
+
 _JSON = "application/json"
-_OLDER = {(b"mcp-protocol-version", revision.encode()) for revision in HANDSHAKE_PROTOCOL_VERSIONS}
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 
@@ -59,41 +64,53 @@ class DirectCalls:
     def __init__(self, manager: StreamableHTTPSessionManager) -> None:
         self.manager = manager
         self._security = TransportSecurityMiddleware(manager.security_settings)
-        self._with_whole_body = RequestBodyLimitMiddleware(self._older, manager.max_request_body_size)
+        self._with_whole_body = RequestBodyLimitMiddleware(self._post, manager.max_request_body_size)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        older = scope["method"] == "POST" and not _OLDER.isdisjoint(scope["headers"])
-        await (self._with_whole_body if older else self.manager.handle_request)(scope, receive, send)
+        posted = scope["method"] == "POST"
+        await (self._with_whole_body if posted else self.manager.handle_request)(scope, receive, send)
 
-    async def _older(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
         message, request = await receive(), Request(scope)
-        revision = request.headers["mcp-protocol-version"]
-        call = _tool_call(message)
+        if "body" in message:
+            message = {**message, "body": spell_out_surrogates(message["body"])}
+        if reply := await self._short_way(message, request):
+            await Response(pydantic_core.to_json(reply), media_type=_JSON)(scope, receive, send)
+            return
+        unread = [message]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.manager.handle_request(scope, receive_again, send)
+
+    async def _short_way(self, message: Message, request: Request) -> dict[str, Any] | None:
+        """The JSON-RPC reply; None, with nothing done, if the request is for the transport to answer."""
+        revision = request.headers.get("mcp-protocol-version", "")
         if (
-            call is None
-            or revision not in HANDSHAKE_PROTOCOL_VERSIONS
+            revision not in HANDSHAKE_PROTOCOL_VERSIONS
+            or (call := _tool_call(message)) is None
             or request.headers.get("content-type") != _JSON
             or not check_accept_headers(request)[0]
             or await self._security.validate_request(request) is not None
         ):
-            unread = [message]
-
-            async def receive_again() -> Message:
-                return unread.pop() if unread else await receive()
-
-            await self.manager.handle_request(scope, receive_again, send)
-            return
+            return None
         request_id, params = call
         reply: dict[str, Any] = {"jsonrpc": "2.0", "id": request_id}
         exchange = _Exchange(request_id, ServerMessageMetadata(request_context=request))
         connection = Connection.from_envelope(revision, None, None)
         try:
-            reply["result"] = await serve_one(
-                self.manager.app, exchange, "tools/call", params, connection=connection, lifespan_state={}
-            )
-        except Exception as error:  # noqa: BLE001 - the SDK maps it to a JSON-RPC error, and logs a surprise
-            reply["error"] = modern_error_data(error).model_dump(by_alias=True, exclude_unset=True)
-        await Response(pydantic_core.to_json(reply), media_type=_JSON)(scope, receive, send)
+            return reply | {
+                "result": await serve_one(
+                    self.manager.app, exchange, "tools/call", params, connection=connection, lifespan_state={}
+                )
+            }
+        except MCPError as refusal:
+            error = refusal.error
+        except Exception:  # noqa: BLE001 - the outer boundary, as in the SDK
+            _log.exception("a tool call raised")
+            error = ErrorData(code=INTERNAL_ERROR, message="Internal server error")
+        return reply | {"error": error.model_dump(by_alias=True, exclude_unset=True)}
 
 
 def _tool_call(message: Message) -> tuple[int | str, dict[str, Any]] | None:
@@ -106,6 +123,14 @@ def _tool_call(message: Message) -> tuple[int | str, dict[str, Any]] | None:
         return None
     match body:
         case {"jsonrpc": "2.0", "id": request_id, "method": "tools/call", "params": dict(params), **rest}:
-            if type(request_id) in (int, str) and not rest:
+            if type(request_id) in (int, str) and not rest and _well_formed(params):
                 return request_id, params
     return None
+
+
+def _well_formed(params: dict[str, Any]) -> bool:
+    try:
+        CallToolRequestParams.model_validate(params, by_name=False)
+    except pydantic_core.ValidationError:
+        return False
+    return True

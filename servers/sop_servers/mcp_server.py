@@ -1,5 +1,6 @@
 """An episode service as an MCP server, in every protocol revision that the SDK speaks."""
 
+import base64
 from typing import Any
 
 import mcp_types as types
@@ -9,8 +10,9 @@ from mcp.shared.exceptions import MCPError
 
 from sop_mcp import __version__
 from sop_mcp.errors import did_you_mean
+from sop_mcp.records import START_TOOL, SUBMIT_TOOL
 from sop_servers.episodes.service import EpisodeService
-from sop_servers.episodes.tool_list import opening_prompt, served_tools
+from sop_servers.episodes.tool_list import listed_tools, opening_prompt, own_tools, served_tools
 from sop_servers.telemetry import tracing_is_on
 
 PROMPT_NAME = "do_procedure"
@@ -20,11 +22,12 @@ Context = ServerRequestContext[Any, Any]
 
 
 class _Handlers:
-    def __init__(self, service: EpisodeService, pinned: bool) -> None:
+    def __init__(self, service: EpisodeService, pinned: bool, tools_only: bool) -> None:
         self._service = service
         self._pinned = pinned
         self._procedure = service.bundle.procedure
-        self._tools = {tool.name: tool for tool in served_tools(self._procedure, pinned=pinned)}
+        tools = own_tools(self._procedure) if tools_only else served_tools(self._procedure, pinned=pinned)
+        self._tools = {tool["name"]: types.Tool.model_validate(tool) for tool in listed_tools(tools)}
         self._uri = f"sop://{self._procedure.name}/text"
         # Before each call the SDK checks Mcp-Param headers against the tool's schema, and would list
         # the tools to find it. Only a schema that declares such a header has anything to check.
@@ -36,21 +39,23 @@ class _Handlers:
         self.prompt = opening_prompt(self._procedure, pinned=pinned)
 
     async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema)
-                for tool in self._tools.values()
-            ]
-        )
+        return types.ListToolsResult(tools=list(self._tools.values()))
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         handle = ctx.request.path_params["handle"] if self._pinned and ctx.request else None
         name = params.name[:_LONGEST_NAME]
-        reply = await self._service.answer(name, params.arguments or {}, handle)
-        if name not in self._tools:  # recorded above, if it belongs to an episode
+        if name not in self._tools:
+            if name not in (START_TOOL, SUBMIT_TOOL):  # recorded, if it belongs to an episode
+                await self._service.answer(name, params.arguments or {}, handle)
             hint = did_you_mean(name, self._tools) or " Use a tool from the list."
             raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool {name!r}.{hint}")
-        return types.CallToolResult(content=[types.TextContent(text=reply.text)], is_error=reply.is_error)
+        reply = await self._service.answer(name, params.arguments or {}, handle)
+        images = [
+            types.ImageContent(data=base64.b64encode(one.data).decode(), mime_type=one.picture.media_type)
+            for one in reply.images
+        ]
+        content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
+        return types.CallToolResult(content=content, is_error=reply.is_error)
 
     async def list_resources(self, ctx: Context, params: object) -> types.ListResourcesResult:
         about = "The text of the procedure."
@@ -84,22 +89,26 @@ class _Handlers:
         return types.GetPromptResult(messages=[message])
 
 
-def mcp_server(service: EpisodeService, *, pinned: bool = False) -> Server[Any]:
-    """`pinned` serves a route whose `handle` parameter names the episode."""
-    handlers = _Handlers(service, pinned)
+def mcp_server(service: EpisodeService, *, pinned: bool = False, tools_only: bool = False) -> Server[Any]:
+    """`pinned` serves a route whose `handle` parameter names the episode.
+
+    With `tools_only`, nothing speaks of starting or submitting a task.
+    """
+    handlers = _Handlers(service, pinned, tools_only)
+    offers_text = not (tools_only or service.bundle.options.withhold_sop)
     server: Server[Any] = Server(
         f"sop-mcp-{service.plan.sop}",
         version=__version__,
-        instructions=handlers.prompt,
+        instructions=None if tools_only else handlers.prompt,
         get_tool_input_schema=handlers.header_schemas.get,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
-        on_list_resources=handlers.list_resources,
-        on_list_resource_templates=handlers.list_templates,
-        on_read_resource=handlers.read_resource,
-        on_list_prompts=handlers.list_prompts,
-        on_get_prompt=handlers.get_prompt,
+        on_list_resources=handlers.list_resources if offers_text else None,
+        on_list_resource_templates=handlers.list_templates if offers_text else None,
+        on_read_resource=handlers.read_resource if offers_text else None,
+        on_list_prompts=None if tools_only else handlers.list_prompts,
+        on_get_prompt=None if tools_only else handlers.get_prompt,
     )
-    if not tracing_is_on():
-        server.middleware.clear()
+    if not tracing_is_on():  # the SDK's way to opt out; it does not export the class
+        server.middleware[:] = [m for m in server.middleware if type(m).__name__ != "OpenTelemetryMiddleware"]
     return server

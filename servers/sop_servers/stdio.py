@@ -1,13 +1,19 @@
 """Serves one SOP on standard input and output."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from typing import Any
 
 import anyio
+import anyio.to_thread
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCRequest
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.planning import derived_run_name, make_plan
+from sop_mcp.errors import PlanConflictError
 from sop_mcp.store import Store
 from sop_mcp.store.plans import check_names
 from sop_servers.episodes.async_store import AsyncStore
@@ -15,6 +21,7 @@ from sop_servers.episodes.idle_timeout import closing_idle_episodes
 from sop_servers.episodes.service import EpisodeService
 from sop_servers.limits import Limits
 from sop_servers.mcp_server import mcp_server
+from sop_servers.surrogates import spell_out_surrogates
 
 
 def serve_stdio(
@@ -22,14 +29,18 @@ def serve_stdio(
 ) -> None:
     """Serve until the client closes standard input.
 
-    The run is recorded only when a task is first asked for. Chat clients start all their servers at
-    launch, and show a tool's error to the user but not a server's, such as a conflict with the run.
+    Chat clients start all their servers at launch, so a run without a name is recorded only when a task is
+    first asked for. A named one is recorded at once, so that its grade knows of an SOP that was never opened.
+    Such clients show a tool's error but not a server's, so a conflict with the run is told by `start_task`.
     """
     limits = limits or Limits()
     plan, key = make_plan(bundle, run or "", label)
     if run is None:
         plan = plan.model_copy(update={"run": derived_run_name(label, [plan])})
     check_names(plan.run, label)
+    if run is not None:
+        with suppress(PlanConflictError):
+            store.add_plan(plan, key)
     print(f"Serving {plan.sop} on stdio, in the run {plan.run!r}.", file=sys.stderr)
 
     async def serve() -> None:
@@ -37,9 +48,47 @@ def serve_stdio(
         service = EpisodeService(
             async_store, bundle, plan, limits, register=lambda store: store.add_plan(plan, key)
         )
-        server = mcp_server(service)
-        async with stdio_server() as streams, closing_idle_episodes(async_store, [plan], limits.idle_timeout):
+        async with (
+            stdio_server(stdin=_Lines(sys.stdin)) as (incoming, outgoing),
+            closing_idle_episodes(async_store, [plan], limits.idle_timeout),
+        ):
             with redirect_stdout(sys.stderr):  # else a buffered print would reach the client at exit
-                await server.run(streams[0], streams[1], server.create_initialization_options())
+                await _run(mcp_server(service), incoming, outgoing)
 
     anyio.run(serve)
+
+
+class _Lines(anyio.AsyncFile[str]):
+    """Standard input as UTF-8 that the SDK can parse."""
+
+    async def readline(self) -> str:
+        line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline)
+        return spell_out_surrogates(line).decode("utf-8", "replace")
+
+
+async def _run(server: Server[Any], incoming: Any, outgoing: Any) -> None:
+    """Run the server, but let no `server/discover` settle the connection's protocol revision.
+
+    A client that has waited too long for its answer falls back to `initialize`, which the SDK would refuse.
+    """
+    relay, relayed = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    settled = False
+    async with anyio.create_task_group() as group, incoming, relay:
+        group.start_soon(server.run, relayed, outgoing, server.create_initialization_options())
+        async for item in incoming:
+            if not settled and isinstance(item, SessionMessage) and isinstance(item.message, JSONRPCRequest):
+                if item.message.method == "server/discover":
+                    await outgoing.send(await _answer_alone(server, item))
+                    continue
+                settled = True
+            await relay.send(item)
+
+
+async def _answer_alone(server: Server[Any], request: SessionMessage) -> SessionMessage:
+    ask, asked = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    answer, answered = anyio.create_memory_object_stream[SessionMessage]()
+    async with answered, anyio.create_task_group() as group, ask:
+        group.start_soon(server.run, asked, answer, server.create_initialization_options())
+        await ask.send(request)
+        reply = await answered.receive()
+    return reply

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from sop_servers.limits import Limits, excess
+from sop_bundles.limits import Limits, excess
 from tests.postgres import PASSWORD
 from tests.servers.support import hosted, post, raw_call, request, served, wait_until
 

@@ -24,11 +24,13 @@ def test_replies_are_those_of_the_sdks_transport(claims, store, monkeypatch):
             (good, {"MCP-Protocol-Version": "2025-03-26"}),
             (good | {"id": "é\n"}, {}),
             (request("tools/call", name="get_claim", arguments={"claim": float("nan")}), {}),
-            (request("tools/call", name="get_claim", arguments=[]), {}),
             (request("tools/call", name="unknown", _meta={"progressToken": 1}), {}),
-            (request("tools/call"), {}),
         ]
         long_way = [
+            (request("tools/call", name="get_claim", arguments=[]), {}),
+            (request("tools/call"), {}),
+            (request("tools/call", name="get_claim", _meta={"progressToken": []}), {}),
+            (request("tools/call", name="get_claim", task=5), {}),
             *[(good | change, {}) for change in ({"id": None}, {"id": True}, {"id": 1.5}, {"jsonrpc": "1"})],
             *[(body, {}) for body in ([good], "{", "", good | {"result": {}}, request("tools/list"))],
             (good, {"Host": "other.example"}),
@@ -47,6 +49,6 @@ def test_replies_are_those_of_the_sdks_transport(claims, store, monkeypatch):
             return [(status, json.loads(text) if text[:1] == "{" else text) for status, text in answers]
 
         ours = replies()
-        monkeypatch.setattr(direct, "_OLDER", set())
+        monkeypatch.setattr(direct, "HANDSHAKE_PROTOCOL_VERSIONS", ())
         assert ours == replies()
     assert len(taken) == 2 * len(short_way)

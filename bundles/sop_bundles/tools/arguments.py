@@ -4,13 +4,12 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from sop_bundles.tools.json_values import as_sent
 
 Schema = Mapping[str, Any]
-Check = Callable[[Any], bool]
+Allows = Callable[[Any, Schema], bool]
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][+-]?[0-9]{1,2})?")
 _TYPE_NAMES = {
@@ -28,30 +27,21 @@ class ArgumentChecker:
     """Checks the arguments of one tool, which must already be strict JSON."""
 
     def __init__(self, schema: Schema) -> None:
+        from sop_bundles.tools.validator import Validator  # jsonschema is slow to import
+
         self._schema = schema
-        self._plainly_valid = compile_check(schema)
-
-    @cached_property
-    def _validator(self) -> Any:
-        from jsonschema import Draft202012Validator  # slow to import, and valid calls seldom need it
-        from referencing import Registry
-
-        return Draft202012Validator(self._schema, registry=Registry())  # an empty registry fetches nothing
-
-    def _valid(self, arguments: dict[str, Any]) -> bool:
-        if self._plainly_valid is None:
-            return bool(self._validator.is_valid(arguments))
-        return self._plainly_valid(arguments)
+        self._validator = Validator(schema)
 
     def check(self, arguments: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
         """The coerced arguments, if they differ, and the violation that remains, if any."""
-        if self._valid(arguments):
-            return None, None
-        coerced = coerce(arguments, self._schema)
+        try:
+            if self._validator.is_valid(arguments):
+                return None, None
+            coerced = coerce(arguments, self._schema, self._validator.is_valid)
+            problems = sorted({self._describe(error) for error in self._validator.errors(coerced)})
+        except TimeoutError as error:
+            return None, str(error)
         changed = coerced if json.dumps(coerced) != json.dumps(arguments) else None
-        if changed is not None and self._valid(changed):
-            return changed, None
-        problems = sorted({self._describe(error) for error in self._validator.iter_errors(coerced)})
         more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
         return changed, "; ".join(problems[:5]) + more or None
 
@@ -87,7 +77,7 @@ def _fits(value: Any, types: set[str] | None) -> bool:
     )
 
 
-def coerce(value: Any, schema: Schema) -> Any:
+def coerce(value: Any, schema: Schema, allows: Allows | None = None) -> Any:
     """The value in the type that the schema asks for, if it says exactly the same there."""
     types = _allowed_types(schema)
     if types is not None and not _fits(value, types):
@@ -98,18 +88,26 @@ def coerce(value: Any, schema: Schema) -> Any:
         b for b in schema.get("anyOf") or schema.get("oneOf") or () if _fits(value, _allowed_types(b))
     ]
     for part in (*schema.get("allOf", ()), *(branches if len(branches) == 1 else ())):
-        value = coerce(value, part)
+        value = coerce(value, part, allows)
     if isinstance(value, list):
         first, rest = schema.get("prefixItems", ()), schema.get("items", {})
-        return [coerce(item, first[i] if i < len(first) else rest) for i, item in enumerate(value)]
+        return [coerce(item, first[i] if i < len(first) else rest, allows) for i, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
     properties, required = schema.get("properties", {}), schema.get("required", ())
-    # Models in strict mode send null for an optional argument that they mean to leave out.
+
+    def left_out(name: str, item: Any) -> bool:
+        """Models send null or "" for an optional argument that they mean to leave out."""
+        if name in required:
+            return False
+        if item is None:
+            return not _fits(None, _allowed_types(properties.get(name, {})))
+        return item == "" and allows is not None and not allows(item, properties.get(name, {}))
+
     return {
-        name: coerce(item, properties.get(name, {}))
+        name: coerce(item, properties.get(name, {}), allows)
         for name, item in value.items()
-        if item is not None or name in required or _fits(None, _allowed_types(properties.get(name, {})))
+        if not left_out(name, item)
     }
 
 
@@ -134,61 +132,3 @@ def _convert(value: Any, types: set[str]) -> Any:
             return value
         return parsed if not flaws and _fits(parsed, types) else value
     return value
-
-
-_NOTES = {"title", "description", "default", "examples", "format", "deprecated", "readOnly", "writeOnly"}
-_BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool]]] = {
-    "minimum": ((int, float), lambda value, bound: value >= bound),
-    "maximum": ((int, float), lambda value, bound: value <= bound),
-    "exclusiveMinimum": ((int, float), lambda value, bound: value > bound),
-    "exclusiveMaximum": ((int, float), lambda value, bound: value < bound),
-    "minLength": ((str,), lambda value, bound: len(value) >= bound),
-    "maxLength": ((str,), lambda value, bound: len(value) <= bound),
-    "minItems": ((list,), lambda value, bound: len(value) >= bound),
-    "maxItems": ((list,), lambda value, bound: len(value) <= bound),
-    "pattern": ((str,), lambda value, pattern: re.search(pattern, value) is not None),
-    "required": ((dict,), lambda value, names: all(name in value for name in names)),
-}
-
-
-def compile_check(schema: Schema) -> Check | None:
-    """A quick test that agrees with jsonschema on every value; None for a schema with rarer keywords."""
-    checks = [_keyword(key, schema) for key in schema if key not in _NOTES]
-    known = [check for check in checks if check is not None]
-    if len(known) < len(checks):
-        return None
-    if len(known) == 1:
-        return known[0]
-
-    def check_all(value: Any) -> bool:
-        for check in known:  # noqa: SIM110 - a generator costs more than the checks
-            if not check(value):
-                return False
-        return True
-
-    return check_all
-
-
-def _keyword(key: str, schema: Schema) -> Check | None:
-    setting = schema[key]
-    if key in _BOUNDS:
-        kinds, holds = _BOUNDS[key]
-        return lambda value: type(value) not in kinds or holds(value, setting)
-    if key == "type":
-        types = _allowed_types(schema)
-        return lambda value: _fits(value, types)
-    if key == "enum" and all(isinstance(option, str) for option in setting):
-        options = frozenset(setting)
-        return lambda value: type(value) is str and value in options
-    if key == "additionalProperties" and isinstance(setting, bool):
-        names = set(schema.get("properties", ()))
-        return lambda value: setting or type(value) is not dict or value.keys() <= names
-    if key == "items" and isinstance(setting, dict) and (each := compile_check(setting)):
-        return lambda value: type(value) is not list or all(map(each, value))
-    if key == "properties":
-        parts = {name: check for name, part in setting.items() if (check := compile_check(part))}
-        if len(parts) == len(setting):
-            return lambda value: (
-                type(value) is not dict or all(parts[k](v) for k, v in value.items() if k in parts)
-            )
-    return None

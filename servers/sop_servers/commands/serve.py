@@ -15,13 +15,13 @@ from click.core import ParameterSource
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import load_bundles
+from sop_bundles.limits import DEEPEST, DEFAULT_MAX_CALLS, Limits
 from sop_bundles.planning import fresh_run_name, plan_run, settle_seed
 from sop_mcp._util.network import is_loopback, listen, socket_url
 from sop_mcp.cli.options import Command, PlanRequest, bundles_option, db_option, plan_options
 from sop_mcp.errors import SopError
 from sop_mcp.records import Plan
 from sop_mcp.store import Store, open_store
-from sop_servers.limits import DEEPEST, Limits
 
 _HTTP_IDLE_SECONDS = 1800
 _HTTP_ONLY = ("host", "port", "workers", "token", "allowed_host")
@@ -47,7 +47,7 @@ def _limit(name: str, text: str, most: int | None = None) -> Callable[[Command],
 @plan_options
 @bundles_option
 @db_option
-@_limit("max_calls", "Calls in one episode.")
+@_limit("max_calls", f"Calls in one episode (default {DEFAULT_MAX_CALLS}, or more if the SOP asks for more).")
 @_limit("max_body", "Bytes in a request.")
 @_limit("max_depth", "Levels of nesting in arguments and results.", DEEPEST)
 @_limit("max_result", "Characters in a tool's result.")
@@ -98,6 +98,7 @@ def command(
             _serve_http(store, loaded, plan, limits, given)
         else:
             _serve_stdio(store, loaded, plan, limits, given["log_level"])
+        store.check_writable()  # so that the exit status tells of a store that was lost meanwhile
 
 
 def _check_transport(http: bool, host: str, token: str | None) -> None:
@@ -131,8 +132,6 @@ def _serve_stdio(
 
     gc.freeze()
     gc.enable()
-    if plan.random_seed and plan.run and not store.find_plans(plan.run):
-        plan_run(store, bundles, plan.run, plan.label or "")  # now, so that the next process finds the seed
     log_to_stderr(log_level)
     serve_stdio(store, bundles[0], run=plan.run, label=plan.label or "", limits=limits)
 

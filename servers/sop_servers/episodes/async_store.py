@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import anyio.to_thread
 
-from sop_mcp.records import Status
+from sop_mcp.records import Picture, Status
 from sop_mcp.store import Store
 from sop_mcp.store.engine import WouldBlockError
 from sop_mcp.store.episodes import LiveEpisode
@@ -19,7 +19,10 @@ from sop_mcp.store.episodes import LiveEpisode
 T = TypeVar("T")
 
 _MEMORY_BUDGET = 24 * 1024 * 1024
+_ALWAYS_REMEMBERED = 32
+"""Whatever their size: reading a long episode again for each call would take quadratic time."""
 _DISTURBED_KEPT = 10_000
+_PICTURES_KEPT = 10_000
 
 
 def _footprint(episode: LiveEpisode) -> int:
@@ -36,6 +39,7 @@ class AsyncStore:
         self._syncing = asyncio.Lock()
         self._syncs_begun = self._last_synced = 0
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._pictures: set[tuple[str, str]] = set()
         self._disturbed: OrderedDict[str, None] = OrderedDict()
 
     async def run(self, operation: Callable[[Store], T]) -> T:
@@ -55,6 +59,14 @@ class AsyncStore:
                 self._syncs_begun += 1
                 await anyio.to_thread.run_sync(self.store.sync)
                 self._last_synced = self._syncs_begun
+
+    async def keep_picture(self, run: str, picture: Picture, data: bytes) -> None:
+        """Store the bytes, unless this process has lately done so."""
+        if (run, picture.digest) not in self._pictures:
+            await anyio.to_thread.run_sync(self.store.keep_picture, run, picture, data)
+            if len(self._pictures) >= _PICTURES_KEPT:
+                self._pictures.clear()
+            self._pictures.add((run, picture.digest))
 
     def turn(self, handle: str) -> asyncio.Lock:
         """Makes this process's calls in one episode take turns, which spares them retries."""
@@ -78,7 +90,7 @@ class AsyncStore:
             footprint = _footprint(episode)
             self._remembered[episode.handle] = episode, footprint
             self._used += footprint
-        while self._used > _MEMORY_BUDGET:
+        while self._used > _MEMORY_BUDGET and len(self._remembered) > _ALWAYS_REMEMBERED:
             self._used -= self._remembered.popitem(last=False)[1][1]
 
     def note_outage(self, handle: str) -> None:

@@ -1,5 +1,6 @@
-"""What an agent is shown: the tool list and the instructions. None of it depends on a task's answer."""
+"""What an agent is shown: the tool list and the opening prompt. None of it depends on a task's answer."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sop_mcp.decision import DecisionField, FieldKind
@@ -19,24 +20,44 @@ _JSON_TYPES = {
     FieldKind.BOOLEAN: "boolean",
 }
 _HANDLE_SCHEMA = {"type": "string", "description": f"The {HANDLE_ARGUMENT} that {START_TOOL} returned."}
-
-
-def task_instructions(*, pinned: bool) -> str:
-    handle = "" if pinned else f" Pass {HANDLE_ARGUMENT}, unchanged, with every call."
-    return (
-        f"Carry out the procedure in `sop` for the case in `input`, using this server's tools.{handle} "
-        f"When you have read the results that you need, call {SUBMIT_TOOL} once. That call takes the place "
-        "of any output format in the procedure: an answer in text is not recorded. The first valid decision "
-        "is final, and you will not be told whether it is right."
-    )
+_SIZE_HINT = {"anthropic/maxResultSizeChars": 500_000}
+"""Without it, Claude Code shows a long result as a short preview. This is the most that it allows."""
 
 
 def opening_prompt(procedure: Procedure, *, pinned: bool) -> str:
     more = "" if pinned else f" Then call {START_TOOL} for the next task, until it says that you are done."
     return (
-        f"Call {START_TOOL} to get a task of the {procedure.name} procedure. Follow the procedure that it "
-        f"returns, using the tools, and finish with {SUBMIT_TOOL}.{more}"
+        f"Call {START_TOOL} to get a task of the {procedure.name} procedure. Follow the procedure, "
+        f"using the tools, and finish with {SUBMIT_TOOL}.{more}"
     )
+
+
+def listed_tools(tools: Iterable[ToolSpec]) -> list[dict[str, Any]]:
+    """The tools as `tools/list` gives them.
+
+    A call changes its own episode and nothing else, and the record keeps what was there before. So no tool
+    destroys anything or reaches an open world, and clients need not ask their user before each call.
+    """
+    return [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "inputSchema": tool.input_schema,
+            "annotations": {
+                "readOnlyHint": tool.writes is False,
+                "destructiveHint": False,
+                "idempotentHint": tool.writes is False or tool.name == SUBMIT_TOOL,
+                "openWorldHint": False,
+            },
+            "_meta": _SIZE_HINT,
+        }
+        for tool in tools
+    ]
+
+
+def own_tools(procedure: Procedure) -> list[ToolSpec]:
+    """The SOP's tools alone, for an agent whose task is started and submitted for it."""
+    return [_with_optional_marked(tool) for tool in procedure.tools]
 
 
 def served_tools(procedure: Procedure, *, pinned: bool) -> list[ToolSpec]:
@@ -60,7 +81,7 @@ def _with_optional_marked(tool: ToolSpec) -> ToolSpec:
 
 
 def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
-    description = f"Call this first. Returns the text of the {procedure.name} procedure and a case to decide."
+    description = f"Call this first. Returns a case for the {procedure.name} procedure, and how to do it."
     properties: dict[str, Any] = {}
     if not pinned:
         description += (
@@ -75,16 +96,22 @@ def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
             },
         }
     schema = {"type": "object", "properties": properties}
-    return ToolSpec(name=START_TOOL, description=description, input_schema=schema)
+    return ToolSpec(name=START_TOOL, description=description, input_schema=schema, writes=not pinned)
 
 
 def _submit_tool(procedure: Procedure) -> ToolSpec:
     properties = {field.name: _field_schema(field) for field in procedure.fields}
     properties[RATIONALE_ARGUMENT] = {"type": "string", "description": "Your reasons, briefly. Not graded."}
+    description = (
+        "Submit the procedure's outcome and end the task. Call it on its own, after you have "
+        "read the other tools' results: the first valid decision is final."
+        if procedure.fields
+        else "End the task. Call it on its own, when all the work is done: no other call is taken after it."
+    )
     return ToolSpec(
         name=SUBMIT_TOOL,
-        description="Submit the procedure's outcome and end the task. Call it on its own, after you have "
-        "read the other tools' results: the first valid decision is final.",
+        description=description,
+        writes=True,
         input_schema={
             "type": "object",
             "properties": properties,

@@ -11,7 +11,7 @@ from sop_bundles.catalog import builtin_sources, load_bundles
 from sop_bundles.loader.json_schema import normalise_schema, schema_faults
 from sop_bundles.loader.problems import Problems
 from sop_bundles.loader.toolspecs import read_toolspecs
-from sop_bundles.tools.arguments import ArgumentChecker, compile_check
+from sop_bundles.tools.arguments import ArgumentChecker
 from sop_bundles.tools.call import recordable
 from sop_mcp.records import Outcome
 from tests.bundles.loader.support import Play, load, refusal, spec
@@ -226,22 +226,16 @@ PROBES += [{}, {"a": 1}, {"a": "a", "b": None}, {"c": [1], "d": 0}]
 
 @settings(max_examples=250)
 @given(schemas(2), VALUES)
-def test_the_quick_check_and_the_checker_agree_with_jsonschema(schema, drawn):
+def test_the_checker_agrees_with_jsonschema(schema, drawn):
     whole = normalise_schema(arguments(a=schema))
     original, served = Draft202012Validator(schema), Draft202012Validator(whole)
-    quick, checker = compile_check(schema), ArgumentChecker(whole)
+    checker = ArgumentChecker(whole)
     for value in [drawn, *PROBES]:
         valid = original.is_valid(value)
         assert served.is_valid({"a": value}) == valid
-        assert quick is None or quick(value) == valid
         coerced, violation = checker.check({"a": value})
         assert not valid or (coerced, violation) == (None, None)
         assert (violation is None) == served.is_valid({"a": value} if coerced is None else coerced)
-
-
-def test_a_usual_schema_has_a_quick_check():
-    quick = compile_check(arguments(a=TEXT | {"pattern": "^x", "description": "d"}) | {"required": ["a"]})
-    assert quick({"a": "xy"}) and not quick({"a": "y"}) and not quick({})
 
 
 def lookups(tmp_path, mode):

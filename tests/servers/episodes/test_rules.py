@@ -176,7 +176,7 @@ def test_tasks_come_in_a_seeded_shuffle_and_done_says_how_to_go_on(store, tmp_pa
             ]
         done = replies.pop()
         assert (done["done"], done["run"]) == (True, run)
-        assert "--run" in done["message"]
+        assert "Tell the user" in done["message"] and "sop-mcp" not in done["message"]
         return [int(reply["task_id"]) for reply in replies]
 
     order = handed_out("a", max_tasks=40)

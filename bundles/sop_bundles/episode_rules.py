@@ -1,0 +1,213 @@
+"""What one call does to an episode: the one step that the server, `Env` and the reference program share.
+
+The step changes nothing. Its caller keeps the event and the ending, and only then gives the reply.
+Nothing here reads a label, so no reply can hint at one.
+"""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.limits import Limits, excess, json_excess
+from sop_bundles.tools.call import call_tool, recordable
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.decision import Decision, InvalidDecisionError, read_decision, same_decision
+from sop_mcp.errors import BundleError
+from sop_mcp.records import RATIONALE_ARGUMENT, SUBMIT_TOOL, Event, Failure, Outcome, Picture, Status
+
+STILL_OPEN = f" The task is still open: call {SUBMIT_TOOL} again."
+
+_LATE_CALLS_KEPT = 20
+_INJECTED = (Outcome.FAULT, Outcome.UNCERTAIN)
+_CLIENT_ARGUMENT = "wait_for_previous"
+"""Gemini CLI adds this to every schema for its own scheduler, and then sends it on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A picture with its bytes."""
+
+    picture: Picture
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    """Strict JSON."""
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    status: Status
+    decision: Decision | None = None
+    rationale: str | None = None
+    reason: str | None = None
+    """Why the episode failed or was lost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    event: Event | None
+    """None for a late call beyond those that are kept."""
+    reply: Reply | None
+    """None where the reply is the `acknowledgement` of a decision."""
+    ending: Ending | None = None
+    """Set if this call ends the episode."""
+
+
+def error_reply(message: str | None, **flags: bool) -> Reply:
+    return Reply(dumps({"error": message} | {name: True for name, on in flags.items() if on}), True)
+
+
+def acknowledgement(remaining: int) -> Reply:
+    return Reply(dumps({"submitted": True, "remaining": remaining}))
+
+
+def ended_message(status: Status) -> str:
+    if status is Status.SUBMITTED:
+        return "This task has its decision, which is final."
+    return "This task has ended without a decision."
+
+
+def read_images(bundle: Bundle, pictures: Iterable[Picture]) -> tuple[Image, ...]:
+    """Raises BundleError if a picture is gone."""
+    return tuple(Image(picture, bundle.read_picture(picture)) for picture in pictures)
+
+
+def withdrawal(reason: str, event: Event | None = None) -> Transition:
+    """End the episode as lost: with its bundle broken, what the agent did next would say nothing of it."""
+    reply = error_reply(f"{reason} This task has ended, and does not count against you. Tell the user.")
+    return Transition(event, reply, Ending(Status.LOST, reason=reason))
+
+
+def step(
+    bundle: Bundle,
+    attempt: Attempt,
+    tool: str,
+    arguments: Mapping[str, Any],
+    limits: Limits,
+    ended: Ending | None = None,
+) -> Transition:
+    """Answer a call to one of the SOP's tools or to `submit_decision`. This never raises."""
+    given = dict(arguments)
+    if _CLIENT_ARGUMENT in given and not _declares(bundle, tool, _CLIENT_ARGUMENT):
+        del given[_CLIENT_ARGUMENT]
+    too_much = excess(given, limits.max_body, limits.max_depth)
+    if ended:
+        return _late(bundle, attempt, tool, {} if too_much else given, ended)
+    most = limits.calls_in(bundle)
+    if too_much:
+        return _refuse(attempt, tool, {}, f"The arguments are {too_much}. Send less.", most)
+    if tool == SUBMIT_TOOL:
+        return _submit(bundle, attempt, given, most)
+    if _out_of_calls(attempt, most):
+        return _refuse(attempt, tool, given, "", most)
+    return _answer(bundle, call_tool(bundle, attempt, tool, given), limits)
+
+
+class LocalEpisode:
+    """An episode that is kept in memory, where the server's is kept in the store."""
+
+    def __init__(self, bundle: Bundle, attempt: Attempt, limits: Limits) -> None:
+        self.bundle = bundle
+        self.events = list(attempt.history)
+        self.attempt = Attempt(attempt.id, attempt.task, attempt.trial, self.events)
+        self.ending: Ending | None = None
+        self._limits = limits
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> Transition:
+        taken = step(self.bundle, self.attempt, tool, arguments, self._limits, self.ending)
+        if taken.event:
+            self.events.append(taken.event)
+        self.ending = self.ending or taken.ending
+        return taken
+
+
+def _declares(bundle: Bundle, tool: str, argument: str) -> bool:
+    if tool == SUBMIT_TOOL:
+        return any(one.name == argument for one in bundle.procedure.fields)
+    schemas = (spec.input_schema for spec in bundle.procedure.tools if spec.name == tool)
+    return any(argument in schema.get("properties", ()) for schema in schemas)
+
+
+def _answer(bundle: Bundle, event: Event, limits: Limits) -> Transition:
+    if event.returned:
+        text = dumps(event.result)
+        if too_much := json_excess(event.result, text, limits.max_result, limits.max_depth):
+            error = f"The tool's result is {too_much}, which is over the server's limit. Ask it for less."
+            event = _undone(event, error + (" Nothing was changed." if event.changes else ""), Failure.BROKEN)
+        else:
+            try:
+                return Transition(event, Reply(text, images=read_images(bundle, event.pictures)))
+            except BundleError as error:
+                event = _undone(event, str(error), Failure.UNAVAILABLE)
+    if event.failure is Failure.UNAVAILABLE:
+        return withdrawal(str(event.error), event)
+    retryable, uncertain = event.outcome is Outcome.FAULT, event.outcome is Outcome.UNCERTAIN
+    return Transition(event, error_reply(event.error, retryable=retryable, uncertain=uncertain))
+
+
+def _undone(event: Event, error: str, failure: Failure) -> Event:
+    """A call whose result cannot be sent. The agent is told that it failed, so it must change nothing."""
+    nothing = {"result": None, "changes": (), "pictures": ()}
+    return event.model_copy(update={"outcome": Outcome.ERROR, "error": error, "failure": failure, **nothing})
+
+
+def _submit(bundle: Bundle, attempt: Attempt, arguments: dict[str, Any], most: int) -> Transition:
+    try:
+        decision = _decision(bundle, arguments)
+    except InvalidDecisionError as error:
+        return _refuse(attempt, SUBMIT_TOOL, arguments, f"{error}{STILL_OPEN}", most)
+    event = _event(attempt, SUBMIT_TOOL, arguments, Outcome.OK)
+    reasons = event.arguments.get(RATIONALE_ARGUMENT)
+    rationale = reasons if reasons is None or isinstance(reasons, str) else dumps(reasons)
+    return Transition(event, None, Ending(Status.SUBMITTED, decision, rationale))
+
+
+def _decision(bundle: Bundle, arguments: Mapping[str, Any]) -> Decision:
+    answers = {name: value for name, value in arguments.items() if name != RATIONALE_ARGUMENT}
+    return read_decision(bundle.procedure.fields, answers)
+
+
+def _late(
+    bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any], ended: Ending
+) -> Transition:
+    repeat = tool == SUBMIT_TOOL and _repeats(bundle, arguments, ended.decision)
+    error = None if repeat else ended_message(ended.status)
+    kept = sum(event.outcome is Outcome.LATE for event in attempt.history) < _LATE_CALLS_KEPT
+    event = _event(attempt, tool, arguments, Outcome.LATE, error) if kept else None
+    return Transition(event, None if repeat else error_reply(error))
+
+
+def _repeats(bundle: Bundle, arguments: dict[str, Any], decision: Decision | None) -> bool:
+    try:
+        again = _decision(bundle, arguments)
+    except InvalidDecisionError:
+        return False
+    return decision is not None and same_decision(bundle.procedure.fields, again, decision)
+
+
+def _out_of_calls(attempt: Attempt, most: int) -> bool:
+    events = attempt.history
+    return len(events) >= most and sum(event.outcome not in _INJECTED for event in events) >= most
+
+
+def _refuse(attempt: Attempt, tool: str, arguments: dict[str, Any], why: str, most: int) -> Transition:
+    """A refused call. One beyond the limit on calls also ends the episode."""
+    ending = None
+    if _out_of_calls(attempt, most):
+        why = f"This task has used its {most} calls and has ended without a decision."
+        ending = Ending(Status.FAILED, reason=f"more than {most} calls")
+    return Transition(_event(attempt, tool, arguments, Outcome.REFUSED, why), error_reply(why), ending)
+
+
+def _event(
+    attempt: Attempt, tool: str, arguments: Mapping[str, Any], outcome: Outcome, error: str | None = None
+) -> Event:
+    seq, sent = len(attempt.history), recordable(arguments)
+    return Event(seq=seq, tool=tool, arguments=sent, outcome=outcome, error=error, at=time.time())
