@@ -161,7 +161,7 @@ def test_bad_input_gets_one_message_and_leaves_no_run(claims, store):
     assert "add --http" in one_message(claims, "hazmat_classification")
     assert "Add --http" in one_message(claims, "--port", "1234")
     assert "needs a token" in one_message(claims, "--http", "--host", "0.0.0.0")
-    assert "--run takes" in one_message(claims, "--run", " ")
+    assert "name takes" in one_message(claims, "--run", " ")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "is in use" in one_message(claims, "--http", "--port", busy.getsockname()[1])
     (claims / "metadata.json").write_text("{", encoding="utf-8")

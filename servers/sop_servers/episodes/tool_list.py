@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sop_mcp.decision import DecisionField, FieldKind
+from sop_mcp.decision import DecisionField, field_name
 from sop_mcp.records import (
     HANDLE_ARGUMENT,
     RATIONALE_ARGUMENT,
@@ -13,12 +13,6 @@ from sop_mcp.records import (
     ToolSpec,
 )
 
-_JSON_TYPES = {
-    FieldKind.LABEL: "string",
-    FieldKind.TEXT: "string",
-    FieldKind.NUMBER: "number",
-    FieldKind.BOOLEAN: "boolean",
-}
 _HANDLE_SCHEMA = {"type": "string", "description": f"The {HANDLE_ARGUMENT} that {START_TOOL} returned."}
 _SIZE_HINT = {"anthropic/maxResultSizeChars": 500_000}
 """Without it, Claude Code shows a long result as a short preview. This is the most that it allows."""
@@ -123,12 +117,11 @@ def _submit_tool(procedure: Procedure) -> ToolSpec:
 def _field_schema(field: DecisionField) -> dict[str, Any]:
     # A blank is an absent argument: several model APIs refuse null types and empty enum members.
     words = [field.description or f"The procedure's {field.column}."]
+    if field.description and field.name != field_name(field.column):
+        words.insert(0, f"{field.column}:")
     if field.optional:
         words.append("Leave out if it is blank.")
-    schema: dict[str, Any] = {"type": _JSON_TYPES[field.kind], "description": " ".join(words)}
-    if field.kind is FieldKind.LABEL:
-        schema["enum"] = list(field.labels)
-    return schema
+    return field.json_schema(" ".join(words))
 
 
 def _with_handle(tool: ToolSpec) -> ToolSpec:
