@@ -75,6 +75,9 @@ class Pictures:
         self._passing: dict[str, int] = {}
         self._lock = threading.Lock()
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     def add(self, data: bytes, *, path: Path | None = None, passing: bool = False) -> str:
         """The picture's name, or ValueError. One that has a `path` is read again when it is needed.
 

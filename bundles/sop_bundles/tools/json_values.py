@@ -11,6 +11,8 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
+from sop_bundles.documents.pictures import as_picture
+
 MAX_DEPTH = 64
 _LARGEST_INTEGER = 10**300
 
@@ -60,6 +62,8 @@ def _simpler(value: Any) -> Any:
         return None if str(value) == "NaT" else str(value)
     if name == "DataFrame":
         return value.to_dict("records")
+    if (picture := as_picture(value)) is not None:
+        return picture
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, datetime.date | datetime.time):

@@ -1,0 +1,124 @@
+"""The tools `ask_NAME`, which give what a person would reply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sop_bundles.bundle import ToolError
+from sop_bundles.documents.person import Person
+from sop_bundles.documents.toolbox import Answer
+from sop_bundles.loader.files import first_file
+from sop_bundles.loader.parts import Parts
+from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE
+from sop_bundles.loader.table_file import column_form, read_table, sheet_names
+from sop_mcp.records import Task, ToolSpec
+
+DOES_NOT_KNOW = "I don't know."
+_ITEM = "item"
+
+Replies = dict[tuple[str | None, str], Mapping[str, Any]]
+"""Rows by task id and item. The id is None where a row holds for every task."""
+
+
+@dataclass(frozen=True)
+class AskTool:
+    spec: ToolSpec
+    answer: Answer
+    served: Any
+    """What shapes the replies besides the task, as JSON."""
+
+
+def ask_tool(name: str, person: Person, parts: Parts, problems: Problems) -> AskTool:
+    metadata = parts.metadata
+    for column in {*metadata.output_columns, *metadata.tag_columns}.intersection(person.columns):
+        message = f"people.{name} replies with {quote(column)}, an output or tag, which agents must not see."
+        problems.add(FILE, f"{message} Put the reply in a column of its own.")
+    if person.table in metadata.tables:
+        message = f"people.{name} has its replies in {quote(person.table)}, so no other tool may read that."
+        problems.add(FILE, f"{message} Remove it from tables.")
+    replies: Replies = {}
+    if person.table in parts.cases.columns and parts.generated:
+        replies = _generated_replies(person, parts, problems)
+    elif person.table:
+        replies = _table_replies(person, parts, problems)
+    stored = [] if parts.generated and person.table in parts.cases.columns else list(replies.items())
+    return AskTool(_spec(name, person), partial(_reply, person, replies), [person.model_dump(), stored])
+
+
+def _spec(name: str, person: Person) -> ToolSpec:
+    properties: dict[str, Any] = {"topic": {"type": "string", "enum": list(person.topics)}}
+    if person.table:
+        properties[_ITEM] = {"type": "string", "description": "The id of what the question is about."}
+    return ToolSpec(
+        name=f"ask_{name}",
+        description=person.description or f"Ask the {name.replace('_', ' ')} about a topic.",
+        input_schema={"type": "object", "properties": properties, "required": list(properties)},
+        writes=False,
+    )
+
+
+def _reply(person: Person, replies: Replies, task: Task, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    topic, row = str(arguments.get("topic")), task.row
+    if topic not in person.topics:
+        raise ToolError(f"topic is {quote(arguments.get('topic'))}. Give one of: {', '.join(person.topics)}.")
+    if person.table:
+        if arguments.get(_ITEM) is None:
+            raise ToolError(f"Give {_ITEM}, the id of what the question is about.")
+        item = _item(arguments[_ITEM])
+        row = replies.get((task.id, item)) or replies.get((None, item)) or {}
+    reply = row.get(person.topics[topic])
+    return {"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply}
+
+
+def _item(value: object) -> str:
+    return str(value).strip().casefold()
+
+
+def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
+    cases, replies = parts.cases, Replies()
+    for index, (task_id, task) in enumerate(zip(cases.ids, cases.rows, strict=True)):
+        rows = task.get(person.table or "") or []
+        if not isinstance(rows, list) or not all(isinstance(row, dict) and _ITEM in row for row in rows):
+            message = f'{person.table} must be a list of rows, each with an "{_ITEM}" and its replies.'
+            problems.add(cases.where(index), message, kind="bad tables of replies")
+            continue
+        for row in rows:
+            _keep(replies, task_id, row, cases.where(index), problems)
+    return replies
+
+
+def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
+    name, workbook, metadata = person.table or "", parts.tasks_file, parts.metadata
+    path = first_file(parts.source.path / "tables", f"{name.lower()}.csv", f"{name.lower()}.xlsx")
+    sheet = None
+    if path is None and workbook and column_form(name) in map(column_form, sheet_names(workbook)):
+        path, sheet = workbook, name
+    if path is None:
+        problems.add(f"tables/{name}.csv", "is missing. Put the replies in it, or in a sheet of that name.")
+        return {}
+    wanted = [_ITEM, *person.topics.values()]
+    table = read_table(path, wanted, metadata.encoding, problems, sheet=sheet, what="reply")
+    if table is None:
+        return {}
+    spelt = {column_form(column): column for column in (*wanted, metadata.task_id_column)}
+    header = [spelt.get(column_form(column), column) for column in table.header]
+    if lacking := [column for column in wanted if column not in header]:
+        problems.add(table.file, f"has no column {quote(lacking[0])}, which people in {FILE} needs. Add it.")
+        return {}
+    replies, ids = Replies(), set(parts.cases.ids)
+    for index, cells in enumerate(table.rows):
+        row = dict(zip(header, cells, strict=True))
+        task_id = row.get(metadata.task_id_column) or None
+        if task_id is not None and task_id not in ids:
+            message = f"{metadata.task_id_column} is {quote(task_id)}, which is no task. Correct it."
+            problems.add(table.where(index), message, kind="replies for no task")
+        _keep(replies, task_id, {column: row[column] for column in wanted}, table.where(index), problems)
+    return replies
+
+
+def _keep(replies: Replies, task: str | None, row: Mapping[str, Any], where: str, problems: Problems) -> None:
+    if replies.setdefault((task, _item(row[_ITEM])), row) is not row:
+        message = f"has a second row of replies for the item {quote(row[_ITEM])}. Keep one."
+        problems.add(where, message, kind="repeated items")
