@@ -70,6 +70,17 @@ class Reading:
             self.warn(f"shows the picture {address[:80]!r}, which agents do not get: it {cause}")
             return None
 
+    def style_sheet(self, address: str) -> str:
+        """The text of a linked style sheet; none, with a warning, if it is not at hand."""
+        try:
+            return self._linked(unquote(address.partition("?")[0])).decode("utf-8", "replace")
+        except DocumentError:
+            self.warn(
+                f"uses the style sheet {address[:80]!r}, which is not beside it. "
+                "Text that it hides or strikes out is read as plain text."
+            )
+            return ""
+
 
 def missing(what: str, description: str = "") -> str:
     """What stands in the text where something could not be read."""

@@ -1,0 +1,56 @@
+"""Symbol fonts draw other signs in the place of letters: in Symbol, `£` is ≤ and `m` is μ."""
+
+UNKNOWN = "\ufffd"
+_PRIVATE = 0xF000  # Word and PDF files may add this to the code
+
+# ruff: noqa: RUF001
+_SYMBOL = {
+    0x20: " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼",
+    0xA0: "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑",
+}
+_WINGDINGS = {
+    0x20: " ",
+    0x28: "☎✆✉✉",
+    0x43: "👍👎☜☞",
+    0x4A: "☺😐☹",
+    0x4E: "☠",
+    0x6C: "●❍■□☐❑❒⬧⧫◆❖⬥☒",
+    0x80: "⓪①②③④⑤⑥⑦⑧⑨⑩⓿❶❷❸❹❺❻❼❽❾❿",
+    0x9E: "·•▪○",
+    0xA7: "▪☐",
+    0xAB: "★",
+    0xD8: "➢",
+    0xDF: "←→↑↓",
+    0xE7: "←→↑↓",
+    0xEF: "⇦⇨⇧⇩⬄",
+    0xFB: "✗✓☒☑",
+}
+_WINGDINGS_2 = {0x20: " ", 0x4F: "✗✓☒☑☒☒", 0xA3: "☐"}
+_WEBDINGS = {0x20: " ", 0x61: "✓", 0x63: "☐", 0x72: "✗"}
+_FONTS = {
+    font: {first + n: sign for first, signs in runs.items() for n, sign in enumerate(signs)}
+    for font, runs in {
+        "symbol": _SYMBOL,
+        "symbolmt": _SYMBOL,
+        "wingdings": _WINGDINGS,
+        "wingdings-regular": _WINGDINGS,
+        "wingdings2": _WINGDINGS_2,
+        "wingdings3": {0x20: " "},
+        "webdings": _WEBDINGS,
+    }.items()
+}
+
+
+def as_shown(text: str, font: str, *, private_only: bool = False) -> str:
+    """What the text looks like in this font. A PDF has mapped all but its private codes itself."""
+    signs = _FONTS.get(font.lower().replace(" ", ""))
+    if signs is None:
+        return text
+
+    def shown(character: str) -> str:
+        code = ord(character)
+        if _PRIVATE <= code <= _PRIVATE + 0xFF or not (private_only or code > 0xFF or character.isspace()):
+            return signs.get(code & 0xFF, UNKNOWN)
+        return character
+
+    return "".join(map(shown, text))
