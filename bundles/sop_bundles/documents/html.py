@@ -18,7 +18,19 @@ _UNREAD = {"svg", "canvas", "iframe", "object", "embed", "video", "audio"}
 _BLOCKS = {
     *("p", "div", "section", "article", "main", "header", "footer", "aside", "nav", "address", "center"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "pre", "hr"),
-    *("figure", "figcaption", "details", "summary", "form", "fieldset", "legend", "caption", "tr", "td", "th"),
+    *(
+        "figure",
+        "figcaption",
+        "details",
+        "summary",
+        "form",
+        "fieldset",
+        "legend",
+        "caption",
+        "tr",
+        "td",
+        "th",
+    ),
 }
 _BLOCK_DISPLAYS = ("block", "list-item", "flex", "grid", "table", "table-row")
 _SCRIPTS = {"sup": "sup", "super": "sup", "sub": "sub"}
@@ -82,6 +94,7 @@ class _Reader:
     def __init__(self, styles: PageStyles, reading: Reading) -> None:
         self._styles, self._reading = styles, reading
         self._numbers: dict[Element, int] = {}
+        self._hides_text = False
 
     def blocks(self, element: Element, inherited: _Inherited, *, bold: bool = True) -> list[str]:
         flow = _Flow(bold)
@@ -105,11 +118,10 @@ class _Reader:
         hidden = element.get("hidden") is not None or style.get("visibility") in ("hidden", "collapse")
         if not (hidden or style.get("display") == "none" or style.get("mso-hide") == "all"):
             return True
-        if words := " ".join(element.text_content().split()):
-            if not any(warning.startswith("has hidden text") for warning in self._reading.warnings):
-                self._reading.warn(
-                    f"has hidden text, which agents do not get, such as {words[:60]!r}. Unhide any that is a rule."
-                )
+        if not self._hides_text and (words := " ".join(element.text_content().split())):
+            self._hides_text = True
+            remedy = "Unhide any that is a rule."
+            self._reading.warn(f"has hidden text, which agents do not get, such as {words[:60]!r}. {remedy}")
         return False
 
     def _inherit(self, element: Element, outer: _Inherited) -> _Inherited:
@@ -150,7 +162,11 @@ class _Reader:
             flow.write(gap, inherited)
             address = element.get("href", "") if tag == "a" else ""
             shown = "".join(text for text, _ in flow.spans[start:])
-            if shown and re.match("https?:|mailto:", address) and address.removeprefix("mailto:") not in shown:
+            if (
+                shown
+                and re.match("https?:|mailto:", address)
+                and address.removeprefix("mailto:") not in shown
+            ):
                 flow.write(f" ({address})", inherited)
 
     def _replaced(self, element: Element) -> str | None:
@@ -170,7 +186,9 @@ class _Reader:
             chosen = [option for option in options if option.get("selected") is not None] or options[:1]
             return ", ".join(option.text_content() for option in chosen)
         if tag in _UNREAD:
-            self._reading.warn(f"has an <{tag}> element, which agents do not get. Put a PNG picture in its place.")
+            self._reading.warn(
+                f"has an <{tag}> element, which agents do not get. Put a PNG picture in its place."
+            )
             return missing(tag, " ".join(element.itertext()))
         return _formula(element) if tag == "math" else None
 
@@ -179,7 +197,9 @@ class _Reader:
         content = self._styles.of(element).get(f"{side} content", "")
         if "counter" in content:
             if not (element.tag == "li" and side == "before" and content.count("counter") == 1):
-                self._reading.warn("numbers parts by style sheet, and those numbers are lost. Check references to them.")
+                self._reading.warn(
+                    "numbers parts by style sheet, and those numbers are lost. Check references to them."
+                )
             return ""
         tokens = tinycss2.parse_component_value_list(content) if content else ()
         return "".join(token.value for token in tokens if token.type == "string")
@@ -188,7 +208,9 @@ class _Reader:
         parent, style = element.getparent(), self._styles.of(element)
         step = 1 if parent.get("reversed") is None else -1
         first = _integer(parent.get("start"), 1 if step > 0 else len(parent.findall("li")))
-        count = self._numbers[parent] = _integer(element.get("value"), self._numbers.get(parent, first - step) + step)
+        count = self._numbers[parent] = _integer(
+            element.get("value"), self._numbers.get(parent, first - step) + step
+        )
         kind = style.get("list-style") or self._styles.of(parent).get("list-style")
         kind = kind or _LIST_TYPES.get(parent.get("type"), "decimal" if parent.tag == "ol" else "disc")
         if "counter" in (counter := style.get("before content", "")):  # as Google Docs numbers its lists
@@ -210,10 +232,14 @@ class _Reader:
         check_length(sum(3 * (max(row, default=0) + 1) for row in rows))
         return [*before, *table([[row.get(n) for n in range(max(row, default=-1) + 1)] for row in rows])]
 
-    def _rows(self, group: Element, inherited: _Inherited, rows: list[dict[int, Cell]], before: list[str]) -> None:
+    def _rows(
+        self, group: Element, inherited: _Inherited, rows: list[dict[int, Cell]], before: list[str]
+    ) -> None:
         """Lay out a table, or a group of its rows. What is in no cell stands before it, as in a browser."""
         above: dict[int, tuple[Cell, int]] = {}
-        before += filter(None, (" ".join((text or "").split()) for text in (group.text, *(c.tail for c in group))))
+        before += filter(
+            None, (" ".join((text or "").split()) for text in (group.text, *(c.tail for c in group)))
+        )
         for child in sorted(filter(self._is_shown, group), key=lambda one: one.tag == "tfoot"):
             own = self._inherit(child, inherited)
             if child.find(".//tr") is not None and child.tag not in ("tr", "td", "th", "table", "caption"):
@@ -227,7 +253,9 @@ class _Reader:
                 rows.append(self._row(child, own, above))
                 check_length(3 * len(rows) * len(rows[-1]))
 
-    def _row(self, element: Element, inherited: _Inherited, above: dict[int, tuple[Cell, int]]) -> dict[int, Cell]:
+    def _row(
+        self, element: Element, inherited: _Inherited, above: dict[int, tuple[Cell, int]]
+    ) -> dict[int, Cell]:
         """`above` has the cells that reach down, by column, with the number of rows that they still cover."""
         row = {column: cell for column, (cell, left) in above.items() if left > 0}
         above.update({column: (cell, above[column][1] - 1) for column, cell in row.items()})

@@ -46,9 +46,12 @@ def _screen_rules(rules: Iterable[Any]) -> Iterator[Any]:
     for rule in rules:
         if rule.type == "qualified-rule":
             yield rule
-        elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and rule.content:
-            if tinycss2.serialize(rule.prelude).strip().lower() in ("screen", "only screen", "all"):
-                yield from _screen_rules(tinycss2.parse_rule_list(rule.content, True, True))
+        elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and _is_for_screens(rule):
+            yield from _screen_rules(tinycss2.parse_rule_list(rule.content or [], True, True))
+
+
+def _is_for_screens(rule: Any) -> bool:
+    return tinycss2.serialize(rule.prelude).strip().lower() in ("screen", "only screen", "all")
 
 
 def _declarations(content: Any) -> list[tuple[bool, str, str]]:

@@ -17,7 +17,6 @@ from sop_mcp.records import ToolSpec
 READ_TOOL = "read_document"
 SEARCH_TOOL = "search_documents"
 SOP_NAME = "sop"
-LONG_SOP = 30_000
 PAGE_CHARACTERS = 20_000
 
 _PASSAGE_CHARACTERS = 1200

@@ -4,21 +4,21 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.document import Reading
 from sop_bundles.documents.files import BundleFiles
-from sop_bundles.documents.library import LONG_SOP, READ_TOOL, SEARCH_TOOL, SOP_NAME, Library
+from sop_bundles.documents.library import READ_TOOL, SEARCH_TOOL, SOP_NAME, Library
 from sop_bundles.documents.people import ask_tool
 from sop_bundles.documents.pictures import MAX_IN_REPLY
 from sop_bundles.documents.reading import PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, read_markdown
-from sop_bundles.documents.toolbox import Answer, ReadingToolbox
+from sop_bundles.documents.toolbox import LONG_SOP, Answer, ReadingToolbox
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.records import ToolSpec
 
 MAX_DOCUMENTS = 1000
 _NOT_DOCUMENTS = (*PICTURE_SUFFIXES, ".css", ".js", ".svg", ".ico", ".db", ".ini")  # what exports leave
@@ -144,8 +144,9 @@ def _add_library(parts: Parts, documents: Mapping[str, str]) -> Parts:
     long = len(parts.text) > LONG_SOP or len(parts.pictures.named_in(parts.text)) > MAX_IN_REPLY
     if not (sop and long) or any(tool.name == READ_TOOL for tool in parts.tools):
         return parts
-    # Added once the procedure has its hash: pages of the same text do not make it another procedure.
-    return _answering(parts, answers, library.read_spec())
+    # Pages of the same text do not make it another procedure.
+    parts = replace(parts, unhashed_tools=parts.unhashed_tools | {READ_TOOL})
+    return _answering(parts.with_tools([library.read_spec()]), answers)
 
 
 def _add_people(parts: Parts, problems: Problems) -> Parts:
@@ -159,12 +160,12 @@ def _add_people(parts: Parts, problems: Problems) -> Parts:
         withheld=parts.withheld | withheld,
         served={**parts.served, **{tool.spec.name: content_hash(tool.served) for tool in tools}},
     )
-    return _answering(parts, {tool.spec.name: tool.answer for tool in tools})
+    answers = {tool.spec.name: tool.answer for tool in tools}
+    return _answering(parts, answers, question_tools=tuple(answers))
 
 
-def _answering(parts: Parts, answers: Mapping[str, Answer], *late_tools: ToolSpec) -> Parts:
+def _answering(parts: Parts, answers: Mapping[str, Answer], **fields: Any) -> Parts:
     def finish(bundle: Bundle) -> Bundle:
-        procedure = bundle.procedure.model_copy(update={"tools": (*bundle.procedure.tools, *late_tools)})
-        return replace(bundle, procedure=procedure, toolbox=ReadingToolbox(bundle.toolbox, answers))
+        return replace(bundle, toolbox=ReadingToolbox(bundle.toolbox, answers), **fields)
 
     return replace(parts, finish=(*parts.finish, finish))

@@ -9,6 +9,9 @@ from sop_bundles.documents.pictures import MAX_IN_REPLY, Pictures
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Failure, Task
 
+LONG_SOP = 30_000
+"""Clients may cut an SOP of more characters, so it can also be read in pages."""
+
 Answer = Callable[[Task, Mapping[str, Any]], Any]
 """A tool that only reads: its result for a task and the call's arguments."""
 

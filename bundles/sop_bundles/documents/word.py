@@ -23,7 +23,11 @@ _MOST_COLUMNS = 63  # Word's own limit
 _LEAST_RAISE = 5  # half-points; less is a nudge to the layout
 _PAGE_NUMBER = re.compile(r"\W*(page)?\W*\d*\W*(of)?\W*\d*\W*", re.IGNORECASE)
 _WARNINGS = {
-    (".//ins", ".//del", ".//moveTo"): "has tracked changes, which are read as accepted. Accept or reject them.",
+    (
+        ".//ins",
+        ".//del",
+        ".//moveTo",
+    ): "has tracked changes, which are read as accepted. Accept or reject them.",
     (".//commentReference",): "has comments, which agents do not get. Put any rule of theirs in the text.",
     (".//altChunk", ".//subDoc"): "takes in another file, which is not read. Save it again in Word.",
     (".//x_OLEObject",): "has an embedded file, which is not read. Paste it as a table or a picture.",
@@ -227,7 +231,9 @@ class _Reader:
     def _drawing(self, element: Element, paragraph: _Paragraph) -> str:
         description = value(element, ".//x_docPr", "descr") or value(element, ".//x_shape", "alt") or ""
         pieces = []
-        for part in within(element, "txbxContent", "x_blip", "x_imagedata", "x_textpath", "x_chart", "x_relIds"):
+        for part in within(
+            element, "txbxContent", "x_blip", "x_imagedata", "x_textpath", "x_chart", "x_relIds"
+        ):
             if part.tag == "txbxContent":
                 if text := "\n".join(self.blocks(part)):
                     paragraph.after.append(re.sub("(?m)^", "> ", text))

@@ -37,7 +37,9 @@ def equation(element: Element, warn: Callable[[str], None]) -> str:
     if tag == "m_rad":
         return f"({slots['e']})^(1/{slots['deg']})" if slots["deg"] else f"√({slots['e']})"
     if tag == "m_nary":
-        limits = "".join(f"{mark}({slots[name]})" for mark, name in (("_", "sub"), ("^", "sup")) if slots[name])
+        limits = "".join(
+            f"{mark}({slots[name]})" for mark, name in (("_", "sub"), ("^", "sup")) if slots[name]
+        )
         return f"{sign('chr', '∫')}{limits}({slots['e']})"
     texts = [text for _, text in pieces]
     if tag == "m_d":

@@ -141,5 +141,5 @@ def spell(count: int, form: str, warn: Callable[[str], None]) -> str:
     else:
         text = {"none": "", "decimalZero": f"{count:02}"}.get(form, str(count))
         if not form.startswith(("decimal", "none", "lower", "upper")):
-            warn(f"numbers a list in the format {form[:40]!r}, which is read as 1, 2, 3. Check references to it.")
+            warn(f"numbers a list as {form[:40]!r}, which is read as 1, 2, 3. Check references to it.")
     return text.upper() if form.startswith("upper") else text

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.discovery import BundleSource, source_at
+from sop_bundles.documents.toolbox import LONG_SOP, with_pictures
 from sop_bundles.loader import read, toolspecs
 from sop_bundles.loader.build import build_bundle
 from sop_bundles.loader.parts import Parts
@@ -29,6 +30,8 @@ def load_bundle(
     for step in (apply_overlay, read.read_cases, read.read_sop, _add_tools):
         parts = step(parts, problems)
     bundle = build_bundle(parts, problems)
+    if parts.pictures or parts.metadata.tables or (bundle.toolbox.blocking and not source.builtin):
+        bundle = with_pictures(bundle, parts.pictures)
     if options.distractors is None and not options.faults and not options.noise:
         return bundle
     from sop_bundles.ablations import apply_ablations  # kept out of a plain server's start
@@ -48,6 +51,15 @@ def _add_tools(parts: Parts, problems: Problems) -> Parts:
 
 def _add_extras(parts: Parts, problems: Problems) -> Parts:
     """Documents, pictures, people and tables. Their code is imported only for a bundle that has them."""
-    if parts.sop_path and parts.sop_path.suffix.lower() not in read.PLAIN_TEXT:
-        problems.add(parts.sop_path.name, "is not plain text. Save it as sop.txt or sop.md.")
+    if _has_documents(parts):
+        from sop_bundles.documents.parts import add_documents
+
+        parts = add_documents(parts, problems)
     return parts
+
+
+def _has_documents(parts: Parts) -> bool:
+    metadata = parts.metadata
+    converted = parts.sop_path is not None and parts.sop_path.suffix.lower() not in read.PLAIN_TEXT
+    declared = metadata.documents or metadata.people or "file" in metadata.column_types.values()
+    return bool(declared or converted or parts.made or "![" in parts.text or len(parts.text) > LONG_SOP)

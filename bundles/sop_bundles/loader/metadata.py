@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
+from sop_bundles.documents.person import Person
 from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType, FieldDeclaration, Section
@@ -101,7 +102,7 @@ class Metadata(Section):
     )
     lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
     tables: dict[str, Any] = Field(default={}, description="Tables that the tasks share, by name.")
-    people: dict[str, dict[str, str]] = Field(
+    people: dict[str, Person] = Field(
         default={}, description="For each person to ask, the column that holds the reply on each topic."
     )
     distractors: list[str] = Field(default=[], description="Tools that no task needs.")
@@ -119,7 +120,7 @@ class Metadata(Section):
 
     def other_sheets(self) -> list[str]:
         """The sheets of a workbook that are named as something other than the tasks."""
-        return [EXPECTED_ACTIONS]
+        return [EXPECTED_ACTIONS, *(person.table for person in self.people.values() if person.table)]
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Each column that is named, with the key that names it."""
@@ -129,6 +130,8 @@ class Metadata(Section):
             yield self.id_column, "id_column"
         for tool, lookup in self.lookups.items():
             yield from ((column, f"lookups.{tool}") for column in (lookup.key, *lookup.columns))
+        for name, person in self.people.items():
+            yield from ((column, f"people.{name}") for column in person.columns)
         for rule in self.rules:
             columns = (*rule.arguments.values(), *rule.for_each.values(), *rule.when, *rule.unless)
             yield from ((column, f"process ({rule.tool})") for column in columns)
