@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sop_mcp.decision import DecisionField, field_name
+from sop_bundles.submit_tool import submit_tool
 from sop_mcp.records import (
     HANDLE_ARGUMENT,
-    RATIONALE_ARGUMENT,
     START_TOOL,
     SUBMIT_TOOL,
     Procedure,
@@ -56,7 +55,7 @@ def own_tools(procedure: Procedure) -> list[ToolSpec]:
 
 def served_tools(procedure: Procedure, *, pinned: bool) -> list[ToolSpec]:
     """The fixed tool list. Where the address names the episode, no tool asks for the handle."""
-    tools = [*procedure.tools, _submit_tool(procedure)]
+    tools = [*procedure.tools, submit_tool(procedure)]
     tools = [_start_tool(procedure, pinned), *(tools if pinned else map(_with_handle, tools))]
     return [_with_optional_marked(tool) for tool in tools]
 
@@ -91,37 +90,6 @@ def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
         }
     schema = {"type": "object", "properties": properties}
     return ToolSpec(name=START_TOOL, description=description, input_schema=schema, writes=not pinned)
-
-
-def _submit_tool(procedure: Procedure) -> ToolSpec:
-    properties = {field.name: _field_schema(field) for field in procedure.fields}
-    properties[RATIONALE_ARGUMENT] = {"type": "string", "description": "Your reasons, briefly. Not graded."}
-    description = (
-        "Submit the procedure's outcome and end the task. Call it on its own, after you have "
-        "read the other tools' results: the first valid decision is final."
-        if procedure.fields
-        else "End the task. Call it on its own, when all the work is done: no other call is taken after it."
-    )
-    return ToolSpec(
-        name=SUBMIT_TOOL,
-        description=description,
-        writes=True,
-        input_schema={
-            "type": "object",
-            "properties": properties,
-            "required": [field.name for field in procedure.fields if not field.optional],
-        },
-    )
-
-
-def _field_schema(field: DecisionField) -> dict[str, Any]:
-    # A blank is an absent argument: several model APIs refuse null types and empty enum members.
-    words = [field.description or f"The procedure's {field.column}."]
-    if field.description and field.name != field_name(field.column):
-        words.insert(0, f"{field.column}:")
-    if field.optional:
-        words.append("Leave out if it is blank.")
-    return field.json_schema(" ".join(words))
 
 
 def _with_handle(tool: ToolSpec) -> ToolSpec:
