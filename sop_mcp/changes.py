@@ -1,6 +1,8 @@
 """Tables as the grader knows them, the rows that calls changed, and the changes that a task expects."""
 
-from typing import Any
+import json
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +10,8 @@ from sop_mcp.decision import DecisionField
 
 RowId = str | int | float
 """A row's key, or its number in a table that has no key."""
+
+_LONGEST_SHOWN = 120
 
 
 class _Record(BaseModel):
@@ -20,6 +24,7 @@ class TableSpec(_Record):
     name: str
     key: str | None = None
     columns: tuple[DecisionField, ...] = ()
+    """By `column`. One that is not here holds JSON."""
     free_text: tuple[str, ...] = ()
     """Columns whose wording is not compared."""
     irreversible: bool = False
@@ -35,6 +40,39 @@ class RowChange(_Record):
     """None for an inserted row."""
     after: dict[str, Any] | None = None
     """None for a deleted row."""
+    generated: bool = False
+    """The row is inserted, and its id was made for it."""
+
+    @property
+    def kind(self) -> Literal["insert", "update", "delete"]:
+        return "insert" if self.before is None else "delete" if self.after is None else "update"
+
+    @property
+    def changed(self) -> list[str]:
+        """The columns that an insert filled or an update altered."""
+        before = self.before or {}
+        return [column for column, value in (self.after or {}).items() if value != before.get(column)]
+
+    def describe(self) -> str:
+        """One line for a person."""
+        if self.before is None:
+            columns = [c for c in self.changed if not (self.generated and self._holds_id(c))]
+            cells = ", ".join(f"{column} {self.wording(column)}" for column in columns)
+            return f"new row in {self.table}: {cells or 'blank'}"
+        if self.after is None:
+            return f"delete {self._row_name()}"
+        cells = ", ".join(f"{c} from {shown(self.before.get(c))} to {self.wording(c)}" for c in self.changed)
+        return f"update {self._row_name()}: {cells}"
+
+    def wording(self, column: str) -> str:
+        """A column's new value, for a person."""
+        return shown((self.after or {}).get(column))
+
+    def _holds_id(self, column: str) -> bool:
+        return next((c for c, value in (self.after or {}).items() if value == self.row), None) == column
+
+    def _row_name(self) -> str:
+        return f"{self.table} {shown(self.row)}"
 
 
 class ExpectedChange(RowChange):
@@ -42,3 +80,50 @@ class ExpectedChange(RowChange):
 
     optional: bool = False
     """It may be made or not."""
+    any_value: tuple[str, ...] = ()
+    """Columns that may hold anything."""
+    mentions: tuple[str, ...] = ()
+    """Columns of free text, whose value here lists what is to be mentioned."""
+    alternatives: dict[str, tuple[Any, ...]] = {}
+    """By column, other values that are right, because of optional actions."""
+    references: tuple[RowId, ...] = ()
+    """The ids of other expected new rows that this one names. Each stands for whatever id its row gets."""
+
+    def wording(self, column: str) -> str:
+        if column in self.any_value:
+            return "(any value)"
+        value = (self.after or {}).get(column)
+        if value in self.references:
+            return "(the new row's key)"
+        text = " or ".join(map(shown, (value, *self.alternatives.get(column, ()))))
+        for key in self.references:
+            text = text.replace(str(key), "(the new row's key)")
+        return f"mentioning {text}" if column in self.mentions else text
+
+    def _row_name(self) -> str:
+        return f"the new row in {self.table}" if self.row in self.references else super()._row_name()
+
+
+def shown(value: Any) -> str:
+    """A cell for a message, on one line."""
+    text = "blank" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
+
+
+def net_changes(
+    writes: Iterable[tuple[int, RowChange]], tables: Iterable[TableSpec]
+) -> list[tuple[RowChange, list[int]]]:
+    """What numbered writes come to, each with the numbers behind it. In an irreversible table none merge."""
+    irreversible = {table.name for table in tables if table.irreversible}
+    merged: dict[object, tuple[RowChange, RowChange, list[int]]] = {}
+    for place, (number, change) in enumerate(writes):
+        key = place if change.table in irreversible else (change.table, change.row)
+        first, _, numbers = merged.get(key) or (change, change, [])
+        if number not in numbers[-1:]:
+            numbers.append(number)
+        merged[key] = first, change, numbers
+    return [
+        (first if first is last else first.model_copy(update={"after": last.after}), numbers)
+        for first, last, numbers in merged.values()
+        if first.before != last.after
+    ]

@@ -1,0 +1,271 @@
+"""Pairs the changes that were made with the expected ones. Candidates come from indexes, not from a scan."""
+
+import bisect
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sop_grader.episode.mentions import Text, parts
+from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
+from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
+
+Keys = Mapping[RowId, RowId]
+"""By the id of an expected new row, the id that the episode's row got."""
+
+_MOST_ROUNDS = 6
+_DEEPEST_LOOK = 3
+
+
+class Rules:
+    """When two cells of one table are equal."""
+
+    def __init__(self, spec: TableSpec) -> None:
+        self.spec = spec
+        self.fields = {field.column: field for field in spec.columns}
+
+    def equal(self, column: str, given: Any, wanted: Any) -> bool:
+        if given == wanted:
+            return True
+        if column == self.spec.key or column in self.spec.free_text:
+            return False
+        field = self.fields.get(column)
+        return same_value(given, wanted) if field is None else field.equal(given, wanted)
+
+    def alters(self, change: RowChange) -> bool:
+        """Whether it does more than spell values in another way."""
+        if change.before is None or change.after is None:
+            return True
+        return not all(self.equal(c, change.after[c], change.before.get(c)) for c in change.changed)
+
+
+def _form(field: DecisionField, value: Any) -> Hashable:
+    try:
+        return field.form(field.read(value))
+    except InvalidDecisionError:
+        return repr(value)
+
+
+def _resolved(value: Any, keys: Keys) -> Any:
+    if isinstance(value, list):
+        return [_resolved(item, keys) for item in value]
+    if isinstance(value, dict):
+        return {name: _resolved(item, keys) for name, item in value.items()}
+    for expected, made in keys.items():
+        if value == expected:
+            return made
+        if isinstance(value, str):
+            value = value.replace(str(expected), str(made))
+    return value
+
+
+class Wanted:
+    """An expected change, with the ids that are known so far put in. Cells that name others are `open`."""
+
+    def __init__(self, change: ExpectedChange, rules: Rules, keys: Keys) -> None:
+        self.change, self.rules = change, rules
+        known = {key: keys[key] for key in change.references if key in keys}
+        unknown = [str(key) for key in change.references if key not in keys]
+        after = change.after or {}
+        self.cells = _resolved(after, known) if known else after
+        self.alternatives = {c: _resolved(list(v), known) for c, v in change.alternatives.items()}
+        self.open = {c for c, value in after.items() if any(key in str(value) for key in unknown)}
+        self.row = (
+            None if change.generated or str(change.row) in unknown else known.get(change.row, change.row)
+        )
+        skipped = {*change.any_value, *self.open, *rules.spec.free_text}
+        skipped.add(rules.spec.key or "")
+        self.compared = [column for column in after if column not in skipped]
+        self.mentions = [c for c in change.mentions if c not in self.open and c not in change.any_value]
+        self.settled = not unknown
+
+    def listed(self, column: str) -> str:
+        """What a column is to mention. Text that the row began with is not part of it."""
+        return str(self.cells[column]).removeprefix(str((self.change.before or {}).get(column) or ""))
+
+
+class Matcher:
+    def __init__(self, rules: Mapping[str, Rules], made: Sequence[RowChange]) -> None:
+        self._rules = rules
+        self._made = made
+        self._groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for place, change in enumerate(made):
+            self._groups[change.table, change.kind].append(place)
+        self._indexes: dict[Hashable, Any] = {}
+        self._texts: dict[tuple[int, str], Text] = {}
+
+    def wanted(self, change: ExpectedChange, keys: Keys) -> Wanted:
+        return Wanted(change, self._rules[change.table], keys)
+
+    def pair(self, expected: Sequence[ExpectedChange]) -> tuple[dict[int, int], Keys]:
+        """By the place of each expected change that was made, the place of the change that made it."""
+        referrers: dict[RowId, list[ExpectedChange]] = defaultdict(list)
+        for change in expected:
+            for key in change.references:
+                referrers[key].append(change)
+        keys: Keys = {}
+        # Each round learns which new rows are which, and so what the rows that name them must hold.
+        for _ in range(_MOST_ROUNDS):
+            pairs, before = self._round(expected, referrers, keys), keys
+            if (keys := self._keys(expected, pairs, referrers)) == before:
+                break
+        while referrers:
+            wanted = {one: self.wanted(expected[one], keys) for one in pairs}
+            sound = {one: p for one, p in pairs.items() if wanted[one].settled and self.fits(wanted[one], p)}
+            if len(sound) == len(pairs):
+                break
+            pairs, keys = sound, self._keys(expected, sound, referrers)
+        return pairs, keys
+
+    def _keys(
+        self, expected: Sequence[ExpectedChange], pairs: Mapping[int, int], named: Mapping[RowId, object]
+    ) -> Keys:
+        new = ((expected[one], place) for one, place in pairs.items() if expected[one].generated)
+        return {change.row: self._made[place].row for change, place in new if change.row in named}
+
+    def _round(
+        self, expected: Sequence[ExpectedChange], referrers: Mapping[RowId, list[ExpectedChange]], keys: Keys
+    ) -> dict[int, int]:
+        """A largest matching, in which no optional change takes the place of a required one."""
+        wanted = [self.wanted(change, keys) for change in expected]
+        options = [self._candidates(one) for one in wanted]
+        owners: dict[int, int] = {}
+        taken_up_to: dict[int, int] = defaultdict(int)
+        dead_ends: set[int] = set()
+        for one in sorted(range(len(expected)), key=lambda one: expected[one].optional):
+            places = options[one]
+            while (first := taken_up_to[id(places)]) < len(places) and places[first] in owners:
+                taken_up_to[id(places)] += 1
+            free = (places[at] for at in range(first, len(places)) if places[at] not in owners)
+            fitting = (place for place in free if self.fits(wanted[one], place))
+            if (place := next(fitting, None)) is None:
+                self._make_room(one, wanted, options, owners, dead_ends)
+                continue
+            change = expected[one]
+            if change.generated and change.row in referrers and len(places) > 1:
+                # Of rows that are alike, the one that the right other rows name.
+                alike = (p for group in ((place,), fitting) for p in group)
+                place = next((p for p in alike if self._named_rightly(change, p, referrers, {})), place)
+            owners[place] = one
+        return {one: place for place, one in owners.items()}
+
+    def _make_room(
+        self,
+        start: int,
+        wanted: Sequence[Wanted],
+        options: Sequence[Sequence[int]],
+        owners: dict[int, int],
+        dead_ends: set[int],
+    ) -> None:
+        """Find an augmenting path, as in Kuhn's algorithm."""
+        asked_by: dict[int, tuple[int, int | None]] = {}
+        waiting: deque[tuple[int, int | None]] = deque([(start, None)])
+        while waiting:
+            one, held = waiting.popleft()
+            for place in options[one]:
+                if place in asked_by or place in dead_ends or not self.fits(wanted[one], place):
+                    continue
+                asked_by[place] = one, held
+                if place not in owners:
+                    step: int | None = place
+                    while step is not None:
+                        owners[step], step = asked_by[step]
+                    return
+                waiting.append((owners[place], place))
+        dead_ends.update(asked_by)
+
+    def _named_rightly(
+        self, change: ExpectedChange, place: int, referrers: Mapping[RowId, list[ExpectedChange]], keys: Keys
+    ) -> bool:
+        if not change.generated or change.row in keys or len(keys) >= _DEEPEST_LOOK:
+            return True
+        keys = {**keys, change.row: self._made[place].row}
+        used: set[int] = set()
+        for referrer in (one for one in referrers.get(change.row, ()) if not one.optional):
+            wanted = self.wanted(referrer, keys)
+            found = (p for p in self._candidates(wanted) if p not in used and self.fits(wanted, p))
+            other = next((p for p in found if self._named_rightly(referrer, p, referrers, keys)), None)
+            if other is None:
+                return False
+            used.add(other)
+        return True
+
+    def _candidates(self, wanted: Wanted) -> Sequence[int]:
+        """The shortest list that is sure to hold every change that fits."""
+        change, fields = wanted.change, wanted.rules.fields
+        group = change.table, change.kind
+        if wanted.row is not None:
+            return self._index(group, (), lambda place: [self._made[place].row]).get(wanted.row, ())
+        filled = [c for c in wanted.compared if c in fields and wanted.cells[c] is not None]
+        plain = [c for c in filled if c not in wanted.alternatives and change.kind == "insert"]
+        exact = tuple(c for c in plain if not fields[c].tolerance)
+
+        def forms(cells: Mapping[str, Any] | None) -> Hashable:
+            return tuple(_form(fields[column], (cells or {}).get(column)) for column in exact)
+
+        index = self._index(group, ("=", exact), lambda place: [forms(self._made[place].after)])
+        best: Sequence[int] = index.get(forms(wanted.cells), ())
+        if len(best) > 2:
+            best = min([best, *self._mentioning(wanted), *self._near(wanted, plain)], key=len)
+        return best
+
+    def _mentioning(self, wanted: Wanted) -> Iterator[Sequence[int]]:
+        group = wanted.change.table, wanted.change.kind
+        for column in (column for column in wanted.mentions if column not in wanted.alternatives):
+            index = self._index(group, ("~", column), lambda p, c=column: self._text(p, c).tokens)
+            for part in (part for part in parts(wanted.listed(column)) if part.wanted):
+                yield from (index.get(token, ()) for token in part.tokens)
+
+    def _near(self, wanted: Wanted, columns: Sequence[str]) -> Iterator[Sequence[int]]:
+        group = wanted.change.table, wanted.change.kind
+        for column in columns:
+            value, tolerance = wanted.cells[column], wanted.rules.fields[column].tolerance
+            if tolerance and isinstance(value, int | float):
+                if (name := (group, "<", column)) not in self._indexes:
+                    cells = (((self._made[p].after or {}).get(column), p) for p in self._groups[group])
+                    self._indexes[name] = sorted(cell for cell in cells if isinstance(cell[0], int | float))
+                ordered, reach = self._indexes[name], 2 * tolerance + abs(value) * 1e-12
+                low, high = (bisect.bisect_left(ordered, (value + side * reach,)) for side in (-1, 1))
+                if (window := (name, low, high)) not in self._indexes:
+                    self._indexes[window] = [place for _, place in ordered[low:high]]
+                yield self._indexes[window]
+
+    def _index(self, group: tuple[str, str], name: Hashable, entries: Any) -> dict[Hashable, list[int]]:
+        index: dict[Hashable, list[int]] | None = self._indexes.get((group, name))
+        if index is None:
+            index = self._indexes[group, name] = {}
+            for place in self._groups[group]:
+                for entry in entries(place):
+                    index.setdefault(entry, []).append(place)
+        return index
+
+    def _text(self, place: int, column: str) -> Text:
+        if (place, column) not in self._texts:
+            change = self._made[place]
+            text = str((change.after or {}).get(column) or "")
+            self._texts[place, column] = Text(text.removeprefix(str((change.before or {}).get(column) or "")))
+        return self._texts[place, column]
+
+    def fits(self, wanted: Wanted, place: int) -> bool:
+        return next(self.differences(wanted, place), None) is None
+
+    def differences(self, wanted: Wanted, place: int) -> Iterator[str]:
+        """How a change of the right table and kind departs from an expected one."""
+        made, change, rules = self._made[place], wanted.change, wanted.rules
+        if wanted.row is not None and made.row != wanted.row:
+            yield f"the row is {shown(made.row)}, not {shown(wanted.row)}"
+        if made.after is None:
+            return
+        asked = {*change.changed, *change.alternatives}
+        for column in wanted.compared:
+            given = made.after.get(column)
+            right = [wanted.cells[column], *wanted.alternatives.get(column, ())]
+            if made.before is not None and column not in asked:
+                right = [made.before.get(column)]  # whatever an earlier write left there
+            if not any(rules.equal(column, given, value) for value in right):
+                yield f"{column} is {shown(given)}, not {shown(right[0])}"
+        for column in wanted.mentions:
+            text = self._text(place, column)
+            faults = text.faults(wanted.listed(column))
+            if faults and all(text.faults(str(other)) for other in wanted.alternatives.get(column, ())):
+                for part in faults:
+                    yield f"{column} {'lacks' if part.wanted else 'mentions'} {shown(part.written)}"
