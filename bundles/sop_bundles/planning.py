@@ -3,12 +3,11 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from sop_bundles.bundle import Bundle
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.cli.options import PlanRequest
 from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, TaskKey
 from sop_mcp.store import Store
 
@@ -23,6 +22,7 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         tasks={task.id: bundle.key(task) for task in tasks},
         distractors=bundle.distractors,
         answer_tools=bundle.answer_tools,
+        question_tools=bundle.question_tools,
         tables=bundle.tables,
     )
     plan = Plan(
@@ -36,14 +36,17 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         bundle_path=None if bundle.origin is Origin.BUILTIN else str(bundle.path.resolve()),
         procedure=bundle.procedure,
         procedure_hash=bundle.procedure_hash,
+        visible={task.id: bundle.visible_hash(task) for task in tasks} if bundle.visible_hash else {},
+        own_ids=bundle.own_ids,
         files_hash=bundle.files_hash,
-        labels_hash=content_hash([_right_answer(entry) for entry in key.tasks.values()]),
+        labels_hash=content_hash([right_answer(entry) for entry in key.tasks.values()]),
         tasks={task.id: task.hash for task in tasks},
     )
     return plan, key
 
 
-def _right_answer(key: TaskKey) -> Any:
+def right_answer(key: TaskKey) -> Any:
+    """What `Plan.labels_hash` covers of one task."""
     if key.changes is None:
         return key.labels
     return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
@@ -54,6 +57,17 @@ def plan_run(store: Store, bundles: Sequence[Bundle], run: str, label: str = "")
     planned = [make_plan(bundle, run, label) for bundle in bundles]
     store.add_plans(planned)
     return [plan for plan, _ in planned]
+
+
+class PlanRequest(Protocol):
+    """What a user asked for, before a random seed has been settled."""
+
+    @property
+    def options(self) -> PlanOptions: ...
+    @property
+    def run(self) -> str | None: ...
+    @property
+    def random_seed(self) -> bool: ...
 
 
 def settle_seed(store: Store, request: PlanRequest) -> PlanOptions:
@@ -68,9 +82,17 @@ def fresh_run_name(label: str = "") -> str:
     return f"{_stem(label)}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
-def derived_run_name(label: str, plans: Iterable[Plan]) -> str:
-    """A name that every process with this label, these options and this content arrives at."""
-    return f"{_stem(label)}-{content_hash([label, sorted(plan.fingerprint for plan in plans)])[:10]}"
+def derived_run_name(label: str, plans: Iterable[Plan], store: Store | None = None) -> str:
+    """A name that every process with this label, these options and this content arrives at.
+
+    If the store has that run with other files, the name covers the files too.
+    """
+    files = {plan.fingerprint: plan.files_hash for plan in plans}
+    name = f"{_stem(label)}-{content_hash([label, sorted(files)])[:10]}"
+    stored = store.find_plans(name) if store else ()
+    if all(plan.files_hash in (None, files.get(plan.fingerprint)) for plan in stored):
+        return name
+    return f"{_stem(label)}-{content_hash([label, files])[:10]}"
 
 
 def _stem(label: str) -> str:

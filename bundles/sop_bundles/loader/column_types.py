@@ -13,18 +13,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sop_bundles.loader.decision_fields import declared_kind
 from sop_bundles.loader.metadata import ID_COLUMN, Metadata
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType
+from sop_bundles.loader.spellings import read_dates, without_unit
 from sop_bundles.loader.table_file import Table, column_form
 from sop_bundles.loader.tasks import Cases, unhashed_columns
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
+from sop_mcp.values import read_list, read_number, spells_blank
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
-_LOOSE = re.compile(r"[+-]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][+-]?[0-9]{1,3})?")
 _SPACES = "\u00a0\u202f\u2019'"
 _EXPONENT = "([eE][+-][0-9]{1,3})?"
 _WRITTEN = {
@@ -44,11 +44,14 @@ _TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
     FieldKind.LABEL: "text",
     FieldKind.TEXT: "text",
     FieldKind.BOOLEAN: "boolean",
+    FieldKind.DATE: "date",
 }
 _EXPECTED = {
     "number": "a number",
     "integer": "a whole number",
     "boolean": "true or false",
+    "date": "a date",
+    "list": "a list",
     "json": "JSON or a Python list or dict",
 }
 
@@ -77,7 +80,8 @@ def typed_columns(
     texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
     distinct = {name: [text for text in dict.fromkeys(cells) if text] for name, cells in texts.items()}
-    marks = {name: _decimal_marks(cells) for name, cells in distinct.items()}
+    bare = {name: _bare(cells, types.get(name)) for name, cells in distinct.items()}
+    marks = {name: _decimal_marks(list(cells.values())) for name, cells in bare.items()}
     evident = {mark for found in marks.values() if len(found) == 1 for mark in found}
     columns = {}
     for name, cells in texts.items():
@@ -93,12 +97,21 @@ def typed_columns(
             remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under column_types.'
             if example:
                 fault(example, f"which could be a fraction or thousands. {remedy}")
-        plain = {text: _plain(text, mark) for text in distinct[name]}
+        plain = {text: _plain(number, mark) for text, number in bare[name].items()}
         natural = {text: _natural(plain[text]) for text in plain}
         kind = types.get(name) or _infer(natural.values())
         values = _convert(plain, natural, kind, fault)
+        natural |= {text: text for text in distinct[name] if text not in natural}
         columns[name] = Column(kind, list(map(values.get, cells)), cells, natural)
     return columns
+
+
+def _bare(texts: list[str], declared: ColumnType | None) -> dict[str, str]:
+    """What is to be read of each text. Where a type is declared, N/A is blank and $5 is 5."""
+    if declared in ("number", "integer", "boolean", "date"):
+        texts = [text for text in texts if not spells_blank(text)]
+    amounts = without_unit(texts)[0] if declared in ("number", "integer") else {}
+    return {text: amounts.get(text, text) for text in texts}
 
 
 def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
@@ -113,14 +126,24 @@ def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
         typed.append([text or None for text in column.texts] if as_text else column.values)
         if name not in left_out:
             same = {text: _whole(value) for text, value in column.natural.items()}
-            hashed[column_form(name)] = list(map(same.get, column.texts))
+            hashed[name] = column_form(name), list(map(same.get, column.texts))
     rows = [dict(zip(columns, values, strict=True)) for values in zip(*typed, strict=True)]
-    # Hashed as each cell reads by itself, so that neither declared types nor other rows change a hash.
-    contents = zip(*hashed.values(), strict=True) if hashed else [()] * len(rows)
-    hashes = [content_hash(dict(zip(hashed, values, strict=True))) for values in contents]
+
+    def hash_over(names: Collection[str], index: int) -> str:
+        # As each cell reads by itself, so that neither declared types nor other rows change a hash.
+        return content_hash({form: cells[index] for name, (form, cells) in hashed.items() if name in names})
+
+    numbers = range(len(rows))
     ids = columns.get(metadata.task_id_column)
-    numbers = [str(number) for number in range(len(rows))]
-    return Cases(table.file, list(columns), rows, ids.texts if ids else numbers, hashes, _placer(table))
+    return Cases(
+        file=table.file,
+        columns=list(columns),
+        rows=rows,
+        ids=ids.texts if ids else list(map(str, numbers)),
+        hashes=[hash_over(hashed, number) for number in numbers],
+        where=_placer(table),
+        hash_over=hash_over,
+    )
 
 
 def _placer(table: Table) -> Callable[[int], str]:
@@ -132,7 +155,8 @@ def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
         return metadata.column_types[name]
     if name == ID_COLUMN:
         return "text"
-    return _TYPE_OF_KIND.get(declared_kind(metadata.decision.get(name)))
+    declared = metadata.decision.get(name)
+    return declared and ("list" if declared.is_list else _TYPE_OF_KIND.get(declared.kind))
 
 
 def _decimal_marks(cells: list[str]) -> set[str]:
@@ -171,7 +195,7 @@ def _plain(text: str, mark: str | None) -> str:
 def _natural(text: str) -> Any:
     """What a cell is, taken by itself."""
     if text[0] in "[{":
-        parsed = _literal(text)
+        parsed = literal(text)
         return text if parsed is None else parsed
     if number := _PLAIN.fullmatch(text):
         value = float(text) if number[2] else int(text)
@@ -179,7 +203,8 @@ def _natural(text: str) -> Any:
     return _BOOLEANS.get(text.lower(), text) if len(text) <= 5 else text
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
+    """The value of JSON or of a Python literal; None if the text is neither."""
     try:
         try:
             return to_json(json.loads(text))
@@ -212,13 +237,22 @@ def _convert(
     """The value of each distinct text."""
     if kind in ("text", "file"):
         return {text: text for text in plain}
+    days, unclear = read_dates(plain) if kind == "date" else ({}, None)
+    if unclear:
+        fault(unclear, "and no cell shows whether the day or the month is first. Write dates as YYYY-MM-DD.")
     values, wrong = {}, 0
     for text, value in natural.items():
-        values[text] = _as_type(plain[text], value, kind)
+        values[text] = days.get(text) if kind == "date" else _as_type(plain[text], value, kind)
         if values[text] is None and wrong < 20 and not (kind == "json" and text in ("null", "None")):
             wrong += 1
             fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under column_types in {FILE}.")
     return values
+
+
+def _items(text: str) -> list[Any] | None:
+    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?", text):
+        return [text]  # one number or several: a field of numbers will refuse it
+    return read_list(text)
 
 
 def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
@@ -228,12 +262,12 @@ def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
             if type(natural) is bool
             else {"yes": True, "no": False, "1": True, "0": False}.get(text.lower())
         )
+    if kind == "list":
+        return natural if isinstance(natural, list) else _items(text)
     if kind == "json":
-        return _literal(text) if isinstance(natural, str) else natural
-    if type(natural) not in (int, float):
-        if not _LOOSE.fullmatch(text) or not math.isfinite(float(text)):
-            return None
-        natural = int(text) if text.lstrip("+-").isdigit() else float(text)
+        return literal(text) if isinstance(natural, str) else natural
+    if type(natural) not in (int, float) and (natural := read_number(text)) is None:
+        return None
     if kind == "number":
         return float(natural)
     return int(natural) if natural == int(natural) else None

@@ -159,7 +159,7 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
         for problem in error.errors():
             *_, last = problem["loc"]
             if problem["type"] == "extra_forbidden":
-                message = f"is not a key.{did_you_mean(str(last), _NESTED_KEYS - {last})}"
+                message = f"is not a key.{did_you_mean(str(last), {*_NESTED_KEYS, 'labels', 'list'} - {last, 'is_list'})}"
             elif problem["type"] == "missing":
                 message = "is missing."
             else:
@@ -183,9 +183,12 @@ def _misspelt(key: str, raw: Mapping[str, Any]) -> str | None:
 
 def json_schema() -> dict[str, Any]:
     """The published JSON Schema."""
+    schema = Metadata.model_json_schema()
+    declaration = schema["$defs"]["FieldDeclaration"]["properties"]
+    declaration["labels"] = {**declaration["choices"], "description": "An older word for choices."}
     decided = {"required": ["output_columns"], "properties": {"output_columns": {"minItems": 1}}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **Metadata.model_json_schema(),
+        **schema,
         "anyOf": [decided, {"required": ["tables"]}],
     }

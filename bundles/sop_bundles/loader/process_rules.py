@@ -8,9 +8,10 @@ from sop_bundles.loader.metadata import ForbiddenRule, Metadata, Process, Requir
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
 from sop_bundles.tools.arguments import coerce
-from sop_mcp.decision import DecisionField, FieldKind, normalise_label
+from sop_mcp.decision import DecisionField, same_value
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ProcessRules, Step, ToolSpec
+from sop_mcp.values import fold_choice
 
 
 def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str, Any]) -> ProcessRules:
@@ -46,11 +47,9 @@ def _matches(conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
 
 
 def _same(cell: Any, value: Any) -> bool:
-    if cell is None or value is None:
-        return cell is value
-    if isinstance(cell, str) or isinstance(value, str):
-        return normalise_label(str(cell)) == normalise_label(str(value))
-    return bool(cell == value) and isinstance(cell, bool) == isinstance(value, bool)
+    if isinstance(cell, str) and isinstance(value, str):
+        return fold_choice(cell) == fold_choice(value)
+    return same_value(value, cell)
 
 
 def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Problems) -> None:
@@ -88,14 +87,14 @@ def check_conditions(
     metadata: Metadata, fields: Sequence[DecisionField], rows: Sequence[Mapping[str, Any]], problems: Problems
 ) -> None:
     """Note rules that would silently never apply, or apply to the wrong values."""
-    labelled = {field.column: field.labels for field in fields if field.kind is FieldKind.LABEL}
+    labelled = {field.column: field.choices for field in fields if field.choices}
     for rule in metadata.rules:
         for column, values in (*rule.when.items(), *rule.unless.items()):
             for value in _listed(values) if column in labelled else ():
                 if value is not None and not any(_same(label, value) for label in labelled[column]):
                     hint = did_you_mean(str(value), labelled[column])
                     problems.add(
-                        FILE, f"process ({rule.tool}): {quote(value)} is no label of {column}.{hint}"
+                        FILE, f"process ({rule.tool}): {quote(value)} is no choice of {column}.{hint}"
                     )
         for column in rule.for_each.values():
             if any(not isinstance(row.get(column), list | None) for row in rows):

@@ -2,10 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from sop_mcp.decision import FieldKind
 
 FILE = "metadata.json"
-ColumnType = Literal["text", "number", "integer", "boolean", "json", "file"]
+ColumnType = Literal["text", "number", "integer", "boolean", "json", "file", "date", "list"]
 
 
 class Section(BaseModel):
@@ -17,10 +19,24 @@ class Section(BaseModel):
 class FieldDeclaration(Section):
     """One decision field. What is left out is inferred from the column."""
 
-    type: Literal["label", "number", "boolean", "text"] | None = None
-    labels: list[str] | None = Field(
-        default=None, min_length=1, description="Every answer that the SOP names."
+    type: Literal["choice", "number", "boolean", "text", "date", "label"] | None = Field(
+        default=None, description="label is an older word for choice."
     )
+    choices: list[str] | None = Field(
+        default=None,
+        min_length=1,
+        validation_alias=AliasChoices("choices", "labels"),
+        description="Every answer that the SOP names.",
+    )
+    is_list: bool = Field(default=False, alias="list", description="Whether the answer is a list of these.")
+    ordered: bool = Field(default=False, description="Whether the order of a list counts.")
     optional: bool | None = Field(default=None, description="Whether blank is a possible answer.")
     tolerance: float = Field(default=0.0, ge=0, description="The largest difference between equal numbers.")
     description: str = Field(default="", description="What the agent is told about the field.")
+
+    @property
+    def kind(self) -> FieldKind | None:
+        """The kind that is declared or implied; None if the data has to tell."""
+        if self.type:
+            return FieldKind.LABEL if self.type == "choice" else FieldKind(self.type)
+        return FieldKind.LABEL if self.choices else FieldKind.NUMBER if self.tolerance else None

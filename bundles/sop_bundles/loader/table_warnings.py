@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sop_bundles.loader.decision_fields import Output
 from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
 from sop_bundles.loader.tasks import Cases
-from sop_mcp.decision import DecisionField
+from sop_mcp.values import read_number
 
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?")
+_CODE = re.compile(r"\+|0[0-9]|[0-9]{16}")
 
 
 def check_outer_rows(cases: Cases, metadata: Metadata, problems: Problems) -> None:
@@ -35,30 +36,35 @@ def _unlike(row: Mapping[str, Any], others: Sequence[Mapping[str, Any]], outputs
     """How far a row stands out: blank where the others are filled, or words where they have numbers."""
     blanks = [name for name in row if row[name] is None and all(other[name] is not None for other in others)]
     worded = any(
-        isinstance(cell, str)
-        and not _NUMBER.fullmatch(cell)
-        and all(_is_number(other[name]) for other in others)
+        isinstance(cell, str) and not _is_number(cell) and all(_is_number(other[name]) for other in others)
         for name, cell in row.items()
     )
     return worded + any(name in outputs for name in blanks) + sum(name not in outputs for name in blanks) // 2
 
 
 def _is_number(cell: Any) -> bool:
-    return isinstance(cell, str) and _NUMBER.fullmatch(cell) is not None
+    return isinstance(cell, str) and read_number(cell.replace(",", ".")) is not None and not _CODE.match(cell)
 
 
-def table_warnings(cases: Cases, metadata: Metadata, fields: Sequence[DecisionField]) -> list[str]:
+def table_warnings(cases: Cases, metadata: Metadata, outputs: Sequence[Output]) -> list[str]:
     """Blank labels that nobody declared, and columns of numbers that a few cells turn into text."""
     warnings = []
-    for field in fields:
+    for output in outputs:
+        field = output.field
+        if output.advice:
+            warnings.append(f"{field.column} {output.advice} under decision.{field.column} in {FILE}.")
         declared = metadata.decision.get(field.column)
-        if field.optional and (declared is None or declared.optional is None):
-            index = next(i for i, row in enumerate(cases.rows) if row[field.column] is None)
+        if field.optional and not field.is_list and (declared is None or declared.optional is None):
+            index = next(i for i, row in enumerate(cases.rows) if output.cell(row) is None)
             warnings.append(
                 f"{cases.where(index)}: {field.column} is blank, so blank counts as the right answer. "
                 f'If that is meant, set "optional": true under decision.{field.column} in {FILE}.'
             )
-    typed = metadata.column_types.keys() | metadata.decision.keys()
+    typed = (
+        metadata.column_types.keys()
+        | metadata.decision.keys()
+        | {one.field.column for one in outputs if one.values}
+    )
     for column in (column for column in cases.columns if column not in typed):
         if (stray := _stray_cell(cases.rows, column)) is not None:
             warnings.append(
@@ -96,7 +102,7 @@ def _stray_cell(rows: Sequence[Mapping[str, Any]], column: str) -> int | None:
             continue
         if not isinstance(cell, str) or len(strays) * 5 > len(rows):
             return None
-        if _NUMBER.fullmatch(cell):
+        if _is_number(cell):
             numbers += 1
         elif not cell.isdigit():  # with leading zeros, the column is plainly one of codes
             strays.append(index)

@@ -1,6 +1,6 @@
 """A bundle's cases, from its table or its generator, in one shape."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ class Cases:
     where: Callable[[int], str]
     """The place of a row, for a message."""
     warnings: Sequence[str] = ()
+    hash_over: Callable[[Collection[str], int], str] | None = None
+    """A row's hash as it would be if a table had only these columns."""
 
 
 NO_CASES = Cases("", (), (), (), (), str)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sop_bundles.bundle import Call, ToolError
+from sop_mcp.decision import same_value
 
 Row = Mapping[str, Any]
 Tool = Callable[..., Any]
@@ -33,9 +34,7 @@ def check_call(row: Row, arguments: Row, key: str, *, match: str = "", needs: st
 
 
 def _same(sent: Any, held: Any) -> bool:
-    if held is None:
-        return False
-    return bool(sent == held) or str(sent).strip().casefold() == str(held).strip().casefold()
+    return held is not None and same_value(sent, held)
 
 
 def lookup(key: str, result: Callable[[Row], Any], *, match: str = "", needs: str = "") -> Tool:
