@@ -8,16 +8,21 @@ from typing import Any, Protocol
 from sop_bundles.bundle import Bundle
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, TaskKey
+from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, Task, TaskKey
 from sop_mcp.store import Store
+
+
+def planned_tasks(bundle: Bundle) -> list[Task]:
+    """The tasks in the order of handing out. A task's place depends only on the seed and on its id."""
+    options = bundle.options
+    # Sorting by a hash is a seeded shuffle that no Python version can change.
+    tasks = sorted(bundle.tasks, key=lambda task: content_hash([options.seed, bundle.name, task.id]))
+    return tasks[: options.max_tasks]
 
 
 def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKey]:
     """Plan the bundle's tasks with the options that it was loaded with."""
-    options = bundle.options
-    # Sorting by a hash is a seeded shuffle that no Python version can change.
-    tasks = sorted(bundle.tasks, key=lambda task: content_hash([options.seed, bundle.name, task.id]))
-    tasks = tasks[: options.max_tasks]
+    options, tasks = bundle.options, planned_tasks(bundle)
     key = AnswerKey(
         tasks={task.id: bundle.key(task) for task in tasks},
         distractors=bundle.distractors,
@@ -39,10 +44,15 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         visible={task.id: bundle.visible_hash(task) for task in tasks} if bundle.visible_hash else {},
         own_ids=bundle.own_ids,
         files_hash=bundle.files_hash,
-        labels_hash=content_hash([right_answer(entry) for entry in key.tasks.values()]),
+        labels_hash=labels_hash(key.tasks.values()),
         tasks={task.id: task.hash for task in tasks},
     )
     return plan, key
+
+
+def labels_hash(keys: Iterable[TaskKey]) -> str:
+    """Of the labels and expected changes of these tasks, in this order."""
+    return content_hash([right_answer(key) for key in keys])
 
 
 def right_answer(key: TaskKey) -> Any:

@@ -51,6 +51,7 @@ def build_bundle(parts: Parts, problems: Problems) -> Bundle:
         files_hash=content_hash({**parts.served, **_code_files(parts, code)}),
         where=lambda task: cases.where(places()[task.id]),
         visible_hash=lambda task: _visible_hash(cases, visible, places, task),
+        question_tools=tuple(f"ask_{person}" for person in metadata.people),
         own_ids=not parts.generated and metadata.task_id_column in cases.columns,
         limits=parts.limits,
         generated=parts.generated,

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from sop_bundles.bundle import EpisodeLimits
 from sop_bundles.discovery import BundleSource
-from sop_bundles.loader.deadline import OverdueError, run_with_deadline
 from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
 from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.problems import Problems
 from sop_bundles.loader.tasks import Cases, unhashed_columns
-from sop_bundles.loader.user_code import describe, load_module, prints_to_stderr
+from sop_bundles.loader.user_code import describe, load_module, place, prints_to_stderr
+from sop_bundles.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
@@ -133,7 +133,7 @@ class Generator:
                 for number, row in zip(indexes, rows, strict=True)
             ],
             hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
-            where=lambda place: f"{FILE}, index {order[place]}",
+            where=lambda number: f"{FILE}, index {order[number]}",
             warnings=() if repeats else (_UNREPEATABLE,),
         )
 
@@ -143,10 +143,13 @@ class Generator:
         try:
             if self._source.builtin:
                 return work(lambda: None)
-            with prints_to_stderr:
-                return run_with_deadline(work, self._timeout, self._path)
-        except OverdueError as error:
-            problems.add(str(error), f"{what()} may loop. If it is only slow, raise --tool-timeout.")
+            with prints_to_stderr, TimeLimit(FILE, self._timeout) as limit:
+                return work(limit.restart)
+        except TimeLimitExceeded as error:
+            message = f"was still running after {self._timeout:g} seconds, and may loop"
+            problems.add(
+                place(error, self._path), f"{what()} {message}. If it is slow, raise --tool-timeout."
+            )
         except BundleError as error:
             problems.add(FILE, str(error))
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything

@@ -137,11 +137,8 @@ class Metadata(Section):
             yield from ((column, f"process ({rule.tool})") for column in columns)
 
 
-_NESTED_KEYS = {
-    key
-    for model in (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth)
-    for key in model.model_fields
-}
+_SECTIONS = (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth)
+_NESTED_KEYS = {one.alias or key for model in _SECTIONS for key, one in model.model_fields.items()}
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
 
 
@@ -159,7 +156,7 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
         for problem in error.errors():
             *_, last = problem["loc"]
             if problem["type"] == "extra_forbidden":
-                message = f"is not a key.{did_you_mean(str(last), {*_NESTED_KEYS, 'labels', 'list'} - {last, 'is_list'})}"
+                message = f"is not a key.{did_you_mean(str(last), _NESTED_KEYS - {last})}"
             elif problem["type"] == "missing":
                 message = "is missing."
             else:

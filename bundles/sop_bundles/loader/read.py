@@ -112,7 +112,7 @@ def _generate(parts: Parts, problems: Problems) -> Parts:
         parts = parts.with_warnings(f"The tasks come from cases.py; {table.name} is not read as tasks.")
     if options.size and generator.size(options) is None:
         parts = parts.with_warnings("--size changes nothing: its make_case takes no size.")
-    return replace(parts, cases=cases)
+    return replace(parts, cases=cases, options=options.model_copy(update={"size": generator.size(options)}))
 
 
 def _idle_options(parts: Parts, rows: int) -> Iterator[str]:

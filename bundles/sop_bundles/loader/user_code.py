@@ -53,14 +53,18 @@ class _Diversion:
 prints_to_stderr = _Diversion()
 
 
+def place(error: BaseException, path: Path) -> str:
+    """The file and the line in it at which an error arose."""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        lines = [error.lineno]
+    return f"{path.name}, line {lines[-1]}" if lines else path.name
+
+
 def describe(error: BaseException, path: Path) -> str:
     """The place in `path` at which an error arose, and what it says."""
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    text = str(error)
-    if isinstance(error, SyntaxError) and error.filename == str(path):
-        lines, text = [error.lineno], error.msg
-    place = f", line {lines[-1]}" if lines else ""
-    return f"{path.name}{place}: {type(error).__name__}: {text[:1000]}"
+    text = error.msg if isinstance(error, SyntaxError) and error.filename == str(path) else str(error)
+    return f"{place(error, path)}: {type(error).__name__}: {text[:1000]}"
 
 
 def load_module(path: Path, *, builtin: bool) -> ModuleType:
