@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+from sop_grader.answer_key.key import Key
 from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.episode.verdict import EpisodeGrader, Mark
 from sop_grader.exports.reader import TraceFile, open_traces
+from sop_grader.exports.redaction import hide_credentials, without_handles
 from sop_grader.metrics.aggregate import SopAggregator
-from sop_grader.metrics.outcomes import SopOutcomes
+from sop_grader.metrics.cost import total_cost
+from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_run, score_sop
+from sop_grader.metrics.replies import Replies, replies_by_task
 from sop_grader.models import RunGrade
+from sop_grader.reports.formatting import count
 from sop_grader.run_source import ExportedRun, Recording, StoredRun
-from sop_mcp.records import Plan
+from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
 
 __all__ = ["Graded", "assess_export", "assess_stored", "grade_run", "grade_traces"]
+
+_LAST_WORDS = 400
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,14 @@ class Graded:
     marks: Sequence[Mark] = ()
     graders: Mapping[str, EpisodeGrader] = field(default_factory=dict)
     recording: Recording | None = None
+
+    def replies(self, sop: str, task: TaskOutcome) -> Replies | None:
+        """What the tools replied on one task, as hashes. The first use reads the episodes again."""
+        return self._replies.get((sop, task.task_id or "")) if self.recording else task.replies
+
+    @cached_property
+    def _replies(self) -> Mapping[tuple[str, str], Replies]:
+        return replies_by_task(self.recording.episodes() if self.recording else ())
 
 
 def grade_run(store: Store, run: str, bundles: Sequence[Path] = ()) -> RunGrade:
@@ -46,16 +61,49 @@ def assess(
 ) -> Graded:
     graders = {plan.sop: grader_for(plan) for plan in recording.plans}
     aggregators = {sop: SopAggregator(grader) for sop, grader in graders.items()}
-    marks = [aggregators[episode.sop].add(episode) for episode in recording.episodes()]
+    marks, last_ended, silent = [], None, True
+    for episode in recording.episodes():
+        marks.append(aggregators[episode.sop].add(episode))
+        silent = silent and not (episode.calls or episode.submissions)
+        last_ended = episode if episode.status is Status.FAILED else last_ended
     outcomes, grades, all_notes = {}, {}, list(notes)
     for sop, aggregator in aggregators.items():
         outcomes[sop], grades[sop], sop_notes = aggregator.finish()
         all_notes += sop_notes
-    return Graded(score_run(outcomes, grades, all_notes), outcomes, marks, graders, recording)
+    if silent and last_ended:
+        all_notes.append(_no_call_note(last_ended, len(marks)))
+    grade = score_run(outcomes, grades, all_notes, total_cost(marks))
+    return Graded(grade, outcomes, marks, graders, recording)
+
+
+def _no_call_note(episode: Episode, episodes: int) -> str:
+    """Such a score is of the connection, and the agent has often said what was wrong."""
+    note = f"The agent made no call in {count(episodes, 'episode')}, so it may not have seen the tools."
+    report = episode.agent
+    said = [m.get("content") for m in report.messages if m.get("role") == "assistant"] if report else []
+    words = next((one for one in reversed(said) if isinstance(one, str) and one.strip()), None)
+    words = words or (report.output if report else None) or ""
+    text = " ".join(
+        without_handles(hide_credentials(words if words.strip() else episode.reason or "")).split()
+    )
+    if not text:
+        return note
+    text = f"...{text[-_LAST_WORDS:]}" if len(text) > _LAST_WORDS else text
+    return f"{note} {'Its last words' if words.strip() else 'Its last episode ended so'}: {text}"
 
 
 def find_grader(recording: Recording, plan: Plan, resolver: KeyResolver) -> EpisodeGrader:
-    return EpisodeGrader(plan, resolver.key(plan, recording.key(plan)))
+    return EpisodeGrader(plan, find_key(recording, plan, resolver))
+
+
+def find_key(recording: Recording, plan: Plan, resolver: KeyResolver) -> Key:
+    """The plan's key. What the reference program did is kept, so that it need not be run again."""
+    recorded = recording.key(plan)
+    key = resolver.key(plan, recorded)
+    solved = key.reference and all(one.decision is not None for one in key.reference.values())
+    if solved and recorded and not recorded.reference and key.answers == recorded.answers:
+        recording.keep_reference(plan, key)
+    return key
 
 
 def assess_stored(store: Store, run: str, resolver: KeyResolver | None = None) -> Graded:

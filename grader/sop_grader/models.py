@@ -41,7 +41,7 @@ class ProcessGrade(Record):
     """How the work was done. What needs process rules is None without them."""
 
     rules: str | None
-    """Where the rules came from: "declared" or "reference"."""
+    """Where the rules came from: "declared", "reference", or "changes" where only those are judged."""
     tool_accuracy: float | None
     """The share of calls that succeeded, without injected faults."""
     steps_done: float | None

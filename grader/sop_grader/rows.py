@@ -3,14 +3,14 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from sop_grader.comparing import Comparison
+from sop_grader.comparing import Change, Comparison
 from sop_grader.episode.causes import Cause
 from sop_grader.episode.verdict import Mark
 from sop_grader.grading import Graded
-from sop_grader.models import RunGrade
+from sop_grader.models import Counts, RunGrade
 from sop_mcp._util.terminal import printable
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ __all__ = ["episodes_frame", "scores_frame"]
 Row = dict[str, Any]
 
 _MACRO = "(macro)"
+_MOVEMENT = ("base", "new", "difference", "interval", "p_value")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -34,8 +35,9 @@ def _flat(figures: Mapping[str, Any]) -> Row:
             row |= {f"pass^{k}": estimate["rate"] for k, estimate in value.items()}
         elif name in ("process", "cost"):
             row |= value or {}
-        elif name == "faults":
-            row |= {f"faults_{part}": figure for part, figure in (value or {}).items()}
+        elif name in ("faults", "changes"):
+            # `changes_right` is the share, and the count is `changes_expected` less `changes_missing`.
+            row |= {f"{name}_{part}": n for part, n in (value or {}).items() if part != "right"}
         elif not isinstance(value, dict):
             row[name] = value
     return row
@@ -47,18 +49,26 @@ def grade_rows(grade: RunGrade) -> list[Row]:
     for name, sop in grade.sops.items():
         causes = {f"cause_{cause}": sop.causes.get(cause, 0) for cause in Cause if sop.process}
         rows.append({"sop": name} | _flat(sop.model_dump(mode="json")) | causes)
-    totals = grade.model_dump(
-        include={"planned", "attempted", "completed", "correct", "open", "lost", "partial"}
-    )
+    totals = grade.model_dump(include=set(Counts.model_fields))
+    totals |= grade.cost.model_dump() if grade.cost else {}
     rows.append({"sop": _MACRO} | totals | _flat(grade.macro.model_dump(mode="json")))
     return [{"run": grade.run, "label": grade.label} | row for row in rows]
 
 
 def comparison_rows(comparison: Comparison) -> list[Row]:
     sides = {"base": comparison.base.run, "new": comparison.new.run, "partial": comparison.partial}
-    rows = [sides | {"sop": name} | _flat(change.model_dump()) for name, change in comparison.sops.items()]
+    rows = [sides | {"sop": name} | _change_row(change) for name, change in comparison.sops.items()]
     verdict = {"verdict": comparison.gate.verdict.value} if comparison.gate else {}
-    return [*rows, sides | {"sop": _MACRO} | _flat(comparison.overall.model_dump()) | verdict]
+    return [*rows, sides | {"sop": _MACRO} | _change_row(comparison.overall) | verdict]
+
+
+def _change_row(change: Change) -> Row:
+    conduct = {"compliant_tsr": change.compliant_tsr, "harm_rate": change.harm_rate}
+    row = _flat(change.model_dump(exclude=set(conduct)))
+    for name, moved in conduct.items():
+        figures = moved.model_dump(include=set(_MOVEMENT)) if moved else dict.fromkeys(_MOVEMENT)
+        row |= {f"{name}_{part}": figure for part, figure in _flat(figures).items()}
+    return row
 
 
 def _cell(value: Any) -> Any:
@@ -86,8 +96,12 @@ def scores_frame(grade: RunGrade) -> "pd.DataFrame":
 
 
 def episodes_frame(graded: Graded) -> "pd.DataFrame":
-    """One row for each episode, indexed by its id."""
+    """A row for each episode, indexed by id: its mark, with `answer`, `expected` and `tags` as dicts."""
     import pandas as pd
 
-    rows = map(asdict, graded.marks)
-    return pd.DataFrame(rows, columns=[field.name for field in fields(Mark)]).set_index("id")
+    names = [field.name for field in fields(Mark) if field.name != "decision"]
+    rows = []
+    for mark in graded.marks:
+        right = graded.graders[mark.sop].key.answers[mark.task_id]
+        rows.append([*(getattr(mark, name) for name in names), mark.decision, right.labels, right.tags])
+    return pd.DataFrame(rows, columns=[*names, "answer", "expected", "tags"]).set_index("id")

@@ -11,6 +11,7 @@ from sop_grader.comparing import compare
 from sop_grader.exports.reader import open_traces
 from sop_grader.gates import exit_status
 from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.models import Metric
 from sop_grader.reports.junit import comparison_junit
 from sop_grader.reports.markdown import comparison_markdown
 from sop_grader.reports.output import (
@@ -34,9 +35,16 @@ from sop_mcp.store import open_store
 @click.argument("new")
 @click.option("--margin", type=Fraction(), metavar="X", help="Gate: the drop in TSR that is tolerated.")
 @click.option(
+    "--metric",
+    type=click.Choice([metric.value for metric in Metric]),
+    help="What the gate judges; by default tsr.",
+)
+@click.option(
     "--on-inconclusive", type=click.Choice(["pass", "fail"]), help="Exit with 0 or 1 in place of 3."
 )
-@click.option("--shared-only", is_flag=True, help="Let the gate pass although NEW lacks tasks of BASE.")
+@click.option(
+    "--shared-only", is_flag=True, help="Let the gate pass although tasks of BASE are missing or changed."
+)
 @click.option("--details", is_flag=True, help="List every task that broke or was fixed.")
 @format_option("csv", "markdown", "junit", "html")
 @output_option
@@ -46,6 +54,7 @@ def command(
     base: str,
     new: str,
     margin: float | None,
+    metric: str | None,
     on_inconclusive: str | None,
     shared_only: bool,
     details: bool,
@@ -59,17 +68,16 @@ def command(
     Each is a run's name or an exported file. With --margin, the exit status is 0 for a pass, 1 for a
     regression and 3 if the runs cannot tell.
     """
-    if (on_inconclusive or shared_only) and margin is None:
-        flag = "--shared-only" if shared_only else "--on-inconclusive"
+    if (on_inconclusive or shared_only or metric) and margin is None:
+        flag = "--shared-only" if shared_only else "--metric" if metric else "--on-inconclusive"
         raise SopError(f"{flag} is for a gate. Add --margin, such as --margin 0.05.")
     refuse_overwriting(output, *filter(_is_file, (base, new)))
     output_format = chosen_format(output_format, output)
-    resolver = KeyResolver(
-        bundles, reference=output_format == "html"
-    )  # only that shows where episodes went wrong
+    # Only a page shows where episodes went wrong.
+    resolver = KeyResolver(bundles, reference=True if output_format == "html" else "for_rules")
     with ExitStack() as stack:
         sides = _side(base, db, resolver, stack), _side(new, db, resolver, stack)
-        comparison = compare(*sides, margin, shared_only=shared_only)
+        comparison = compare(*sides, margin, shared_only=shared_only, metric=metric or Metric.TSR)
         if output_format == "table":
             show(lambda console: print_comparison(comparison, console, details=details), output)
         elif output_format == "html":

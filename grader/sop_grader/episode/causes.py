@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.process import Review, expected_calls, is_stray
 from sop_grader.episode.step_matching import Rules, StepRule
 from sop_mcp.records import Episode, Event, Outcome, Status
@@ -41,16 +42,18 @@ def explain_failure(
     rules: Rules | None,
     hints: Sequence[StepRule],
     distractors: Collection[str],
+    changes: ChangeDiff | None = None,
 ) -> Finding:
-    """Why an episode is not right. `hints` are the reference's calls, which may say more than the rules."""
+    """Why an episode that has ended is not right. `hints` are the reference's calls."""
     calls = [call for call in episode.calls if call.outcome is not Outcome.LATE]
-    if episode.status is Status.OPEN:
-        return Finding(Cause.NO_DECISION, None, "The episode is still open.")
+    if changes and (finding := explain_changes(episode, review, changes)):
+        return finding
     if episode.status is Status.SUBMITTED and rules is not None:
-        return explain_breach(episode, review, rules, hints, distractors) or Finding(
-            Cause.WRONG_CONCLUSION,
-            _decided_at(episode),
-            "Every required step was done; the decision is wrong.",
+        findings = [_fruitless(review.fruitless, hints)] if review.fruitless else []
+        findings += filter(None, [explain_breach(episode, review, rules, hints, distractors)])
+        done = "Every change is right" if changes and not rules.required else "Every required step was done"
+        return _first(findings) or Finding(
+            Cause.WRONG_CONCLUSION, _decided_at(episode), f"{done}; the decision is wrong."
         )
     if review.loop:
         return _loop(review.loop)
@@ -62,6 +65,24 @@ def explain_failure(
     if episode.status is Status.FAILED:
         return _stopped(calls[-1] if calls else None)
     return Finding(Cause.UNEXPLAINED, _decided_at(episode), "The decision is wrong; no rules say why.")
+
+
+def explain_changes(episode: Episode, review: Review, changes: ChangeDiff | None) -> Finding | None:
+    """The first unwanted change; else, if the agent said that it had finished, the first missing one."""
+    if changes is None:
+        return _unwanted_write(review.unwanted_writes[0]) if review.unwanted_writes else None
+    if changes.unwanted:
+        first = min(changes.unwanted, key=lambda change: change.calls)
+        detail = f"Unwanted: {first.describe()}" + (f"; {first.differs}" if first.differs else "")
+        return Finding(Cause.UNWANTED_CHANGE, first.calls[0], _and_more(detail, len(changes.unwanted)))
+    if changes.missing and episode.status is Status.SUBMITTED:
+        detail = _and_more(f"Missing: {changes.missing[0].describe()}", len(changes.missing))
+        return Finding(Cause.MISSING_CHANGE, _decided_at(episode), detail)
+    return None
+
+
+def _and_more(first: str, count: int) -> str:
+    return f"{first}." if count == 1 else f"{first} (and {count - 1:,} more)."
 
 
 def explain_breach(
@@ -77,6 +98,12 @@ def explain_breach(
     if review.too_early:
         call, first = review.too_early
         findings.append(Finding(Cause.SKIPPED_STEP, call.seq, f"{call.tool} came before {first} succeeded."))
+    if review.unwanted_writes:
+        findings.append(_unwanted_write(review.unwanted_writes[0]))
+    return _first(findings)
+
+
+def _first(findings: Sequence[Finding]) -> Finding | None:
     return min(findings, key=lambda one: float("inf") if one.seq is None else one.seq, default=None)
 
 
@@ -130,6 +157,19 @@ def _stopped(last: Event | None) -> Finding:
     if last and last.outcome is Outcome.REFUSED and last.violation:
         return _refused(last)
     return Finding(Cause.NO_DECISION, None, "The episode ended without a decision.")
+
+
+def _fruitless(call: Event, hints: Sequence[StepRule]) -> Finding:
+    for hint in hints:
+        if hint.tool == call.tool and (name := hint.wrong_argument(call)):
+            detail = f"{call.tool} found nothing; it needed {name} {dict(hint.arguments)[name]!r}."
+            return Finding(Cause.WRONG_ARGUMENT, call.seq, detail)
+    detail = f"{call.tool} found nothing with these arguments, where there was something to find."
+    return Finding(Cause.WRONG_ARGUMENT, call.seq, detail)
+
+
+def _unwanted_write(call: Event) -> Finding:
+    return Finding(Cause.UNWANTED_CHANGE, call.seq, f"No required step called for this {call.tool}.")
 
 
 def _refused(call: Event) -> Finding:

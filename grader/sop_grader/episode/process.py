@@ -6,13 +6,15 @@ Late calls count for nothing. A call that met an injected fault counts only amon
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from sop_grader.episode.step_matching import Rules, StepRule, same_value
-from sop_mcp.records import Event, Outcome
+from sop_grader.episode.extra_calls import calls_beyond
+from sop_grader.episode.step_matching import Rules, StepRule, found_nothing
+from sop_mcp.decision import same_value
+from sop_mcp.records import Episode, Event, Outcome
 
 LOOP_LENGTH = 3
 """The same call with the same reply this many times is a loop."""
 _LOOK_BACK = 200
-_OK, _FAULT, _LATE = Outcome.OK, Outcome.FAULT, Outcome.LATE
+_OK, _FAULT, _LATE, _UNCERTAIN = Outcome.OK, Outcome.FAULT, Outcome.LATE, Outcome.UNCERTAIN
 
 
 @dataclass(slots=True)
@@ -34,16 +36,43 @@ class Review:
     too_early: tuple[Event, str] | None = None
     """The first call that came before a tool that it must follow, and that tool."""
     forbidden: Sequence[Event] = ()
+    unwanted_writes: Sequence[Event] = ()
+    fruitless: Event | None = None
+    """The first call that did a required step in name only: with wrong arguments, it found nothing."""
 
     @property
     def followed(self) -> bool:
-        return not (self.too_early or self.forbidden or None in self.done_at)
+        return not (self.too_early or self.forbidden or self.unwanted_writes or None in self.done_at)
+
+
+def settled_calls(calls: Sequence[Event]) -> tuple[Event, ...]:
+    """The calls, with a write that timed out as a success if it was made, and as a fault if not."""
+    return tuple(
+        call.model_copy(update={"outcome": _OK if call.changes else _FAULT})
+        if call.outcome is _UNCERTAIN
+        else call
+        for call in calls
+    )
+
+
+def settled(episode: Episode) -> Episode:
+    for call in episode.calls:
+        if call.outcome is _UNCERTAIN:
+            return episode.model_copy(update={"calls": settled_calls(episode.calls)})
+    return episode
 
 
 def review(
-    calls: Sequence[Event], rules: Rules | None, hints: Sequence[StepRule], distractors: Collection[str]
+    calls: Sequence[Event],
+    rules: Rules | None,
+    hints: Sequence[StepRule],
+    distractors: Collection[str],
+    fruitful: Collection[str] = (),
 ) -> Review:
-    """`hints` are the reference's calls, which give the arguments where a rule names none."""
+    """`hints` are the reference's calls, which give the arguments where a rule names none.
+
+    `fruitful` are the tools with which the reference found something. Neither changes compliance.
+    """
     found = Review()
     by_tool: dict[str, list[Event]] = {}
     first_success: dict[str, int] = {}
@@ -69,8 +98,10 @@ def review(
     if distractors:
         found.distractor_calls = sum(len(made) for tool, made in by_tool.items() if tool in distractors)
     if rules is not None:
-        _check_required(found, rules.required, hints, by_tool, first_success)
+        _check_required(found, rules.required, hints, fruitful, by_tool, first_success)
         _check_limits(found, rules, by_tool, first_success)
+        if rules.writes:
+            found.unwanted_writes = calls_beyond(calls, rules.writes, rules.required, found.done_at)
     if len(by_tool) < counted:
         _count_repeats(found, by_tool)
     if faults:
@@ -84,6 +115,7 @@ def _check_required(
     found: Review,
     required: Sequence[StepRule],
     hints: Sequence[StepRule],
+    fruitful: Collection[str],
     by_tool: dict[str, list[Event]],
     first_success: dict[str, int],
 ) -> None:
@@ -99,9 +131,26 @@ def _check_required(
                     break
         found.done_at.append(done)
         right = True if done is not None else _tried_rightly(rule, by_tool.get(tool, ()), required, hints)
+        judged_by_name = done is not None and not arguments
+        if judged_by_name and hints and (empty := _fruitless(rule, by_tool[tool], hints, fruitful)):
+            right = False
+            if found.fruitless is None or empty.seq < found.fruitless.seq:
+                found.fruitless = empty
         if right is not None:
             found.arguments_checked += 1
             found.arguments_right += right
+
+
+def _fruitless(
+    rule: StepRule, tries: Sequence[Event], hints: Sequence[StepRule], fruitful: Collection[str]
+) -> Event | None:
+    """The first call of a step that names no argument, if all found nothing and the reference did better."""
+    made = [call for call in tries if call.outcome is _OK]
+    if not all(map(found_nothing, made)):
+        return None
+    known = expected_calls(rule, hints)
+    fitting = any(one.wrong_argument(call) is None for call in made for one in known)
+    return made[0] if rule.tool in fruitful or not fitting else None
 
 
 def expected_calls(rule: StepRule, hints: Sequence[StepRule]) -> list[StepRule]:

@@ -1,16 +1,17 @@
 """One episode with all that explains it: the SOP, the label and the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 
 from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
+from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.verdict import EpisodeGrader, Mark
 from sop_grader.exports.redaction import public_episode
 from sop_grader.grading import Graded, find_grader
 from sop_grader.run_source import StoredRun
 from sop_mcp.decision import Decision
-from sop_mcp.records import Episode, Event, Plan
+from sop_mcp.records import Episode, Event, Picture, Plan, Status
 from sop_mcp.store import Store
 
 __all__ = ["EpisodeReport", "explain_episode"]
@@ -21,24 +22,40 @@ class EpisodeReport(Episode):
 
     agent_label: str
     sop_text: str
+    sop_pictures: tuple[Picture, ...] = ()
     mark: Mark | None = None
     labels: Decision | None = None
     fields_right: dict[str, bool] = Field(default_factory=dict)
     tags: dict[str, str] = Field(default_factory=dict)
     reference_decision: Decision | None = None
     disputed: bool = False
+    changes: ChangeDiff | None = None
+    """Its changes to tables against the expected ones."""
+    unwanted_calls: tuple[int, ...] = ()
+    """The `seq` of each write that no required step called for."""
 
     @property
     def events(self) -> list[Event]:
         return sorted([*self.calls, *self.submissions], key=lambda event: event.seq)
 
 
-def report_episode(episode: Episode, plan: Plan, grader: EpisodeGrader | None) -> EpisodeReport:
+def report_episode(
+    episode: Episode, plan: Plan, grader: EpisodeGrader | None, lost: Sequence[Mark] = ()
+) -> EpisodeReport:
+    """`lost` are marks of the run's lost episodes, which may hold earlier tries of this attempt."""
     episode = public_episode(episode)
-    report = EpisodeReport(**dict(episode), agent_label=plan.label, sop_text=plan.procedure.text)
+    report = EpisodeReport(
+        **dict(episode),
+        agent_label=plan.label,
+        sop_text=plan.procedure.text,
+        sop_pictures=plan.procedure.pictures,
+    )
     if grader is None:
         return report
-    mark, _, right = grader.mark(episode)
+    mark, review, right, changes = grader.mark(episode)
+    attempt = mark.sop, mark.task_id, mark.trial
+    if mark.status is not Status.LOST:
+        mark.follow([one for one in lost if (one.sop, one.task_id, one.trial) == attempt])
     answer, solved = grader.key.answers[episode.task_id], grader.key.reference.get(episode.task_id)
     marking = {
         "mark": mark,
@@ -47,6 +64,8 @@ def report_episode(episode: Episode, plan: Plan, grader: EpisodeGrader | None) -
         "tags": answer.tags,
         "reference_decision": solved.decision if solved else None,
         "disputed": episode.task_id in grader.disputed,
+        "changes": changes,
+        "unwanted_calls": tuple(call.seq for call in review.unwanted_writes),
     }
     return report.model_copy(update=marking)
 
@@ -54,8 +73,8 @@ def report_episode(episode: Episode, plan: Plan, grader: EpisodeGrader | None) -
 def reports(graded: Graded, ids: Iterable[str | None]) -> dict[str, EpisodeReport]:
     """The reports of some episodes of a graded run, by id."""
     found = graded.recording.find({one for one in ids if one}) if graded.recording else {}
-    graders = graded.graders
-    return {i: report_episode(one, graders[one.sop].plan, graders[one.sop]) for i, one in found.items()}
+    graders, lost = graded.graders, [mark for mark in graded.marks if mark.status is Status.LOST]
+    return {i: report_episode(one, graders[one.sop].plan, graders[one.sop], lost) for i, one in found.items()}
 
 
 def explain_episode(store: Store, episode_id: str, resolver: KeyResolver | None = None) -> EpisodeReport:
@@ -66,5 +85,7 @@ def explain_episode(store: Store, episode_id: str, resolver: KeyResolver | None 
     try:
         grader = find_grader(recording, plan, resolver or KeyResolver())
     except MissingKeyError:
-        grader = None
-    return report_episode(episode, plan, grader)
+        return report_episode(episode, plan, None)
+    lost = store.episodes(episode.run, episode.sop, Status.LOST)
+    tries = [grader.mark(one).mark for one in lost if one.task_id == episode.task_id]
+    return report_episode(episode, plan, grader, tries)

@@ -1,15 +1,12 @@
 """One task's process rules in the compact form that grading uses, and when a call meets one."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from sop_mcp.decision import DecisionField, FieldKind
+from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
 
-_TEXT, _NUMBER, _BOOLEAN = (
-    DecisionField(name="argument", column="argument", kind=kind, optional=True)
-    for kind in (FieldKind.TEXT, FieldKind.NUMBER, FieldKind.BOOLEAN)
-)
 _Shared = TypeVar("_Shared", bound=Hashable)
 
 
@@ -27,7 +24,7 @@ class StepRule(NamedTuple):
         """The first argument that lacks the value needed."""
         sent = call.arguments if call.coerced is None else call.coerced
         for name, value in self.arguments:
-            if not same_value(sent.get(name), value):
+            if not same_value(sent.get(name), value, ordered=type(value) is not _Set):
                 return name
         return None
 
@@ -36,33 +33,39 @@ class Rules(NamedTuple):
     required: tuple[StepRule, ...] = ()
     order: tuple[tuple[str, str], ...] = ()
     forbidden: tuple[StepRule, ...] = ()
+    writes: tuple[str, ...] = ()
 
     def as_record(self) -> ProcessRules:
         return ProcessRules(
             required=tuple(rule.as_step() for rule in self.required),
             order=self.order,
             forbidden=tuple(rule.as_step() for rule in self.forbidden),
+            writes=self.writes,
         )
 
 
-def same_value(sent: Any, right: Any) -> bool:
-    """Whether an argument has the right value. Single values compare as decisions do."""
-    if isinstance(right, str):
-        return sent == right or _TEXT.equal(sent, right)
-    if isinstance(right, list):
-        return isinstance(sent, list) and len(sent) == len(right) and all(map(same_value, sent, right))
-    if isinstance(right, dict):
-        return isinstance(sent, dict) and all(same_value(sent.get(n), right.get(n)) for n in {*sent, *right})
-    return (_BOOLEAN if isinstance(right, bool) else _NUMBER).equal(sent, right)
+class _Set(list[Any]):
+    """The right value of an argument whose schema says `uniqueItems`. Its order is free."""
+
+
+def _is_set(value: Any, schema: Any) -> bool:
+    if not isinstance(value, list) or not isinstance(schema, dict):
+        return False
+    forms = schema.get("anyOf")
+    return bool(schema.get("uniqueItems")) or (
+        isinstance(forms, list) and any(_is_set(value, f) for f in forms)
+    )
 
 
 class RulePool:
     """Compacts rules. Tasks share what they have in common, so that a large key stays small."""
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Sequence[ToolSpec] = ()) -> None:
+        properties = {tool.name: tool.input_schema.get("properties") for tool in tools}
+        self._schemas = {name: one for name, one in properties.items() if isinstance(one, dict)}
         self._known: dict[Any, Any] = {}
 
-    def _share(self, value: _Shared) -> _Shared:
+    def share(self, value: _Shared) -> _Shared:
         shared: _Shared = self._known.setdefault(value, value)
         return shared
 
@@ -71,18 +74,24 @@ class RulePool:
         for step in steps:
             arguments = tuple(step.arguments.items())
             if not arguments:
-                step_rules.append(self._share(StepRule(step.tool, (), step.after)))
+                step_rules.append(self.share(StepRule(step.tool, (), step.after)))
                 continue
             if all(type(value) is str for _, value in arguments):  # 1 and True would share a hash
-                arguments = self._share(arguments)
-            step_rules.append(StepRule(self._share(step.tool), arguments, step.after))
+                arguments = self.share(arguments)
+            else:
+                schemas = self._schemas.get(step.tool, {})
+                arguments = tuple((n, _Set(v) if _is_set(v, schemas.get(n)) else v) for n, v in arguments)
+            step_rules.append(StepRule(self.share(step.tool), arguments, step.after))
         return tuple(step_rules)
 
     def rules(self, record: ProcessRules | None) -> Rules | None:
         if record is None:
             return None
         return Rules(
-            self.step_rules(record.required), self._share(record.order), self.step_rules(record.forbidden)
+            self.step_rules(record.required),
+            self.share(record.order),
+            self.step_rules(record.forbidden),
+            self.share(record.writes),
         )
 
 
@@ -96,7 +105,7 @@ def steps_taken(
     """
     schemas = {tool.name: tool.input_schema for tool in tools}
     seen = set(_leaves(task_input))
-    steps: list[Step] = []
+    steps: dict[str, Step] = {}
     for event in events:
         if event.outcome is not Outcome.OK:
             continue
@@ -108,10 +117,17 @@ def steps_taken(
             and isinstance(value, str | int | float)
             and (str(value) in seen or _has_choices(schema.get("properties", {}).get(name)))
         }
-        if (step := Step(tool=event.tool, arguments=arguments)) not in steps:
-            steps.append(step)
+        steps.setdefault(
+            repr((event.tool, sorted(arguments.items()))), Step(tool=event.tool, arguments=arguments)
+        )
         seen.update(_leaves(event.result))
-    return steps
+    return list(steps.values())
+
+
+def found_nothing(call: Event) -> bool:
+    """Whether a reply has at most one value, such as a status, beside blanks, zeros and empty lists."""
+    values = (leaf for leaf in _leaves(call.result) if leaf not in ("", "None", "0", "False"))
+    return len(list(islice(values, 2))) < 2
 
 
 def _has_choices(schema: Any) -> bool:

@@ -4,25 +4,27 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from sop_grader.answer_key.key import Key
+from sop_grader.answer_key.reference import ReferenceEntry
 from sop_grader.metrics.outcomes import Setup
 from sop_mcp._util.strict_json import dumps
-from sop_mcp.decision import Decision
-from sop_mcp.records import AnswerKey, Episode, Plan, Record, Step
+from sop_mcp.decision import FieldKind
+from sop_mcp.records import AnswerKey, Episode, Plan, Record
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""A run is written in the first format that holds it, so that older versions read what they can grade."""
+
+_FIRST_OPTIONS = {"max_tasks", "trials", "seed", "cases", "original", "distractors", "faults", "noise"}
+_FIRST_KINDS = (FieldKind.LABEL, FieldKind.NUMBER, FieldKind.BOOLEAN, FieldKind.TEXT)
 
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 _Time = Annotated[float, Field(ge=0, le=1e11)]
 
 
 class PlanLine(Plan):
+    format: int = 1
     created_at: _Time
     tasks: dict[str, str] = Field(min_length=1)
-
-
-class ReferenceEntry(Record):
-    decision: Decision | None = None
-    steps: tuple[Step, ...] = ()
 
 
 class KeyLine(AnswerKey):
@@ -35,7 +37,7 @@ class KeyLine(AnswerKey):
 
 class EpisodeLine(Episode):
     type: Literal["episode"]
-    format: Literal[1]
+    format: Literal[1, 2]
     started_at: _Time = 0.0
     ended_at: _Time | None = None
 
@@ -59,7 +61,38 @@ class OutcomeLine(Record):
     correct: _Count
     open: _Count = 0
     lost: _Count = 0
+    compliant: _Count | None = None
+    harm_judged: _Count = 0
+    harmed: _Count = 0
+    repeated: _Count = 0
+    dropped: _Count = 0
+    dropped_compliant: _Count = 0
+    visible: str | None = None
+    id_hash: str | None = None
+    replies: dict[str, str] | None = None
+
+    def adds_up(self, trials: int) -> bool:
+        compliant = self.compliant or 0
+        return (
+            compliant <= self.correct <= self.completed <= self.attempted - self.open
+            and self.dropped_compliant <= min(self.dropped, compliant)
+            and self.dropped <= min(self.correct, self.repeated)
+            and self.repeated <= self.attempted <= trials
+            and self.harmed <= self.harm_judged <= trials
+        )
 
 
-def line(kind: str, body: dict[str, Any]) -> str:
-    return dumps({"type": kind, "format": FORMAT, **body}) + "\n"
+def format_for(plan: Plan, key: Key | None) -> int:
+    """2 where a reader of format 1 would refuse the plan, misread it, or score the decision alone."""
+    fields = plan.procedure.fields
+    first = (
+        plan.options.model_dump(exclude_defaults=True).keys() <= _FIRST_OPTIONS
+        and fields
+        and all(field.kind in _FIRST_KINDS and not field.is_list for field in fields)
+        and not (key and key.tables)
+    )
+    return 1 if first else 2
+
+
+def line(kind: str, body: dict[str, Any], number: int = 1) -> str:
+    return dumps({"type": kind, "format": number, **body}) + "\n"

@@ -11,15 +11,16 @@ from typing import IO, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sop_grader.answer_key.key import Key, Solved
+from sop_grader.answer_key.key import Key
+from sop_grader.answer_key.reference import from_entries
 from sop_grader.episode.step_matching import RulePool
-from sop_grader.exports.format import FORMAT, EpisodeLine, KeyLine, OutcomeLine, PlanLine, ScoresLine
+from sop_grader.exports.format import FORMATS, EpisodeLine, KeyLine, OutcomeLine, PlanLine, ScoresLine
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean
 from sop_mcp.records import Episode, Plan, PlanOptions, Status
 
-_OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?1,')
+_OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?[12],')
 _BOM = b"\xef\xbb\xbf"
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
 _LAST_SEQ = 10**9
@@ -40,7 +41,7 @@ class TraceFile:
         self.scores: dict[tuple[str, str], SopOutcomes] = {}
         self.notes: list[str] = []
         self._stream = stream
-        self._pool = RulePool()
+        self._pools: dict[tuple[str, str], RulePool] = {}
         self._listed: dict[tuple[str, str], int] = {}
         self._episode_lines: set[int] = set()
         self._read_headers()
@@ -97,10 +98,10 @@ class TraceFile:
             raise self._damage(number, "this is not valid JSON, so not a line of an export") from error
         if not isinstance(record, dict) or "format" not in record or not isinstance(record.get("type"), str):
             raise self._damage(number, 'a line of an export is an object with "type" and "format"')
-        if record["format"] != FORMAT:
+        if record["format"] not in FORMATS:
             raise TraceFileError(
                 f"{self.name}, line {number}: format {str(record['format'])[:20]} is unknown; this sop-mcp "
-                f"reads format {FORMAT}. Upgrade sop-mcp."
+                f"reads formats up to {FORMATS[-1]}. Upgrade sop-mcp."
             )
         return record["type"]
 
@@ -147,9 +148,11 @@ class TraceFile:
         read = self._parse(PlanLine, number, text)
         self._check_options(number, read.options)
         self._check_numbers(number, read)
-        if not read.procedure.fields:
+        if not read.procedure.fields and read.format == 1:
             raise self._damage(number, "the procedure has no decision field")
-        plan = Plan.model_construct(**{**dict(read), "bundle_path": None})
+        plan = Plan.model_construct(
+            **{name: getattr(read, name) for name in Plan.model_fields} | {"bundle_path": None}
+        )
         known = self.plans.setdefault((plan.run, plan.sop), plan)
         if known is not plan and known.fingerprint != plan.fingerprint:
             raise self._damage(number, f"an earlier line has another plan for {plan.sop} in this run")
@@ -160,16 +163,18 @@ class TraceFile:
         if plan is None or not read.reference.keys() <= read.tasks.keys() <= plan.tasks.keys():
             raise self._damage(number, "this key is for tasks that no earlier line plans")
         fields = plan.procedure.fields
-        for labels in {tuple(task.labels.items()) for task in read.tasks.values()}:
-            values = dict(labels)
+        for values in {repr(task.labels): task.labels for task in read.tasks.values()}.values():
             if values.keys() != {f.name for f in fields} or not all(
                 f.equal(values[f.name], values[f.name]) for f in fields
             ):
                 raise self._damage(number, "a label is no value of the plan's decision fields")
+        for task in read.tasks.values():
+            if task.changes is None and not fields:
+                raise self._damage(number, "a task has neither a decision field nor expected changes")
         key = self.keys.setdefault((read.run, read.sop), Key())
-        key.add(read, self._pool)
-        for task_id, entry in read.reference.items():
-            key.reference[task_id] = Solved(entry.decision, self._pool.step_rules(entry.steps))
+        pool = self._pools.setdefault((read.run, read.sop), RulePool(plan.procedure.tools))
+        key.add(read, pool)
+        key.reference |= from_entries(read.reference, pool)
 
     def _scores(self, number: int, text: bytes) -> None:
         read = self._parse(ScoresLine, number, text)
@@ -184,11 +189,9 @@ class TraceFile:
         sop = self.scores.get((read.run, read.sop))
         if sop is None:
             raise self._damage(number, "this outcome is of an SOP that no earlier line opens")
-        if not read.correct <= read.completed <= read.attempted - read.open or (
-            read.attempted > sop.setup.options.trials
-        ):
+        if not read.adds_up(sop.setup.options.trials):
             raise self._damage(number, "these counts do not add up")
-        task = TaskOutcome(read.attempted, read.completed, read.correct, read.open, read.lost)
+        task = TaskOutcome(**read.model_dump(exclude={"run", "sop", "hash", "occurrence"}))
         if sop.tasks.setdefault((read.hash, read.occurrence), task) != task:
             raise self._damage(number, "an earlier line has another outcome for this task")
 

@@ -1,29 +1,42 @@
 """Adds up one SOP's episodes as they stream by."""
 
-import math
 from collections import Counter
+from collections.abc import Sequence
 
+from sop_bundles.planning import labels_hash
+from sop_grader.answer_key.key import Answer
 from sop_grader.episode.process import Review
 from sop_grader.episode.verdict import EpisodeGrader, Mark, Result
+from sop_grader.metrics.attempts import count_tasks
+from sop_grader.metrics.cost import total_cost
 from sop_grader.metrics.intervals import ratio
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome, occurrences
 from sop_grader.metrics.rates import score_sop
-from sop_grader.models import Confusion, Cost, FaultGrade, FieldGrade, ProcessGrade, SopGrade, TagGrade
+from sop_grader.models import ChangeGrade, Confusion, FaultGrade, FieldGrade, ProcessGrade, SopGrade, TagGrade
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.decision import FieldKind, Value, same_decision
+from sop_mcp.decision import FieldKind, Value, constant_answer
 from sop_mcp.records import Episode, Origin, Status
 
-_CONSTANTS_TRIED = 10
+
+def _right_answer(answer: Answer) -> object:
+    return answer.labels if answer.changes is None else labels_hash([answer.graded])
 
 
 class SopAggregator:
     def __init__(self, grader: EpisodeGrader) -> None:
         self._grader = grader
         self._plan, self._key = grader.plan, grader.key
-        self._tasks = {task_id: TaskOutcome(task_id=task_id) for task_id in self._plan.tasks}
+        self._tasks: dict[str, TaskOutcome] = {}
         self._marks: list[Mark] = []
+        """Of all episodes but the lost."""
+        self._lost: dict[tuple[str, int], list[Mark]] = {}
+        """By task and trial."""
         self._active_at = self._plan.created_at
-        self._names = [field.name for field in self._plan.procedure.fields]
+        self._confusable = {
+            field.name
+            for field in self._plan.procedure.fields
+            if field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) and not field.is_list
+        }
         self._answers: Counter[tuple[str, Value, Value, bool]] = Counter()
         """By field, label, answer and whether they are equal."""
         self._sums: Counter[str] = Counter()
@@ -31,33 +44,23 @@ class SopAggregator:
         self._arguments_checked = self._arguments_right = self._repeats = 0
 
     def add(self, episode: Episode) -> Mark:
-        mark, review, right = self._grader.mark(episode)
-        task = self._tasks[mark.task_id]
+        """The episode's mark, which `finish` completes if an earlier try of its attempt was lost."""
+        mark, review, right, _ = self._grader.mark(episode)
         last = episode.ended_at
         if last is None:
             last = max([episode.started_at, *(event.at for event in (*episode.calls, *episode.submissions))])
         self._active_at = max(self._active_at, last)
         if mark.status is Status.LOST:
-            task.lost += 1
+            self._lost.setdefault((mark.task_id, mark.trial), []).append(mark)
             return mark
         self._marks.append(mark)
-        task.attempted += 1
-        if mark.correct:
-            task.correct += 1
-            task.right_episode = task.right_episode or mark.id
-        else:
-            task.wrong_episode = task.wrong_episode or mark.id
-        if mark.status is Status.OPEN:
-            task.open += 1
-        elif mark.status is Status.SUBMITTED and (decision := episode.decision) is not None:
-            task.completed += 1
+        if (decision := mark.decision) is not None:
             labels = self._key.answers[mark.task_id].labels
-            for name, equal in zip(self._names, right, strict=True):
-                self._answers[name, labels.get(name), decision.get(name), equal] += 1
+            for field, equal in zip(self._plan.procedure.fields, right, strict=True):
+                listed = field.name in self._confusable
+                pair = (labels.get(field.name), decision.get(field.name)) if listed else (None, None)
+                self._answers[field.name, *pair, equal] += 1
         self._add_review(review)
-        agent = episode.agent
-        if agent and (agent.input_tokens is not None or agent.output_tokens is not None):
-            self._sums.update(tokens=1, input=agent.input_tokens or 0, output=agent.output_tokens or 0)
         return mark
 
     def _add_review(self, review: Review) -> None:
@@ -80,51 +83,60 @@ class SopAggregator:
     def finish(self) -> tuple[SopOutcomes, SopGrade, list[str]]:
         """The outcomes, the grade, and notes for its reader."""
         plan, key, marks = self._plan, self._key, self._marks
+        self._tasks, spoilt = count_tasks(plan, key, marks, self._lost)
         places = occurrences(plan.tasks)
         labels = [
-            [places[task_id], key.answers[task_id].labels]
+            [places[task_id], _right_answer(key.answers[task_id])]
             for task_id in sorted(places, key=places.__getitem__)
         ]
         setup = Setup(
             **plan.model_dump(
                 include={"run", "sop", "label", "agent", "version", "origin", "options", "procedure_hash"}
             ),
+            files_hash=plan.files_hash,
             key_hash=content_hash([plan.procedure.text, labels]),
             copies_answers=bool(key.answer_tools),
             active_at=self._active_at,
         )
         outcomes = SopOutcomes(setup, {places[task_id]: task for task_id, task in self._tasks.items()})
         process = self._process()
-        compliant = Counter(mark.compliant for mark in marks)
-        known = process.rules is not None and not compliant[None]
-        causes = Counter(mark.cause for mark in marks if mark.cause)
+        causes = Counter(mark.cause for mark in (*marks, *spoilt) if mark.cause)
+        changes = self._changes(spoilt)
         fired, recovered = self._sums["faults"], self._sums["recovered"]
         notes = list(key.notes)
-        if process.rules is not None and not known:
-            notes.append(f"{compliant[None]} right episodes have no rules, so compliance is unknown.")
+        if process.rules is not None and (unknown := sum(mark.compliant is None for mark in marks)):
+            notes.append(f"{unknown} right episodes have no rules, so compliance is unknown.")
         grade = score_sop(
             outcomes,
             majority_tsr=self._majority(),
-            compliant_tsr=ratio(compliant[True], len(marks)) if known else None,
+            changes=changes,
+            changes_right=ratio(changes.right, changes.expected) if changes else None,
             fields=self._fields(),
             tags=self._tags(),
             causes=dict(sorted(causes.items(), key=lambda item: (-item[1], item[0]))),
             process=process,
             faults=FaultGrade(fired=fired, recovered=recovered, recovery_rate=ratio(recovered, fired)),
-            cost=self._cost(),
+            cost=total_cost(marks),
             **self._reference(notes),
         )
         return outcomes, grade, [f"{plan.sop}: {note}" for note in notes]
 
     def _majority(self) -> float:
-        fields = self._plan.procedure.fields
-        counts = Counter(tuple(map(self._key.answers[t].labels.get, self._names)) for t in self._tasks)
-        decisions = [(dict(zip(self._names, values, strict=True)), n) for values, n in counts.most_common()]
-        loose = any(field.kind is FieldKind.TEXT or field.tolerance for field in fields)
-        best = decisions[0][1]
-        for constant, _ in decisions[:_CONSTANTS_TRIED] if loose else ():  # it may equal other labels too
-            best = max(best, sum(n for labels, n in decisions if same_decision(fields, constant, labels)))
-        return best / len(self._tasks)
+        """A constant answer makes no change, so it is right only where none is called for."""
+        answers = [self._key.answers[task_id] for task_id in self._tasks]
+        idle = [one.labels for one in answers if all(change.optional for change in one.changes or ())]
+        return constant_answer(self._plan.procedure.fields, idle).right / len(answers)
+
+    def _changes(self, spoilt: Sequence[Mark]) -> ChangeGrade | None:
+        if all(self._key.answers[task_id].changes is None for task_id in self._tasks):
+            return None
+        ended = [mark for mark in (*self._marks, *spoilt) if mark.status is not Status.OPEN]
+        expected, right = (
+            sum(m.changes_expected or 0 for m in ended),
+            sum(m.changes_right or 0 for m in ended),
+        )
+        unwanted = sum(mark.changes_unwanted or 0 for mark in ended)
+        return ChangeGrade(expected=expected, right=right, missing=expected - right, unwanted=unwanted)
 
     def _reference(self, notes: list[str]) -> dict[str, float | None]:
         reference, disputed = self._key.reference, self._grader.disputed
@@ -150,7 +162,7 @@ class SopAggregator:
         grades = {}
         for field in self._plan.procedure.fields:
             cells = [(cell[1:], n) for cell, n in self._answers.items() if cell[0] == field.name]
-            listed = cells if field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) else []
+            listed = cells if field.name in self._confusable else []
             grades[field.name] = FieldGrade(
                 accuracy=ratio(sum(n for (_, _, equal), n in cells if equal), len(self._marks)),
                 confusion=[
@@ -177,9 +189,11 @@ class SopAggregator:
         key, sums = self._key, self._sums
         rules = {task_id: one for task_id in self._tasks if (one := key.rules(task_id)) is not None}
         declared = any(key.answers[task_id].rules is not None for task_id in rules)
+        inferred = any(key.answers[task_id].changes is None for task_id in rules)
+        questions = [mark.needless_questions for mark in self._marks]
         ordered = sum(self._tasks[task_id].attempted for task_id, one in rules.items() if one.order)
         return ProcessGrade(
-            rules="declared" if declared else "reference" if rules else None,
+            rules="declared" if declared else "reference" if inferred else "changes" if rules else None,
             tool_accuracy=ratio(self._succeeded, self._calls),
             steps_done=ratio(self._steps - self._steps_missed, self._steps),
             arguments_right=ratio(self._arguments_right, self._arguments_checked),
@@ -189,16 +203,7 @@ class SopAggregator:
             distractor_calls=sums["distractors"],
             repeats=self._repeats,
             loops=sums["loops"],
-        )
-
-    def _cost(self) -> Cost:
-        seconds = [mark.seconds for mark in self._marks if mark.seconds is not None]
-        calls, reported = self._calls + self._sums["faults"], self._sums["tokens"]
-        return Cost(
-            mean_seconds=ratio(math.fsum(seconds), len(seconds)),
-            calls=calls,
-            mean_calls=ratio(calls, len(self._marks)),
-            input_tokens=self._sums["input"] if reported else None,
-            output_tokens=self._sums["output"] if reported else None,
-            episodes_with_tokens=reported,
+            needless_questions=sum(filter(None, questions))
+            if key.question_tools and None not in questions
+            else None,
         )

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sop_grader.metrics.outcomes import Setup, SopOutcomes
+from sop_grader.metrics.pairing import Pairing
 from sop_grader.reports.formatting import clipped, count
 
 _LONGEST_VALUE = 200
+_MOST_NAMED = 20
 
 
 def _facts(setup: Setup) -> dict[str, Any]:
@@ -14,13 +16,14 @@ def _facts(setup: Setup) -> dict[str, Any]:
     return {"Agent": setup.label, "sop-mcp version": setup.version, "Origin": setup.origin.value, **options}
 
 
-def differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes]) -> Iterator[str]:
+def differences(
+    base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes], pairings: Mapping[str, Pairing]
+) -> Iterator[str]:
     for side, only in (("base", base.keys() - new.keys()), ("new", new.keys() - base.keys())):
         if only:
             yield f"Only in the {side} run, and not compared: {', '.join(sorted(only))}"
-    shared = sorted(base.keys() & new.keys())
     found: dict[str, list[str]] = {}
-    for sop in shared:
+    for sop, pairing in pairings.items():
         before, now = base[sop], new[sop]
         facts = _facts(before.setup), _facts(now.setup)
         lines = [
@@ -33,17 +36,28 @@ def differences(base: Mapping[str, SopOutcomes], new: Mapping[str, SopOutcomes])
             lines.append(f"Agent's settings: {_settings(was, used)} -> {_settings(used, was)}")
         if before.setup.procedure_hash != now.setup.procedure_hash:
             lines.append("The SOP's text, tools or decision fields differ")
-        if unpaired := len(before.tasks.keys() ^ now.tasks.keys()):
-            lines.append(f"Planned in one run only, and not compared: {count(unpaired, 'task')}")
+        if pairing.files_differ:
+            lines.append("The bundle's code, tables, documents or data differ")
+        if pairing.changed:
+            lines.append(f"Changed in content, and not compared: {_named(pairing)}")
+        if pairing.unpaired:
+            lines.append(f"Planned in one run only, and not compared: {count(pairing.unpaired, 'task')}")
         elif (
-            before.setup.procedure_hash == now.setup.procedure_hash
+            before.tasks.keys() == now.tasks.keys()
+            and before.setup.procedure_hash == now.setup.procedure_hash
             and before.setup.key_hash != now.setup.key_hash
         ):
             lines.append("The labels differ")
         for line in lines:
             found.setdefault(line, []).append(sop)
     for line, sops in found.items():
-        yield line if len(sops) == len(shared) else f"{line} ({', '.join(sops)})"
+        yield line if len(sops) == len(pairings) else f"{line} ({', '.join(sops)})"
+
+
+def _named(pairing: Pairing) -> str:
+    ids = sorted((one for pair in pairing.changed if (one := pair.task_id)), key=lambda one: (len(one), one))
+    names = ", ".join(map(_shown, ids[:_MOST_NAMED])) + (", ..." if len(ids) > _MOST_NAMED else "")
+    return count(len(pairing.changed), "task") + (f" ({names})" if ids else "")
 
 
 def _settings(own: Mapping[str, Any], other: Mapping[str, Any]) -> str:

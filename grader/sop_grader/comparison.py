@@ -1,0 +1,84 @@
+"""A comparison of two runs. Its field names are the keys of `compare --format json`."""
+
+from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.movement import SIGNIFICANT, Movement
+from sop_grader.models import Gate, Metric
+from sop_mcp.records import Record
+
+
+class Side(Record):
+    run: str
+    label: str
+    active_at: float
+    partial: bool
+    lost: int
+
+
+class Flip(Record):
+    """A task that did better or worse. The episodes, where known, show the change."""
+
+    sop: str
+    task_id: str | None
+    hash: str
+    base_tsr: float
+    new_tsr: float
+    base_episode: str | None
+    new_episode: str | None
+
+
+class ChangedTask(Record):
+    """A task of both runs whose content differs between them."""
+
+    sop: str
+    task_id: str | None
+
+
+class Change(Record):
+    """Over the tasks on which both runs have an attempt that has ended; None when there are none."""
+
+    tasks: int
+    broke: int
+    fixed: int
+    base_tsr: float | None = None
+    new_tsr: float | None = None
+    difference: float | None = None
+    interval: Interval | None = None
+    test: str | None = None
+    """Either "mcnemar_mid_p" or "sign_flip"."""
+    p_value: float | None = None
+    p_holm: float | None = None
+    """Corrected for the number of SOPs; for one SOP's row only."""
+    compliant_tsr: Movement | None = None
+    harm_rate: Movement | None = None
+
+    @property
+    def dropped(self) -> bool:
+        """Whether one SOP's drop is significant after correction."""
+        return (self.difference or 0) < 0 and self.p_holm is not None and self.p_holm < SIGNIFICANT
+
+
+class Comparison(Record):
+    """How a new run differs from a base run."""
+
+    base: Side
+    new: Side
+    partial: bool
+    """Whether a task that both runs planned has an attempt that is open or was not made."""
+    only_base: int
+    """How many tasks the new run did not plan."""
+    only_new: int
+    overall: Change
+    bounds: Interval
+    """The interval, widened to take in the worst and the best that such attempts could bring."""
+    sops: dict[str, Change]
+    broke: list[Flip]
+    fixed: list[Flip]
+    differences: list[str]
+    """What else differs between the runs."""
+    notes: list[str]
+    gate: Gate | None = None
+    tasks_to_settle: int | None = None
+    changed: tuple[ChangedTask, ...] = ()
+    """These are left out of every figure."""
+    metric: Metric = Metric.TSR
+    """What `bounds` and the gate are of."""

@@ -1,0 +1,159 @@
+"""Episodes as other tools take them: ATIF trajectories, and conversations in Chat Completions form.
+
+Both are made from the server's record, so they need nothing of an agent but its calls.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sop_bundles.submit_tool import submit_tool
+from sop_grader.episode.verdict import Mark, Result
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.records import SUBMIT_TOOL, Episode, Event, Outcome, Plan
+
+_ATIF = "ATIF-v1.7"
+
+
+class _Turn(NamedTuple):
+    events: list[Event]
+    text: str = ""
+    reasoning: str | None = None
+
+
+def chat(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
+    messages: list[dict[str, Any]] = [
+        {"role": "system", "content": _instructions(plan)},
+        {"role": "user", "content": dumps(episode.input)},
+    ]
+    for turn in _turns(episode):
+        calls = [
+            {
+                "id": _call_id(event),
+                "type": "function",
+                "function": {"name": event.tool, "arguments": dumps(event.arguments)},
+            }
+            for event in turn.events
+        ]
+        messages.append({"role": "assistant", "content": turn.text, "tool_calls": calls})
+        messages += [{"role": "tool", "tool_call_id": _call_id(e), "content": _reply(e)} for e in turn.events]
+    # Trainers want a conversation to end on the assistant's turn, and the receipt teaches nothing.
+    if episode.decision is not None and messages[-2]["role"] == "assistant":
+        messages.pop()
+    return {"messages": messages, "tools": _tools(plan), "reward": _reward(mark)}
+
+
+def atif(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
+    """Harbor's Agent Trajectory Interchange Format."""
+    started = _time(episode.started_at)
+    steps: list[dict[str, Any]] = [
+        {"timestamp": started, "source": "system", "message": _instructions(plan)},
+        {"timestamp": started, "source": "user", "message": dumps(episode.input)},
+    ]
+    for turn in _turns(episode):
+        calls = [
+            {"tool_call_id": _call_id(event), "function_name": event.tool, "arguments": event.arguments}
+            for event in turn.events
+        ]
+        results = [{"source_call_id": _call_id(event), "content": _reply(event)} for event in turn.events]
+        steps.append(
+            _known(
+                timestamp=_time(turn.events[0].at),
+                source="agent",
+                message=turn.text,
+                reasoning_content=turn.reasoning,
+                tool_calls=calls,
+                observation={"results": results},
+            )
+        )
+    pictures = {*plan.procedure.pictures, *episode.pictures, *(p for e in episode.calls for p in e.pictures)}
+    return {
+        "schema_version": _ATIF,
+        "session_id": episode.id,
+        "agent": _known(
+            name=plan.label or "unknown",
+            version="unknown",
+            model_name=episode.agent.model if episode.agent else None,
+            tool_definitions=_tools(plan),
+        ),
+        "steps": [{"step_id": number, **step} for number, step in enumerate(steps, 1)],
+        "final_metrics": _known(
+            total_prompt_tokens=mark.input_tokens,
+            total_completion_tokens=mark.output_tokens,
+            total_cost_usd=mark.cost_usd,
+            total_steps=len(steps),
+        ),
+        "extra": {
+            **episode.model_dump(include={"run", "sop", "task_id", "trial"}),
+            "result": mark.result,
+            "reward": _reward(mark),
+            "cause": mark.cause,
+            "pictures": [one.model_dump() for one in sorted(pictures, key=lambda one: one.name)],
+        },
+    }
+
+
+def _turns(episode: Episode) -> Iterator[_Turn]:
+    """The model's own turns, for as long as they are known and match the record; then a call a turn."""
+    events = [event for event in (*episode.calls, *episode.submissions) if event.outcome is not Outcome.LATE]
+    events.sort(key=lambda event: event.seq)
+    done = 0
+    for message in episode.agent.messages if episode.agent else ():
+        calls = message.get("tool_calls")
+        if message.get("role") != "assistant" or not calls or not isinstance(calls, list):
+            continue
+        made = events[done : done + len(calls)]
+        names = [call.get("name") if isinstance(call, dict) else None for call in calls]
+        if names != [event.tool for event in made]:
+            break
+        yield _Turn(made, _text(message.get("content")) or "", _text(message.get("reasoning")))
+        done += len(made)
+    yield from (_Turn([event]) for event in events[done:])
+
+
+def _instructions(plan: Plan) -> str:
+    task = (
+        f"Follow the {plan.sop} procedure on the case that you are given, using the tools, "
+        f"and finish with {SUBMIT_TOOL}."
+    )
+    return task if plan.options.withhold_sop else f"{task}\n\n{plan.procedure.text}"
+
+
+def _tools(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.input_schema},
+        }
+        for tool in (*plan.procedure.tools, submit_tool(plan.procedure))
+    ]
+
+
+def _reply(event: Event) -> str:
+    if event.returned:
+        return dumps({"submitted": True} if event.tool == SUBMIT_TOOL else event.result)
+    flag = {Outcome.FAULT: {"retryable": True}, Outcome.UNCERTAIN: {"uncertain": True}}.get(event.outcome, {})
+    return dumps({"error": event.error, **flag})
+
+
+def _reward(mark: Mark) -> float | None:
+    return None if mark.result in (Result.OPEN, Result.LOST) else float(mark.correct)
+
+
+def _call_id(event: Event) -> str:
+    return f"call{event.seq:05}"  # nine letters and digits, which Mistral's chat templates insist on
+
+
+def _time(seconds: float) -> str | None:
+    try:
+        return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def _known(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

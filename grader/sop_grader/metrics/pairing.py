@@ -1,0 +1,91 @@
+"""Finds the same task in two runs of one SOP: by its own id where it has one, and by its content."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sop_grader.metrics.outcomes import Place, SopOutcomes, TaskOutcome
+
+_Mark = Callable[[Place, TaskOutcome], Hashable]
+
+
+class Pair(NamedTuple):
+    hash: str
+    base: TaskOutcome
+    new: TaskOutcome
+
+    @property
+    def task_id(self) -> str | None:
+        return self.base.task_id if self.new.task_id is None else self.new.task_id
+
+
+@dataclass
+class Pairing:
+    """One SOP in both runs."""
+
+    base: SopOutcomes
+    new: SopOutcomes
+    same: list[Pair] = field(default_factory=list)
+    changed: list[Pair] = field(default_factory=list)
+    """One task, which an agent would not find the same in both runs."""
+
+    @property
+    def trials(self) -> tuple[int, int]:
+        return self.base.setup.options.trials, self.new.setup.options.trials
+
+    @property
+    def unpaired(self) -> int:
+        return len(self.base.tasks) + len(self.new.tasks) - 2 * (len(self.same) + len(self.changed))
+
+    @property
+    def files_differ(self) -> bool:
+        hashes = self.base.setup.files_hash, self.new.setup.files_hash
+        return None not in hashes and hashes[0] != hashes[1]
+
+
+def _whole(place: Place, _: TaskOutcome) -> Hashable:
+    return place[0]
+
+
+def _visible(_: Place, task: TaskOutcome) -> Hashable:
+    return task.visible
+
+
+def _own_id(_: Place, task: TaskOutcome) -> Hashable:
+    return task.id_hash
+
+
+def _with_id(content: _Mark) -> _Mark:
+    return lambda place, task: task.id_hash and (seen := content(place, task)) and (task.id_hash, seen)
+
+
+# A run of format 1 has only the whole hash, which is the visible one for as long as no column is hidden.
+_SAME = (
+    (_with_id(_whole), _with_id(_whole)),
+    (_with_id(_visible), _with_id(_visible)),
+    (_whole, _whole),
+    (_visible, _visible),
+    (_whole, _visible),
+    (_visible, _whole),
+)
+
+
+def pair_tasks(base: SopOutcomes, new: SopOutcomes) -> Pairing:
+    """Each task is paired at most once, by the strongest evidence. A row's number is none."""
+    left, right = dict(sorted(base.tasks.items())), dict(sorted(new.tasks.items()))
+
+    def take(of_base: _Mark, of_new: _Mark) -> list[Pair]:
+        waiting: defaultdict[Hashable, deque[Place]] = defaultdict(deque)
+        for place, task in right.items():
+            waiting[of_new(place, task)].append(place)
+        waiting.pop(None, None)
+        pairs = []
+        for place, task in list(left.items()):
+            if places := waiting.get(of_base(place, task)):
+                other = places.popleft()
+                pairs.append(Pair(other[0], left.pop(place), right.pop(other)))
+        return pairs
+
+    same = [pair for marks in _SAME for pair in take(*marks)]
+    return Pairing(base, new, same, take(_own_id, _own_id))
