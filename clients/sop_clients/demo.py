@@ -10,10 +10,9 @@ from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.scripted import ScriptedAgent, reference_program
 from sop_clients.runner.resume import Entry
-from sop_clients.runner.run import DEFAULT_TIMEOUT, RunOptions, run_entries
+from sop_clients.runner.run import RunOptions, run_entries
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store
-from sop_servers.limits import Limits
 
 SOP = "hazmat_classification"
 TASKS = 30
@@ -40,7 +39,7 @@ def _cutting_corners(bundle: Bundle) -> Reference:
 def run_demo(store: Store) -> tuple[str, str]:
     """Record two fresh runs, and return their names: the careful agent's, then the corner-cutter's."""
     careful, hasty = (
-        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent, DEFAULT_TIMEOUT, Limits.max_calls)
+        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent)
         for agent in (
             ScriptedAgent("careful", reference_program),
             ScriptedAgent("corner-cutter", _cutting_corners),

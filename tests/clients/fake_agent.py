@@ -54,6 +54,24 @@ def start_child():
     signal.signal(signal.SIGTERM, before)
 
 
+def outage(seconds):
+    """Exit with 75 for this long after the first agent began."""
+    first = MARKS / "first"
+    if not first.exists():
+        first.touch()
+    if time.time() - first.stat().st_mtime < float(seconds):
+        sys.exit(75)
+
+
+def print_answer():
+    """As an agent that has never heard of start_task or submit_decision."""
+    task = json.loads(Path(os.environ["SOP_MCP_TASK"]).read_text())
+    amount = int(call("get_order", order_id=task["input"]["order_id"])["amount"])
+    print("Looked up", json.dumps({"amount": amount}))
+    print(json.dumps({"verdict": "approve" if amount < 100 else "deny", "rationale": "By amount."}, indent=1))
+    print('{"verdict": "only a log line"}', file=sys.stderr)
+
+
 def submit_when_ended():
     signal.signal(signal.SIGTERM, lambda *_: (call("submit_decision", verdict="approve"), os._exit(0)))
 
@@ -68,6 +86,9 @@ def report():
 
 STEPS = {
     "solve": solve,
+    "outage": outage,
+    "print": print_answer,
+    "say": print,
     "gate": wait_at_gate,
     "child": start_child,
     "late": submit_when_ended,

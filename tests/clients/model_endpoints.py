@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.clients.model_streams import as_stream
+
 KEY = "dummy-key-0123456789"
 MODELS = {
     "openai": "openai:scripted",
@@ -87,6 +89,10 @@ class Request:
 
     @property
     def _messages(self):
+        if self.wire == "responses":  # its items have a role only where they are messages
+            return [
+                {"role": "tool" if "output" in item else "assistant"} | item for item in self.body["input"]
+            ]
         return self.body.get("messages") or self.body["contents"]
 
     @property
@@ -97,7 +103,9 @@ class Request:
     @property
     def texts(self):
         """The text of each prompt and tool result, in order; without the model's own."""
-        system = self.body.get("system") or self.body.get("systemInstruction")
+        system = (
+            self.body.get("system") or self.body.get("systemInstruction") or self.body.get("instructions")
+        )
         return list(_texts([system, *(m for m in self._messages if m["role"] not in ("assistant", "model"))]))
 
     @property
@@ -105,7 +113,10 @@ class Request:
         listed = self.body.get("tools") or self.body.get("toolConfig", {}).get("tools", [])
         if self.wire == "google":
             listed = [tool for group in listed for tool in group["functionDeclarations"]]
-        return [(tool.get("function") or tool.get("toolSpec") or tool)["name"] for tool in listed]
+        return [
+            (tool.get("function") or tool.get("toolSpec") or tool).get("name") or tool["type"]
+            for tool in listed
+        ]
 
     @property
     def settings(self):
@@ -128,7 +139,7 @@ def _texts(node):
     elif isinstance(node, dict):
         if "functionResponse" in node:
             yield from _texts(list(node["functionResponse"]["response"].values()))
-        for key in ("content", "text", "parts", "toolResult"):
+        for key in ("content", "text", "parts", "toolResult", "output"):
             yield from _texts(node.get(key))
 
 
@@ -164,6 +175,28 @@ def _openai(reply, calls):
         "created": 1,
         "model": "scripted",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS},
+    }
+
+
+def _responses(reply, calls):
+    text = {"type": "output_text", "text": reply.text, "annotations": []}
+    message = {"type": "message", "id": "msg", "role": "assistant", "status": "completed", "content": [text]}
+    output = [message] if reply.text else []
+    for id_, name, given in calls:
+        if isinstance(given, str):  # a tool that takes free text
+            call = {"type": "custom_tool_call", "input": given}
+        else:
+            call = {"type": "function_call", "arguments": json.dumps(given)}
+        output.append(call | {"id": f"fc_{id_}", "call_id": id_, "name": name, "status": "completed"})
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    return {
+        "id": "reply",
+        "object": "response",
+        "created_at": 1,
+        "model": "scripted",
+        "status": "completed",
+        "output": output,
         "usage": usage | {"total_tokens": INPUT_TOKENS + OUTPUT_TOKENS},
     }
 
@@ -215,7 +248,13 @@ def _google(reply, calls):
     }
 
 
-_REPLIES = {"openai": _openai, "anthropic": _anthropic, "bedrock": _bedrock, "google": _google}
+_REPLIES = {
+    "openai": _openai,
+    "responses": _responses,
+    "anthropic": _anthropic,
+    "bedrock": _bedrock,
+    "google": _google,
+}
 # By status: Anthropic's and OpenAI's type, Bedrock's exception, Google's status.
 _ERRORS = {
     400: ("invalid_request_error", "ValidationException", "INVALID_ARGUMENT"),
@@ -242,7 +281,7 @@ def _render(request, answer):
         "anthropic": {"type": "error", "error": {"type": kind, "message": answer.message}},
         "bedrock": {"message": answer.message},
         "google": {"error": {"code": answer.status, "message": answer.message, "status": status}},
-    }[request.wire]
+    }["openai" if request.wire == "responses" else request.wire]
     return answer.status, headers | {"x-amzn-ErrorType": exception}, json.dumps(body).encode()
 
 
@@ -252,9 +291,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(self.path.split("/")[1], body, {k.lower(): v for k, v in self.headers.items()})
+        wire = "responses" if self.path.endswith("/responses") else self.path.split("/")[1]
+        request = Request(wire, body, {k.lower(): v for k, v in self.headers.items()})
         self.server.requests.append(request)
-        status, headers, content = _render(request, self.server.script(request))
+        answer = self.server.script(request)
+        status, headers, content = _render(request, answer)
+        if isinstance(answer, Reply) and (body.get("stream") or "alt=sse" in self.path):
+            headers, content = {"Content-Type": "text/event-stream"}, as_stream(wire, json.loads(content))
         self.send_response(status)
         for name, value in {
             "Content-Type": "application/json",

@@ -56,6 +56,7 @@ def program(*steps):
 def run_one(sop, agent, tasks=1, **options):
     """Run in this process, and return the episodes."""
     spec = agent if isinstance(agent, AgentSpec) else AgentSpec(command=agent)
+    options.setdefault("backoff", 0)
     options.setdefault("plan", PlanOptions(max_tasks=tasks))
     with open_store() as store:
         [run] = run_agents(store, [str(sop)], [spec], RunOptions(**options))

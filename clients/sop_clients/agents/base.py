@@ -18,6 +18,7 @@ OUTAGE_STATUS = 75
 LONGEST_OUTPUT = 64_000
 
 _USAGE_KEYS = ("input_tokens", "output_tokens", "turns")
+_LONGEST_NAME = 200
 
 
 class AgentFailedError(Exception):
@@ -26,6 +27,10 @@ class AgentFailedError(Exception):
 
 class OutageError(Exception):
     """A fault of the infrastructure. The episode is `lost`, and its attempt is offered again."""
+
+
+class DeclaredOutageError(OutageError):
+    """An outage for which there is only the agent's word, so that a grade can tell it apart."""
 
 
 class AgentSetupError(SopError):
@@ -39,8 +44,12 @@ class Assignment:
     sop: str
     url: str = field(repr=False)
     """The episode's own MCP endpoint. It holds the secret handle."""
+    tools_url: str = field(repr=False)
+    """The same episode with only the SOP's own tools."""
     prompt: str
     seconds_left: float
+    turns: int = 0
+    """What a task of this size needs, where that may be more than an agent's usual limit."""
     report: AgentReport | None = None
     """The agent sets this, however it ends, with secrets already removed."""
 
@@ -67,9 +76,15 @@ class Agent(Protocol):
 
 
 def reported_usage(usage: object) -> dict[str, Any]:
-    """The counts in what an agent says of its own use of a model. Anything else in it is ignored."""
+    """The counts, cost and model in what an agent says of its own use of a model. All else is ignored."""
     given = usage if isinstance(usage, Mapping) else {}
-    return {key: given[key] for key in _USAGE_KEYS if type(given.get(key)) is int and 0 <= given[key] < 2**53}
+    kept = {key: given[key] for key in _USAGE_KEYS if type(given.get(key)) is int and 0 <= given[key] < 2**53}
+    cost: Any = given.get("cost_usd")
+    if type(cost) in (int, float) and 0 <= cost < 2**53:
+        kept["cost_usd"] = cost
+    if isinstance(model := given.get("model"), str) and model.isprintable():
+        kept["model"] = model[:_LONGEST_NAME]
+    return kept
 
 
 def proxy_exemption() -> dict[str, str]:

@@ -7,9 +7,10 @@ import re
 import shlex
 import shutil
 import signal
-import tempfile
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,32 +20,53 @@ from sop_clients.agents.base import (
     AgentFailedError,
     AgentSetupError,
     Assignment,
-    OutageError,
+    DeclaredOutageError,
     Work,
     proxy_exemption,
     reported_usage,
 )
-from sop_clients.agents.process_group import Output, run_program
+from sop_clients.agents.baselines.final_answer import UnclearAnswerError
+from sop_clients.agents.mcp_session import Session
+from sop_clients.agents.printed_answer import read_printed_answer
+from sop_clients.agents.process_group import Launcher, Output
 from sop_clients.redaction import Redactor, names_a_secret
 from sop_mcp._util.strict_json import content_hash, dumps
-from sop_mcp.records import AgentReport
+from sop_mcp.decision import DecisionField
+from sop_mcp.records import SUBMIT_TOOL, AgentReport, Procedure
 
 # They lead to the answers, or to other agents' episodes.
 _WITHHELD = ("SOP_MCP_DB", "SOP_MCP_BUNDLES", "SOP_MCP_GRADER_TOKEN", "SOP_MCP_TOKEN")
-_PLACEHOLDER = re.compile(r"\{(url|config|prompt)\}")
+_PLACEHOLDER = re.compile(r"\{(url|config|prompt|task)\}")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
+# A pair at the start of a network path, or a lone one that escapes no quote or space.
+_PATH_BACKSLASHES = re.compile(r"""(?<![^\s"'=])\\\\(?=\w)|(?<!\\)\\(?![\\"' ])""")
 _LONGEST_USAGE = 65_536
+_LONGEST_ANSWER = 1024 * 1024
 _SHUTDOWN_SECONDS = 0.5
 
 
+def agent_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _WITHHELD} | proxy_exemption()
+
+
+def split_command(command: str, *, windows: bool = sys.platform == "win32") -> list[str]:
+    """As a POSIX shell would, but on Windows a path keeps its backslashes."""
+    if not windows:
+        return shlex.split(command)
+    hidden = _PATH_BACKSLASHES.sub(lambda match: "\0" * len(match[0]), command)
+    return [word.replace("\0", "\\") for word in shlex.split(hidden)]
+
+
 class CommandAgent:
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, *, prints_answer: bool = False) -> None:
+        """With `prints_answer`, the runner starts the task and submits for the program."""
         try:
-            self._arguments = shlex.split(command)
+            self._arguments = split_command(command)
         except ValueError as error:
             raise AgentSetupError(f"Cannot read --agent-cmd: {error}. Quote it as for a shell.") from error
         if not self._arguments:
             raise AgentSetupError("--agent-cmd is empty. Give a command, such as 'python agent.py {url}'.")
+        self._prints_answer = prints_answer
         self._words = _words(self._arguments)
         self._redact = Redactor(_secrets_in(self._words))
 
@@ -59,13 +81,15 @@ class CommandAgent:
     @property
     def identity(self) -> dict[str, Any]:
         # Without its secrets, so that a run can go on with a new key.
-        return {"command": content_hash([self._redact(word) for word in self._words])}
+        command = content_hash([self._redact(word) for word in self._words])
+        return {"command": command} | ({"answer": "stdout"} if self._prints_answer else {})
 
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
         if shutil.which(self._arguments[0]) is None:
             raise self._unstartable("there is no such program, or it is not executable")
-        yield self._work
+        with Launcher() as launcher:
+            yield partial(self._work, launcher, {bundle.name: bundle.procedure for bundle in bundles})
 
     def _unstartable(self, why: str) -> AgentSetupError:
         program = self._arguments[0]
@@ -75,32 +99,84 @@ class CommandAgent:
             "so begin with a program on PATH or with a path."
         )
 
-    async def _work(self, assignment: Assignment) -> None:
-        output = Output()
-        with tempfile.TemporaryDirectory(prefix="sop-mcp-", ignore_cleanup_errors=True) as folder:
-            config, usage = Path(folder, "mcp.json"), Path(folder, "usage.json")
-            entry = {"type": "http", "url": assignment.url}
-            config.write_text(dumps({"mcpServers": {"sop": entry}}), encoding="utf-8")
-            given = {"url": assignment.url, "config": str(config), "prompt": assignment.prompt}
-            arguments = [_PLACEHOLDER.sub(lambda match: given[match[1]], word) for word in self._arguments]
-            environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
-            environment |= {f"SOP_MCP_{name.upper()}": value for name, value in given.items()}
-            environment |= {"SOP_MCP_USAGE": str(usage), **proxy_exemption()}
-            try:
-                status = await run_program(arguments, environment, output)
-            except OSError as error:
-                raise self._unstartable(error.strerror or type(error).__name__) from error
-            finally:
-                assignment.report = AgentReport(output=output.text(self._redact), **_read_usage(usage))
+    async def _work(
+        self, launcher: Launcher, procedures: dict[str, Procedure], assignment: Assignment
+    ) -> None:
+        with launcher.folder() as name:
+            folder = Path(name)
+            if not self._prints_answer:
+                given = {"url": assignment.url, "prompt": assignment.prompt}
+                await self._run(launcher, folder, assignment, given)
+                return
+            fields = procedures[assignment.sop].fields
+            task = await Session(assignment.url).run(partial(_write_task, folder))
+            given = {"url": assignment.tools_url, "prompt": _prompt(task, fields), "task": str(task)}
+            printed = await self._run(launcher, folder, assignment, given)
+        await Session(assignment.url).run(partial(_submit, printed, fields))
+
+    async def _run(
+        self, launcher: Launcher, folder: Path, assignment: Assignment, given: dict[str, str]
+    ) -> str:
+        """Run the program to a good end, and return the end of its stdout if the answer is there."""
+        config, usage = folder / "mcp.json", folder / "usage.json"
+        config.write_text(dumps({"mcpServers": {"sop": {"type": "http", "url": given["url"]}}}), "utf-8")
+        given = given | {"config": str(config)}
+        arguments = [_PLACEHOLDER.sub(lambda m: given.get(m[1], m[0]), word) for word in self._arguments]
+        environment = agent_environment() | {f"SOP_MCP_{name.upper()}": given[name] for name in given}
+        environment["SOP_MCP_USAGE"] = str(usage)
+        output, printed = Output(), bytearray()
+
+        def read_stdout(data: bytes) -> None:
+            output.add(data)
+            printed.extend(data)
+            del printed[:-_LONGEST_ANSWER]
+
+        readers = (read_stdout, output.add) if self._prints_answer else (output.add, None)
+        try:
+            status = await launcher.run(arguments, environment, *readers)
+        except OSError as error:
+            raise self._unstartable(error.strerror or type(error).__name__) from error
+        finally:
+            assignment.report = AgentReport(output=output.text(self._redact), **_read_usage(usage))
         if status == OUTAGE_STATUS:
-            raise OutageError(f"the command reported an outage (exit status {OUTAGE_STATUS})")
-        if status == -signal.SIGTERM:
-            # A shutdown signals every process. If the runner's signal is on its way, this is no failure.
-            await asyncio.sleep(_SHUTDOWN_SECONDS)
-        if status < 0:
-            raise AgentFailedError(f"the command was ended by signal {-status}")
-        if status:
-            raise AgentFailedError(f"the command exited with status {status}")
+            raise DeclaredOutageError(f"the command reported an outage (exit status {OUTAGE_STATUS})")
+        await check_exit(status, "the command")
+        return printed.decode("utf-8", "replace")
+
+
+async def check_exit(status: int, program: str) -> None:
+    if status == -signal.SIGTERM:
+        # A shutdown signals every process. If the runner's signal is on its way, this is no failure.
+        await asyncio.sleep(_SHUTDOWN_SECONDS)
+    if status < 0:
+        raise AgentFailedError(f"{program} was ended by signal {-status}")
+    if status:
+        raise AgentFailedError(f"{program} exited with status {status}")
+
+
+def _write_task(folder: Path, session: Session) -> Path:
+    """Start the task, and save its JSON with its pictures beside it, under the names that it gives them."""
+    started = session.start()
+    for image in started.images:
+        (folder / image.name).write_bytes(image.data)
+    path = folder / "task.json"
+    path.write_text(json.dumps(started.value), "ascii")  # so that it reads the same in any locale
+    return path
+
+
+def _prompt(task: Path, fields: Sequence[DecisionField]) -> str:
+    keys = ", ".join(field.name for field in fields)
+    ending = f" End with your decision as one JSON object with the keys {keys}." if fields else ""
+    return f"Carry out the procedure for the case in {task}, using the tools.{ending}"
+
+
+def _submit(printed: str, fields: Sequence[DecisionField], session: Session) -> None:
+    try:
+        answers = read_printed_answer(printed, fields) if fields else {}
+    except UnclearAnswerError as error:
+        raise AgentFailedError(f"the command printed no clear decision. {error}") from error
+    if (result := session.insist(SUBMIT_TOOL, answers)).is_error:
+        raise AgentFailedError(f"the printed decision was refused: {result.value['error']}")
 
 
 def _words(arguments: Sequence[str]) -> list[str]:

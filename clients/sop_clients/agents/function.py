@@ -19,7 +19,7 @@ from sop_clients.agents.base import (
     AgentFailedError,
     AgentSetupError,
     Assignment,
-    OutageError,
+    DeclaredOutageError,
     Work,
     proxy_exemption,
     reported_usage,
@@ -79,7 +79,7 @@ def _verdict(error: BaseException) -> Exception:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, SystemExit) and error.code == OUTAGE_STATUS:
-        return OutageError("the function reported an outage")
+        return DeclaredOutageError("the function reported an outage")
     return AgentFailedError(f"the function raised {type(error).__name__}: {error}")
 
 

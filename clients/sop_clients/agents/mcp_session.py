@@ -1,25 +1,47 @@
-"""An ordinary MCP client on one episode's endpoint, for the agents that come with the product."""
+"""A small MCP client on one episode's endpoint, for the agents that come with the product.
 
-import asyncio
+It speaks the stateless revision of Streamable HTTP to our own server, which always replies with JSON.
+The SDK's general client costs more CPU for a call than the server does.
+"""
+
+import base64
 import json
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from http.client import HTTPConnection, HTTPException
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
-import httpx2
 import mcp_types as types
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
 from mcp_types.version import LATEST_MODERN_VERSION
 
+from sop_bundles.documents.pictures import describe
 from sop_clients.agents.base import OutageError
+from sop_clients.agents.threads import in_thread
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import START_TOOL
 
+T = TypeVar("T")
+
 _RETRIES_AT_ONCE = 5
 _RETRY_SECONDS = 0.25
+_TOO_LARGE = 413
+_META = {types.PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION, types.CLIENT_CAPABILITIES_META_KEY: {}}
+_HEADERS = {
+    "Content-Type": "application/json",
+    "Accept": "application/json, text/event-stream",
+    "MCP-Protocol-Version": LATEST_MODERN_VERSION,
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    """What the JSON calls it."""
+    media_type: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -27,6 +49,7 @@ class Result:
     text: str
     """JSON, as the server sent it."""
     is_error: bool
+    images: tuple[Image, ...] = ()
 
     @classmethod
     def error(cls, message: str) -> "Result":
@@ -37,59 +60,97 @@ class Result:
         return json.loads(self.text)
 
 
+def _image(data: bytes) -> Image:
+    picture = describe(data)  # a picture's name is made from its bytes
+    return Image(picture.name, picture.media_type, data)
+
+
+class _RefusedError(Exception):
+    """A protocol error that the caller caused, such as an unknown tool."""
+
+
 class Session:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    """It blocks, and is for one thread at a time. A failure of the connection or server is an OutageError."""
 
-    async def tools(self) -> list[types.Tool]:
-        return (await self._client.list_tools()).tools
+    def __init__(self, url: str) -> None:
+        address = urlsplit(url)
+        self._connection = HTTPConnection(address.netloc)
+        self._path = address.path
+        self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
+        self._abandoned = False
 
-    async def call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
-        """A protocol error that the caller caused, such as an unknown tool, is an error result too."""
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._connection.close()
+
+    async def run(self, action: Callable[[Self], T]) -> T:
+        """Do blocking work with the session from an event loop. Cancelling refuses its further calls."""
+
+        def act() -> T:
+            with self:
+                return action(self)
+
         try:
-            result = await self._client.call_tool(tool, dict(arguments))
-        except MCPError as error:
-            if isinstance(error, ConnectionClosedError) or error.code == types.INTERNAL_ERROR:
-                raise
-            return Result.error(error.message)
-        text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
-        return Result(text, result.is_error)
+            return await in_thread(act)
+        except BaseException:
+            self._abandoned = True
+            raise
 
-    async def insist(self, tool: str, arguments: Mapping[str, Any]) -> Result:
+    def tools(self) -> list[types.Tool]:
+        tools = types.ListToolsResult.model_validate(self._request("tools/list", {}, {})).tools
+        self._header_maps = {tool.name: x_mcp_header_map(tool.input_schema) for tool in tools}
+        return tools
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
+        """A protocol error that the caller caused is an error result too."""
+        headers = mcp_param_headers(self._header_maps.get(tool, {}), arguments)
+        headers["Mcp-Name"] = encode_header_value(tool)
+        try:
+            result = self._request("tools/call", {"name": tool, "arguments": dict(arguments)}, headers)
+        except _RefusedError as refusal:
+            return Result.error(str(refusal))
+        first, *others = result["content"]
+        images = tuple(
+            _image(base64.b64decode(block["data"])) for block in others if block["type"] == "image"
+        )
+        return Result(first["text"], result.get("isError", False), images)
+
+    def insist(self, tool: str, arguments: Mapping[str, Any]) -> Result:
         """Like `call`, but repeat it while the error is marked retryable. The episode's time bounds this."""
         tries = 0
-        while (result := await self.call(tool, arguments)).is_error and result.value.get("retryable"):
+        while (result := self.call(tool, arguments)).is_error and result.value.get("retryable"):
             tries += 1
             if tries > _RETRIES_AT_ONCE:  # an injected fault clears at once; the store takes longer
-                await asyncio.sleep(_RETRY_SECONDS)
+                time.sleep(_RETRY_SECONDS)
         return result
 
-    async def start(self) -> dict[str, Any]:
-        """The task, with `sop` and `input`."""
-        task: dict[str, Any] = (await self.insist(START_TOOL, {})).value
-        if "input" not in task:
+    def start(self) -> Result:
+        """What `start_task` gives."""
+        result = self.insist(START_TOOL, {})
+        if "input" not in (task := result.value):
             raise OutageError(f"the server gave no task: {task.get('error') or task.get('message')}")
-        return task
+        return result
 
-
-def loopback_client() -> httpx2.AsyncClient:
-    """One for all of an agent's episodes. It uses no proxy, and loads no certificates for plain HTTP."""
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
-    return httpx2.AsyncClient(timeout=None, limits=limits, trust_env=False, verify=False)
-
-
-@asynccontextmanager
-async def open_session(http: httpx2.AsyncClient, url: str) -> AsyncIterator[Session]:
-    """A failure of the connection or of the server itself comes out as OutageError."""
-    transport = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
-    client = Client(transport, mode=LATEST_MODERN_VERSION, validate_tool_results=False, cache=None)
-    try:
-        async with client:
-            yield Session(client)
-    except Exception as error:
-        cause = error
-        while isinstance(cause, ExceptionGroup):  # the client's task groups wrap what passes through them
-            cause = cause.exceptions[0]
-        if isinstance(cause, MCPError | httpx2.HTTPError):
-            raise OutageError(f"the MCP server failed: {cause}") from error
-        raise cause from cause.__cause__
+    def _request(self, method: str, params: dict[str, Any], headers: dict[str, str]) -> Any:
+        if self._abandoned:
+            raise OutageError("the episode has ended")
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}})
+        try:
+            self._connection.request(
+                "POST", self._path, body.encode(), _HEADERS | headers | {"Mcp-Method": method}
+            )
+            response = self._connection.getresponse()
+            content = response.read()
+            if response.status == _TOO_LARGE:
+                raise _RefusedError("The arguments are too long.")
+            reply = json.loads(content)
+        except (OSError, HTTPException, ValueError) as error:
+            raise OutageError(f"the MCP server failed: {error}") from error
+        match reply:
+            case {"result": result}:
+                return result
+            case {"error": {"code": code, "message": message}} if code != types.INTERNAL_ERROR:
+                raise _RefusedError(message)
+        raise OutageError(f"the MCP server failed: {reply.get('error')}")

@@ -1,15 +1,21 @@
-"""Runs a program in a process group of its own, keeps the ends of its output, and leaves nothing behind."""
+"""Runs programs in process groups of their own, keeps the ends of their output, and leaves nothing behind."""
 
 import asyncio
 import os
-import signal
+import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from typing import Self
 
+from sop_clients.agents import cleaner
 from sop_clients.agents.base import LONGEST_OUTPUT
 from sop_clients.redaction import Redactor
+
+Reader = Callable[[bytes], None]
 
 _GRACE_SECONDS = 2.0
 _MARGIN = 8192  # longer than any key
@@ -43,57 +49,101 @@ class Output:
 class _Watcher(asyncio.SubprocessProtocol):
     """Tells the exit from the end of output, which a program's children can put off for ever."""
 
-    def __init__(self, output: Output) -> None:
-        self._output = output
+    def __init__(self, readers: Mapping[int, Reader]) -> None:
+        self._readers = dict(readers)
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes | bytearray) -> None:
-        self._output.add(bytes(data))
+        self._readers[fd](bytes(data))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.drained.set()
+        self._readers.pop(fd, None)
+        if not self._readers:
+            self.drained.set()
 
     def process_exited(self) -> None:
         self.exited.set()
 
 
-async def run_program(arguments: Sequence[str], environment: Mapping[str, str], output: Output) -> int:
-    """The exit status, negative for a signal; OSError if it cannot start. Cancelling ends the group."""
-    transport, watcher = await asyncio.get_running_loop().subprocess_exec(
-        lambda: _Watcher(output),
-        *arguments,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
-    try:
+class Launcher:
+    """Starts an agent's programs and gives them folders. None outlives the runner, even after `kill -9`."""
+
+    def __enter__(self) -> Self:
+        self._root = tempfile.mkdtemp(prefix="sop-mcp-")
+        self._cleaner = subprocess.Popen(
+            [sys.executable, "-I", "-S", cleaner.__file__, self._root],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._tell("")  # its input may also be open in a process that an agent function forked
+        self._cleaner.communicate()
+        shutil.rmtree(self._root, ignore_errors=True)
+
+    def _tell(self, line: str) -> None:
+        with suppress(OSError, ValueError):  # without the cleaner, an orderly end still cleans up
+            if self._cleaner.stdin:
+                self._cleaner.stdin.write(f"{line}\n".encode())
+
+    def folder(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="", dir=self._root, ignore_cleanup_errors=True)
+
+    async def run(
+        self,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        stdout: Reader,
+        stderr: Reader | None = None,
+        *,
+        stdin: Path | None = None,
+        cwd: Path | None = None,
+    ) -> int:
+        """The exit status, negative for a signal; OSError if it cannot start. Cancelling ends the group.
+
+        Without a reader of its own, stderr is merged into stdout.
+        """
+        program, *rest = arguments
+        if sys.platform == "win32":  # which by itself finds no .cmd file, such as those that npm installs
+            program = shutil.which(program) or program
+        with open(stdin or os.devnull, "rb") as given:  # noqa: PTH123
+            transport, watcher = await asyncio.get_running_loop().subprocess_exec(
+                lambda: _Watcher({1: stdout, 2: stderr} if stderr else {1: stdout}),
+                program,
+                *rest,
+                env=environment,
+                cwd=cwd,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+                start_new_session=True,
+            )
+        pid = transport.get_pid()
+        self._tell(f"+{pid}")
         try:
-            await watcher.exited.wait()
-        except asyncio.CancelledError:
-            _end_group(transport, gently=True)
-            await _briefly(watcher.exited)
-            raise
+            try:
+                await watcher.exited.wait()
+            except asyncio.CancelledError:
+                cleaner.end_group(pid, gently=True)
+                await _briefly(watcher.exited)
+                raise
+            finally:
+                if sys.platform != "win32":  # there, children can be found only while their parent lives
+                    cleaner.end_group(pid)
+                self._tell(f"-{pid}")
+                await _briefly(watcher.exited)
+                await _briefly(watcher.drained)
+            return transport.get_returncode() or 0
         finally:
-            _end_group(transport, gently=False)
-            await _briefly(watcher.exited)
-            await _briefly(watcher.drained)
-        return transport.get_returncode() or 0
-    finally:
-        transport.close()
+            transport.close()
 
 
 async def _briefly(event: asyncio.Event) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_GRACE_SECONDS):
             await event.wait()
-
-
-def _end_group(transport: asyncio.SubprocessTransport, *, gently: bool) -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
-        if sys.platform == "win32":
-            transport.kill()
-        else:
-            os.killpg(transport.get_pid(), signal.SIGTERM if gently else signal.SIGKILL)

@@ -1,28 +1,23 @@
 """Agents that are programs, not models: the ceiling and the floor of a score."""
 
-import asyncio
-import sys
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import anyio
-import anyio.to_thread
-
-from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError
+from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError, UncertainWriteError
 from sop_bundles.planning import make_plan
+from sop_bundles.reference import SECONDS_BETWEEN_CALLS
+from sop_bundles.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.json_values import to_json
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, Work
-from sop_clients.agents.mcp_session import Session, loopback_client, open_session
-from sop_mcp.decision import Decision, same_decision
+from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
+from sop_clients.agents.mcp_session import Result, Session
+from sop_mcp.decision import Decision, constant_answer
 from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL
 
 SCRIPTED = "(scripted)"
-
-_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -41,57 +36,63 @@ class ScriptedAgent:
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
         programs = {bundle.name: self.program_for(bundle) for bundle in bundles}
-        threads = anyio.CapacityLimiter(sys.maxsize)  # the runner limits how many episodes run at once
 
         async def work(assignment: Assignment) -> None:
-            async with open_session(http, assignment.url) as session:
-                task = await session.start()
-                answers = await _follow(programs[assignment.sop], task["input"], session, threads)
-                result = await session.insist(SUBMIT_TOOL, answers)
-            if result.is_error:
-                raise AgentFailedError(f"the script's decision was refused: {result.value['error']}")
+            await Session(assignment.url).run(partial(_follow, programs[assignment.sop]))
 
-        async with loopback_client() as http:
-            yield work
+        yield work
 
 
 class _ConnectionLost(BaseException):
     """Passes through a program that catches every Exception."""
 
 
-async def _follow(
-    program: Reference, task_input: Mapping[str, Any], session: Session, threads: anyio.CapacityLimiter
-) -> dict[str, Any]:
-    """Run a blocking program in a thread, with its calls going through the session."""
-    loop = asyncio.get_running_loop()
-    over = False
+@dataclass
+class _Caller:
+    """The `call` that a program is given."""
 
-    def call(tool: str, /, **arguments: Any) -> Any:
+    session: Session
+    limit: TimeLimit
+    pictures: dict[str, bytes] = field(default_factory=dict)
+
+    def __call__(self, tool: str, /, **arguments: Any) -> Any:
         sent = to_json(arguments)
-        if over:
-            raise _ConnectionLost
         try:
-            result = asyncio.run_coroutine_threadsafe(session.insist(tool, sent), loop).result()
-        except Exception as error:
-            raise _ConnectionLost from error
+            with self.limit.paused():
+                return self.read(self.session.insist(tool, sent))
+        except OutageError as error:
+            raise _ConnectionLost(error) from error
+
+    def read(self, result: Result) -> Any:
+        value = result.value
         if result.is_error:
-            raise ToolError(result.value["error"])
-        return result.value
+            raise (UncertainWriteError if value.get("uncertain") else ToolError)(value["error"])
+        self.pictures |= {image.name: image.data for image in result.images}
+        return value
 
-    def solve() -> dict[str, Any]:
-        try:
-            return dict(to_json(program(task_input, call)))
-        except _ConnectionLost as lost:
-            raise lost.__cause__ or AgentFailedError("the episode has ended") from None
-        except BundleError as error:  # a user's program, with the place of its fault
-            raise AgentFailedError(f"the script failed: {error}") from error
-        except (Exception, SystemExit) as error:
-            raise AgentFailedError(f"the script raised {type(error).__name__}: {error}") from error
+    def picture(self, name: str) -> bytes:
+        if name not in self.pictures:
+            raise ToolError(f"No picture named {name!r} has been sent in this task.")
+        return self.pictures[name]
 
+
+def _follow(program: Reference, session: Session) -> None:
+    limit = TimeLimit("reference.py", SECONDS_BETWEEN_CALLS)
+    call = _Caller(session, limit)
+    task_input = call.read(session.start())["input"]
     try:
-        return await anyio.to_thread.run_sync(solve, abandon_on_cancel=True, limiter=threads)
-    finally:
-        over = True
+        with limit:
+            answers = dict(to_json(program(task_input, call)))
+    except TimeLimitExceeded:
+        raise AgentFailedError(limit.message) from None
+    except _ConnectionLost as lost:
+        raise OutageError(str(lost)) from None
+    except BundleError as error:  # a user's program, with the place of its fault
+        raise AgentFailedError(f"the script failed: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise AgentFailedError(f"the script raised {type(error).__name__}: {error}") from error
+    if (result := session.insist(SUBMIT_TOOL, answers)).is_error:
+        raise AgentFailedError(f"the script's decision was refused: {result.value['error']}")
 
 
 def reference_program(bundle: Bundle) -> Reference:
@@ -103,20 +104,11 @@ def reference_program(bundle: Bundle) -> Reference:
     return bundle.reference
 
 
-def _commonest_decision(bundle: Bundle) -> Decision:
-    """The one answer that is right on the most planned tasks."""
-    _, key = make_plan(bundle, run="")
-    counts = Counter(tuple(task.labels.items()) for task in key.tasks.values())
-
-    def hits(answer: Decision) -> int:
-        fields = bundle.procedure.fields
-        return sum(n for labels, n in counts.items() if same_decision(fields, answer, dict(labels)))
-
-    return max((dict(labels) for labels, _ in counts.most_common(_CANDIDATES)), key=hits)
-
-
 def _majority_program(bundle: Bundle) -> Reference:
-    constant = _commonest_decision(bundle)
+    """It makes no call, so it aims at the tasks that need no change, where there are any."""
+    keys = make_plan(bundle, run="")[1].tasks.values()
+    idle = [key for key in keys if all(change.optional for change in key.changes or ())]
+    constant = constant_answer(bundle.procedure.fields, (key.labels for key in idle or keys)).decision
 
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Decision:
         return constant

@@ -12,6 +12,8 @@ from sop_clients.agents.scripted import MAJORITY, REFERENCE
 from sop_clients.llm import ModelOptions
 from sop_mcp.errors import did_you_mean
 
+ANSWERS = ("tool", "stdout")
+
 _SCRIPTED = {agent.name: agent for agent in (REFERENCE, MAJORITY)}
 _NAMES = [*TURNS, *_SCRIPTED]
 _MODEL_SETTINGS = ("model", "max_turns", "temperature", "max_tokens")
@@ -32,11 +34,15 @@ class AgentSpec:
     temperature: float | None = None
     max_tokens: int | None = None
     retries: int = ModelOptions.retries
+    answer: str | None = None
+    """`stdout` for a command that prints its decision; by default it calls `submit_decision` (`tool`)."""
 
 
 def with_record(spec: AgentSpec, record: Mapping[str, Any]) -> AgentSpec:
     """Fill in what a run recorded. Code to run and addresses to send keys to never come from a store."""
-    if spec.command is not None or spec.agent not in (None, record.get("agent")):
+    if spec.command is not None:
+        return replace(spec, answer=spec.answer or record.get("answer"))
+    if spec.agent not in (None, record.get("agent")):
         return spec
     if record.get("agent") not in _NAMES:
         flag = "--agent" if "function" in record else "--agent-cmd"
@@ -53,6 +59,10 @@ def build_agent(spec: AgentSpec) -> Agent:
         raise AgentSetupError(
             f"Name the agent with either --agent ({', '.join(_NAMES)} or module:function) or --agent-cmd."
         )
+    if spec.answer not in (None, *ANSWERS):
+        raise AgentSetupError(f"--answer takes {' or '.join(ANSWERS)}, not {spec.answer!r}.")
+    if spec.answer == "stdout" and spec.command is None:
+        raise AgentSetupError("--answer stdout is only for --agent-cmd. Leave it out.")
     if isinstance(spec.agent, str) and spec.agent in TURNS:
         if spec.model is None:
             raise AgentSetupError(f"--agent {spec.agent} needs a model: add --model PROVIDER:NAME.")
@@ -63,7 +73,10 @@ def build_agent(spec: AgentSpec) -> Agent:
             retries=spec.retries,
         )
         return BaselineAgent(spec.agent, spec.model, spec.max_turns or TURNS[spec.agent], options)
-    agent = _other_agent(spec.agent) if spec.agent is not None else CommandAgent(spec.command or "")
+    if spec.agent is None:
+        agent: Agent = CommandAgent(spec.command or "", prints_answer=spec.answer == "stdout")
+    else:
+        agent = _other_agent(spec.agent)
     for name in (*_MODEL_SETTINGS, "base_url"):
         if getattr(spec, name) is not None:
             flag = f"--{name.replace('_', '-')}"

@@ -10,10 +10,7 @@ from rich.console import Console
 from sop_clients.demo import SOP, TASKS, run_demo
 from sop_grader.grading import grade_run
 from sop_grader.models import RunGrade
-from sop_grader.reports.formatting import percent, span, value_text
-from sop_grader.reports.output import json_text, show, write
-from sop_grader.reports.tables import Sheet
-from sop_grader.reports.terminal import print_sheet, say
+from sop_grader.printing import Table, json_text, percent, print_table, say, show, span, value_text, write
 from sop_mcp.cli.options import db_option, format_option
 from sop_mcp.decision import same_decision
 from sop_mcp.store import Store, open_store
@@ -46,7 +43,7 @@ def command(db: str | None, output_format: str) -> None:
 
 def _report(console: Console, store: Store, grades: Sequence[RunGrade], where: str) -> None:
     careful, hasty = (grade.run for grade in grades)
-    print_sheet(_scores(grades), console)
+    print_table(_scores(grades), console)
     say(console, _LEGEND, "dim")
     commands = [f"grade {hasty}", f"compare {careful} {hasty}", "grader"]
     if mistake := _first_mistake(store, hasty):
@@ -64,7 +61,7 @@ def _report(console: Console, store: Store, grades: Sequence[RunGrade], where: s
         say(console, f"  sop-mcp {line}{where}")
 
 
-def _scores(grades: Sequence[RunGrade]) -> Sheet:
+def _scores(grades: Sequence[RunGrade]) -> Table:
     rows = []
     for grade in grades:
         rates = grade.macro
@@ -72,7 +69,7 @@ def _scores(grades: Sequence[RunGrade]) -> Sheet:
         rows.append(
             [grade.label, f"{grade.correct}/{grade.attempted}", *figures, percent(rates.compliant_tsr)]
         )
-    return Sheet("Scores", ["Agent", "Right", "ECR", "C-TSR", "TSR", "95% interval", "Compliant"], rows)
+    return Table("Scores", ["Agent", "Right", "ECR", "C-TSR", "TSR", "95% interval", "Compliant"], rows)
 
 
 def _first_mistake(store: Store, run: str) -> tuple[str, str] | None:

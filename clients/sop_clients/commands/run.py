@@ -1,34 +1,34 @@
 """`sop-mcp run`."""
 
 import math
+import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 from rich.console import Console
 
+from sop_bundles.limits import DEFAULT_MAX_CALLS
+from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.baselines import TURNS
+from sop_clients.agents.spec import ANSWERS
 from sop_clients.redaction import RedactedStream
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_clients.runner.progress import say
 from sop_clients.runner.run import DEFAULT_TIMEOUT
 from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, format_option, plan_options
 from sop_mcp.records import PlanOptions
-from sop_mcp.store import Store, open_store
-from sop_servers.limits import Limits
-
-if TYPE_CHECKING:
-    from sop_grader.models import RunGrade
+from sop_mcp.store import open_store
 
 _INCONCLUSIVE = 3
 _NOTHING_MEASURED = (
-    "Nothing was measured in the run {run}: every episode was lost, and none is offered again. "
-    "`sop-mcp show EPISODE` says why. Put that right, and begin a new run."
+    "Nothing was measured in the run {run}: every episode was lost. `sop-mcp show EPISODE` says why. "
+    "Put that right, and repeat the command with --resume --run {stem}"
 )
 
 
@@ -63,6 +63,12 @@ _COUNT = click.IntRange(min=1)
     "SOP_MCP_PROMPT, also as {url}, {config} and {prompt}. Repeatable.",
 )
 @click.option(
+    "--answer",
+    type=click.Choice(ANSWERS),
+    help="How a command gives its decision: by the tool submit_decision (default), or printed on stdout. "
+    "With stdout, it gets its task in the file {task} and only the SOP's own tools.",
+)
+@click.option(
     "--model",
     "models",
     multiple=True,
@@ -92,13 +98,16 @@ _COUNT = click.IntRange(min=1)
     help="Episodes at once.",
 )
 @click.option(
-    "--timeout", type=_SECONDS, metavar="S", help=f"Seconds for one episode (default {DEFAULT_TIMEOUT:g})."
+    "--timeout",
+    type=_SECONDS,
+    metavar="S",
+    help=f"Seconds for one episode (default {DEFAULT_TIMEOUT:g}, or more for a large --size).",
 )
 @click.option(
     "--max-calls",
     type=_COUNT,
     metavar="N",
-    help=f"Tool calls in one episode (default {Limits.max_calls}).",
+    help=f"Tool calls in one episode (default {DEFAULT_MAX_CALLS}, or more for a large --size).",
 )
 @click.option("--resume", is_flag=True, help="Continue the run that --run names, or join its other runners.")
 @click.option(
@@ -132,10 +141,11 @@ def command(
 ) -> None:
     """Take an agent through SOPs and grade it. Each agent and model gets a run of its own."""
     specs = _specs(agents, commands, models, AgentSpec(**model_settings))
+    run = plan.run if plan.run is not None or resume or len(specs) == 1 else fresh_run_name(plan.label or "")
     log = Console(file=sys.stderr)
     with open_store(db) as store:
         options = RunOptions(
-            run=plan.run,
+            run=run,
             label=plan.label,
             resume=resume,
             plan=_given_options(plan),
@@ -149,10 +159,12 @@ def command(
         printed: Any = RedactedStream(sys.stderr)  # what an agent prints must not spoil the JSON
         with redirect_stdout(printed), redirect_stderr(printed):
             runs = run_agents(store, sops, specs, options, log)
-        grades = _print_grades(store, runs, output_format)
+        from sop_grader.printing import report_runs  # slow to import, and of no use to a refused run
+
+        grades = report_runs(store, runs, output_format, bundles)
     if unmeasured := [grade.run for grade in grades if not grade.attempted]:
         for run in unmeasured:
-            say(log, _NOTHING_MEASURED.format(run=run))
+            say(log, _NOTHING_MEASURED.format(run=run, stem=shlex.quote(options.run or run)))
         click.get_current_context().exit(_INCONCLUSIVE)
 
 
@@ -160,14 +172,16 @@ def _specs(
     agents: Sequence[str], commands: Sequence[str], models: Sequence[str], settings: AgentSpec
 ) -> list[AgentSpec]:
     """Each baseline with each model, and every other agent once."""
-    named = [AgentSpec(agent) for agent in agents] + [AgentSpec(command=command) for command in commands]
+    answer = settings.answer
+    named = [AgentSpec(agent, answer=None if commands else answer) for agent in agents]
+    named += [AgentSpec(command=command, answer=answer) for command in commands]
     any_baseline = any(agent in TURNS for agent in agents)
     specs = []
     for spec in named or [AgentSpec()]:
         if any_baseline and spec.agent not in TURNS:
             specs.append(spec)
         else:  # settings that no agent takes are passed on, to be refused
-            full = replace(settings, agent=spec.agent, command=spec.command)
+            full = replace(settings, agent=spec.agent, command=spec.command, answer=spec.answer)
             specs += [replace(full, model=model) for model in models] or [full]
     return list(dict.fromkeys(specs))
 
@@ -177,23 +191,3 @@ def _given_options(plan: PlanRequest) -> PlanOptions:
     source = click.get_current_context().get_parameter_source
     given = {name for name in PlanOptions.model_fields if source(name) is not ParameterSource.DEFAULT}
     return PlanOptions(**plan.options.model_dump(include=given))
-
-
-def _print_grades(store: Store, runs: Sequence[str], output_format: str) -> list["RunGrade"]:
-    # Slow to import, and of no use to a run that is refused.
-    from sop_grader.grading import grade_run
-    from sop_grader.reports.output import json_text, show, write
-    from sop_grader.reports.terminal import print_grade
-
-    grades = [grade_run(store, run) for run in runs]
-
-    def print_all(console: Console) -> None:
-        for grade in grades:
-            console.print()
-            print_grade(grade, console)
-
-    if output_format == "json":
-        write([json_text(grades if len(grades) > 1 else grades[0])])
-    else:
-        show(print_all)
-    return grades

@@ -1,13 +1,13 @@
 """Reads and replaces a file that belongs to another program, so that no failure loses it."""
 
-import contextlib
 import os
+import secrets
 import stat
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from sop_mcp._util.files import write_atomically
 from sop_mcp.errors import SopError
 
 
@@ -58,40 +58,12 @@ class ConfigFile:
             backup = None
             if self.content is not None:
                 stem = f"{self.path.name}.sop-mcp-{time.strftime('%Y%m%d-%H%M%S')}-"
-                backup = _new_file(self.path.parent, stem, ".bak", self.content)
-            write_atomically(target, content)
+                backup = self.path.with_name(f"{stem}{secrets.token_hex(4)}.bak")
+                write_atomically(backup, self.content, private=True)  # configurations hold keys
+            write_atomically(target, content, private=True)
         except OSError as error:
             raise SopError(
                 f"Cannot write {self.path}: {error.strerror}. It was left as it is. "
                 "Name another file with --config, or use --print."
             ) from error
         return backup
-
-
-def write_atomically(target: Path, content: bytes) -> None:
-    """Replace a file, keeping its permissions and owner. A new file is for its owner alone."""
-    temporary = _new_file(target.parent, f".{target.name}.", ".tmp", content)
-    try:
-        if target.exists():
-            old = target.stat()
-            if hasattr(os, "chown"):
-                with contextlib.suppress(PermissionError):
-                    os.chown(temporary, old.st_uid, old.st_gid)
-            temporary.chmod(stat.S_IMODE(old.st_mode))
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _new_file(folder: Path, prefix: str, suffix: str, content: bytes) -> Path:
-    """A file with a new name that only its owner can read, as configurations hold keys."""
-    descriptor, name = tempfile.mkstemp(suffix, prefix, folder)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-    except BaseException:
-        Path(name).unlink()
-        raise
-    return Path(name)

@@ -10,9 +10,10 @@ from sop_bundles.catalog import ALL, load_bundles, resolve
 from sop_bundles.planning import fresh_run_name, make_plan, settle_seed
 from sop_clients.connect import server_entry
 from sop_clients.connect.clients import Client, find_client
-from sop_clients.connect.config_file import ConfigFile, write_atomically
+from sop_clients.connect.config_file import ConfigFile
 from sop_clients.connect.config_text import Document
 from sop_clients.connect.mcpb import pack_extension
+from sop_mcp._util.files import write_atomically
 from sop_mcp._util.paths import expand_home
 from sop_mcp.cli.options import PlanRequest
 from sop_mcp.errors import BundleError, SopError
@@ -118,7 +119,7 @@ def build_extension(
     connection = _plan(find_client("claude-desktop"), [sop], plan, bundles, db, pack)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path.resolve(), packed[0])
+        write_atomically(path.resolve(), packed[0], private=True)
     except OSError as error:
         raise SopError(f"Cannot write {path}: {error.strerror}. Give --extension another file.") from error
     return replace(connection, path=path)

@@ -22,6 +22,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from sop_clients.llm.local_servers import with_reasoning_apart
 from sop_clients.llm.options import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError
 from sop_clients.llm.providers import Connection
 from sop_clients.redaction import Redactor
@@ -57,6 +58,8 @@ class ChatModel:
 
     def __init__(self, name: str, connection: Connection, options: ModelOptions) -> None:
         self.name = name
+        self.hosted_name = name if connection.hosted else None
+        """For pricing: None where the address is not the provider's own."""
         self.redact = Redactor(connection.secrets)
         self._model = connection.model
         self._options = options
@@ -138,7 +141,7 @@ class ChatModel:
             raise ModelFailureError(f"{self.name} refused, or its reply was filtered.")
         if response.finish_reason == "error" and not response.parts:
             raise _TransientError(ValueError("the reply ended in an error"))
-        return response
+        return with_reasoning_apart(response)
 
     async def _send(
         self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], settings: ModelSettings

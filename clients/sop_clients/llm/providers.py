@@ -9,6 +9,7 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
+from sop_clients.llm.local_servers import ChatCompletionsClient
 from sop_clients.llm.options import ModelOptions, ModelSetupError
 from sop_mcp._util.network import is_loopback
 
@@ -34,6 +35,8 @@ class Connection:
     """What this provider needs with every request."""
     secrets: tuple[str, ...]
     """Beyond those in the environment."""
+    hosted: bool
+    """Whether requests go to the provider's own address."""
 
 
 def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:
@@ -47,7 +50,7 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
     if not (key.isascii() and key.isprintable()):
         raise ModelSetupError(f"{_KEYS[provider][0]} has characters that no key has. Set it again.")
     key = key or "none"  # a local server wants no key, but the provider's library does
-    http = httpx2.AsyncClient(
+    http = (ChatCompletionsClient if provider == "openai" else httpx2.AsyncClient)(
         timeout=httpx2.Timeout(options.request_timeout, connect=_CONNECT_SECONDS),
         limits=httpx2.Limits(max_connections=_CONNECTIONS),
         trust_env=not _is_loopback(base_url),
@@ -56,10 +59,19 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
     settings = ModelSettings(max_retries=0)
     model: Model
     if provider == "openai":
-        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.models.openai import (
+            OpenAIChatModel,
+            OpenAIResponsesModel,
+            OpenAIResponsesModelSettings,
+        )
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        model = OpenAIChatModel(name, provider=OpenAIProvider(base_url, api_key=key, http_client=http))
+        openai = OpenAIProvider(base_url, api_key=key, http_client=http)
+        model = OpenAIChatModel(name, provider=openai)
+        # Other servers all have Chat Completions, on which OpenAI's current models take no tools.
+        if base_url is None or model.profile.get("openai_chat_function_tools_require_reasoning_off"):
+            model = OpenAIResponsesModel(name, provider=openai)
+            settings = OpenAIResponsesModelSettings(max_retries=0, openai_store=False)
     elif provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -73,7 +85,7 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
         from pydantic_ai.providers.google import GoogleProvider
 
         model = GoogleModel(name, provider=GoogleProvider(base_url=base_url, api_key=key, http_client=http))
-    return Connection(model, settings, (unquote(urlsplit(base_url or "").password or ""),))
+    return Connection(model, settings, (unquote(urlsplit(base_url or "").password or ""),), base_url is None)
 
 
 def _bedrock(name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:
@@ -112,7 +124,7 @@ def _bedrock(name: str, options: ModelOptions, stack: AsyncExitStack) -> Connect
     stack.callback(client.close)
     model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=client))
     settings = ModelSettings(max_tokens=_ANTHROPIC_MAX_TOKENS) if "anthropic" in name else ModelSettings()
-    return Connection(model, settings, secrets)
+    return Connection(model, settings, secrets, options.base_url is None)
 
 
 def _is_loopback(url: str | None) -> bool:

@@ -12,13 +12,20 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from sop_bundles.bundle import Bundle
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
+from sop_clients.agents.base import (
+    AgentFailedError,
+    AgentSetupError,
+    Assignment,
+    DeclaredOutageError,
+    OutageError,
+    Work,
+)
 from sop_clients.redaction import Redactor
 from sop_clients.runner.lease import INTERRUPTED, Lease
 from sop_clients.runner.progress import Progress
 from sop_clients.runner.signals import Stop
 from sop_mcp.errors import SopError, StoreError
-from sop_mcp.records import Plan, Status
+from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
 from sop_mcp.store.episodes import OUTAGE_REASON, REPEATS_AFTER_LOSS, LiveEpisode
 from sop_servers.episodes.tool_list import opening_prompt
@@ -31,6 +38,7 @@ _POLL_SECONDS = 0.25
 _TICK_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 10.0
 _LOSSES_IN_A_ROW = 30
+_MOST_DOUBLINGS = 3
 _LONGEST_REASON = 1000
 
 
@@ -41,9 +49,11 @@ class _Ending:
     status: Status
     reason: str
     repeats: int = REPEATS_AFTER_LOSS
+    by_agent: bool = False
 
 
 _SETUP_FAILED = _Ending(Status.LOST, "the agent was not set up to work", repeats=sys.maxsize)
+_INTERRUPTED = _Ending(Status.LOST, INTERRUPTED, repeats=sys.maxsize)
 
 
 @dataclass
@@ -56,19 +66,23 @@ class Dispatcher:
     progress: Progress
     stop: Stop
     max_workers: int
-    timeout: float
+    backoff: float
 
     def __post_init__(self) -> None:
         self._pending = deque(self.served)
         self._redact = Redactor()
         self._losses = 0
+        self._pauses = 0
+        """In a row, with no episode between them that was not lost."""
+        self._paused_until = 0.0
 
     async def drive(self) -> None:
         """Return when no attempt is left with this runner or any other, or when a stop is requested."""
         running: set[asyncio.Task[None]] = set()
         try:
             while self.stop.reason is None:
-                if len(running) < self.max_workers and (taken := await self._patiently(self._take)):
+                free = len(running) < self.max_workers and time.monotonic() >= self._paused_until
+                if free and (taken := await self._patiently(self._take)):
                     running.add(asyncio.create_task(self._attempt(*taken)))
                     continue
                 if not running and await self._patiently(self._finished):
@@ -76,7 +90,7 @@ class Dispatcher:
                 awaited = [*running, self.stop.signalled]
                 await asyncio.wait(awaited, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
                 running = {task for task in running if not task.done()}
-                self.progress.tick(waiting=not running and not self._pending)
+                self.progress.tick(waiting=free and not running and not self._pending)
         except StoreError as error:
             self.stop.request(error)
         except asyncio.CancelledError as cancelled:
@@ -120,13 +134,15 @@ class Dispatcher:
 
     async def _attempt(self, plan: Plan, episode: LiveEpisode) -> None:
         prompt = opening_prompt(plan.procedure, pinned=True)
-        assignment = Assignment(plan.sop, self.server.episode_url(episode.handle), prompt, self.timeout)
+        limits, began = plan.agent or {}, time.monotonic()
+        urls = self.server.episode_url(episode.handle), self.server.tools_url(episode.handle)
+        assignment = Assignment(plan.sop, *urls, prompt, limits["timeout"], limits.get("turns", 0))
         agent = asyncio.ensure_future(self.work(assignment))
         # An error that comes after the episode has ended is not for asyncio to log: it may quote the URL.
         agent.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             try:
-                ending = await self._watch(agent, assignment)
+                ending = await self._watch(agent, assignment, limits["timeout"])
                 if ending.status is Status.FAILED and self.server.disturbed(episode.handle):
                     ending = _Ending(Status.LOST, OUTAGE_REASON)
                 reason = self._redact(ending.reason, _LONGEST_REASON)
@@ -136,18 +152,16 @@ class Dispatcher:
                 agent.cancel()
                 await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
                 self.lease.release(episode.id)
-            if report := assignment.report:
-                await self._patiently(lambda: self.store.attach_report(episode.id, report))
-            ended = await self._patiently(lambda: self.store.episode(episode.id))
+            ended = await self._patiently(lambda: self._report(episode.id, assignment))
             self.progress.count(ended, quietly=self.stop.reason is not None)
-            self._watch_losses(ended.status, ended.reason or reason)
+            self._watch_losses(ended.status, ended.reason or reason, began)
         except Exception as error:  # noqa: BLE001 - raised again once the other episodes have ended
             self.stop.request(error)
 
-    async def _watch(self, agent: asyncio.Future[None], assignment: Assignment) -> _Ending:
+    async def _watch(self, agent: asyncio.Future[None], assignment: Assignment, timeout: float) -> _Ending:
         while not agent.done() and self.stop.reason is None:
             if assignment.seconds_left <= 0:
-                return _Ending(Status.FAILED, f"timed out after {self.timeout:g} seconds")
+                return _Ending(Status.FAILED, f"timed out after {timeout:g} seconds")
             began, tick = time.monotonic(), min(assignment.seconds_left, _TICK_SECONDS)
             await asyncio.wait(
                 [agent, self.stop.signalled], timeout=tick, return_when=asyncio.FIRST_COMPLETED
@@ -162,19 +176,30 @@ class Dispatcher:
         if isinstance(self.stop.reason, AgentSetupError):
             return _SETUP_FAILED
         if isinstance(error, OutageError):
-            return _Ending(Status.LOST, str(error))
+            return _Ending(Status.LOST, str(error), by_agent=isinstance(error, DeclaredOutageError))
         if self.stop.reason:
-            return _Ending(Status.LOST, INTERRUPTED)
+            return _INTERRUPTED
         return _Ending(Status.FAILED, str(error or "the agent ended without a decision"))
 
     def _end(self, episode_id: str, ending: _Ending, reason: str) -> None:
         if ending.status is Status.FAILED:
             self.store.fail(episode_id, reason)
         else:
-            self.store.lose(episode_id, reason, repeats=ending.repeats)
+            self.store.lose(episode_id, reason, repeats=ending.repeats, by_agent=ending.by_agent)
 
-    def _watch_losses(self, status: Status, reason: str) -> None:
-        """Stop before a long outage has used up the repeats of every task."""
-        self._losses = self._losses + 1 if status is Status.LOST else 0
+    def _report(self, episode_id: str, assignment: Assignment) -> Episode:
+        if assignment.report:
+            self.store.attach_report(episode_id, assignment.report)
+        return self.store.episode(episode_id)
+
+    def _watch_losses(self, status: Status, reason: str, began: float) -> None:
+        """Wait out a short outage, and stop before a long one has used up the repeats of every task."""
+        if status is not Status.LOST:
+            self._losses = self._pauses = 0
+            return
+        self._losses += 1
+        if began >= self._paused_until:  # episodes that were running together met the same outage
+            self._paused_until = time.monotonic() + self.backoff * 2 ** min(self._pauses, _MOST_DOUBLINGS)
+            self._pauses += 1
         if self._losses >= max(_LOSSES_IN_A_ROW, 2 * self.max_workers):
             self.stop.request(SopError(f"{self._losses} episodes in a row were lost; the last: {reason}"))

@@ -3,6 +3,7 @@
 The heartbeat has a thread of its own, so that an agent that blocks the event loop does not silence it.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -43,7 +44,7 @@ class Lease:
         with suppress(StoreError), self._lock:
             for episode_id, owner, _ in self._store.owned_episodes(self._run):
                 if owner == self._owner:
-                    self._store.lose(episode_id, INTERRUPTED)
+                    self._store.lose(episode_id, INTERRUPTED, repeats=sys.maxsize)
 
     def take(self, plan: Plan, tasks: Mapping[str, Task]) -> LiveEpisode | None:
         with self._lock:

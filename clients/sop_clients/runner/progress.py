@@ -25,6 +25,10 @@ class Progress:
         self._console = console
         self._plans = {plan.sop: plan for plan in plans}
         self._keys = {plan.sop: store.answer_key(plan.run, plan.sop) for plan in plans}
+        # Where changes are graded too, a right decision is not yet a right episode.
+        self._scored = all(
+            task.changes is None for key in self._keys.values() if key for task in key.tasks.values()
+        )
         self._planned = sum(plan.planned for plan in plans)
         self._counts: Counter[str] = Counter()
         self._said: set[str] = set()
@@ -71,8 +75,9 @@ class Progress:
     def _line(self) -> str:
         correct, attempted = self._counts["correct"], self._attempted
         share = f" ({correct / attempted:.1%})" if attempted else ""
+        score = f"{correct} correct{share}, " if self._scored else ""
         return (
-            f"{attempted}/{self._planned} attempted, {correct} correct{share}, "
+            f"{attempted}/{self._planned} attempted, {score}"
             f"{self._counts[Status.FAILED]} failed, {self._counts[Status.LOST]} lost"
         )
 

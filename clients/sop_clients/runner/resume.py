@@ -1,7 +1,8 @@
 """Decides which run an agent's attempts go into, and plans it. An old run is continued only on request."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,16 @@ from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import ALL, discover
 from sop_bundles.planning import make_plan
 from sop_clients.agents.base import Agent
-from sop_clients.agents.spec import AgentSpec
+from sop_clients.agents.scripted import SCRIPTED
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import PlanConflictError, SopError
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
+from sop_mcp.store.plans import option_differences, plan_conflict
 
-_LIMITS = ("timeout", "max_calls")
+DEFAULT_TIMEOUT = 900.0
+
+_LIMITS = ("timeout", "max_calls", "turns")
 """Recorded with the agent, but no part of its identity."""
 _FLAGS = {"function": "--agent", "command": "--agent-cmd"}
 
@@ -27,18 +32,32 @@ class Entry:
     run: str
     label: str
     agent: Agent
-    timeout: float
-    max_calls: int
+    timeout: float | None = None
+    """As the user gave it. The same goes for the other limits."""
+    max_calls: int | None = None
+    max_turns: int | None = None
 
 
-def run_names(run: str, specs: Sequence[AgentSpec], label_of: Callable[[AgentSpec], str]) -> list[str]:
-    """`run` itself for one agent; for several, with each one's name after it."""
-    if len(specs) == 1:
-        return [run]
-    names = [f"{run}-{re.sub(r'[^A-Za-z0-9_.]+', '-', label_of(spec)).strip('-')}" for spec in specs]
-    if len(set(names)) < len(names):
-        raise SopError("Two of these agents would share a run's name. Give each a command of its own.")
+def short_names(agents: Sequence[Agent]) -> list[str]:
+    """The agents' labels. Those that would be alike end in a mark of the agent's identity."""
+    labels = [agent.label.removesuffix(SCRIPTED).strip() for agent in agents]
+    alike = Counter(map(_slug, labels))
+    names = [
+        label if alike[_slug(label)] == 1 else f"{label} {content_hash(agent.identity)[:6]}"
+        for label, agent in zip(labels, agents, strict=True)
+    ]
+    if len(set(map(_slug, names))) < len(names):
+        raise SopError("Two of these agents differ in nothing that a run records. Run them one at a time.")
     return names
+
+
+def run_name(stem: str, short_name: str) -> str:
+    """For one of several agents."""
+    return f"{stem}-{_slug(short_name)}"
+
+
+def _slug(label: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", label).strip("-")
 
 
 def recorded_plans(store: Store, run: str, *, resume: bool) -> list[Plan]:
@@ -61,9 +80,8 @@ def check_same_agent(plans: Sequence[Plan], agent: Agent) -> None:
     for plan in plans:
         recorded = {name: value for name, value in (plan.agent or {}).items() if name not in _LIMITS}
         if recorded != agent.identity:
-            raise PlanConflictError(
-                f"The run {plan.run!r} is another agent's ({_difference(recorded, agent.identity, plan)}), "
-                "and a score must be one agent's. Resume it as it was begun, or give --run a new name."
+            raise plan_conflict(
+                plan.run, f"another agent's work ({_difference(recorded, agent.identity, plan)})"
             )
 
 
@@ -79,14 +97,10 @@ def _difference(recorded: dict[str, Any], given: dict[str, Any], plan: Plan) -> 
 
 def resumed_options(plan: Plan, given: PlanOptions, random_seed: bool) -> PlanOptions:
     """The recorded options. Any that were set again must agree with them."""
-    for name in sorted(given.model_fields_set - {"seed"} if random_seed else given.model_fields_set):
-        before, now = getattr(plan.options, name), getattr(given, name)
-        if before != now:
-            raise PlanConflictError(
-                f"The run {plan.run!r} has other options (--{name.replace('_', '-')} was "
-                f"{'unset' if before is None else before}, not {now}). Leave the option out to resume it, "
-                "or give --run a new name."
-            )
+    names = given.model_fields_set - {"seed"} if random_seed else given.model_fields_set
+    asked = plan.options.model_copy(update={name: getattr(given, name) for name in names})
+    if differences := option_differences(plan.options, asked):
+        raise plan_conflict(plan.run, f"{plan.sop} with {differences}")
     return plan.options
 
 
@@ -99,14 +113,41 @@ def resumed_sops(plans: Sequence[Plan], sops: Sequence[str], roots: Sequence[Pat
     return [sop if sop in found else places.get(sop, sop) for sop in sops]
 
 
-def enrol(store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle]) -> list[list[Plan]]:
-    """Store the plans of all the runs, or of none, and return each run's in the order of the bundles."""
+def _limits(entry: Entry, bundle: Bundle, earlier: Sequence[Plan], max_calls: int) -> dict[str, Any]:
+    """As given now, else as recorded for this SOP, else the run's own or what the task's size needs."""
+    run = (earlier[0].agent or {}) if earlier else {}
+    limits = {
+        "timeout": max(run.get("timeout") or DEFAULT_TIMEOUT, bundle.limits.seconds or 0),
+        "max_calls": max(run.get("max_calls") or max_calls, bundle.limits.calls or 0),
+        "turns": None if entry.max_turns or "max_turns" not in entry.agent.identity else bundle.limits.turns,
+    }
+    for plan in earlier:
+        if plan.sop == bundle.name and plan.agent:
+            limits = {name: plan.agent.get(name) or limits[name] for name in limits} | {
+                "turns": plan.agent.get("turns")
+            }
+    limits["timeout"] = entry.timeout or limits["timeout"]
+    limits["max_calls"] = entry.max_calls or limits["max_calls"]
+    return {name: value for name, value in limits.items() if value}
+
+
+def enrol(
+    store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle], max_calls: int
+) -> list[list[Plan]]:
+    """Store the plans of all the runs, or of none, and return each run's in the order of the bundles.
+
+    A returned plan's `agent` holds the limits that apply now. `max_calls` is the default one.
+    """
     blanks = [make_plan(bundle, run="") for bundle in bundles]
     planned = []
     for entry in entries:
-        record = entry.agent.identity | {name: getattr(entry, name) for name in _LIMITS}
-        own = {"run": entry.run, "label": entry.label, "agent": record}
-        planned.append([(plan.model_copy(update=own), key) for plan, key in blanks])
+        earlier, pairs = store.find_plans(entry.run), []
+        for bundle, (plan, key) in zip(bundles, blanks, strict=True):
+            record = entry.agent.identity | _limits(entry, bundle, earlier, max_calls)
+            pairs.append(
+                (plan.model_copy(update={"run": entry.run, "label": entry.label, "agent": record}), key)
+            )
+        planned.append(pairs)
     store.add_plans([pair for pairs in planned for pair in pairs])
     for entry in entries:  # another runner may have planned the same run a moment earlier
         check_same_agent(store.plans(entry.run), entry.agent)

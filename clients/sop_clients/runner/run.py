@@ -11,6 +11,7 @@ from rich.console import Console
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import load_bundles
+from sop_bundles.limits import DEFAULT_MAX_CALLS
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.base import Work
 from sop_clients.agents.scripted import SCRIPTED, ScriptedAgent
@@ -20,7 +21,7 @@ from sop_clients.runner.dead_runners import DEFAULT_LEASE
 from sop_clients.runner.dispatch import Dispatcher
 from sop_clients.runner.lease import Lease
 from sop_clients.runner.progress import Progress, say
-from sop_clients.runner.resume import Entry
+from sop_clients.runner.resume import DEFAULT_TIMEOUT, Entry
 from sop_clients.runner.signals import Signalled, Stop, run_to_end, stop_on_signals
 from sop_mcp.errors import SopError
 from sop_mcp.records import Plan, PlanOptions
@@ -28,7 +29,9 @@ from sop_mcp.store import Store
 from sop_servers.hosting import running_server
 from sop_servers.limits import Limits
 
-DEFAULT_TIMEOUT = 900.0
+__all__ = ["DEFAULT_TIMEOUT", "RunOptions", "run_agents", "run_agents_async", "run_entries"]
+
+_NOTHING_LEFT = "It has no attempt left, so its grade is the old one. To test again, give --run a new name."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,8 @@ class RunOptions:
     lease: float = DEFAULT_LEASE
     """Seconds of silence after which other runners may take this one for dead."""
     limits: Limits = field(default_factory=Limits)
+    backoff: float = 2.0
+    """Seconds for which no episode starts after a loss. The wait doubles while losses go on."""
 
 
 def run_agents(
@@ -88,13 +93,17 @@ async def run_agents_async(
 def _prepare(
     store: Store, sops: Sequence[str], agents: Sequence[AgentSpec], options: RunOptions, console: Console
 ) -> tuple[list[Entry], list[Bundle], RunOptions]:
+    if not agents:
+        raise SopError("Name at least one agent.")
     if options.resume and options.run is None:
         raise SopError("--resume needs the run's name: add --run NAME. `sop-mcp runs` lists the runs.")
     if options.run is None and len(agents) > 1:  # one stem, so that one command can resume them all
         options = replace(options, run=fresh_run_name(options.label or ""))
-    names: Sequence[str | None] = [None] * len(agents)
-    if options.run is not None:
-        names = resume.run_names(options.run, agents, _short_name)
+    names: Sequence[str | None] = [options.run]
+    shorts: Sequence[str | None] = [None]
+    if options.run is not None and len(agents) > 1:
+        shorts = found = resume.short_names([build_agent(spec) for spec in agents])
+        names = [resume.run_name(options.run, short) for short in found]
     recorded = [[] if n is None else resume.recorded_plans(store, n, resume=options.resume) for n in names]
     plan_options = options.plan
     if earlier := next(filter(None, recorded), None):
@@ -106,30 +115,29 @@ def _prepare(
         raise SopError("Name an SOP, a bundle's folder or `all`. `sop-mcp list` shows the SOPs.")
     elif options.resume:
         say(console, f"There is no run {options.run!r} to resume, so it begins now.")
-    entries = [_entry(*own, options, len(agents) > 1) for own in zip(agents, names, recorded, strict=True)]
+    entries = [_entry(*own, options) for own in zip(agents, names, shorts, recorded, strict=True)]
     bundles = load_bundles(sops, options.bundles, plan_options, tool_timeout=options.limits.tool_timeout)
     return entries, bundles, options
 
 
-def _short_name(spec: AgentSpec) -> str:
-    return build_agent(spec).label.removesuffix(SCRIPTED).strip()
-
-
-def _entry(spec: AgentSpec, run: str | None, plans: list[Plan], options: RunOptions, several: bool) -> Entry:
+def _entry(
+    spec: AgentSpec, run: str | None, short: str | None, plans: list[Plan], options: RunOptions
+) -> Entry:
+    """`short` tells this agent from the others, if there are any."""
     record = (plans[0].agent or {}) if plans else {}
     agent = build_agent(with_record(spec, record) if plans else spec)
     resume.check_same_agent(plans, agent)
+    own = agent.label if short is None or isinstance(agent, ScriptedAgent) else short
     if not options.label:
-        label = plans[0].label if plans else agent.label
-    elif several:
-        label = f"{options.label}: {agent.label}"
+        label = plans[0].label if plans else own
+    elif short:
+        label = f"{options.label}: {own}"
     elif isinstance(agent, ScriptedAgent):
         label = f"{options.label.removesuffix(SCRIPTED).strip()} {SCRIPTED}"
     else:
         label = options.label
-    timeout = options.timeout or record.get("timeout") or DEFAULT_TIMEOUT
-    max_calls = options.max_calls or record.get("max_calls") or options.limits.max_calls
-    return Entry(run or fresh_run_name(label.removesuffix(SCRIPTED)), label, agent, timeout, max_calls)
+    run = run or fresh_run_name(label.removesuffix(SCRIPTED))
+    return Entry(run, label, agent, options.timeout, options.max_calls, spec.max_turns)
 
 
 def run_entries(
@@ -156,7 +164,7 @@ async def _run_all(
             stack.callback(bundle.close)
         works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
         stop = Stop()
-        planned = resume.enrol(store, entries, bundles)
+        planned = resume.enrol(store, entries, bundles, options.limits.max_calls or DEFAULT_MAX_CALLS)
         if on_signals:
             stack.enter_context(stop_on_signals(stop))
         for entry, work, plans in zip(entries, works, planned, strict=True):
@@ -181,20 +189,29 @@ async def _run_one(
     stop: Stop,
 ) -> None:
     plans = [plan for _, plan in served]
+    begun = any(store.remaining(plan.run, plan.sop) < plan.planned for plan in plans)
     what = plans[0].sop if len(plans) == 1 else f"{len(plans)} SOPs"
     say(console, f"Run {entry.run}: {entry.label} on {what}")
     if isinstance(entry.agent, ScriptedAgent):
         say(console, "This agent is a script, not a model.")
-    if not (any(store.remaining(plan.run, plan.sop) for plan in plans) or store.owned_episodes(entry.run)):
-        say(
-            console,
-            "It has no attempt left, so its grade is the old one. To test again, give --run a new name.",
-        )
-    limits = replace(options.limits, max_calls=entry.max_calls)
+    calls = {(plan.agent or {})["max_calls"] for plan in plans}
+    # They differ only where they follow the bundles' sizes, which the server then does too.
+    limits = replace(options.limits, max_calls=calls.pop() if len(calls) == 1 else None)
     with (
         running_server(store, served, limits=limits, pinned_only=True) as server,
         Lease(store, entry.run, options.lease) as lease,
         Progress(store, plans, console) as progress,
     ):
-        workers = options.max_workers
-        await Dispatcher(store, lease, server, served, work, progress, stop, workers, entry.timeout).drive()
+        dispatcher = Dispatcher(
+            store, lease, server, served, work, progress, stop, options.max_workers, options.backoff
+        )
+        unfinished = any(store.remaining(plan.run, plan.sop) for plan in plans) or store.owned_episodes(
+            entry.run
+        )
+        await dispatcher.drive()
+        # Last, so that tasks which are lost every time cannot keep the others from their turn.
+        if options.resume and begun and not stop.reason and store.offer_lost_again(entry.run):
+            say(console, "Trying once more the attempts that were lost too often.")
+            await dispatcher.drive()
+        elif not unfinished:
+            say(console, _NOTHING_LEFT)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sop_clients.agents.command import split_command
 from sop_clients.runner import AgentSpec
 from sop_grader.grading import grade_run
 from sop_mcp.errors import SopError
@@ -63,6 +64,30 @@ def test_a_faulty_reference_program_fails_its_episode(tmp_path, body, reason):
     assert episode.reason.startswith(reason)
 
 
+def test_a_looping_reference_program_is_stopped_and_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("sop_clients.agents.scripted.SECONDS_BETWEEN_CALLS", 0.2)
+    bundle = write_refunds(tmp_path / "looping", "def solve(task_input, call):\n    while True: pass\n")
+    [episode] = run_one(bundle, AgentSpec("reference"))
+    assert episode.reason.startswith("reference.py was stopped after 0.2 seconds")
+
+
+def test_a_command_may_report_its_cost_and_model(refunds):
+    [episode] = run_one(refunds, program('usage:{"cost_usd": 0.25, "model": "openai:x", "turns": NaN}'))
+    assert (episode.agent.cost_usd, episode.agent.model, episode.agent.turns) == (0.25, "openai:x", None)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (r"C:\Python\python.exe .\agent.py {url}", [r"C:\Python\python.exe", r".\agent.py", "{url}"]),
+        (r'"C:\Program Files\a.exe" \\host\share', [r"C:\Program Files\a.exe", r"\\host\share"]),
+        (r'C:\\a.exe "say \"hi\"" ' + r"'D:\b'", [r"C:\a.exe", 'say "hi"', r"D:\b"]),
+    ],
+)
+def test_on_windows_a_path_keeps_its_backslashes(command, words):
+    assert split_command(command, windows=True) == words
+
+
 def test_a_command_gets_its_endpoint_three_ways_and_nothing_that_leads_to_answers(
     refunds, marks, db, monkeypatch
 ):
@@ -103,6 +128,7 @@ def test_how_a_command_ends_decides_its_episode_unless_it_has_submitted(refunds,
     assert (statuses(found), found[0].reason) == (ends, reason)
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_the_process_group_and_admits_no_late_decision(refunds, marks):
     [episode] = run_one(refunds, program("late", "child", "gate:0"), timeout=2)
     assert (episode.status, episode.reason) == ("failed", "timed out after 2 seconds")

@@ -113,6 +113,7 @@ def test_a_wrong_key_stops_the_run_and_fails_nothing(play, db, agent):
     assert statuses(found)["submitted"] == 6
 
 
+@pytest.mark.slow
 def test_waiting_out_a_rate_limit_takes_none_of_the_episodes_time(play):
     [episode], _ = play("react", Failure(429, retry_after=4), competent, options={"timeout": 3})
     assert episode.status == "submitted"
@@ -273,6 +274,7 @@ def test_resuming_keeps_the_recorded_model_settings_and_refuses_others(refunds):
     assert endpoint.requests[-1].settings["temperature"] == 0.5
 
 
+@pytest.mark.slow
 def test_each_baseline_and_model_gets_a_run_of_its_own(refunds):
     with model_endpoint(competent) as endpoint:
         agents = ["--agent", "function_calling", "--agent", "react", "--agent", "majority"]

@@ -1,6 +1,8 @@
 """Runners that are interrupted, killed, frozen or cut off from the store, alone and side by side."""
 
+import asyncio
 import json
+import os
 import signal
 import threading
 import time
@@ -11,7 +13,7 @@ import pytest
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
-from sop_clients.runner import AgentSpec
+from sop_clients.runner import AgentSpec, RunOptions
 from sop_clients.runner.dead_runners import Owner
 from sop_clients.runner.lease import Lease
 from sop_mcp.errors import StoreError
@@ -45,6 +47,7 @@ AGENT = program("gate:2", "solve")
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.slow
 def test_an_interrupt_loses_the_running_episodes_and_resuming_redoes_only_those(
     refunds, marks, number, status
 ):
@@ -62,6 +65,7 @@ def test_an_interrupt_loses_the_running_episodes_and_resuming_redoes_only_those(
     assert scored_once(found)
 
 
+@pytest.mark.slow
 def test_a_killed_runner_on_this_host_is_known_dead_without_waiting_for_its_lease(refunds, marks):
     with held_up(refunds, marks, "--lease", 3600) as process:
         process.kill()
@@ -72,6 +76,48 @@ def test_a_killed_runner_on_this_host_is_known_dead_without_waiting_for_its_leas
     assert scored_once(found)
 
 
+@pytest.mark.slow
+def test_a_killed_runner_leaves_no_agent_or_folder(refunds, marks, tmp_path, monkeypatch):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with runner(refunds, "--agent-cmd", program("child", "gate:0"), "--max-workers", 2) as process:
+        wait_until(lambda: len(marked_pids(marks)) == 4)
+        assert len(list(temporary.rglob("mcp.json"))) == 2
+        process.kill()
+        wait_until(lambda: not any(map(is_running, marked_pids(marks))) and not any(temporary.iterdir()), 30)
+
+
+@pytest.mark.slow
+def test_a_short_outage_loses_no_attempt_for_good(refunds, marks):
+    found = run_one(refunds, program("outage:1", "solve"), tasks=None, backoff=RunOptions.backoff)
+    assert scored_once(found)
+    assert 0 < statuses(found)["lost"] <= 4
+
+
+def test_resuming_finishes_a_run_whose_attempts_were_lost_too_often(refunds, marks):
+    agent = program("outage:1000", "solve")
+    assert statuses(run_one(refunds, agent, tasks=2, run="r")) == {"lost": 6}
+    os.utime(marks / "first", (0, 0))
+    found = run_one(refunds, agent, tasks=2, run="r", resume=True)
+    assert statuses(found) == {"lost": 6, "submitted": 2}
+    assert all(episode.lost_by_agent for episode in found if episode.status == "lost")
+
+
+def test_interrupts_use_up_no_attempt(refunds):
+    async def interrupt(url):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.sleep(60)
+
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            run_one(refunds, AgentSpec(interrupt), run="r", resume=True)
+    assert [episode.lost_by_agent for episode in episodes("r")] == [False] * 4
+    with open_store() as store:
+        assert store.remaining("r", "refunds") == 1
+
+
+@pytest.mark.slow
 def test_a_second_runner_leaves_a_live_ones_episodes_and_takes_over_when_it_falls_silent(refunds, marks):
     with held_up(refunds, marks, "--lease", 2) as first:
         joining = ["--run", "r", "--resume", "--agent-cmd", AGENT, "--lease", 2, "--format", "json"]
@@ -91,6 +137,7 @@ def test_a_second_runner_leaves_a_live_ones_episodes_and_takes_over_when_it_fall
     assert scored_once(episodes("r"))
 
 
+@pytest.mark.slow
 def test_two_runners_outlast_a_database_restart_and_take_nothing_from_each_other(refunds, marks):
     postgres = Postgres()
     try:

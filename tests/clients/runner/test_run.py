@@ -28,6 +28,7 @@ def graded(*arguments):
     return json.loads(sop_mcp("run", *arguments, "--format", "json").stdout)
 
 
+@pytest.mark.slow
 def test_the_demo_records_two_scripted_runs_and_its_advice_works():
     output = cli("demo").stdout
     assert "scripts, not models" in output
@@ -87,6 +88,14 @@ def test_several_agents_get_a_run_each_and_one_command_resumes_them(refunds):
     assert graded(*command, "--resume") == grades
 
 
+def test_two_commands_that_start_alike_get_a_run_and_a_name_each(refunds):
+    commands = [["--agent-cmd", program("solve")], ["--agent-cmd", program("exit:1")]]
+    first = graded(refunds, "--max-tasks", 1, "--run", "r", *commands[0], *commands[1])
+    assert [grade["correct"] for grade in first] == [1, 0]
+    assert first[0]["label"] != first[1]["label"]
+    assert graded("--run", "r", "--resume", *commands[1], *commands[0]) == first[::-1]
+
+
 def test_resuming_needs_only_the_name_and_a_run_can_gain_an_sop(refunds):
     options = ["--max-tasks", 2, "--trials", 2, "--seed", "random", "--label", "mine"]
     begun = graded("refunds", "--bundles", refunds.parent, "--agent", "reference", "--run", "r", *options)
@@ -103,8 +112,8 @@ def test_resuming_needs_only_the_name_and_a_run_can_gain_an_sop(refunds):
         (["--agent", "majority", "--label", "mine"], "another agent's"),
         (["--agent-cmd", "false", "--label", "mine"], "--agent-cmd differs"),
         ([], "Give its --agent-cmd again"),
-        (["--agent-cmd", "true", "--max-tasks", 2], "--max-tasks was 1, not 2"),
-        (["--agent-cmd", "true", "--label", "other"], "--label was 'mine'"),
+        (["--agent-cmd", "true", "--max-tasks", 2], "max-tasks was 1, not 2"),
+        (["--agent-cmd", "true", "--label", "other"], "its name was 'mine'"),
     ],
 )
 def test_resuming_refuses_another_agent_or_other_options(refunds, again, message):
@@ -112,6 +121,7 @@ def test_resuming_refuses_another_agent_or_other_options(refunds, again, message
     assert message in sop_mcp("run", "--run", "r", "--resume", *again, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_run_that_measured_nothing_exits_with_3_and_says_so(refunds):
     command = ["run", refunds, "--agent", "majority", "--agent-cmd", "sh -c 'exit 75'", "--max-tasks", 1]
     done = sop_mcp(*command, "--run", "r", "--format", "json", expect=3)
@@ -176,7 +186,8 @@ def test_a_command_with_a_new_key_is_the_same_agent(refunds):
         ("all --agent majority --timeout nan", "not a finite number"),
         ("all --agent majority --max-workers 0", "--max-workers"),
         ("all --agent majority --temperature 1", "--temperature is only for"),
-        ("all --agent-cmd 'true a' --agent-cmd 'true b'", "share a run's name"),
+        ("all --agent-cmd 'true a' --agent-cmd 'true  a'", "differ in nothing"),
+        ("all --agent majority --answer stdout", "only for --agent-cmd"),
     ],
 )
 def test_bad_usage_gets_one_message(refunds, arguments, message):

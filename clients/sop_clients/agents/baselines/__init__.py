@@ -7,7 +7,7 @@ from typing import Any
 
 from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
-from sop_clients.agents.mcp_session import loopback_client, open_session
+from sop_clients.agents.mcp_session import Session
 from sop_clients.llm import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError, open_model
 
 TURNS = {"function_calling": 10, "react": 15}
@@ -38,26 +38,31 @@ class BaselineAgent:
 
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
-        async with open_model(self.model, self.options) as model, loopback_client() as http:
+        async with open_model(self.model, self.options) as model:
             # These need the agents extra, which open_model has just found.
             from sop_clients.agents.baselines import function_calling, react
             from sop_clients.agents.baselines.conversation import Conversation
 
             solve = react.solve if self.name == "react" else function_calling.solve
 
+            fields = {bundle.name: bundle.procedure.fields for bundle in bundles}
+
             async def work(assignment: Assignment) -> None:
-                async with open_session(http, assignment.url) as session:
-                    task, tools = await session.start(), await session.tools()
-                    talk = Conversation(model, session, task, tools, self.max_turns, assignment.extend)
-                    try:
-                        await solve(talk)
-                    except ModelSetupError as error:
-                        raise AgentSetupError(str(error)) from error
-                    except ModelOutageError as error:
-                        raise OutageError(str(error)) from error
-                    except ModelFailureError as error:
-                        raise AgentFailedError(str(error)) from error
-                    finally:
-                        assignment.report = talk.transcript.report()
+                session = Session(assignment.url)
+                task, tools = await session.run(lambda own: (own.start(), own.tools()))
+                turns = max(self.max_turns, assignment.turns)
+                talk = Conversation(
+                    model, session, task, tools, fields[assignment.sop], turns, assignment.extend
+                )
+                try:
+                    await solve(talk)
+                except ModelSetupError as error:
+                    raise AgentSetupError(str(error)) from error
+                except ModelOutageError as error:
+                    raise OutageError(str(error)) from error
+                except ModelFailureError as error:
+                    raise AgentFailedError(str(error)) from error
+                finally:
+                    assignment.report = talk.transcript.report(model.hosted_name)
 
             yield work

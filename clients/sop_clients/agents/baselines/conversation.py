@@ -10,6 +10,7 @@ from typing import Any
 
 import mcp_types as types
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
@@ -18,16 +19,17 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
     ToolReturnPart,
+    UserContent,
     UserPromptPart,
 )
 from pydantic_ai.tools import ToolDefinition
 
 from sop_clients.agents.base import AgentFailedError
-from sop_clients.agents.baselines.conflicting_answers import decision_fields
 from sop_clients.agents.baselines.transcript import Transcript
-from sop_clients.agents.mcp_session import Result, Session
+from sop_clients.agents.mcp_session import Image, Result, Session
 from sop_clients.llm.chat import ChatModel
 from sop_mcp._util.strict_json import dumps
+from sop_mcp.decision import DecisionField
 from sop_mcp.records import START_TOOL, SUBMIT_TOOL
 
 HELD_BACK = (
@@ -44,20 +46,23 @@ class Conversation:
         self,
         model: ChatModel,
         session: Session,
-        task: Mapping[str, Any],
+        started: Result,
         tools: Sequence[types.Tool],
+        fields: Sequence[DecisionField],
         max_turns: int,
         on_delay: Callable[[float], None],
     ) -> None:
-        self.sop: str = task["sop"]
+        task = started.value
+        self.sop: str = task.get("sop") or ""
         self.tools = [tool for tool in tools if tool.name != START_TOOL]
-        submit = next(tool for tool in tools if tool.name == SUBMIT_TOOL)
-        self.decision_fields = decision_fields(submit.input_schema)
+        self.decision_fields = fields
         self.fields = [field.name for field in self.decision_fields]
         self.max_turns = max_turns
         self.transcript = Transcript(model.redact, self.sop)
         self.submitted = False
         self._input = task["input"]
+        self._images: list[Image] = list(started.images)
+        """Received, and not yet shown to the model."""
         self._model = model
         self._session = session
         self._on_delay = on_delay
@@ -69,10 +74,10 @@ class Conversation:
 
     @property
     def answer_format(self) -> str:
-        return "".join(f"<{name}>VALUE</{name}>" for name in self.fields)
+        return "".join(f"<{name}>VALUE</{name}>" for name in self.fields) or "done"
 
     def begin(self, instructions: str) -> None:
-        system = f"{instructions}\n\n<procedure>\n{self.sop}\n</procedure>"
+        system = f"{instructions}\n\n<procedure>\n{self.sop}\n</procedure>" if self.sop else instructions
         self._unsent.append(SystemPromptPart(system))
         self.transcript.add("system", system)
         self.tell(f"Carry out the procedure for this case:\n{json.dumps(self._input, ensure_ascii=False)}")
@@ -93,6 +98,7 @@ class Conversation:
         """Send what was told and answered since the last reply, and get the next."""
         if self.transcript.turns == self.max_turns:
             self.tell(_LAST_CHANCE)
+        self._show_images()
         self._history.append(ModelRequest(parts=self._unsent))
         self._unsent = []
         began, self._delayed = time.monotonic(), 0.0
@@ -103,6 +109,21 @@ class Conversation:
         if not (reply.text or "").strip() and not reply.tool_calls:
             self.keep_only("")
         return reply
+
+    def _show_images(self) -> None:
+        """In a user's message, since not every API takes a picture in a tool's result."""
+        if not self._images:
+            return
+        last = self._unsent[-1]
+        content: list[UserContent] = []
+        if isinstance(last, UserPromptPart):
+            content.append(str(last.content))
+            self._unsent.pop()
+        for image in self._images:
+            content += [f"{image.name}:", BinaryContent(image.data, media_type=image.media_type)]
+        self._unsent.append(UserPromptPart(content))
+        self.transcript.add("user", f"[pictures: {', '.join(image.name for image in self._images)}]")
+        self._images = []
 
     def _note_delay(self, seconds: float) -> None:
         """Failed tries and the waits after them count neither as latency nor as the episode's time."""
@@ -126,12 +147,14 @@ class Conversation:
             return Result.error("The task has been started already. Go on with the procedure.")
         if problem := _unsendable(tool, arguments):
             return Result.error(problem)
-        return await self._session.call(tool[:_LONGEST_NAME], arguments)
+        result = await self._session.run(lambda own: own.call(tool[:_LONGEST_NAME], arguments))
+        self._images += result.images
+        return result
 
     async def submit(self, answers: Mapping[str, Any]) -> Result:
         if problem := _unsendable(SUBMIT_TOOL, answers):
             return self.refuse(problem)
-        result = await self._session.insist(SUBMIT_TOOL, answers)
+        result = await self._session.run(lambda own: own.insist(SUBMIT_TOOL, answers))
         if result.is_error:
             return self.refuse(result.value["error"])
         self.submitted = True

@@ -26,11 +26,26 @@ class UnclearAnswerError(ValueError):
 
 def read_final_answer(text: str, fields: Sequence[str]) -> dict[str, Any] | None:
     """Answers by field name, or None if the text has no final answer."""
+    return one_value_each(tagged_values(text, fields)) or None
+
+
+def without_reasoning(text: str) -> str:
+    """What follows a model's thinking. Where a chat template opens `<think>`, a reply only closes it."""
+    return text.rpartition("</think>")[2].partition("<think>")[0]
+
+
+def one_value_each(values: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     answers: dict[str, Any] = {}
-    for name, value in tagged_values(text, fields):
+    for name, value in values:
         if _form(answers.setdefault(name, value)) != _form(value):
             raise UnclearAnswerError(MORE_THAN_ONE.format(field=name))
-    return answers or None
+    return answers
+
+
+def field_values(pairs: Sequence[tuple[Any, Any]], fields: Sequence[str]) -> list[tuple[str, Any]]:
+    """The members of an object that name a field, under the field's own name."""
+    by_key = {_key(name): name for name in fields}
+    return [(by_key[_key(key)], value) for key, value in pairs if _key(key) in by_key]
 
 
 def tagged_values(text: str, fields: Sequence[str]) -> list[tuple[str, Any]]:
@@ -40,7 +55,7 @@ def tagged_values(text: str, fields: Sequence[str]) -> list[tuple[str, Any]]:
     wrapped = False
     for tag, content, has_tags in _elements(text):
         if tag in _WRAPPERS and (pairs := object_pairs(content)) is not None:
-            found += [(by_key[_key(key)], value) for key, value in pairs if _key(key) in by_key]
+            found += field_values(pairs, fields)
         elif tag in _WRAPPERS and has_tags:
             pass  # its inner tags are read on their own
         elif tag in by_key:

@@ -81,7 +81,7 @@ def _arguments(call: ToolCallPart) -> dict[str, Any] | None:
 
 async def _read_text(talk: Conversation, text: str) -> None:
     try:
-        answers = read_final_answer(text, talk.fields)
+        answers = read_final_answer(text, talk.fields) if talk.fields else None
     except UnclearAnswerError as error:
         talk.tell(talk.refuse(str(error)).text)
         return

@@ -140,7 +140,9 @@ def _bad_action(talk: Conversation) -> str:
 
 async def _conclude(talk: Conversation, step: Step, may_conclude: bool) -> Result:
     answers, problem = step.arguments, _bad_action(talk)
-    if step.tool is None:
+    if step.tool is None and step.final is not None and not talk.fields:
+        answers = {}  # the task is all actions, and this ends it
+    elif step.tool is None:
         try:
             answers = read_final_answer(step.text if step.final is None else step.final, talk.fields)
         except UnclearAnswerError as error:

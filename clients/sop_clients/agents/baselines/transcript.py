@@ -55,7 +55,7 @@ class Transcript:
             ]
         self._messages.append(message)
 
-    def report(self) -> AgentReport:
+    def report(self, model: str | None) -> AgentReport:
         replies = [message for message in self._messages if message["role"] == "assistant"]
         return AgentReport(
             # A server that counts no tokens is not one that used none.
@@ -63,5 +63,6 @@ class Transcript:
             output_tokens=sum(reply["output_tokens"] for reply in replies) or None,
             model_seconds=round(sum(reply["seconds"] for reply in replies), 3),
             turns=self.turns,
+            model=model,
             messages=tuple(self._messages),
         )

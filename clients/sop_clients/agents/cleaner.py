@@ -1,0 +1,44 @@
+"""A program that outlives a killed runner just long enough to end its agents and remove their folders.
+
+    python cleaner.py FOLDER
+
+Each line of its input is `+PID` for a process group that has started, or `-PID` for one that has ended.
+It acts on an empty line or the input's end, which comes however the runner dies.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+_REMOVAL_TRIES = 20
+
+
+def end_group(pid: int, *, gently: bool = False) -> None:
+    """End a process with its children."""
+    with suppress(OSError):  # it has gone, or macOS refuses a group of zombies
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+        else:
+            os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
+
+
+def main(folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process of a console
+    running: set[int] = set()
+    while line := sys.stdin.readline().strip():
+        (running.add if line[0] == "+" else running.discard)(int(line[1:]))
+    for pid in running:
+        end_group(pid)
+    for _ in range(_REMOVAL_TRIES):  # a dying program may still hold or write a file
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.exists(folder):  # noqa: PTH110
+            return
+        time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
