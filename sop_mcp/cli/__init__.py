@@ -22,13 +22,17 @@ _COMMANDS = {
     "connect": ("sop_clients.commands.connect", "Add SOPs to Claude Desktop or another MCP client."),
     "grade": ("sop_grader.commands.grade", "Score a run, or several in one table."),
     "compare": ("sop_grader.commands.compare", "Say whether a run is worse than another."),
-    "runs": ("sop_grader.commands.runs", "List the recorded runs."),
+    "review": ("sop_grader.commands.review", "Find the labels and rules that good agents dispute."),
+    "runs": ("sop_grader.commands.runs", "List the recorded runs with their scores."),
     "show": ("sop_grader.commands.show", "Show one episode, call by call."),
     "export": ("sop_grader.commands.export", "Write a run as JSON Lines."),
     "import": ("sop_grader.commands.importing", "Load an exported run into a store."),
+    "rename": ("sop_grader.commands.rename", "Rename a run."),
+    "delete": ("sop_grader.commands.delete", "Delete runs."),
     "grader": ("sop_grader.commands.service", "Browse runs in web pages or through a JSON API."),
     "new": ("sop_bundles.commands.new", "Start a bundle for your own SOP."),
     "check": ("sop_bundles.commands.check", "Audit bundles for leaks and other faults."),
+    "read": ("sop_bundles.commands.read", "Print exactly the text that agents get."),
     "author": ("sop_clients.commands.author", "Turn a written SOP into a bundle, stage by stage."),
 }
 
