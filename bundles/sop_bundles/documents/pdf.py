@@ -21,6 +21,7 @@ _MOST_GLYPHS = 2_000_000
 _LEAST_LETTERS = 40  # a scanner may stamp a page with its name and a date
 _MARGIN = 0.1
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+_SIGN_IN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{0,20}([0-9A-Z!#$%&+;<=>?^`{}~])[a-z]{1,20}(?=[\s.,])")
 _PDFIUM = threading.Lock()  # it is not safe in threads
 
 
@@ -48,7 +49,22 @@ def read_pdf(data: bytes, reading: Reading) -> str:
         reading.warn(f"{message} (page {listed}). Check the text, or give the file that it was made from.")
     stamps = dict.fromkeys(stamp for page in pages for stamp in page.content.stamps)
     blocks = _join_tables(_without_running_lines(laid_out, [page.box for page in pages]))
-    return "\n\n".join([*stamps, *(text for block in blocks for text in block.markdown())])
+    text = "\n\n".join([*stamps, *(text for block in blocks for text in block.markdown())])
+    if garbled := _garbled_words(text):
+        reading.warn(
+            f"has a font whose joined letters are stored wrongly, as in {' and '.join(garbled[:2])}. "
+            "Give the file that it was made from."
+        )
+    return text
+
+
+def _garbled_words(text: str) -> list[str]:
+    """macOS may store a ligature such as ti under any other sign, which then stands inside many words."""
+    words: dict[str, dict[str, None]] = {}
+    for match in _SIGN_IN_WORD.finditer(text):
+        words.setdefault(match[1], {})[repr(match[0])] = None
+    most = max(words.values(), key=len, default={})
+    return list(most) if len(most) >= 6 else []
 
 
 def _open(data: bytes) -> Any:

@@ -110,13 +110,13 @@ class Layout:
             inner[grid.cell_at(*block.box.middle)][1].append(block)
             blocks.remove(block)
         lines = {box: lines_of(own) for box, (own, _) in inner.items()}
-        if len(grid.cells) <= 2 and sum(len(own) > 2 for own in lines.values()) > 1:
-            self._warn("has a table with few lines, whose rows may have been run together")
         cells = {}
         for box, (_, nested) in inner.items():
             padding = min((line.box.left - box.left for line in lines[box]), default=0)
             found = self.flow(lines[box], nested, box.right - min(padding, 8), headings=len(inner) == 1)
             cells[box] = Cell([text for block in found for text in block.markdown()])
+        if len(grid.cells) <= 2 and any(_is_many_rows([lines[box] for box in row]) for row in grid.cells):
+            self._warn("has a table with no lines between its rows, which may have been run together")
         return Block(grid.box, grid=[[cells[box] for box in row] for row in grid.cells], xs=grid.xs)
 
     def flow(
@@ -189,6 +189,12 @@ class Layout:
         text = "\n".join(_BULLET.sub("- ", render(spans, bold=not heading)) for spans in pieces)
         marks = "#" * (1 if scale > 1.5 else 2 if scale > 1.25 else 3) + " " if heading else ""
         return Block(around([line.box for line in lines]), [marks + text])
+
+
+def _is_many_rows(cells: list[list[Line]]) -> bool:
+    """Whether a row's cells all have several lines at the same heights, as a list of rows has."""
+    heights = {tuple(round(line.baseline) for line in lines) for lines in cells}
+    return len(cells) > 1 and len(heights) == 1 and len(cells[0]) > 1
 
 
 def _wraps(before: Line, line: Line, edge: float) -> bool:

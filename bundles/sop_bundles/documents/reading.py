@@ -27,7 +27,7 @@ _CHARSET = re.compile(rb"<meta[^<>]{1,200}charset=[\"']?([\w-]+)", re.IGNORECASE
 _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\xad\u200b\ufeff]")
 _LOOKS = "red|green|blue|yellow|orange|amber|gr[ae]y"
 _APPEAL_TO_LOOKS = re.compile(
-    rf"\b(in (italics?|{_LOOKS})(?=[.,;:)]| (are|is|must|needs?|text|type)\b)|underlined|"
+    rf"\b(in (italics?|{_LOOKS})(?=[.;:)]| (are|is|must|needs?|text|type)\b)|underlined|"
     rf"(highlighted|shaded|{_LOOKS}) (text|rows?|cells?|steps?)|(highlighted|shaded) in)\b",
     re.IGNORECASE,
 )
@@ -119,7 +119,8 @@ def _converted(read: Callable[[], str], reading: Reading) -> Document:
     except Exception as error:  # given a damaged file, the parsers raise anything
         raise DocumentError(f"is damaged ({type(error).__name__}). Open it and save it again.") from error
     check_length(len(text))
-    text = unicodedata.normalize("NFC", _UNSEEN.sub("", clean_text(text))).replace("\xa0", " ").strip()
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", clean_text(text))).strip()
+    text = text.replace("\xa0", " ").replace("\uf0b7", "•")  # Symbol's bullet, pasted without its font
     if unknown := re.search("[\ufffd\ue000-\uf8ff]", text):
         near = " ".join(text[max(unknown.start() - 30, 0) : unknown.end() + 30].split())
         reading.warn(f"has symbols that could not be read, the first in {near!r}. Type them as plain text.")
