@@ -1,0 +1,224 @@
+"""The functions that `import sop_mcp` gives. Each does what the command of its name does, and returns it."""
+
+import asyncio
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from rich.console import Console
+
+from sop_clients.api_options import (
+    EvaluateOptions,
+    Paths,
+    Rate,
+    bundle_folders,
+    checked,
+    given_options,
+    names,
+    plan_options,
+)
+from sop_grader import comparing
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.comparing import Comparison
+from sop_grader.exports.reader import open_traces
+from sop_grader.gates import gate_run
+from sop_grader.grading import Graded, assess_export, assess_stored, grade_run
+from sop_grader.models import Metric, RunGrade
+from sop_grader.rows import episodes_frame
+from sop_mcp.errors import NotFoundError, StoreError
+from sop_mcp.store import open_store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sop_clients.runner import AgentSpec, RunOptions
+
+
+def evaluate(
+    sops: Paths, agent: str | Callable[[str], Any] | None = None, **options: Unpack[EvaluateOptions]
+) -> RunGrade:
+    """Take an agent through the tasks of SOPs, record the run, and grade it.
+
+    This blocks until the run is over, also inside a running event loop such as a notebook's.
+
+    Args:
+        sops: A name from `sop-mcp list`, a bundle's folder or `all`; or a list of those.
+        agent: A function, async or not, that does one task at the MCP address that it is given; or whatever
+            `--agent` takes. Leave it out to give `agent_cmd`.
+        **options: The options of `sop-mcp run`, such as `max_tasks=20` or `run="tuesday"`. Progress goes to
+            standard error, unless `quiet=True`.
+
+    Returns:
+        The grade, with the fields of `sop-mcp grade --format json`. An agent that raises fails its episode.
+
+    Raises:
+        SopError: An option, the SOP, the agent or the store cannot be used.
+    """
+    from sop_clients.runner import run_agents  # the MCP SDK is slow to import, and grading needs none
+
+    given = given_options(EvaluateOptions, options)
+    spec, run_options, console = _request(agent, given)
+    with open_store(given.get("db")) as store:
+        (run,) = run_agents(store, names(sops), [spec], run_options, console)
+        return grade_run(store, run)
+
+
+async def evaluate_async(
+    sops: Paths, agent: str | Callable[[str], Any] | None = None, **options: Unpack[EvaluateOptions]
+) -> RunGrade:
+    """`evaluate` on the caller's event loop, for an agent that uses objects which belong to that loop.
+
+    Cancelling it records the running episodes as lost, and `resume=True` finishes the run.
+
+    Args:
+        sops: As for `evaluate`.
+        agent: As for `evaluate`.
+        **options: As for `evaluate`.
+
+    Returns:
+        The grade.
+
+    Raises:
+        SopError: As for `evaluate`.
+    """
+    from sop_clients.runner import run_agents_async
+
+    given = given_options(EvaluateOptions, options)
+    spec, run_options, console = _request(agent, given)
+    with await asyncio.to_thread(open_store, given.get("db")) as store:
+        (run,) = await run_agents_async(store, names(sops), [spec], run_options, console)
+        return await asyncio.to_thread(grade_run, store, run)
+
+
+def _request(agent: Any, given: Mapping[str, Any]) -> tuple["AgentSpec", "RunOptions", Console]:
+    from sop_clients.runner import AgentSpec, RunOptions
+
+    def those_of(kind: type) -> dict[str, Any]:
+        return {field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given}
+
+    derived = {
+        "plan": plan_options(given),
+        "random_seed": given.get("seed") == "random",
+        "bundles": bundle_folders(given.get("bundles")),
+    }
+    return (
+        AgentSpec(agent, command=given.get("agent_cmd"), **those_of(AgentSpec)),
+        RunOptions(**those_of(RunOptions) | derived),
+        Console(file=sys.stderr, quiet=given.get("quiet", False), force_jupyter=False),
+    )
+
+
+def grade(
+    run: str | None = None,
+    *,
+    min_tsr: float | None = None,
+    metric: Literal["tsr", "compliant_tsr"] = "tsr",
+    traces: str | Path | None = None,
+    bundles: Paths | None = None,
+    no_reference: bool = False,
+    db: str | Path | None = None,
+) -> RunGrade:
+    """Grade a recorded run.
+
+    Args:
+        run: The run's name; by default the latest.
+        min_tsr: The least score that passes, from 0 to 1. The verdict is in the grade's `gate`.
+        metric: The figure that `min_tsr` judges.
+        traces: An exported file to grade in place of the store.
+        bundles: Folders whose bundles' labels replace the recorded ones.
+        no_reference: Run no bundle's reference program.
+        db: The store; by default `SOP_MCP_DB`, else the file in your data folder.
+
+    Returns:
+        The grade, with the fields of `sop-mcp grade --format json`.
+
+    Raises:
+        SopError: There is no such run, or it cannot be read or graded.
+    """
+    least, judged = checked(Rate | None, "min_tsr", min_tsr), checked(Metric, "metric", metric)
+    resolver = KeyResolver(bundle_folders(bundles), reference=not no_reference)
+    with ExitStack() as stack:
+        graded = _assess(run, traces, db, resolver, stack).grade
+    return graded if least is None else graded.model_copy(update={"gate": gate_run(graded, least, judged)})
+
+
+def compare(
+    base: str | Path,
+    new: str | Path,
+    *,
+    margin: float | None = None,
+    metric: Literal["tsr", "compliant_tsr"] = "tsr",
+    shared_only: bool = False,
+    bundles: Paths | None = None,
+    db: str | Path | None = None,
+) -> Comparison:
+    """Say whether one run is worse than another, on the tasks that they share.
+
+    Args:
+        base: A run's name or an exported file.
+        new: The same, for the run in question.
+        margin: The drop that is tolerated, from 0 to 1. The verdict is in the comparison's `gate`.
+        metric: The figure that `margin` judges.
+        shared_only: Let the gate pass although `new` lacks tasks of `base`.
+        bundles: Folders whose bundles' labels replace the recorded ones.
+        db: The store; by default `SOP_MCP_DB`, else the file in your data folder.
+
+    Returns:
+        The comparison, with the fields of `sop-mcp compare --format json`.
+
+    Raises:
+        SopError: A side cannot be found or graded, or the two have no task in common.
+    """
+    margin, judged = checked(Rate | None, "margin", margin), checked(Metric, "metric", metric)
+    resolver = KeyResolver(bundle_folders(bundles))
+    with ExitStack() as stack:
+        before, after = (_side(str(side), db, resolver, stack) for side in (base, new))
+        return comparing.compare(before, after, margin, shared_only=shared_only, metric=judged)
+
+
+def episodes(
+    run: str | None = None,
+    *,
+    traces: str | Path | None = None,
+    bundles: Paths | None = None,
+    db: str | Path | None = None,
+) -> "pd.DataFrame":
+    """A run's episodes, graded, as a pandas DataFrame.
+
+    Args:
+        run: The run's name; by default the latest.
+        traces: An exported file to read in place of the store.
+        bundles: Folders whose bundles' labels replace the recorded ones.
+        db: The store; by default `SOP_MCP_DB`, else the file in your data folder.
+
+    Returns:
+        A row for each episode, indexed by its id: task, tags, answer, expected answer, cause, calls, tokens
+        and time.
+
+    Raises:
+        SopError: There is no such run, or it cannot be read or graded.
+    """
+    with ExitStack() as stack:
+        return episodes_frame(_assess(run, traces, db, KeyResolver(bundle_folders(bundles)), stack))
+
+
+def _assess(
+    run: str | None, traces: str | Path | None, db: str | Path | None, resolver: KeyResolver, stack: ExitStack
+) -> Graded:
+    if traces is not None:
+        return assess_export(stack.enter_context(open_traces(traces)), run, resolver)
+    store = stack.enter_context(open_store(db, create=False))
+    return assess_stored(store, store.latest_run() if run is None else run, resolver)
+
+
+def _side(name: str, db: str | Path | None, resolver: KeyResolver, stack: ExitStack) -> Graded:
+    if os.path.isfile(name):  # noqa: PTH113 - this never raises
+        return _assess(None, name, db, resolver, stack)
+    try:
+        return _assess(name, None, db, resolver, stack)
+    except (NotFoundError, StoreError) as error:
+        raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error
