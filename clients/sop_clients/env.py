@@ -54,7 +54,7 @@ class Env:
         **options: The options of `sop-mcp run` that shape tasks, such as `seed=1` or `faults=0.1`.
 
     Attributes:
-        tools: What `tools/list` gives at an episode's own address, as JSON.
+        tools: What `tools/list` gives at the episode's own address, as JSON.
         task_ids: The tasks that a run with these options would have, in its order.
         pictures: The pictures that came with the last `reset`.
 
@@ -78,7 +78,7 @@ class Env:
         self._task_id = ""
         self._started_at = 0.0
         self._ended_at: float | None = None
-        self.tools = copy.deepcopy(listed_tools(served_tools(self._bundle.procedure, pinned=True)))
+        self.tools = _tools(self._bundle)
         self.task_ids = tuple(task.id for task in planned_tasks(self._bundle))
         self.pictures: tuple[Image, ...] = ()
         self._upcoming = self._order()
@@ -100,6 +100,8 @@ class Env:
         """
         chosen, round_number = next(self._upcoming) if task_id is None else (str(task_id), 0)
         bundle, task = self._find(chosen)
+        if bundle is not (self._played.bundle if self._played else self._bundle):
+            self.tools = _tools(bundle)  # a seed chooses the distractors, and may shape a generated SOP
         attempt = Attempt(secrets.token_hex(8), task, round_number if trial is None else trial)
         self._played, self._grade = LocalEpisode(bundle, attempt, self._limits), None
         self._task_id, self._started_at, self._ended_at = chosen, time.time(), None
@@ -223,3 +225,7 @@ class Env:
         if own_id not in bundle.tasks_by_id:
             raise SopError(f"{bundle.name} has no task {task_id[:80]!r}. `task_ids` lists its tasks.")
         return bundle, bundle.tasks_by_id[own_id]
+
+
+def _tools(bundle: Bundle) -> list[dict[str, Any]]:
+    return copy.deepcopy(listed_tools(served_tools(bundle.procedure, pinned=True)))

@@ -128,3 +128,18 @@ def wait_until(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def with_arguments(folder, claim=None, properties=None, **keywords):
+    """Give `get_claim` of `write_claims` a schema of its own."""
+    listed = {"claim": {"type": "string", **(claim or {})}, **(properties or {})}
+    schema = {"type": "object", "properties": listed, "required": ["claim"], **keywords}
+    (folder / "toolspecs.json").write_text(
+        json.dumps([{"name": "get_claim", "inputSchema": schema}]), encoding="utf-8"
+    )
+
+
+def health(url):
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=60)) as connection:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status

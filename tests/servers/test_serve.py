@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.servers.support import call, post, raw_call, refused, request, served, stdio_client
+from tests.servers.support import call, post, raw_call, refused, request, served, stdio_client, write_claims
 from tests.support import SOP_MCP, cli, sop_bench
 
 pytestmark = pytest.mark.anyio
@@ -96,18 +96,30 @@ async def test_over_stdio_another_agent_or_content_gets_a_run_of_its_own(claims,
     assert len(store.runs()) == 3
 
 
-async def test_a_stdio_server_records_no_run_until_asked_and_explains_a_conflict_in_the_chat(claims, store):
-    async with stdio_client(claims, "--run", "r") as client:
+async def test_a_stdio_server_records_no_unnamed_run_until_asked(claims, store):
+    async with stdio_client(claims) as client:
         await client.list_tools()
         assert store.runs() == []
-        await call(client, "start_task")
+
+
+async def test_a_run_knows_of_an_sop_that_was_served_and_never_opened(claims, store, tmp_path):
+    cli("serve", write_claims(tmp_path / "unopened"), "--run", "r", "--max-tasks", "1", input="")
+    async with stdio_client(claims, "--run", "r", "--max-tasks", "1") as client:
+        task = await call(client, "start_task")
+        labels = store.answer_key("r", "claims").tasks[task["task_id"]].labels
+        await call(client, "submit_decision", sop_episode=task["sop_episode"], **labels)
+    grade = json.loads(cli("grade", "r", "--min-tsr", "1", "--format", "json", expect=3).stdout)
+    assert (grade["partial"], grade["correct"], sorted(grade["sops"])) == (True, 1, ["claims", "unopened"])
+
+
+async def test_a_stdio_server_explains_a_conflict_in_the_chat(claims, store):
+    cli("serve", claims, "--run", "r", input="")
     async with stdio_client(claims, "--run", "r", "--trials", "2") as client:
         message = await refused(client, "start_task")
-    assert "--trials was 1, not 2" in message
-    assert "Give --run a new name" in message
+    assert "trials was 1, not 2" in message
+    assert "a new name" in message
     assert (
-        "--trials was 1"
-        in cli("serve", claims, "--http", "--port=0", "--run=r", "--trials=2", expect=2).stderr
+        "trials was 1" in cli("serve", claims, "--http", "--port=0", "--run=r", "--trials=2", expect=2).stderr
     )
 
 

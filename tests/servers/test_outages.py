@@ -1,0 +1,59 @@
+"""A server tells the truth about its store, cannot be frozen by one call, and leaves nothing running."""
+
+import resource
+import shutil
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.servers.support import health, hosted, raw_call, served, wait_until, with_arguments
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_store_that_is_gone_acknowledges_nothing(claims, db, replaced):
+    with served(claims) as server:
+        url = server.sops["claims"]
+        episode = {"sop_episode": raw_call(url, "start_task")["sop_episode"]}
+        assert health(url) == 200
+        copy = shutil.copy(db, db.with_name("copy.db"))
+        copy.replace(db) if replaced else db.unlink()
+        assert "could not record" in raw_call(url, "submit_decision", **episode, verdict="valid")["error"]
+        wait_until(lambda: health(url) == 503)
+    assert server.process.returncode == 2
+
+
+@pytest.mark.slow
+def test_health_follows_a_full_disk(claims):
+    with served(claims) as server:
+        pid = server.process.pid
+        assert health(server.url) == 200
+        before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (4096, before[1]))
+        wait_until(lambda: health(server.url) == 503)
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+        wait_until(lambda: health(server.url) == 200)
+
+
+def test_a_pattern_that_backtracks_costs_only_its_call(claims, store):
+    with_arguments(claims, properties={"company": {"type": "string", "pattern": "^([A-Za-z]+ ?)+$"}})
+    with hosted(store, claims) as server:
+        url = server.sop_url("claims")
+        good = {"sop_episode": raw_call(url, "start_task", task_id="0")["sop_episode"], "claim": "C0"}
+        name = "International Business Machines Corporation Inc"
+        assert "was not run" in raw_call(url, "get_claim", **good, company=f"{name}.")["error"]
+        assert raw_call(url, "get_claim", **good, company=name) == {"amount": 0}
+
+
+@pytest.mark.slow
+def test_workers_end_when_their_parent_is_killed(claims):
+    with served(claims, "--workers", "2") as server:
+        assert "sop" in raw_call(server.sops["claims"], "start_task")
+        server.process.kill()
+
+        def port_is_free():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", urlsplit(server.url).port)) != 0
+
+        wait_until(port_is_free)
