@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sop_mcp.decision import DecisionField, field_name
+from sop_mcp.decision import DecisionField
 from sop_mcp.records import RATIONALE_ARGUMENT, SUBMIT_TOOL, Procedure, ToolSpec
 
 
@@ -30,7 +30,7 @@ def submit_tool(procedure: Procedure) -> ToolSpec:
 def _field_schema(field: DecisionField) -> dict[str, Any]:
     # A blank is an absent argument: several model APIs refuse null types and empty enum members.
     words = [field.description or f"The procedure's {field.column}."]
-    if field.description and field.name != field_name(field.column):
+    if field.description and not field.column.isascii():  # its name has lost those letters
         words.insert(0, f"{field.column}:")
     if field.optional:
         words.append("Leave out if it is blank.")

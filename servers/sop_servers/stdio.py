@@ -36,7 +36,7 @@ def serve_stdio(
     limits = limits or Limits()
     plan, key = make_plan(bundle, run or "", label)
     if run is None:
-        plan = plan.model_copy(update={"run": derived_run_name(label, [plan])})
+        plan = plan.model_copy(update={"run": derived_run_name(label, [plan], store)})
     check_names(plan.run, label)
     if run is not None:
         with suppress(PlanConflictError):
