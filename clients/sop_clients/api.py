@@ -100,7 +100,7 @@ def _request(agent: Any, given: Mapping[str, Any]) -> tuple["AgentSpec", "RunOpt
     def those_of(kind: type) -> dict[str, Any]:
         return {field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given}
 
-    derived = {
+    derived: dict[str, Any] = {
         "plan": plan_options(given),
         "random_seed": given.get("seed") == "random",
         "bundles": bundle_folders(given.get("bundles")),
@@ -174,7 +174,7 @@ def compare(
         SopError: A side cannot be found or graded, or the two have no task in common.
     """
     margin, judged = checked(Rate | None, "margin", margin), checked(Metric, "metric", metric)
-    resolver = KeyResolver(bundle_folders(bundles))
+    resolver = KeyResolver(bundle_folders(bundles), reference="for_rules")
     with ExitStack() as stack:
         before, after = (_side(str(side), db, resolver, stack) for side in (base, new))
         return comparing.compare(before, after, margin, shared_only=shared_only, metric=judged)

@@ -37,7 +37,7 @@ def example(monday, tuesday):
     assert len(sop_mcp.episodes(tuesday)) == 4
     with sop_mcp.Env(SOP, seed=1) as env:
         task = env.reset()
-        step = env.step("get_consignment", task["input"])
+        step = env.step("get_consignment", {"consignment_id": task["input"]["consignment_id"]})
         assert (step.is_error, step.done, step.reward) == (False, False, None)
         assert env.step("submit_decision", first_choices(env.tools[-1]["inputSchema"])).reward in (0.0, 1.0)
 

@@ -56,6 +56,7 @@ def test_the_functions_give_what_the_commands_print(claims, tmp_path):
     assert sop_mcp.compare(tmp_path / "a.jsonl", "b").overall == sop_mcp.compare("a", "b").overall
 
 
+@pytest.mark.slow
 def test_episodes_gives_each_answer_beside_the_expected_one(claims, tmp_path, db):
     sop_mcp.evaluate(claims, always("valid"), run="r", db=tmp_path / "other.db", quiet=True)
     frame = sop_mcp.episodes("r", db=tmp_path / "other.db").set_index("task_id")

@@ -90,6 +90,7 @@ async def play_both_ways(sop, options, make_scripts):
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 @pytest.mark.parametrize("ablations", [{}, {"faults": 0.2, "noise": 2, "distractors": 3}])
 async def test_the_same_calls_give_the_same_events_and_grade_as_over_mcp(ablations):
     marks = await play_both_ways(SOP, {"seed": 1, "cases": 20, "max_tasks": 5} | ablations, scripts)
