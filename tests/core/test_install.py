@@ -19,7 +19,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_after_an_install_elsewhere(source, tmp_path):
+def test_the_product_works_after_an_install_elsewhere(source, tmp_path):
     if source == "wheel":
         run(*UV, "build", "--out-dir", "dist", ROOT, cwd=tmp_path)  # by way of the source distribution
         (package,) = (tmp_path / "dist").glob("*.whl")
@@ -42,3 +42,5 @@ def test_the_demo_runs_after_an_install_elsewhere(source, tmp_path):
     command = tmp_path / "env" / "bin" / "sop-mcp"
     assert "100.0%" in run(command, "demo", cwd=tmp_path)
     assert run(command, "list", "--format", "json", cwd=tmp_path).count('"tasks": 200') == 13
+    if source == "wheel":
+        run(tmp_path / "env" / "bin" / "python", ROOT / "tests" / "clients" / "api_example.py", cwd=tmp_path)
