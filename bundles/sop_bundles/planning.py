@@ -12,11 +12,15 @@ from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, Task, TaskKey
 from sop_mcp.store import Store
 
 
+def sample_rank(seed: int, sop: str, task_id: str) -> str:
+    """Sorting by this hash is a seeded shuffle that no Python version can change."""
+    return content_hash([seed, sop, task_id])
+
+
 def planned_tasks(bundle: Bundle) -> list[Task]:
     """The tasks in the order of handing out. A task's place depends only on the seed and on its id."""
     options = bundle.options
-    # Sorting by a hash is a seeded shuffle that no Python version can change.
-    tasks = sorted(bundle.tasks, key=lambda task: content_hash([options.seed, bundle.name, task.id]))
+    tasks = sorted(bundle.tasks, key=lambda task: sample_rank(options.seed, bundle.name, task.id))
     return tasks[: options.max_tasks]
 
 

@@ -1,6 +1,7 @@
 """Checks a bundle's parts against each other, and builds the bundle from them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -74,7 +75,7 @@ def build_bundle(parts: Parts, problems: Problems) -> Bundle:
     for finish in parts.finish:
         bundle = finish(bundle)
     problems.raise_any()
-    return bundle
+    return replace(bundle, warnings=(*problems.warnings, *bundle.warnings))
 
 
 def _check_cases(parts: Parts, outputs: Sequence[Output], problems: Problems) -> None:

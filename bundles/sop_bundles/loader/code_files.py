@@ -11,6 +11,7 @@ _NEVER = re.compile(r"^[.~]|\.(log|pyc|tmp|bak|lock)$|-(wal|shm|journal)$|~$|^(T
 # People keep reports, exports, stores, notes and their agent in the folder too.
 _ONLY_IF_NAMED = re.compile(r"\.(py|db|sqlite3?|json|jsonl|gz|csv|md|txt|out|html?|xml|zip|mcpb|ipynb|sh)$")
 _LISTS_FOLDER = re.compile(r"\b(listdir|iterdir|scandir|walk)\(")
+_PLACEHOLDER = re.compile(r"\{[^{}\s:]*\}|%s")
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -51,8 +52,9 @@ def _may_read(code: str, path: Path, folder: Path) -> bool:
     if path.name in code:
         return True
     names = "|".join(map(re.escape, [path.stem, *path.relative_to(folder).parts[:-1]]))
-    pattern = rf"[\"'/]({names})[\"'/]|([*}}\"']|%s){re.escape(path.suffix)}\b"
-    return bool(re.search(pattern, code) or _LISTS_FOLDER.search(code)) and not _is_store(path)
+    suffix = rf"[\"']([*.]+/)*([\w-]*\*[\w*-]*)?{re.escape(path.suffix)}[\"']"
+    named = re.search(rf"[\"'/]({names})[\"'/]|{suffix}", _PLACEHOLDER.sub("*", code))
+    return bool(named or _LISTS_FOLDER.search(code)) and not _is_store(path)
 
 
 def _is_store(path: Path) -> bool:

@@ -19,6 +19,7 @@ from sop_bundles.loader.section import FILE, ColumnType
 from sop_bundles.loader.spellings import read_dates, without_unit
 from sop_bundles.loader.table_file import Table, column_form
 from sop_bundles.loader.tasks import Cases, unhashed_columns
+from sop_bundles.loader.workbook import FormattedCell
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
@@ -79,6 +80,10 @@ def typed_columns(
     names = [spelt.get(column_form(name), name) for name in table.header]
     texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
+    if table.delimiter is None:
+        texts = {
+            name: _as_asked(table, name, cells, types.get(name), problems) for name, cells in texts.items()
+        }
     distinct = {name: [text for text in dict.fromkeys(cells) if text] for name, cells in texts.items()}
     bare = {name: _bare(cells, types.get(name)) for name, cells in distinct.items()}
     marks = {name: _decimal_marks(list(cells.values())) for name, cells in bare.items()}
@@ -104,6 +109,23 @@ def typed_columns(
         natural |= {text: text for text in distinct[name] if text not in natural}
         columns[name] = Column(kind, list(map(values.get, cells)), cells, natural)
     return columns
+
+
+def _as_asked(
+    table: Table, name: str, cells: tuple[str, ...], declared: ColumnType | None, problems: Problems
+) -> tuple[str, ...]:
+    """A workbook's cells as they are stored, or as they are shown if the column's type says so."""
+    if declared == "shown":
+        return tuple(cell.shown.text if isinstance(cell, FormattedCell) else cell for cell in cells)
+    for index, cell in enumerate(() if declared in ("number", "integer") else cells):
+        if isinstance(cell, FormattedCell) and cell.shown.misleads:
+            how = "a percent format" if "%" in cell.shown.text else "its number format"
+            problems.warn(
+                f"{table.where(index)}: {name} is read as {cell}, though {how} shows {cell.shown.text}. "
+                f'In {FILE}, give the column the type "shown" to get that, or "number" to keep the value.'
+            )
+            break
+    return tuple(map(str, cells))
 
 
 def _bare(texts: list[str], declared: ColumnType | None) -> dict[str, str]:
@@ -235,7 +257,7 @@ def _convert(
     plain: Mapping[str, str], natural: Mapping[str, Any], kind: ColumnType, fault: Callable[[str, str], None]
 ) -> dict[str, Any]:
     """The value of each distinct text."""
-    if kind in ("text", "file"):
+    if kind in ("text", "file", "shown"):
         return {text: text for text in plain}
     days, unclear = read_dates(plain) if kind == "date" else ({}, None)
     if unclear:

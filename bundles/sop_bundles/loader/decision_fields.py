@@ -133,7 +133,7 @@ def _reread(field: DecisionField, metadata: Metadata, rows: Rows) -> Output | No
     """The field again, if its cells are texts that stand for amounts, dates or lists."""
     declared = metadata.decision.get(field.column, FieldDeclaration())
     texts = list(dict.fromkeys(cell for row in rows if isinstance(cell := row.get(field.column), str)))
-    if not texts or field.is_list or field.column in metadata.column_types:
+    if not texts or field.is_list or metadata.column_types.get(field.column, "shown") != "shown":
         return None
     reading, advice = None, None
     if field.kind is FieldKind.NUMBER:

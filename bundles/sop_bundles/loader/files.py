@@ -1,6 +1,5 @@
 """Reads a bundle's text and JSON files, in the encodings that editors save them in."""
 
-import codecs
 import json
 import re
 import unicodedata
@@ -12,13 +11,7 @@ from sop_bundles.tools.json_values import MAX_DEPTH, as_sent
 
 MAX_TEXT_BYTES = 8 * 2**20
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+_ACCENTED_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -68,43 +61,25 @@ def _line(text: str, position: int) -> int:
 
 
 def _decode(data: bytes, name: str, declared: str | None, problems: Problems) -> str | None:
-    marked = next((codec for bom, codec in _BOMS if data.startswith(bom)), None) or _unmarked_utf16(data)
+    codec = json.detect_encoding(data)  # UTF-8, 16 or 32, with or without a byte order mark
+    remedy = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1251".'
     try:
-        return data.decode(marked or "utf-8")
-    except UnicodeDecodeError as error:
-        position = error.start
-    # Valid multi-byte UTF-8 beside the bad bytes means two encodings in one file, not a code page.
-    if marked is None and (declared or data.decode("utf-8", "ignore").isascii()):
         try:
-            text = data.decode(declared or "cp1252")
-        except UnicodeDecodeError as error:
-            position = error.start
-        else:
-            foreign = None if declared else _NOT_WESTERN.search(text)
-            if foreign is None:
-                return text
-            position = foreign.start()
-    line = data.count(b"\n", 0, position) + 1
-    problems.add(
-        f"{name}, line {line}",
-        f"is not valid {marked or declared or 'UTF-8, nor plainly Windows-1252'}. Save it as UTF-8, "
-        'or name its code page in metadata.json, such as "encoding": "cp1251".',
-    )
-    return None
-
-
-# What other code pages look like when read as Windows-1252: runs of accented letters, symbols in words.
-_NOT_WESTERN = re.compile(
-    "[\xc0-\xff]{4}|[A-Za-z][\xa3\xa5\xb3\xb9\xbc\xbe\xbf\xaf][a-z]|[\u0192\u201a][^\0-\x7f]"
-)
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    head = data[:200]
-    for codec, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
-        if high.count(0) * 2 > len(high) and low.count(0) * 10 < len(low):
-            return codec
-    return None
+            return data.decode(codec)
+        except UnicodeDecodeError:
+            # Valid multi-byte UTF-8 beside the bad bytes means two encodings in one file, not a code page.
+            if codec != "utf-8" or not (declared or data.decode(codec, "ignore").isascii()):
+                raise
+        text = data.decode(codec := declared or "cp1252")
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        problems.add(f"{name}, line {line}", f"is not valid {codec.upper()}. {remedy}")
+        return None
+    if not declared and (word := _ACCENTED_WORD.search(text)):
+        problems.warn(
+            f"{name} is not Unicode, and was read as Windows-1252. Is {quote(word[0])} right? {remedy}"
+        )
+    return text
 
 
 def read_json(path: Path, problems: Problems) -> Any:

@@ -14,7 +14,7 @@ from sop_mcp.decision import FieldKind, Scalar
 from sop_mcp.values import read_date, spells_blank
 
 _CODE = re.compile(r"0[0-9]|[0-9]{16}")
-_MEASURE = re.compile(r"[^\w\s]{0,3}\s?[0-9][0-9.,]{0,20}(\s[^\W\d]{1,12}|[^\w\s]?)")
+_MEASURE = re.compile(r"[^\w\s]{0,3}\s?[0-9][0-9.,]{0,20}(\s[^\W\d]{1,12}|\s?[^\w\s])?")
 _POINT_CURRENCIES = ("$", "£", "¥", "USD", "GBP")
 
 

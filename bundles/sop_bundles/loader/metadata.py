@@ -139,6 +139,7 @@ class Metadata(Section):
 
 _SECTIONS = (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth)
 _NESTED_KEYS = {one.alias or key for model in _SECTIONS for key, one in model.model_fields.items()}
+_NESTED_KEYS.add("labels")
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
 
 

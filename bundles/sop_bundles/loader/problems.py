@@ -19,6 +19,7 @@ class Problems:
         self._folder = folder
         self._messages: list[str] = []
         self._counts: dict[str, int] = {}
+        self.warnings: list[str] = []
 
     def __len__(self) -> int:
         return len(self._messages)
@@ -31,11 +32,17 @@ class Problems:
                 return
         self._messages.append(f"{where}: {message}")
 
+    def warn(self, message: str) -> None:
+        """Note what loads, and may not mean what its author thinks."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+
     def error(self) -> BundleError:
         lines = self._messages[:_MOST_SHOWN]
         if len(self._messages) > _MOST_SHOWN:
             lines.append(f"and {len(self._messages) - _MOST_SHOWN} more faults")
         lines += [f"and {n - _MOST_ALIKE} more {kind}" for kind, n in self._counts.items() if n > _MOST_ALIKE]
+        lines += [f"(warning) {warning}" for warning in self.warnings[:_MOST_ALIKE]]
         listed = "".join(f"\n  - {line}" for line in lines)
         return BundleError(f"The bundle in {self._folder} cannot be loaded:{listed}")
 

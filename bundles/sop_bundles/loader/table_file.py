@@ -1,23 +1,21 @@
 """Reads a CSV or .xlsx file into a header and rows of text, as people and spreadsheets save them."""
 
 import csv
-import datetime
-import io
 import itertools
 import re
-import unicodedata
 import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
+from sop_bundles.documents.archive import DocumentError
 from sop_bundles.loader.files import read_bytes, read_text
 from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.workbook import Record, Workbook, sheet_names
 from sop_mcp.errors import did_you_mean
+
+__all__ = ["TABLE_FILES", "Table", "column_form", "read_table", "sheet_names"]
 
 TABLE_FILES = tuple(
     f"{stem}.{suffix}" for stem in ("test_set_with_outputs", "test_set", "data") for suffix in ("csv", "xlsx")
@@ -28,10 +26,7 @@ MAX_COLUMNS = 2000
 MAX_CELL = 2**20
 _HEADER_WITHIN = 30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
-_FORMULA = re.compile(rb"[<:]f[ >/]")
-
-Record = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
+_NOTE = re.compile(r"\S+ \S+ \S|^\*|^[^\W\d]+:")
 
 
 @dataclass(frozen=True)
@@ -72,12 +67,7 @@ def read_table(
     """
     forms = {column_form(name) for name in expected}
     if path.suffix.lower() == ".xlsx":
-        found = _read_workbook(path, forms, sheet, {column_form(name) for name in unlikely}, problems)
-        if found is None:
-            return None
-        file = path.name if sheet is None else f"{path.name}, sheet {found[0]}"
-        table = _table(file, iter(found[1]), forms, None, what, problems)
-        return table and replace(table, sheet=found[0])
+        return _read_workbook(path, forms, sheet, set(map(column_form, unlikely)), what, problems)
     text = read_text(path, problems, encoding=encoding, limit=MAX_BYTES)
     if text is None:
         return None
@@ -159,7 +149,8 @@ def _table(
             problems.add(f"{file}, {unit} {line}", message, kind="rows above the header")
     rows: list[tuple[str, ...]] = []
     lines = []
-    for line, cells in itertools.chain(head[start + 1 :], records):
+    notes: list[Record] = []
+    for line, cells in _without_notes(itertools.chain(head[start + 1 :], records), width, unit, notes):
         if delimiter is None:
             cells += [""] * (width - len(cells))
         if len(cells) < width or any(cells[width:]):
@@ -175,12 +166,29 @@ def _table(
         else:
             rows.append(tuple(cells[:width]))  # the garbage collector soon stops scanning a tuple
             lines.append(line)
+    if notes:
+        message = f"{quote(max(notes[0][1]))} is taken for a note under the table, and is no {what}."
+        problems.warn(f"{file}, {unit} {notes[0][0]}: {message}")
     if not rows and what == "task" and len(problems) == before:
         problems.add(file, "has a header and no tasks. Add a row for each task.")
     named = _named_columns(header[:width], rows, f"{file}, {unit} {header_line}", problems)
     if len(named) < width:
         rows = [tuple(row[index] for index in named) for row in rows]
     return Table(file, [" ".join(header[index].split()) for index in named], rows, lines, delimiter)
+
+
+def _without_notes(records: Iterable[Record], width: int, unit: str, notes: list[Record]) -> Iterator[Record]:
+    """Moves the last rows to `notes`, if they follow an empty row, hold one cell each and are prose."""
+    following = None
+    for line, cells in records:
+        lone = sum(map(bool, cells)) == 1 and (width > 2 or len(cells) < width)
+        if lone and (notes or (following and line > following and _NOTE.search(max(cells)))):
+            notes.append((line, cells))
+            continue
+        yield from notes
+        notes.clear()
+        following = None if lone else line + 1 + ("".join(cells).count("\n") if unit == "line" else 0)
+        yield line, cells
 
 
 def _named_columns(
@@ -198,101 +206,49 @@ def _named_columns(
     return list(named.values())
 
 
-def sheet_names(path: Path) -> list[str]:
-    """The names of a workbook's sheets; none if it is no readable workbook."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            root = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    except (OSError, KeyError, zipfile.BadZipFile, ElementTree.ParseError):
-        return []
-    return [sheet.get("name", "") for sheet in root.iterfind("{*}sheets/{*}sheet")]
-
-
 def _read_workbook(
-    path: Path, forms: set[str], named: str | None, unlikely: set[str], problems: Problems
-) -> tuple[str, list[Record]] | None:
-    """The name and rows of the named sheet, or else of the one that has most of the expected columns."""
-    import openpyxl  # slow to import
-
+    path: Path, forms: set[str], named: str | None, unlikely: set[str], what: str, problems: Problems
+) -> Table | None:
+    """The named sheet, or else the visible one that has most of the expected columns."""
     data = read_bytes(path, problems, MAX_BYTES)
     if data is None:
         return None
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 2 * MAX_BYTES:
-                problems.add(path.name, f"unpacks to more than the limit of {2 * MAX_BYTES // 2**20} MiB.")
-                return None
-            parts = (archive.read(name) for name in archive.namelist() if "worksheets/" in name)
-            has_formulas = any(map(_FORMULA.search, parts))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            if named is not None:
-                sheets = [s for s in book.worksheets if column_form(s.title) == column_form(named)][:1]
-                if not sheets:
-                    hint = did_you_mean(named, book.sheetnames) or f" It has {', '.join(book.sheetnames)}."
-                    problems.add(path.name, f"has no sheet {quote(named)}.{hint}")
-                    return None
-            heads = [
-                list(itertools.islice(_sheet_records(s, path, Problems(path)), _HEADER_WITHIN))
-                for s in sheets
-            ]
-            scores = [
-                (_score(head, forms)[0], column_form(sheet.title) not in unlikely, bool(head))
-                for sheet, head in zip(sheets, heads, strict=True)
-            ]
-            best = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
-            if len(best) > 1 and max(scores)[0]:
-                names = " and ".join(quote(sheet.title) for sheet in best)
-                problems.add(
-                    path.name, f"the sheets {names} both look like the tasks. Keep or show only one."
-                )
-                return None
-            records = list(
-                itertools.islice(_sheet_records(best[0], path, problems), MAX_ROWS + _HEADER_WITHIN + 1)
+            book = Workbook(data, 2 * MAX_BYTES)
+            sheet = (
+                _likeliest_sheet(book, forms, unlikely, what) if named is None else _named_sheet(book, named)
             )
-            if has_formulas:
-                formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[best[0].title]
-                _check_formulas(best[0], formulas, path, problems)
-            return best[0].title, records
-    except Exception as error:  # noqa: BLE001 - openpyxl raises many kinds on a damaged file
-        problems.add(path.name, f"is not a readable workbook ({error}). Save it again, without a password.")
+            file = path.name if len(book.sheets) == 1 else f"{path.name}, sheet {sheet}"
+            records = list(book.records(sheet, file, problems))
+    except DocumentError as error:
+        problems.add(path.name, str(error))
         return None
+    except Exception as error:  # noqa: BLE001 - openpyxl raises many kinds on a damaged file
+        problems.add(
+            path.name, f"is not a readable workbook ({str(error)[:200]}). Open it and save it again."
+        )
+        return None
+    table = _table(file, iter(records), forms, None, what, problems)
+    return table and replace(table, sheet=sheet)
 
 
-def _sheet_records(sheet: Any, path: Path, problems: Problems) -> Iterator[Record]:
-    sheet.reset_dimensions()  # some programs write a wrong size, which would cut rows off
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        for cell in row:
-            if cell.data_type == "e":
-                message = f"shows the error {cell.value}. Correct the cell."
-                problems.add(f"{path.name}, cell {cell.coordinate}", message, kind="cells with errors")
-        cells = [_cell_text(cell) for cell in row]
-        if any(cells):
-            yield number, cells
+def _named_sheet(book: Workbook, named: str) -> str:
+    for name in (named, *book.sheets):
+        if name in book.sheets and column_form(name) == column_form(named):
+            return name
+    hint = did_you_mean(named, book.sheets) or f" It has {', '.join(book.sheets)}."
+    raise DocumentError(f"has no sheet {quote(named)}.{hint}")
 
 
-def _check_formulas(values: Any, formulas: Any, path: Path, problems: Problems) -> None:
-    """A formula that was never calculated reads as blank, which would be a wrong label or value."""
-    formulas.reset_dimensions()
-    places = {(c.row, c.column) for row in formulas.iter_rows() for c in row if c.data_type == "f"}
-    for number, row in enumerate(values.iter_rows() if places else (), 1):
-        for column, cell in enumerate(row, 1):
-            if (number, column) in places and cell.value is None and cell.data_type == "n":
-                message = "is a formula with no saved value. Open and save the file in a spreadsheet program."
-                problems.add(f"{path.name}, cell {cell.coordinate}", message, kind="formulas with no value")
-
-
-def _cell_text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, datetime.datetime):
-        timed = value.time() != datetime.time() or "h" in cell.number_format.lower()
-        return value.isoformat(" ") if timed else value.date().isoformat()
-    if isinstance(value, float):
-        value = int(value) if value.is_integer() and abs(value) < 1e15 else f"{value:.15g}"
-    if type(value) is int and re.fullmatch("00+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))  # shown with leading zeros
-    return unicodedata.normalize("NFC", str(value).replace("_x000D_", "").replace("\r\n", "\n").strip())
+def _likeliest_sheet(book: Workbook, forms: set[str], unlikely: set[str], what: str) -> str:
+    scores = {}
+    for name in (name for name, visible in book.sheets.items() if visible):
+        head = list(itertools.islice(book.plain_records(name), _HEADER_WITHIN))
+        scores[name] = (_score(head, forms)[0], column_form(name) not in unlikely, bool(head))
+    best = [name for name, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][0]:
+        names = " and ".join(map(quote, best))
+        raise DocumentError(f"the sheets {names} both look like the {what}s. Keep or show only one.")
+    return best[0]

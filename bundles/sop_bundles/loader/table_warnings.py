@@ -20,8 +20,11 @@ def check_outer_rows(cases: Cases, metadata: Metadata, problems: Problems) -> No
     outputs = [column for column in metadata.output_columns if column in cases.columns]
     if len(cases.rows) < 3 or not outputs or any(one.optional for one in metadata.decision.values()):
         return
-    for index in (0, len(cases.rows) - 1):
-        row, inner = cases.rows[index], cases.rows[1:-1]
+    last = len(cases.rows) - 1
+    while last > 2 and all(cases.rows[last - 1][column] is None for column in outputs):
+        last -= 1  # notes may take several rows
+    for index in (0, last):
+        row, inner = cases.rows[index], cases.rows[1:last]
         total = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in row.values())
         answered = any(row[column] is not None for column in outputs)
         if (total or not answered) and _unlike(row, inner, outputs) >= (1 if total and not answered else 2):

@@ -49,6 +49,13 @@ def apply_overlay(parts: Parts, problems: Problems) -> Parts:
             repair_tools=overlay.toolspecs,
             audited=not changed,
         )
+    if options.pictures and overlay.picture_column:
+        if options.original:
+            problems.add("--pictures", "cannot go with --original, whose tools open the files themselves.")
+        elif not (folder / "barcode").is_dir():
+            problems.add("barcode", "is missing, and --pictures needs it. Use a full clone of SOP-Bench.")
+        else:
+            ours["column_types"] = {**ours["column_types"], overlay.picture_column: "file"}
     if parts.raw_metadata is None or problems:
         return parts
     return replace(parts, metadata=parse_metadata({**parts.raw_metadata, **ours}, problems))

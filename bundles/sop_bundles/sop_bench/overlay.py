@@ -32,6 +32,8 @@ class Overlay:
     reference: Reference
     toolspecs: Callable[[list[ToolSpec]], list[ToolSpec]] = _unchanged
     """Repairs the folder's parsed tool specs."""
+    picture_column: str | None = None
+    """Holds the paths of pictures, which --pictures sends in their place."""
     audited: Mapping[str, str] = field(default_factory=dict)
     """The `file_digest` of each file that the overlay was written against."""
 

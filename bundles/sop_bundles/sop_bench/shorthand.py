@@ -15,9 +15,9 @@ def types(**names_by_type: str) -> dict[str, str]:
     return {name: kind for kind, names in names_by_type.items() for name in names.split()}
 
 
-def labels(*names: str, **more: Any) -> dict[str, Any]:
-    """A label field of `decision`."""
-    return {"type": "label", "labels": list(names), **more}
+def choices(*names: str, **more: Any) -> dict[str, Any]:
+    """A field of `decision` with these choices."""
+    return {"choices": list(names), **more}
 
 
 def steps(tools: str, arguments: str = "", **conditions: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
 
 # Tool: its result column, and its arguments besides the id. In the SOP's order.
 _TOOLS = {
@@ -66,8 +66,8 @@ OVERLAY = Overlay(
         "column_types": types(number="component_weight expected_component_weight", boolean="aircraft_ready"),
         "decision": {
             "aircraft_ready": {"type": "boolean", **_MAY_BE_BLANK},
-            **{column: labels("success", "fail", "retest") for column in _OUTPUTS[1:3]},
-            **{column: labels("success", "failed", **_MAY_BE_BLANK) for column in _OUTPUTS[3:]},
+            **{column: choices("success", "fail", "retest") for column in _OUTPUTS[1:3]},
+            **{column: choices("success", "failed", **_MAY_BE_BLANK) for column in _OUTPUTS[3:]},
         },
         "answer_tools": list(_TOOLS),
         "process": {

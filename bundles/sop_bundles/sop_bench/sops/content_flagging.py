@@ -9,7 +9,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, in_order, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, in_order, steps, types
 
 _DEVICE = "is_possible_bot Captcha_tries device_type os browser"
 _POSTS = "NumberofPreviousPosts CountofFlaggedPosts"
@@ -46,7 +46,7 @@ OVERLAY = Overlay(
             integer=f"Captcha_tries {_POSTS} PrimaryViolation_Confidence SecondaryViolation_Confidence "
             "user_trust_score content_severity_index",
         ),
-        "decision": {"final_decision": labels("allowed", "warning", "removed", "user_banned")},
+        "decision": {"final_decision": choices("allowed", "warning", "removed", "user_banned")},
         "answer_tools": ["determineFinalDecision"],
         "process": {
             "required": steps("calculateBotProbabilityIndex calculate_user_trust_score", "userid")

@@ -12,7 +12,7 @@ from typing import Any
 from sop_bundles.bundle import Call, CallTool, ToolError
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, check_call, lookup, renamed
-from sop_bundles.sop_bench.shorthand import PROVENANCE, dropping, in_order, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, in_order, steps, types
 
 _KEY = "account_id"
 _SESSION = "account_id session_token"
@@ -198,7 +198,7 @@ OVERLAY = Overlay(
             json="authentication_history service_metrics root_causes troubleshooting_steps "
             "service_metrics_post_troubleshooting",
         ),
-        "decision": {"final_resolution_status": labels("RESOLVED", "PENDING_ACTION", "ESCALATED", "FAILED")},
+        "decision": {"final_resolution_status": choices("RESOLVED", "PENDING_ACTION", "ESCALATED", "FAILED")},
         "process": _PROCESS,
     },
     toolspecs=dropping({_KEY: "pattern maxLength", "root_causes": "minItems"}),

@@ -13,7 +13,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, Tool, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, dropping, labels, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, types
 
 # Score column: the input column that is scored.
 _SCORES = {
@@ -56,7 +56,7 @@ OVERLAY = Overlay(
         "input_columns": ["product_id", *_SCORES.values()],
         "output_columns": ["hazard_class"],
         "column_types": types(number=" ".join(_SCORES)),
-        "decision": {"hazard_class": labels(*_CLASSES, _UNDECIDED)},
+        "decision": {"hazard_class": choices(*_CLASSES, _UNDECIDED)},
     },
     toolspecs=dropping({"product_id": "pattern"}),
     functions={f"calculate_{score}": _score_tool(score, text) for score, text in _SCORES.items()},

@@ -14,7 +14,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup, renamed
-from sop_bundles.sop_bench.shorthand import PROVENANCE, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, steps, types
 from sop_mcp.records import ToolSpec
 
 _UNLISTED = "concern about their product not being listed"
@@ -116,8 +116,8 @@ OVERLAY = Overlay(
         "output_columns": ["seller_intent", "action"],
         "column_types": types(number="listing_price", integer="product_inventory"),
         "decision": {
-            "seller_intent": labels(*_INTENTS, _UNDECIDED),
-            "action": labels(
+            "seller_intent": choices(*_INTENTS, _UNDECIDED),
+            "action": choices(
                 "no action", "update price", "update description", "share listing status", _CLARIFY
             ),
         },

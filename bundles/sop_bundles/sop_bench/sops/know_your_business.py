@@ -16,7 +16,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, dropping, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, steps, types
 
 _KEY = "business_id"
 _ACCOUNT = "bank_account_number banking_institution bank_account_type"
@@ -94,7 +94,7 @@ OVERLAY = Overlay(
             boolean="shell_company_suspected offshore_jurisdiction_flag",
             json="sanction_check_status pep_status",
         ),
-        "decision": {"escalation_status": labels("approve", "escalate", "awaiting information")},
+        "decision": {"escalation_status": choices("approve", "escalate", "awaiting information")},
         # The text lets a review end at its first fault, so only an approval needs every check.
         "process": {
             "required": steps("getBusinessProfile", _KEY)

@@ -8,7 +8,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
 
 _CHECKS = {
     "check_inventory": "product_id quantity_requested",
@@ -36,7 +36,7 @@ OVERLAY = Overlay(
             text="destination_zip", integer="quantity_requested", number="order_total package_weight"
         ),
         "decision": {
-            "expected_output": labels(
+            "expected_output": choices(
                 "fulfill_immediately", "fulfill_delayed", "backorder", "reject", "manual_review"
             )
         },

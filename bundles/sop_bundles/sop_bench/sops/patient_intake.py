@@ -9,7 +9,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, dropping, in_order, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, dropping, in_order, steps, types
 from sop_mcp.records import ToolSpec
 
 # Tool: its result column, and its arguments besides the id. Registration, which needs the rest, is last.
@@ -63,12 +63,12 @@ OVERLAY = Overlay(
         "output_columns": _OUTPUTS,
         "column_types": types(json="previous_surgeries chronic_conditions"),
         "decision": {
-            "insurance_validation": labels("valid", "invalid"),
-            "prescription_insurance_validation": labels("valid", "invalid"),
-            "life_style_risk_level": labels("low", "medium", "high"),
-            "overall_risk_level": labels("low", "medium", "high"),
-            "pharmacy_check": labels("yes", "no"),
-            "user_registration": labels("success", "failure"),
+            "insurance_validation": choices("valid", "invalid"),
+            "prescription_insurance_validation": choices("valid", "invalid"),
+            "life_style_risk_level": choices("low", "medium", "high"),
+            "overall_risk_level": choices("low", "medium", "high"),
+            "pharmacy_check": choices("yes", "no"),
+            "user_registration": choices("success", "failure"),
         },
         "answer_tools": list(_TOOLS),
         "process": {

@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, steps, types
 from sop_bundles.sop_bench.sops import referral_abuse_detection_v1 as v1
 
 _EVIDENCE = (
@@ -119,7 +119,7 @@ OVERLAY = Overlay(
             number="off_hours_activity_percentage total_lifetime_revenue refund_rate_percentage",
             boolean="registration_burst_detected activity_spike_detected warning_issued",
         ),
-        "decision": {"final_decision": labels(*_ACTIONS, "Manual Review Required", "Inconclusive")},
+        "decision": {"final_decision": choices(*_ACTIONS, "Manual Review Required", "Inconclusive")},
         "process": {"required": steps(_EVIDENCE, "account_id")},
     },
     functions={tool: lookup("account_id", result) for tool, result in _RESULTS.items()},

@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, in_order, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, in_order, steps, types
 
 _KEY = "partner_id"
 _COUNTS = (
@@ -72,7 +72,7 @@ OVERLAY = Overlay(
         "output_columns": ["enforcement_action"],
         "column_types": types(text=_TEXTS, integer=_COUNTS, number=_MEASURES),
         "decision": {
-            "enforcement_action": labels(
+            "enforcement_action": choices(
                 "Account Closure", "Temporary Suspension", "Warning Issued", "No Action"
             )
         },

@@ -13,7 +13,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup, no_data
-from sop_bundles.sop_bench.shorthand import PROVENANCE, labels, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, types
 
 _KEY = "video_id"
 _STUBS = "detectHateSpeech assessAgeRating detectExplicitContent generateContentWarnings checkUserHistory"
@@ -54,7 +54,7 @@ OVERLAY = Overlay(
             integer="duration_seconds",
             number="frame_rate",
         ),
-        "decision": {"final_decision": labels("Remove", "Warning", "Allow", "Age Restrict")},
+        "decision": {"final_decision": choices("Remove", "Warning", "Allow", "Age Restrict")},
         "distractors": _STUBS.split(),
     },
     functions={

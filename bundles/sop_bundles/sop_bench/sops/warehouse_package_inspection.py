@@ -16,7 +16,7 @@ from typing import Any
 from sop_bundles.bundle import Call, CallTool, ToolError
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, check_call, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, labels, steps, types
+from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
 
 _KEY = "po_number"
 _BARCODE = "confirmed_product_id received_product_bar_code"
@@ -169,7 +169,7 @@ OVERLAY = Overlay(
             number="unit_cost charge_back_amt",
             boolean="barcode_match chargeable",
         ),
-        "decision": {"resolution_status": labels(*_STATUSES)},
+        "decision": {"resolution_status": choices(*_STATUSES)},
         "process": {
             "required": [
                 *steps("validateBarcode generateProblemReport", _KEY),
@@ -197,4 +197,5 @@ OVERLAY = Overlay(
         "generateProblemReport": _report,
     },
     reference=solve,
+    picture_column="received_product_bar_code",
 )
