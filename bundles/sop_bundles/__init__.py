@@ -1,5 +1,6 @@
 """Reads bundles and runs their tools. A bundle's own code needs only the names below."""
 
 from sop_bundles.bundle import Call, CallTool, ToolError
+from sop_bundles.tables.protocol import Tables
 
-__all__ = ["Call", "CallTool", "ToolError"]
+__all__ = ["Call", "CallTool", "Tables", "ToolError"]

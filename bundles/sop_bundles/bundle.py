@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sop_mcp.changes import RowChange, TableSpec
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, TaskKey
+
+if TYPE_CHECKING:
+    from sop_bundles.tables.expected import ExpectedActions
+    from sop_bundles.tables.toolbox import TableToolbox
 
 
 class ToolError(Exception):
@@ -155,6 +159,10 @@ class Bundle:
     """Whether the tasks' ids come from a column, and are not row numbers."""
     question_tools: tuple[str, ...] = ()
     """Tools that ask a person."""
+    table_tools: "TableToolbox | None" = None
+    """The tools on the tables, without ablations."""
+    expected_actions: "ExpectedActions | None" = None
+    """Like `key`, never used by code that answers agents."""
 
     @property
     def name(self) -> str:

@@ -15,6 +15,10 @@ _PURPOSES = {
     "sop.md": "the procedure that the agent reads",
     "data.csv": "one task a row, with its right answer",
     "metadata.json": "what the agent is given, what it decides, and the rules of the process",
+    "tables/orders.csv": "records that the tasks share",
+    "tables/customers.csv": "another table",
+    "tables/refunds.csv": "a table that the agent adds to",
+    "expected_actions.csv": "what the agent is to do in each task",
     "toolspecs.json": "the tools, as the agent sees them",
     "tools.py": "a function for each tool",
     "cases.py": "makes the tasks, with their right answers",
@@ -22,17 +26,18 @@ _PURPOSES = {
 }
 
 
-def new_bundle(folder: Path, *, python: bool = False) -> list[Path]:
+def new_bundle(folder: Path, *, python: bool = False, tables: bool = False) -> list[Path]:
     """Write an example bundle into a new or empty folder, and return its files."""
-    template = _TEMPLATES / ("python" if python else "table")
+    template = _TEMPLATES / ("python" if python else "tables" if tables else "lookups")
     files = [folder / name for name in _PURPOSES if (template / name).is_file()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(not path.name.startswith(".") for path in folder.iterdir()):
             raise SopError(f"{folder} is not empty, so nothing was written. Give a new or empty folder.")
         for path in files:
+            path.parent.mkdir(exist_ok=True)
             with path.open("xb") as file:
-                file.write((template / path.name).read_bytes())
+                file.write((template / path.relative_to(folder)).read_bytes())
     except OSError as error:
         raise SopError(
             f"Cannot write a bundle in {folder}: {error.strerror}. Give another folder."
@@ -45,20 +50,25 @@ def new_bundle(folder: Path, *, python: bool = False) -> list[Path]:
 @click.option(
     "--python", is_flag=True, help="Write tools, a task generator and a reference program in Python."
 )
-def command(folder: Path, python: bool) -> None:
+@click.option("--tables", is_flag=True, help="Write tables that the agent changes, and the expected actions.")
+def command(folder: Path, python: bool, tables: bool) -> None:
     """Write a small working bundle into DIR, to edit into your own SOP.
 
     By default it needs no code: a text, a spreadsheet and declared look-ups.
     """
-    files = new_bundle(folder, python=python)
+    if python and tables:
+        raise click.UsageError("Give --python or --tables, not both.")
+    files = new_bundle(folder, python=python, tables=tables)
+    names = [file.relative_to(folder).as_posix() for file in files]
+    width = max(15, *map(len, names))
     path = str(folder) if folder.is_absolute() else f".{os.sep}{folder}"
     argument = subprocess.list2cmdline([path]) if os.name == "nt" else shlex.quote(path)
     lines = [
         f"Wrote an example bundle in {folder}:",
-        *(f"  {file.name:<15} {_PURPOSES[file.name]}" for file in files),
+        *(f"  {name:<{width}} {_PURPOSES[name]}" for name in names),
         "",
         "Try it, then make it yours:",
         f"  sop-mcp check {argument}",
-        f"  sop-mcp run {argument} --agent {'reference' if python else 'majority'}",
+        f"  sop-mcp run {argument} --agent {'reference' if python or tables else 'majority'}",
     ]
     click.echo(printable("\n".join(lines)))

@@ -55,6 +55,10 @@ def _add_extras(parts: Parts, problems: Problems) -> Parts:
         from sop_bundles.documents.parts import add_documents
 
         parts = add_documents(parts, problems)
+    if parts.metadata.tables or parts.metadata.table_tools:
+        from sop_bundles.tables.parts import add_tables
+
+        parts = add_tables(parts, problems)
     return parts
 
 

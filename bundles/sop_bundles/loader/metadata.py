@@ -12,6 +12,7 @@ from sop_bundles.documents.person import Person
 from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType, FieldDeclaration, Section
+from sop_bundles.tables.declarations import TableDeclaration, TableTool
 from sop_mcp.errors import did_you_mean
 
 EXPECTED_ACTIONS = "expected_actions"
@@ -101,7 +102,8 @@ class Metadata(Section):
         default={}, description="Decision fields, by output column."
     )
     lookups: dict[str, Lookup] = Field(default={}, description="Look-up tools, by name.")
-    tables: dict[str, Any] = Field(default={}, description="Tables that the tasks share, by name.")
+    tables: dict[str, TableDeclaration] = Field(default={}, description="Tables that tasks share, by name.")
+    table_tools: dict[str, TableTool] = Field(default={}, description="Tools on the tables, by name.")
     people: dict[str, Person] = Field(
         default={}, description="For each person to ask, the column that holds the reply on each topic."
     )
@@ -120,7 +122,8 @@ class Metadata(Section):
 
     def other_sheets(self) -> list[str]:
         """The sheets of a workbook that are named as something other than the tasks."""
-        return [EXPECTED_ACTIONS, *(person.table for person in self.people.values() if person.table)]
+        sheets = [table.sheet or name for name, table in self.tables.items()]
+        return [EXPECTED_ACTIONS, *sheets, *(person.table for person in self.people.values() if person.table)]
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Each column that is named, with the key that names it."""
@@ -137,7 +140,7 @@ class Metadata(Section):
             yield from ((column, f"process ({rule.tool})") for column in columns)
 
 
-_SECTIONS = (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth)
+_SECTIONS = (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth, TableDeclaration, TableTool)
 _NESTED_KEYS = {one.alias or key for model in _SECTIONS for key, one in model.model_fields.items()}
 _NESTED_KEYS.add("labels")
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}

@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Call, Toolbox, ToolError, ToolFailureError
@@ -13,6 +15,28 @@ from sop_mcp.records import SUBMIT_TOOL, Event, Failure, ToolSpec
 ToolFunction = Callable[..., Any]
 
 
+@dataclass(frozen=True, slots=True)
+class AttemptWithTables(Attempt):
+    """An attempt during one call, in a bundle that has tables."""
+
+    tables: Any = None
+
+
+@lru_cache(maxsize=1024)
+def before_tables(function: ToolFunction) -> int | None:
+    """How many of `task` and `calls` a function takes before `tables`; None if it does not declare that."""
+    names = list(inspect.signature(function).parameters)
+    return min(names.index("tables"), 2) if "tables" in names else None
+
+
+def run_with_tables(
+    function: ToolFunction, tool: str, leading: Sequence[Any], tables: Any, arguments: Mapping[str, Any]
+) -> Any:
+    if "tables" in arguments:
+        raise ToolError(f"{tool} has no argument 'tables'.")
+    return run_function(function, tool, leading, {**arguments, "tables": tables})
+
+
 def no_implementation(tool: str) -> ToolError:
     return ToolFailureError(f"{tool} has no implementation in this SOP. Go on without it.", Failure.MISSING)
 
@@ -20,6 +44,10 @@ def no_implementation(tool: str) -> ToolError:
 def returned_calls(attempt: Attempt) -> list[Event]:
     """The episode's calls that shape its tools' state."""
     return [event for event in attempt.history if event.returned and event.tool != SUBMIT_TOOL]
+
+
+def _calls(attempt: Attempt) -> list[Call]:
+    return [Call(event.tool, event.effective_arguments, event.result) for event in returned_calls(attempt)]
 
 
 def run_function(
@@ -97,8 +125,10 @@ class BundleToolbox:
 
     def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
         if function := self._functions.get(tool):
-            calls = [Call(e.tool, e.effective_arguments, e.result) for e in returned_calls(attempt)]
-            return run_function(function, tool, (attempt.task.row, calls), arguments)
+            if isinstance(attempt, AttemptWithTables) and (count := before_tables(function)) is not None:
+                leading = (attempt.task.row, _calls(attempt) if count == 2 else ())[:count]
+                return run_with_tables(function, tool, leading, attempt.tables, arguments)
+            return run_function(function, tool, (attempt.task.row, _calls(attempt)), arguments)
         if lookup := self._lookups.get(tool):
             return look_up(lookup, attempt.task.row, arguments)
         if self._worker is None:

@@ -1,4 +1,4 @@
-"""The process in which a user's `tools.py` runs. `workers.py` starts it and sends it calls.
+"""The process in which a user's `tools.py` runs. `worker_pool.py` starts it and sends it calls.
 
 Each episode gets the file run afresh, with its own modules and random state. Messages are lines of JSON.
 """
@@ -13,7 +13,8 @@ import signal
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
@@ -21,8 +22,9 @@ from typing import IO, Any
 from sop_bundles.bundle import Call, ToolError, ToolFailureError
 from sop_bundles.loader.user_code import describe
 from sop_bundles.tools.json_values import to_json
-from sop_bundles.tools.toolbox import no_implementation, run_function
+from sop_bundles.tools.toolbox import before_tables, no_implementation, run_function, run_with_tables
 from sop_bundles.tools.worker_random import Randomness, seed_entropy_sources
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.records import Failure
 
 _CACHED_EPISODES = 64
@@ -37,6 +39,8 @@ class _Code:
         self.path = Path(setup["path"])
         self.compiled = compile(setup["code"], setup["path"], "exec", dont_inherit=True)
         self.tools = set(setup["tools"])
+        self.with_tables: set[str] = set()
+        """The tools that declare `tables`, once a call has come from a bundle that has them."""
         self.neighbours = {path.stem for path in self.path.parent.iterdir()}
 
 
@@ -80,9 +84,9 @@ class _Episode:
 
     def call(self, tool: str, arguments: dict[str, Any], task: Any, earlier: list[list[Any]]) -> Any:
         self.applied.append([tool, arguments])
-        if tool not in self._code.tools:
-            return None  # a look-up, which has no state
-        arguments, name = to_json(arguments), tool.replace("-", "_").replace(".", "_")
+        if tool not in self._code.tools or tool in self._code.with_tables:
+            return None  # a look-up has no state, and that of the tables is not kept here
+        arguments, name = to_json(arguments), _function_name(tool)
         with self._active():
             if callable(dispatch := getattr(self._manager, "process_tool_call", None)):
                 return run_function(dispatch, tool, (tool, arguments), {})
@@ -93,9 +97,35 @@ class _Episode:
                 return run_function(function, tool, (to_json(task, -2), calls), arguments)
         raise no_implementation(tool)
 
+    def tools_with_tables(self) -> set[str]:
+        functions = {tool: getattr(self._module, _function_name(tool), None) for tool in self._code.tools}
+        return {tool for tool, one in functions.items() if callable(one) and before_tables(one) is not None}
+
+    def call_with_tables(self, request: dict[str, Any], ask: Callable[..., Any]) -> Any:
+        """Such a call is never replayed, so its randomness comes from the state of the tables."""
+        tool, arguments = request["tool"], request["arguments"]
+        function = getattr(self._module, _function_name(tool))
+        count = before_tables(function)
+        leading = (request["task"], [Call(*call) for call in ask("calls")] if count == 2 else ())[:count]
+        self._randomness = Randomness(content_hash([request["seed"], request["writes"], tool, arguments]))
+        with self._active():
+            return run_with_tables(function, tool, leading, _RemoteTables(ask), arguments)
+
+
+class _RemoteTables:
+    """Passes each use of `tables` to the process that holds them."""
+
+    def __init__(self, ask: Callable[..., Any]) -> None:
+        for method in ("get", "rows", "search", "sql", "insert", "update", "delete"):
+            setattr(self, method, partial(ask, method))
+
+
+def _function_name(tool: str) -> str:
+    return tool.replace("-", "_").replace(".", "_")
+
 
 def _manager_class(module: ModuleType, tools: set[str], own_modules: set[str]) -> Any:
-    names = {"process_tool_call", *(tool.replace("-", "_").replace(".", "_") for tool in tools)}
+    names = {"process_tool_call", *map(_function_name, tools)}
     managers = [
         value
         for name, value in vars(module).items()
@@ -106,27 +136,28 @@ def _manager_class(module: ModuleType, tools: set[str], own_modules: set[str]) -
 
 
 class _Server:
-    def __init__(self, replies: IO[bytes]) -> None:
+    def __init__(self, requests: queue.SimpleQueue[bytes], replies: IO[bytes]) -> None:
+        self._requests = requests
         self._replies = replies
-        self._episodes: OrderedDict[tuple[str, str], _Episode] = OrderedDict()
+        self._asking = threading.Lock()
+        self._episodes: OrderedDict[tuple[str, str, bool], _Episode] = OrderedDict()
         self._null = Path(os.devnull).open("w", encoding="utf-8", errors="replace")  # noqa: SIM115
 
-    def serve(self, requests: queue.SimpleQueue[bytes]) -> None:
-        setup = json.loads(requests.get())
+    def serve(self) -> None:
+        setup = json.loads(self._requests.get())
         self._timeout, self._code = setup["timeout"], _Code(setup)
         sys.path.append(str(self._code.path.parent))
         seed_entropy_sources(setup["code"])
         self._arm(setup["start_timeout"])
         try:
-            _Episode(
-                self._code, "0"
-            )  # imports happen here, where they cannot disturb an episode's randomness
+            # Imports happen here, where they cannot disturb an episode's randomness.
+            self._first = _Episode(self._code, "0")
             self._send({"ready": True})
         except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
             self._send({"error": describe(error, self._code.path)})
         while True:
             faulthandler.cancel_dump_traceback_later()
-            request = json.loads(requests.get())
+            request = json.loads(self._requests.get())
             self._arm(self._timeout)
             self._send(self._answer(request))
 
@@ -142,12 +173,33 @@ class _Server:
         self._replies.write(b"\n\x1e" + line + b"\n")
         self._replies.flush()
 
+    def _ask(self, question: str, /, *args: Any, **named: Any) -> Any:
+        message = {"question": question, "args": to_json(args), "named": to_json(named)}
+        if len(json.dumps(message)) > _MAX_REPLY_BYTES:
+            raise ToolError(f"The values are larger than the limit of {_MAX_REPLY_BYTES // 2**20} MiB.")
+        with self._asking:
+            self._send(message)
+            reply = json.loads(self._requests.get())
+        if "result" not in reply:
+            raise ToolError(reply["error"]) if "error" in reply else TypeError(reply["misuse"])
+        return reply["result"]
+
     def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        tool, key = request["tool"], (request["episode"], request["seed"])
+        if "writes" in request:
+            self._code.with_tables = self._code.with_tables or self._first.tools_with_tables()
+        tool = request["tool"]
+        with_tables = tool in self._code.with_tables
+        key = (request["episode"], request["seed"], with_tables)
         try:
             # Out of the cache until the call has returned: one that fails may leave the state half changed.
-            episode = self._catch_up(self._episodes.pop(key, None), request)
-            result = episode.call(tool, request["arguments"], request["task"], request["calls"])
+            episode = self._episodes.pop(key, None)
+            if with_tables:
+                episode = episode or _Episode(self._code, request["seed"])
+                result = episode.call_with_tables(request, self._ask)
+            else:
+                calls = request["calls"] if "calls" in request else self._ask("calls")
+                episode = self._catch_up(episode, request | {"calls": calls})
+                result = episode.call(tool, request["arguments"], request["task"], calls)
         except ToolFailureError as error:
             return {"error": str(error), "failure": error.failure}
         except ToolError as error:
@@ -196,4 +248,4 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, requests), daemon=True).start()
-    _Server(replies).serve(requests)
+    _Server(requests, replies).serve()

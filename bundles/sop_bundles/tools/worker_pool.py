@@ -1,7 +1,7 @@
 """Runs a user's `tools.py` in worker processes, so that its failures cost one call each.
 
 A worker takes one call at a time. It keeps episodes' tool state only as a cache: any worker can rebuild
-it from the history that comes with each call. `worker.py` is the other end of the pipe.
+it from the history that comes with each call. `worker_main.py` is the other end of the pipe.
 """
 
 import contextlib
@@ -16,14 +16,15 @@ import time
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from sop_bundles.bundle import Attempt, ToolError, ToolFailureError
 from sop_bundles.loader.files import read_text
 from sop_bundles.loader.problems import Problems
-from sop_bundles.tools.toolbox import returned_calls
+from sop_bundles.tools.toolbox import AttemptWithTables, returned_calls
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Failure
@@ -86,15 +87,33 @@ class _Worker:
         # A thread, since Windows cannot wait on a pipe with a time limit.
         threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
 
-    def ask(self, request: Mapping[str, Any], timeout: float) -> dict[str, Any]:
-        """The reply. An empty message reports progress, and starts the time limit again."""
+    def _send(self, message: Mapping[str, Any]) -> None:
         assert self._process is not None and self._process.stdin is not None
+        self._process.stdin.write(json.dumps(message).encode("ascii") + b"\n")
+        self._process.stdin.flush()
+
+    def ask(
+        self,
+        request: Mapping[str, Any],
+        timeout: float,
+        answer: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict,
+    ) -> dict[str, Any]:
+        """The reply. An empty message reports progress, and starts the time limit again.
+
+        Meanwhile the worker may ask questions of its own, which `answer` answers.
+        """
         try:
-            self._process.stdin.write(json.dumps(request).encode("ascii") + b"\n")
-            self._process.stdin.flush()
-            while True:
-                if reply := json.loads(self._replies.get(timeout=timeout)):
-                    return dict(reply)
+            self._send(request)
+            deadline = time.monotonic() + timeout
+            while (left := deadline - time.monotonic()) > 0:
+                reply: dict[str, Any] = json.loads(self._replies.get(timeout=left))
+                if "question" in reply:
+                    self._send(answer(reply))
+                elif reply:
+                    return reply
+                else:
+                    deadline = time.monotonic() + timeout
+            raise queue.Empty
         except queue.Empty:
             raise _WorkerLostError(f"did not answer within {timeout:g} seconds") from None
         except (OSError, ValueError):
@@ -122,6 +141,23 @@ def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
     replies.put(b"")
 
 
+def _calls(attempt: Attempt) -> list[list[Any]]:
+    return [[event.tool, event.effective_arguments, event.result] for event in returned_calls(attempt)]
+
+
+def _answer(attempt: Attempt, message: Mapping[str, Any]) -> dict[str, Any]:
+    """The episode's calls, or what a method of its tables gives."""
+    assert isinstance(attempt, AttemptWithTables)
+    if message["question"] == "calls":
+        return {"result": _calls(attempt)}
+    try:
+        return {"result": getattr(attempt.tables, message["question"])(*message["args"], **message["named"])}
+    except ToolError as error:
+        return {"error": str(error)}
+    except (TypeError, ValueError) as error:
+        return {"misuse": str(error)}
+
+
 def _stop_all(workers: list[_Worker]) -> None:
     for worker in list(workers):
         worker.stop()
@@ -147,7 +183,12 @@ class WorkerPool:
             "episode": attempt.id,
             "seed": content_hash([self._seed, attempt.task.hash, attempt.trial]),
             "task": dict(attempt.task.row),
-            "calls": [[e.tool, e.effective_arguments, e.result] for e in returned_calls(attempt)],
+            # With tables, an episode may be long and its tools seldom need its calls, so they are asked for.
+            **(
+                {"writes": attempt.tables.writes}
+                if isinstance(attempt, AttemptWithTables)
+                else {"calls": _calls(attempt)}
+            ),
             "tool": tool,
             "arguments": dict(arguments),
         }
@@ -156,7 +197,7 @@ class WorkerPool:
         try:
             if not worker.ready:
                 self._start(worker)
-            reply = worker.ask(request, self._timeout)
+            reply = worker.ask(request, self._timeout, partial(_answer, attempt))
             usable = True
         except _WorkerLostError as error:
             failure = Failure.BROKEN if worker.ready else Failure.UNAVAILABLE

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_grader.episode.mentions import Text, parts
+from sop_mcp.effects.mentions import Text, parts
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
 

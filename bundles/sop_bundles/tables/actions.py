@@ -1,0 +1,164 @@
+"""Reads expected actions, from their CSV file or sheet or from a generated row."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sop_bundles.loader.column_types import typed_columns
+from sop_bundles.loader.metadata import EXPECTED_ACTIONS, ID_COLUMN
+from sop_bundles.loader.parts import Parts
+from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import ColumnType
+from sop_bundles.loader.table_file import Table, column_form, read_table
+from sop_bundles.tables.columns import ANY_VALUE
+from sop_bundles.tables.files import Place, only_place, read_as, same_name, sheets_named, table_files
+from sop_bundles.tables.table_tools import DeclaredTool
+from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.records import Task
+
+EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
+"""Stands for the key that the task's action of this number generated."""
+
+_TYPES: dict[Any, ColumnType] = {
+    "number": "number",
+    "integer": "integer",
+    "boolean": "boolean",
+    "array": "list",
+    "object": "json",
+}
+_MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", "optional"), True) | dict.fromkeys(
+    ("", "false", "no", "n", "0", "required"), False
+)
+
+
+@dataclass(frozen=True)
+class Action:
+    tool: str
+    arguments: Mapping[str, Any]
+    optional: bool
+    where: str
+
+
+Actions = Callable[[Task], Sequence[Action]]
+
+
+def read_actions(parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems) -> Actions | None:
+    """What gives each task's actions; None if the bundle has none, or after a fault."""
+    files = [Place(path) for path in table_files(parts.source.path) if same_name(path.stem, EXPECTED_ACTIONS)]
+    place = only_place([*files, *sheets_named(EXPECTED_ACTIONS, [parts.tasks_file])], "the actions", problems)
+    if parts.generated:
+        if place:
+            problems.add(place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}.")
+        return _generated if EXPECTED_ACTIONS in parts.cases.columns else None
+    if place is None:
+        return None
+    named = [parts.metadata.task_id_column, "tool"]
+    table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="row")
+    by_task = {} if table is None else _Sheet(table, parts, tools, problems).actions()
+    return lambda task: by_task.get(task.id, ())
+
+
+def _generated(task: Task) -> list[Action]:
+    given, actions = task.row.get(EXPECTED_ACTIONS) or [], []
+    for number, entry in enumerate(given if isinstance(given, list) else [None], 1):
+        where = f"cases.py, task {task.id}, expected action {number}"
+        if not isinstance(entry, dict) or not isinstance(entry.get("tool"), str):
+            raise BundleError(f'{where}: {EXPECTED_ACTIONS} must be a list of dicts, each with a "tool".')
+        cells = {name: value for name, value in entry.items() if name not in ("tool", "optional")}
+        if cells.keys() == {"arguments"} and isinstance(cells["arguments"], dict):
+            cells = cells["arguments"]
+        arguments = {name: value for name, value in cells.items() if value is not None}
+        actions.append(Action(entry["tool"], arguments, bool(entry.get("optional")), where))
+    return actions
+
+
+class _Sheet:
+    """One row an action. A cell is read in the type of its own tool's argument."""
+
+    def __init__(self, table: Table, parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems) -> None:
+        self._table, self._parts, self._problems = table, parts, problems
+        self._forms = [column_form(name) for name in table.header]
+        self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
+        for spec in parts.tools:
+            known = self._arguments[spec.name] = {}
+            for name, schema in spec.input_schema.get("properties", {}).items():
+                if spec.name in tools and (column := tools[spec.name].arguments.get(name)):
+                    known[column_form(column.name)] = known[column_form(name)] = name, read_as(column)
+                else:
+                    known[column_form(name)] = name, _type_of(schema)
+
+    def actions(self) -> dict[str, list[Action]]:
+        table, id_column = self._table, self._parts.metadata.task_id_column
+        id_form = next((f for f in (column_form(id_column), ID_COLUMN) if f in self._forms), None)
+        if id_form is None or "tool" not in self._forms:
+            lacking = "tool" if id_form else id_column
+            self._problems.add(table.file, f"has no column {quote(lacking)}. It needs {id_column} and tool.")
+            return {}
+        if id_column not in self._parts.cases.columns:
+            # Row numbers would silently name other tasks once a row is added.
+            message = 'names tasks that have no ids. Set "id_column" to the column that names each task.'
+            self._problems.add(table.file, message)
+            return {}
+        ids = set(self._parts.cases.ids)
+        by_task: dict[str, list[Action]] = defaultdict(list)
+        texts: dict[tuple[str, ColumnType], dict[int, tuple[str, dict[str, Any]]]] = defaultdict(dict)
+        for index, cells in enumerate(table.rows):
+            row = dict(zip(self._forms, cells, strict=True))
+            task_id, tool, mark = row.pop(id_form), row.pop("tool"), row.pop("optional", "").casefold()
+            tool = next((name for name in self._arguments if name.casefold() == tool.casefold()), tool)
+            if fault := self._fault(task_id, ids, tool, mark, row):
+                self._problems.add(table.where(index), fault, kind="bad expected actions")
+            elif tool:
+                arguments: dict[str, Any] = {}
+                for form, text in (row | {id_form: task_id}).items():
+                    if text and form in self._arguments[tool]:
+                        name, kind = self._arguments[tool][form]
+                        arguments[name] = text
+                        if kind != "text" and text != ANY_VALUE and not EARLIER_KEY.fullmatch(text):
+                            texts[name, kind][index] = text, arguments
+                by_task[task_id].append(Action(tool, arguments, _MARKS[mark], table.where(index)))
+        self._give_types(texts)
+        return by_task
+
+    def _fault(self, task_id: str, ids: set[str], tool: str, mark: str, row: Mapping[str, str]) -> str | None:
+        if task_id not in ids:
+            return f"there is no task {quote(task_id)}. Give the task's id in each row."
+        if mark not in _MARKS:
+            return f"optional is {quote(mark)}. Write yes, or leave it blank."
+        if not tool:
+            return "tool is blank. Fill it in, or remove the row." if any(row.values()) else None
+        if tool not in self._arguments:
+            return f"there is no tool {quote(tool)}.{did_you_mean(tool, self._arguments)}"
+        for form in (form for form, text in row.items() if text and form not in self._arguments[tool]):
+            known = ", ".join(dict(self._arguments[tool].values())) or "none"
+            header = self._table.header[self._forms.index(form)]
+            return f"{tool} has no argument {quote(header)}, so leave that cell blank. It takes {known}."
+        return None
+
+    def _give_types(self, texts: Mapping[tuple[str, ColumnType], Mapping[int, tuple[str, dict[str, Any]]]]) -> None:
+        names = [name for name, _ in texts]
+        header = [name if names.count(name) == 1 else f"{name} as {kind}" for name, kind in texts]
+        blank = ("", None)
+        rows = [tuple(cells.get(at, blank)[0] for cells in texts.values()) for at in range(len(self._table.rows))]
+        types = {column: kind for column, (_, kind) in zip(header, texts, strict=True)}
+        table = replace(self._table, header=header, rows=rows)
+        typed = typed_columns(table, types, self._parts.metadata.decimal, self._problems)
+        for name, column, cells in zip(names, typed.values(), texts.values(), strict=False):
+            for index, (_, arguments) in cells.items():
+                arguments[name] = column.values[index]
+                if arguments[name] is None:
+                    del arguments[name]
+
+
+def _type_of(schema: Mapping[str, Any]) -> ColumnType:
+    branches = schema.get("anyOf") or [schema]
+    kinds = [kind for one in branches for kind in _listed(one.get("type")) if kind != "null"]
+    if schema.get("format") == "date":
+        return "date"
+    return _TYPES.get(kinds[0], "text") if len(kinds) == 1 else "text"
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,137 @@
+"""A table's columns, and the values that each takes."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sop_bundles.bundle import ToolError
+from sop_bundles.loader.problems import quote
+from sop_bundles.tables.declarations import ColumnDeclaration
+from sop_mcp.changes import TableSpec
+from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
+from sop_mcp.errors import did_you_mean
+from sop_mcp.values import exact
+
+ANY_VALUE = "*"
+MAX_FREE_TEXT = 2000
+MAX_WRITTEN_CELL = 10_000
+_LARGEST_INTEGER = 2**63 - 1
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """Text, number, integer, boolean, date, json, file or label; for a list, the type of its items."""
+    declared: ColumnDeclaration
+    free_text: bool = False
+
+    @cached_property
+    def field(self) -> DecisionField:
+        """How its values are read and compared. A JSON column has no use for it."""
+        kind = {"integer": "number", "file": "text", "json": "text"}.get(self.type, self.type)
+        return DecisionField(
+            name=self.name,
+            column=self.name,
+            kind=FieldKind(kind),
+            labels=tuple(label.strip() for label in self.declared.choices or ()),
+            tolerance=self.declared.tolerance,
+            is_list=self.declared.is_list,
+            ordered=self.declared.ordered,
+            literal=True,
+        )
+
+    @cached_property
+    def nested(self) -> bool:
+        """Whether SQLite holds it as JSON text."""
+        return self.type == "json" or self.field.is_list
+
+    def read(self, given: Any) -> Any:
+        """The value as the table holds it, or ToolError. Blank is None."""
+        if given is None or (isinstance(given, str) and not given.strip()):
+            return None
+        if self.type == "json":
+            return given
+        try:
+            value = self.field.read(given)
+        except InvalidDecisionError:
+            raise ToolError(f"{self.name} is {quote(given)}, but must be {self.field.expects}.") from None
+        if isinstance(value, tuple):
+            return [self._scalar(item) for item in value] or None
+        return self._scalar(value)
+
+    def _scalar(self, value: Any) -> Any:
+        if self.field.kind is not FieldKind.NUMBER:
+            return value
+        if abs(value) > _LARGEST_INTEGER:
+            raise ToolError(f"{self.name} is {quote(value)}, which is too large a number.")
+        if value == int(value):
+            return int(value)
+        if self.type == "integer":
+            raise ToolError(f"{self.name} is {quote(value)}, but must be a whole number.")
+        rounded = exact(value)  # so that 0.1 + 0.2 can be found as 0.3
+        return int(rounded) if rounded == int(rounded) else float(rounded)
+
+    def read_written(self, given: Any) -> Any:
+        """As `read`, for a value that a tool writes."""
+        if self.type == "file" and given is not None:
+            raise ToolError(f"{self.name} holds a file, which no tool can write.")
+        value, limit = self.read(given), MAX_FREE_TEXT if self.free_text else MAX_WRITTEN_CELL
+        if isinstance(value, str | list | dict) and (length := len(self.stored(value))) > limit:
+            raise ToolError(f"{self.name} has {length:,} characters, over the limit of {limit:,}. Send less.")
+        return value
+
+    def stored(self, value: Any) -> Any:
+        return json.dumps(value, ensure_ascii=False) if self.nested and value is not None else value
+
+    def json_schema(self) -> dict[str, Any]:
+        words = self.declared.description
+        if self.type == "json":
+            return {"description": f"{words} Any JSON value.".strip()}
+        schema = self.field.json_schema(words)
+        if self.type == "integer":
+            schema.get("items", schema)["type"] = "integer"
+        return schema | {"maxLength": MAX_FREE_TEXT} if self.free_text else schema
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    columns: Mapping[str, Column]
+    key: str | None = None
+    irreversible: bool = False
+
+    def column(self, name: Any) -> Column:
+        if not isinstance(name, str) or name not in self.columns:
+            hint = did_you_mean(str(name), self.columns) or f" It has {', '.join(self.columns)}."
+            raise ToolError(f"{self.name} has no column {quote(name)}.{hint}")
+        return self.columns[name]
+
+    @cached_property
+    def _converted(self) -> list[Column]:
+        return [column for column in self.columns.values() if column.nested or column.type == "boolean"]
+
+    def stored(self, row: Mapping[str, Any]) -> list[Any]:
+        return [column.stored(row.get(name)) for name, column in self.columns.items()]
+
+    def row(self, stored: Iterable[Any]) -> Row:
+        row = dict(zip(self.columns, stored, strict=True))
+        for column in self._converted:
+            if (value := row[column.name]) is not None:
+                row[column.name] = json.loads(value) if column.nested else {0: False, 1: True}.get(value, value)
+        return row
+
+    @property
+    def spec(self) -> TableSpec:
+        columns = self.columns.values()
+        return TableSpec(
+            name=self.name,
+            key=self.key,
+            columns=tuple(c.field.model_copy(update={"optional": True}) for c in columns if c.type != "json"),
+            free_text=tuple(column.name for column in columns if column.free_text),
+            irreversible=self.irreversible,
+        )

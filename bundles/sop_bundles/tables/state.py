@@ -1,0 +1,326 @@
+"""An episode's view of the tables: the shared rows, its task's rows, and the changes in its recorded calls.
+
+The recorded calls are authoritative. What is kept here is a cache, which any process can rebuild from them.
+"""
+
+import itertools
+import re
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from sop_bundles.bundle import Attempt, ToolError
+from sop_bundles.loader.problems import quote
+from sop_bundles.tables.columns import ANY_VALUE, Row, Schema
+from sop_bundles.tables.database import Database, Record
+from sop_bundles.tools.json_values import to_json
+from sop_mcp.changes import RowChange, RowId
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import Event, Task
+
+MAX_WRITES_IN_CALL = 5000
+MAX_ROWS_READ = 100_000
+_CACHED_EPISODES = 2000
+_CACHED_TASK_ROWS = 500_000
+"""Rows of generated tasks that are kept loaded."""
+
+StoredRows = Mapping[str, Sequence[Sequence[Any]]]
+"""By table, rows as SQLite holds them."""
+
+
+@dataclass
+class _Layer:
+    """The rows that the bundle or a task brings."""
+
+    owner: int
+    counts: Counter[str]
+    """Rows by table, with those of the layer below."""
+    highest: dict[str, RowId]
+    """By table, the key that new ones follow."""
+    size: int = 0
+
+
+@dataclass
+class _Episode:
+    owner: int
+    task: _Layer
+    applied: int = 0
+    """How many events have been applied, of which `last` is the last."""
+    last: Event | None = None
+    writes: int = 0
+    inserts: Counter[str] = field(default_factory=Counter)
+    touched: set[str] = field(default_factory=set)
+    pending: list[tuple[RowChange, int, Record | None]] = field(default_factory=list)
+    """The latest call's changes, which may never be recorded, each with the position and record to restore."""
+    in_use: bool = False
+
+
+class TableState:
+    """A bundle's tables. It is safe to use from several threads."""
+
+    def __init__(
+        self, schemas: Mapping[str, Schema], shared: StoredRows, task_rows: Callable[[Task], StoredRows]
+    ) -> None:
+        self.schemas = schemas
+        self.database = Database(schemas.values())
+        self._task_rows = task_rows
+        self._owners = itertools.count(1)
+        self._episodes: OrderedDict[tuple[str, str], _Episode] = OrderedDict()
+        self._tasks: OrderedDict[str, _Layer] = OrderedDict()
+        self._shared = self._layer(0, _Layer(0, Counter(), {}), shared)
+        for schema in schemas.values():
+            self.database.index(schema.name, [schema.key] if schema.key else [])
+
+    def _layer(self, owner: int, below: _Layer, rows: StoredRows) -> _Layer:
+        layer = _Layer(owner, below.counts.copy(), dict(below.highest))
+        for name, stored in rows.items():
+            self.database.add(name, owner, layer.counts[name] + 1, stored)
+            layer.counts[name] += len(stored)
+            layer.size += len(stored)
+            if stored and (key := self.schemas[name].key):
+                at = list(self.schemas[name].columns).index(key)
+                keys = [row[at] for row in stored] + ([below.highest[name]] if name in below.highest else [])
+                layer.highest[name] = max(keys, key=lambda k: (len(k) if isinstance(k, str) else 0, k))
+        return layer
+
+    @contextmanager
+    def open(self, attempt: Attempt, planning: Callable[[], int] | None = None) -> Iterator["EpisodeTables"]:
+        """The tables for one call. Its writes are undone at the next, unless the history then has them."""
+        with self.database.lock:
+            episode = self._episode(attempt)
+            tables = EpisodeTables(self, episode, planning)
+            tables.catch_up(attempt.history)
+            episode.in_use = True
+            self._evict()
+        try:
+            yield tables
+        finally:
+            with self.database.lock:
+                episode.in_use = False
+                if self._episodes.get((attempt.id, attempt.task.hash)) is not episode:
+                    self.database.forget(episode.owner, episode.touched)
+
+    def forget(self, attempt: Attempt) -> None:
+        """Free what an episode holds."""
+        with self.database.lock:
+            self._drop((attempt.id, attempt.task.hash))
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        if (episode := self._episodes.pop(key, None)) and not episode.in_use:
+            self.database.forget(episode.owner, episode.touched)
+
+    def _episode(self, attempt: Attempt) -> _Episode:
+        key, history = (attempt.id, attempt.task.hash), attempt.history
+        if episode := self._episodes.get(key):
+            last = history[episode.applied - 1] if 0 < episode.applied <= len(history) else None
+            if not episode.in_use and (last is episode.last or last == episode.last):
+                self._episodes.move_to_end(key)
+                if key[1] in self._tasks:
+                    self._tasks.move_to_end(key[1])
+                return episode
+            self._drop(key)
+        task = self._task(attempt.task)
+        self._episodes[key] = _Episode(next(self._owners), task)
+        return self._episodes[key]
+
+    def _task(self, task: Task) -> _Layer:
+        if task.hash not in self._tasks:
+            if not (rows := self._task_rows(task)):
+                return self._shared
+            self._refuse_shared_keys(rows)
+            self._tasks[task.hash] = self._layer(next(self._owners), self._shared, rows)
+        self._tasks.move_to_end(task.hash)
+        return self._tasks[task.hash]
+
+    def _refuse_shared_keys(self, rows: StoredRows) -> None:
+        with self.database.using((0, 0)) as database:
+            for name in (name for name in rows if name in self._shared.highest):
+                schema = self.schemas[name]
+                at = list(schema.columns).index(schema.key or "")
+                for row in (row for row in rows[name] if database.ever_held(name, row[at])):
+                    raise ToolError(f"This task and the file of {name} both have the key {quote(row[at])}.")
+
+    def _evict(self) -> None:
+        while len(self._episodes) > _CACHED_EPISODES:
+            self._drop(next(iter(self._episodes)))
+        while len(self._tasks) > _CACHED_EPISODES // 10 or self._too_many_task_rows():
+            task_hash, layer = next(iter(self._tasks.items()))
+            keys = [key for key, episode in self._episodes.items() if episode.task is layer]
+            if any(self._episodes[key].in_use for key in keys):
+                return
+            for key in keys:
+                self._drop(key)
+            self.database.forget(self._tasks.pop(task_hash).owner, self.schemas)
+
+    def _too_many_task_rows(self) -> bool:
+        return len(self._tasks) > 1 and sum(layer.size for layer in self._tasks.values()) > _CACHED_TASK_ROWS
+
+
+class EpisodeTables:
+    """The `tables` of one call; `sop_bundles.Tables` describes it.
+
+    While expected actions are planned, `planning` gives the numbers of new rows, and `*` fits any column.
+    """
+
+    def __init__(self, state: TableState, episode: _Episode, planning: Callable[[], int] | None) -> None:
+        self._state = state
+        self._episode = episode
+        self._planning = planning
+
+    @property
+    def changes(self) -> tuple[RowChange, ...]:
+        """What this call has changed so far."""
+        return tuple(change for change, _, _ in self._episode.pending)
+
+    @property
+    def writes(self) -> int:
+        """How many row changes the episode has made."""
+        return self._episode.writes
+
+    def _database(self) -> AbstractContextManager[Database]:
+        return self._state.database.using((self._episode.task.owner, self._episode.owner))
+
+    def catch_up(self, history: Sequence[Event]) -> None:
+        episode = self._episode
+        recorded = [change for event in history[episode.applied :] for change in event.changes]
+        made = self.changes
+        with self._database() as database:
+            if tuple(recorded[: len(made)]) != made:
+                for change, position, record in reversed(episode.pending):
+                    database.put(change.table, position, record)
+                    episode.inserts[change.table] -= change.before is None
+                    episode.writes -= 1
+                made = ()
+            for change in recorded[len(made) :]:
+                self._apply(database, change)
+        episode.pending.clear()
+        episode.applied, episode.last = len(history), history[-1] if history else None
+
+    def _apply(self, database: Database, change: RowChange, position: int | None = None) -> None:
+        episode, name = self._episode, change.table
+        if change.before is None:
+            episode.inserts[name] += 1
+            position = episode.task.counts[name] + episode.inserts[name]
+        elif position is None:
+            position = self._find(database, self._state.schemas[name], change.row)[0]
+        cells = self._state.schemas[name].stored(change.after or change.before or {})
+        episode.touched.add(name)
+        episode.writes += 1
+        episode.pending.append((change, position, database.put(name, position, (change.after is None, *cells))))
+
+    def _write(self, database: Database, change: RowChange, position: int | None = None) -> Row:
+        if len(self._episode.pending) >= MAX_WRITES_IN_CALL:
+            raise ToolError(f"One call may change at most {MAX_WRITES_IN_CALL:,} rows. Send fewer at a time.")
+        if change.before != change.after:
+            self._apply(database, change, position)
+        return dict(to_json(change.after or change.before))  # a copy, so that code cannot alter the record
+
+    def _schema(self, table: str) -> Schema:
+        if not isinstance(table, str) or table not in self._state.schemas:
+            raise ToolError(f"There is no table {quote(table)}.{did_you_mean(str(table), self._state.schemas)}")
+        return self._state.schemas[table]
+
+    def _key(self, schema: Schema, key: Any) -> Any:
+        if schema.key is None:
+            raise ToolError(f"{schema.name} has no key, by which one of its rows could be named.")
+        return schema.columns[schema.key].read(to_json(key))
+
+    def _find(self, database: Database, schema: Schema, key: Any) -> tuple[int, Row]:
+        found = database.find(schema.name, self._key(schema, key))
+        if found is None:
+            raise ToolError(not_found(schema, key))
+        return found
+
+    def _values(self, schema: Schema, values: Mapping[str, Any]) -> Row:
+        if not isinstance(values, Mapping):
+            raise ToolError(f"The values for {schema.name} must be a dict by column.")
+        row = {}
+        for name, value in to_json(values).items():
+            column = schema.column(name)
+            anything = self._planning and value == ANY_VALUE and name != schema.key
+            row[name] = value if anything else column.read_written(value)
+        return row
+
+    def get(self, table: str, key: Any, /) -> Row | None:
+        value = self._key(self._schema(table), key)
+        with self._database() as database:
+            found = database.find(table, value)
+        return None if found is None else dict(found[1])
+
+    def page(self, table: str, equal: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+        schema = self._schema(table)
+        values = {name: schema.column(name).read(to_json(value)) for name, value in equal.items()}
+        with self._database() as database:
+            return database.select(table, values, skip, most)
+
+    def search_page(
+        self, table: str, columns: Sequence[str] | None, query: str, skip: int, most: int
+    ) -> tuple[list[Row], int]:
+        with self._database() as database:
+            return database.search(self._schema(table).name, columns, str(query), skip, most)
+
+    def sql_page(self, text: str, values: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+        with self._database() as database:
+            return database.run(database.statement(text), to_json(values), skip, most)
+
+    def rows(self, table: str, /, **equal: Any) -> list[Row]:
+        return _all(self.page(table, equal, 0, MAX_ROWS_READ))
+
+    def search(self, table: str, query: str, /) -> list[Row]:
+        return _all(self.search_page(table, None, query, 0, MAX_ROWS_READ))
+
+    def sql(self, statement: str, /, **parameters: Any) -> list[Row]:
+        return _all(self.sql_page(statement, parameters, 0, MAX_ROWS_READ))
+
+    def insert(self, table: str, values: Mapping[str, Any], /) -> Row:
+        schema = self._schema(table)
+        row = dict.fromkeys(schema.columns) | self._values(schema, values)
+        with self._database() as database:
+            key = given = row[schema.key] if schema.key else None
+            if given is None:
+                key = self._new_key(database, schema)
+                row |= {schema.key: key} if schema.key else {}
+            elif database.find(table, given):
+                raise ToolError(f"{table} already has a row whose {schema.key} is {quote(given)}.")
+            return self._write(database, RowChange(table=table, row=key, after=row, generated=given is None))
+
+    def _new_key(self, database: Database, schema: Schema) -> RowId:
+        """The next in the style of the highest key. It is never one that the episode has seen."""
+        episode, name = self._episode, schema.name
+        if schema.key is None:
+            return self._planning() if self._planning else episode.task.counts[name] + episode.inserts[name] + 1
+        highest, is_text = episode.task.highest.get(name, 0), schema.columns[schema.key].type == "text"
+        style = re.fullmatch(r"(.*?)([0-9]{1,15})", highest) if isinstance(highest, str) else None
+        prefix, digits = style.groups() if style else (f"{name}-", "0" if is_text else str(int(highest)))
+        number = self._planning() if self._planning else int(digits) + episode.inserts[name] + 1
+        keys = (f"{prefix}{n:0{len(digits)}}" if is_text else n for n in itertools.count(number))
+        return next(key for key in keys if not database.ever_held(name, key))
+
+    def update(self, table: str, key: Any, values: Mapping[str, Any], /) -> Row:
+        schema = self._schema(table)
+        cells = self._values(schema, values)
+        with self._database() as database:
+            position, before = self._find(database, schema, key)
+            row, after = before[schema.key or ""], before | cells
+            if after[schema.key or ""] != row:
+                raise ToolError(f"{schema.key} is the key of {table}, and cannot be changed.")
+            return self._write(database, RowChange(table=table, row=row, before=before, after=after), position)
+
+    def delete(self, table: str, key: Any, /) -> Row:
+        schema = self._schema(table)
+        with self._database() as database:
+            position, before = self._find(database, schema, key)
+            change = RowChange(table=table, row=before[schema.key or ""], before=before)
+            return self._write(database, change, position)
+
+
+def not_found(schema: Schema, key: Any) -> str:
+    return f"{schema.name} has no row whose {schema.key} is {quote(key)}. Check the value."
+
+
+def _all(page: tuple[list[Row], int]) -> list[Row]:
+    if page[1] > len(page[0]):
+        raise ToolError(f"{page[1]:,} rows match, over the limit of {MAX_ROWS_READ:,}. Ask for fewer.")
+    return page[0]

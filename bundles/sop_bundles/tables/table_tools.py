@@ -1,0 +1,198 @@
+"""The tools that need no code: get, list, search, insert, update, delete and sql."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sop_bundles.bundle import ToolError
+from sop_bundles.loader.problems import quote
+from sop_bundles.tables.columns import Column, Row
+from sop_bundles.tables.declarations import WRITING_KINDS, ColumnDeclaration, TableTool
+from sop_bundles.tables.state import EpisodeTables, TableState, not_found
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import HANDLE_ARGUMENT, ToolSpec
+
+_PAGE = Column("page", "integer", ColumnDeclaration(description="Which page of rows, from 1."))
+_QUERY = Column("query", "text", ColumnDeclaration(description="Words that a row must all have."))
+_LAST_PAGE = 10**9
+
+
+def _argument_names(columns: Iterable[Column]) -> dict[str, Column]:
+    """By names that model APIs accept: a spreadsheet's `Order ID` is `Order_ID`."""
+    named: dict[str, Column] = {}
+    for number, column in enumerate(columns, 1):
+        name = re.sub(r"[^A-Za-z0-9_.-]", "_", column.name)[:64]
+        if name in (*named, HANDLE_ARGUMENT) or not re.search("[A-Za-z0-9]", name):
+            name = f"column_{number}"
+        named[name] = column
+    return named
+
+
+class DeclaredTool:
+    """One entry of `table_tools`. The constructor raises ToolError for a fault in it."""
+
+    def __init__(self, name: str, declared: TableTool, state: TableState) -> None:
+        self.name, self.declared, self.kind = name, declared, declared.kind
+        self.searched: list[str] = []
+        self._untyped: set[str] = set()
+        if self.kind == "sql":
+            statement = state.database.statement(declared.target)
+            self.tables = statement.tables
+            given = [self._parameter(parameter, state) for parameter in statement.parameters]
+            needed = given
+        else:
+            if declared.target not in state.schemas:
+                hint = did_you_mean(declared.target, state.schemas) or ' Declare it under "tables".'
+                raise ToolError(f"There is no table {quote(declared.target)}.{hint}")
+            self.schema = state.schemas[declared.target]
+            self.tables = frozenset([declared.target])
+            given, needed = self._columns()
+        paged = self.kind in ("list", "search", "sql")
+        self.arguments = _argument_names([_PAGE, *given] if paged else given)
+        if paged:
+            self.arguments["page"] = self.arguments.pop("page")
+        self.required = [name for name, column in self.arguments.items() if any(column is c for c in needed)]
+
+    @property
+    def writes(self) -> bool:
+        return self.kind in WRITING_KINDS
+
+    def _parameter(self, name: str, state: TableState) -> Column:
+        """It takes the type of the columns of its name, if they agree."""
+        tables = [state.schemas[table] for table in sorted(self.tables)]
+        alike = [table.columns[name] for table in tables if name in table.columns]
+        if len({column.type for column in alike}) == 1 and not alike[0].nested:
+            return Column(name, alike[0].type, alike[0].declared)
+        self._untyped.add(name)
+        return Column(name, "text", ColumnDeclaration())
+
+    def _columns(self) -> tuple[list[Column], list[Column]]:
+        """The columns that are arguments, and those of them that are required."""
+        schema, declared = self.schema, self.declared
+        if self.kind == "list":
+            by = [schema.column(name) for name in declared.by]
+            return by, by
+        if self.kind == "search":
+            texts = [name for name, column in schema.columns.items() if column.type in ("text", "label")]
+            self.searched = [schema.column(name).name for name in declared.within or texts]
+            if not self.searched:
+                raise ToolError(f'{schema.name} has no text to search. Name columns under "in".')
+            return [_QUERY], [_QUERY]
+        key = [schema.columns[schema.key]] if schema.key else []
+        if self.kind != "insert" and not key:
+            raise ToolError(f'{self.kind} names a row by its key. Give the table {schema.name} a "key".')
+        if self.kind in ("get", "delete"):
+            return key, key
+        written = self._written()
+        several = len(written) > 1
+        needed = [
+            column
+            for column in written
+            if column.name == schema.key
+            or (column.declared.optional is False and self.kind == "insert")
+            or not (
+                column.declared.optional
+                or (several if declared.optional is None else column.name in declared.optional)
+            )
+        ]
+        return (written, needed) if self.kind == "insert" else (key + written, key + needed)
+
+    def _written(self) -> list[Column]:
+        schema, declared = self.schema, self.declared
+        for name, value in declared.set.items():
+            schema.column(name).read_written(value)
+        for name in declared.optional or ():
+            schema.column(name)
+        names = declared.columns
+        if names is None:
+            others = [n for n, c in schema.columns.items() if n not in declared.set and c.type != "file"]
+            names = [] if declared.set and self.kind == "update" else [n for n in others if n != schema.key]
+        written = [schema.column(name) for name in dict.fromkeys(names)]
+        for column in written:
+            if column.type == "file":
+                raise ToolError(f"{column.name} holds a file, which no tool can write.")
+            if column.name in declared.set:
+                raise ToolError(f'{column.name} is under both "columns" and "set". Remove it from one.')
+        if schema.key in (*declared.set, *(names if self.kind == "update" else ())):
+            raise ToolError(f"{schema.key} is the key of {schema.name}, which this tool cannot set.")
+        if not written and not declared.set:
+            raise ToolError('It writes nothing. Give it "columns" or "set".')
+        return written
+
+    @property
+    def spec(self) -> ToolSpec:
+        properties = {}
+        for name, column in self.arguments.items():
+            either = {"anyOf": [{"type": "string"}, {"type": "number"}]}
+            schema = either if column.name in self._untyped and column is not _PAGE else column.json_schema()
+            if column.name != name and not column.declared.description:
+                schema["description"] = f"{column.name}. {schema.get('description', '')}".strip()
+            properties[name] = schema
+        return ToolSpec(
+            name=self.name,
+            description=self.declared.description or self._description(),
+            input_schema={"type": "object", "properties": properties, "required": self.required},
+            writes=self.writes,
+        )
+
+    def _description(self) -> str:
+        declared = self.declared
+        if self.kind == "sql":
+            return f"Run the report {self.name} on {', '.join(sorted(self.tables)) or 'its arguments'}."
+        table, key = self.schema.name, self.schema.key
+        fixed = " and ".join(f"{name} to {quote(value)}" for name, value in declared.set.items())
+        return {
+            "get": f"Get the row of {table} that has this {key}.",
+            "list": f"List the rows of {table}{' that have this ' * bool(declared.by)}{' and '.join(declared.by)}.",
+            "search": f"Find the rows of {table} that have all these words in {', '.join(self.searched)}.",
+            "insert": f"Add a row to {table}.",
+            "update": f"Change the row of {table} that has this {key}.",
+            "delete": f"Delete the row of {table} that has this {key}.",
+        }[self.kind] + (f" It sets {fixed}." if fixed else "")
+
+    def run(self, tables: EpisodeTables, arguments: Mapping[str, Any]) -> Any:
+        for name in (name for name in arguments if name not in self.arguments):
+            known = ", ".join(self.arguments)
+            raise ToolError(f"{self.name} has no argument {quote(name)}. Its arguments are {known}.")
+        if absent := [name for name in self.required if _is_blank(arguments.get(name))]:
+            raise ToolError(f"{self.name} needs {', '.join(absent)}.")
+        values = {self.arguments[n].name: v for n, v in arguments.items() if self.arguments[n] is not _PAGE}
+        if self.kind in ("list", "search", "sql"):
+            return self._page(tables, values, _PAGE.read(arguments.get("page")))
+        table = self.schema.name
+        key = None if self.kind == "insert" else values.pop(self.schema.key or "")
+        if self.kind == "get":
+            if (row := tables.get(table, key)) is None:
+                raise ToolError(not_found(self.schema, key))
+            return row
+        if self.kind == "delete":
+            return tables.delete(table, key)
+        if not (values := values | self.declared.set):
+            others = [name for name in self.arguments if name not in self.required]
+            raise ToolError(f"{self.name} needs at least one of {', '.join(others)}.")
+        return tables.insert(table, values) if self.kind == "insert" else tables.update(table, key, values)
+
+    def _page(self, tables: EpisodeTables, values: Row, page: int | None) -> Row:
+        page, size = 1 if page is None else page, self.declared.page_size
+        if not 1 <= page <= _LAST_PAGE:
+            raise ToolError("page counts from 1. Give the next_page of the last result.")
+        skip = (page - 1) * size
+        if self.kind == "list":
+            rows, total = tables.page(self.schema.name, values, skip, size)
+        elif self.kind == "search":
+            query = _QUERY.read(values["query"])
+            rows, total = tables.search_page(self.schema.name, self.searched, query, skip, size)
+        else:
+            rows, total = tables.sql_page(self.declared.target, self._bound(values), skip, size)
+        return {"rows": rows, "total": total, "next_page": page + 1 if skip + size < total else None}
+
+    def _bound(self, values: Row) -> Row:
+        columns = {column.name: column for column in self.arguments.values() if column is not _PAGE}
+        return {
+            name: value if name in self._untyped and isinstance(value, int | float) else columns[name].read(value)
+            for name, value in values.items()
+        }
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
