@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sop_mcp.effects.matching import Matcher, Rules, Wanted
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec, net_changes
+from sop_mcp.effects.matching import Matcher, Rules, Wanted
 from sop_mcp.records import Event, Record
 
 _MOST_COMPARED = 5000

@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_mcp.effects.mentions import Text, parts
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
+from sop_mcp.effects.mentions import Text, parts
 
 Keys = Mapping[RowId, RowId]
 """By the id of an expected new row, the id that the episode's row got."""

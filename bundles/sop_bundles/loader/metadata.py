@@ -140,7 +140,16 @@ class Metadata(Section):
             yield from ((column, f"process ({rule.tool})") for column in columns)
 
 
-_SECTIONS = (FieldDeclaration, Lookup, RequiredRule, Process, GeneratorSettings, Growth, TableDeclaration, TableTool)
+_SECTIONS = (
+    FieldDeclaration,
+    Lookup,
+    RequiredRule,
+    Process,
+    GeneratorSettings,
+    Growth,
+    TableDeclaration,
+    TableTool,
+)
 _NESTED_KEYS = {one.alias or key for model in _SECTIONS for key, one in model.model_fields.items()}
 _NESTED_KEYS.add("labels")
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}

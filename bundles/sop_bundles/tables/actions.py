@@ -50,7 +50,9 @@ def read_actions(parts: Parts, tools: Mapping[str, DeclaredTool], problems: Prob
     place = only_place([*files, *sheets_named(EXPECTED_ACTIONS, [parts.tasks_file])], "the actions", problems)
     if parts.generated:
         if place:
-            problems.add(place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}.")
+            problems.add(
+                place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}."
+            )
         return _generated if EXPECTED_ACTIONS in parts.cases.columns else None
     if place is None:
         return None
@@ -77,7 +79,9 @@ def _generated(task: Task) -> list[Action]:
 class _Sheet:
     """One row an action. A cell is read in the type of its own tool's argument."""
 
-    def __init__(self, table: Table, parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems) -> None:
+    def __init__(
+        self, table: Table, parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems
+    ) -> None:
         self._table, self._parts, self._problems = table, parts, problems
         self._forms = [column_form(name) for name in table.header]
         self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
@@ -137,11 +141,15 @@ class _Sheet:
             return f"{tool} has no argument {quote(header)}, so leave that cell blank. It takes {known}."
         return None
 
-    def _give_types(self, texts: Mapping[tuple[str, ColumnType], Mapping[int, tuple[str, dict[str, Any]]]]) -> None:
+    def _give_types(
+        self, texts: Mapping[tuple[str, ColumnType], Mapping[int, tuple[str, dict[str, Any]]]]
+    ) -> None:
         names = [name for name, _ in texts]
         header = [name if names.count(name) == 1 else f"{name} as {kind}" for name, kind in texts]
         blank = ("", None)
-        rows = [tuple(cells.get(at, blank)[0] for cells in texts.values()) for at in range(len(self._table.rows))]
+        rows = [
+            tuple(cells.get(at, blank)[0] for cells in texts.values()) for at in range(len(self._table.rows))
+        ]
         types = {column: kind for column, (_, kind) in zip(header, texts, strict=True)}
         table = replace(self._table, header=header, rows=rows)
         typed = typed_columns(table, types, self._parts.metadata.decimal, self._problems)

@@ -122,7 +122,9 @@ class Schema:
         row = dict(zip(self.columns, stored, strict=True))
         for column in self._converted:
             if (value := row[column.name]) is not None:
-                row[column.name] = json.loads(value) if column.nested else {0: False, 1: True}.get(value, value)
+                row[column.name] = (
+                    json.loads(value) if column.nested else {0: False, 1: True}.get(value, value)
+                )
         return row
 
     @property

@@ -34,7 +34,9 @@ _PLAIN_LETTERS = str.maketrans(
 )
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/|:(\w+)""", re.DOTALL)
 _UNREPEATABLE = {"random", "randomblob", "changes", "total_changes", "last_insert_rowid", "load_extension"}
-_CLOCK = re.compile(r"'now'|\bcurrent_(date|time|timestamp)\b|\b(date|time|datetime)\s*\(\s*\)", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"'now'|\bcurrent_(date|time|timestamp)\b|\b(date|time|datetime)\s*\(\s*\)", re.IGNORECASE
+)
 
 Owners = tuple[int, int]
 """A task's number and an episode's."""
@@ -207,7 +209,8 @@ class Database:
         cells = " ".join(table.cell[column] for column in columns or table.searched)
         # Words hold only letters and digits, so in quotes they cannot be read as FTS5's own syntax.
         match = " AND ".join(f'{{{cells}}}: "{word}"' for word in wanted)
-        source = f"{table.words} AS w CROSS JOIN {table.name} AS r WHERE {table.words} MATCH ? AND r.id = w.rowid AND "
+        joined = f"{table.words} AS w CROSS JOIN {table.name} AS r ON r.id = w.rowid"
+        source = f"{joined} WHERE {table.words} MATCH ? AND "
         return self._page(table, source, [match], skip, most)
 
     def _page(
@@ -236,12 +239,16 @@ class Database:
         refused: list[str] = []
         names = {table.name: name for name, table in self._tables.items()} | {n: n for n in self._tables}
 
-        def authorize(action: int, first: str | None, second: str | None, database: str | None, _: Any) -> int:
+        def authorize(
+            action: int, first: str | None, second: str | None, database: str | None, _: Any
+        ) -> int:
             if action == sqlite3.SQLITE_READ and first in names:
                 read.add(names[first])
             elif action == sqlite3.SQLITE_READ:
                 # With no database, it is one of the statement's own WITH tables.
-                if first != "json_each" and (database or str(first).lower().startswith(("sqlite_", "pragma_"))):
+                if first != "json_each" and (
+                    database or str(first).lower().startswith(("sqlite_", "pragma_"))
+                ):
                     refused.append(f"reads {first}, which is not one of the tables")
             elif action == sqlite3.SQLITE_FUNCTION:
                 if second in _UNREPEATABLE:
@@ -268,7 +275,9 @@ class Database:
                 self.index(name, [column])
         return Statement(text, parameters, frozenset(read))
 
-    def run(self, statement: Statement, values: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+    def run(
+        self, statement: Statement, values: Mapping[str, Any], skip: int, most: int
+    ) -> tuple[list[Row], int]:
         """As `select`, for a statement's rows."""
         budget = iter(range(MAX_STEPS // _STEPS_AT_A_TIME, 0, -1))
         self._db.set_progress_handler(lambda: next(budget, None) is None, _STEPS_AT_A_TIME)
@@ -294,7 +303,10 @@ class Database:
 def _is_compared(column: str, text: str) -> bool:
     """A guess at which columns deserve an index. It can cost only time."""
     name = rf"(?<![\w:]){re.escape(column)}\b"
-    before, after = r"(?:[=<>]|\busing\s*\([^)]*?)\s*(?:\w+\.)?[\"`\[]?", r"[\"`\]]?\s*(?:[=<>]|in\b|between\b)"
+    before, after = (
+        r"(?:[=<>]|\busing\s*\([^)]*?)\s*(?:\w+\.)?[\"`\[]?",
+        r"[\"`\]]?\s*(?:[=<>]|in\b|between\b)",
+    )
     return bool(re.search(f"{before}{name}|{name}{after}", text, re.IGNORECASE))
 
 

@@ -17,7 +17,9 @@ _KINDS_BY_SETTING = {
     "page_size": ("list", "search", "sql"),
 }
 
-TypeName = Literal["text", "number", "integer", "boolean", "date", "json", "file", "list", "shown", "choice", "label"]
+TypeName = Literal[
+    "text", "number", "integer", "boolean", "date", "json", "file", "list", "shown", "choice", "label"
+]
 Names = list[str]
 
 

@@ -95,7 +95,9 @@ class ExpectedActions:
             last = fullest[name][0] if name in fullest else None
             if name in least and last and last.kind != change.kind:
                 where = next(actions[place].where for place, _ in others if actions[place].optional)
-                raise BundleError(f"{where}: an optional action cannot remove a row that a required one writes.")
+                raise BundleError(
+                    f"{where}: an optional action cannot remove a row that a required one writes."
+                )
             optional = name not in least or last is None
             alternatives = _alternatives(change, steps if optional else [], others, actions) if others else {}
             changes.append(self._expected(change, optional, alternatives, new_rows))
@@ -115,9 +117,17 @@ class ExpectedActions:
         return net
 
     def _expected(
-        self, change: RowChange, optional: bool, alternatives: dict[str, list[Any]], new_rows: Mapping[str, RowId]
+        self,
+        change: RowChange,
+        optional: bool,
+        alternatives: dict[str, list[Any]],
+        new_rows: Mapping[str, RowId],
     ) -> ExpectedChange:
-        after, before, free_text = change.after or {}, change.before or {}, self._tables[change.table].free_text
+        after, before, free_text = (
+            change.after or {},
+            change.before or {},
+            self._tables[change.table].free_text,
+        )
         choices = {column: [after[column]] for column in change.changed}
         choices |= {column: [after[column], *others] for column, others in alternatives.items()}
         # Free text that may stay as it was is held to nothing.
@@ -201,5 +211,11 @@ def _check_wildcards(action: Action, changes: Sequence[RowChange]) -> None:
     for change in changes if ANY_VALUE in given else ():
         for column in change.changed:
             value = (change.after or {})[column]
-            if value != ANY_VALUE and value not in given and any(ANY_VALUE in text for text in _strings(value)):
-                raise ToolError(f"* must be the whole of a cell, but here it is part of {column}. Give a value.")
+            if (
+                value != ANY_VALUE
+                and value not in given
+                and any(ANY_VALUE in text for text in _strings(value))
+            ):
+                raise ToolError(
+                    f"* must be the whole of a cell, but here it is part of {column}. Give a value."
+                )

@@ -70,7 +70,9 @@ def _locate(name: str, declared: TableDeclaration, parts: Parts, problems: Probl
         remedy = f'Add {FOLDER}/{name}.csv or a sheet of that name, or give it "columns" to begin empty.'
         problems.add(FILE, f"tables.{name} has no rows to read. {lack or remedy}{hint}")
     elif place is not None and _holds_answers(place, parts):
-        message = "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
+        message = (
+            "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
+        )
         problems.add(FILE, f"tables.{name} {message}")
         return None
     return place
@@ -87,8 +89,13 @@ def _holds_answers(place: Place, parts: Parts) -> bool:
 def _column(name: str, declared: ColumnDeclaration, inferred: str, table: TableDeclaration) -> Column:
     kind = declared.type or ("label" if declared.choices else "number" if declared.tolerance else inferred)
     if kind == "list" or (declared.is_list and kind == "json"):
-        kind, declared = "label" if declared.choices else "text", declared.model_copy(update={"is_list": True})
-    return Column(name, {"choice": "label", "shown": "text"}.get(kind, kind), declared, name in table.free_text)
+        kind, declared = (
+            "label" if declared.choices else "text",
+            declared.model_copy(update={"is_list": True}),
+        )
+    return Column(
+        name, {"choice": "label", "shown": "text"}.get(kind, kind), declared, name in table.free_text
+    )
 
 
 def read_as(column: Column) -> ColumnType:
@@ -107,7 +114,9 @@ def load_table(
     table = None
     if place := _locate(name, declared, parts, problems):
         named = [*filter(None, [declared.key]), *declared.columns, *declared.free_text, *_used(name, parts)]
-        table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="row")
+        table = read_table(
+            place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="row"
+        )
         if table is not None:
             columns, cells = _typed(table, declared, named, parts.metadata.decimal, problems)
     elif declared.key:
@@ -191,7 +200,9 @@ def _cell(column: Column, value: Any, file_cell: FileCell) -> Any:
         raise ToolError(f"{column.name} is {quote(value)}, which {error}") from None
 
 
-def _stored(column: Column, values: list[Any], file_cell: FileCell, table: Table, problems: Problems) -> list[Any]:
+def _stored(
+    column: Column, values: list[Any], file_cell: FileCell, table: Table, problems: Problems
+) -> list[Any]:
     if not column.nested and column.type not in ("label", "file") and not column.declared.type:
         return values  # the loader's inference has vouched for each
     stored, known = [], dict[Any, Any]()

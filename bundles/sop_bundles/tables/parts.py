@@ -95,7 +95,9 @@ def _check_overrides(parts: Parts, tools: dict[str, DeclaredTool], problems: Pro
     for spec in (spec for spec in parts.tools if spec.name in tools):
         tool, offered = tools[spec.name], spec.input_schema.get("properties", {})
         if offered.keys() - tool.arguments.keys() or set(tool.required) - offered.keys():
-            message = f"{spec.name} has the arguments {', '.join(offered) or 'none'}, but as a table tool it takes"
+            message = (
+                f"{spec.name} has the arguments {', '.join(offered) or 'none'}, but as a table tool it takes"
+            )
             problems.add("toolspecs.json", f"{message} {', '.join(tool.arguments)}. Name them alike.")
 
 
@@ -109,7 +111,9 @@ def _without_actions(parts: Parts, tools: dict[str, DeclaredTool], problems: Pro
 
 
 def _digest(schema: Schema, rows: Rows) -> str:
-    columns = [[column.name, column.type, column.nested, column.free_text] for column in schema.columns.values()]
+    columns = [
+        [column.name, column.type, column.nested, column.free_text] for column in schema.columns.values()
+    ]
     digest = hashlib.sha256(json.dumps([schema.key, columns]).encode())
     for start in range(0, len(rows), 10_000):
         digest.update(json.dumps(rows[start : start + 10_000]).encode())

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 
 class Tables(Protocol):
-    """One episode's tables. Bad input raises ToolError, and if the function raises, none of its writes stay."""
+    """One episode's tables. Bad input raises ToolError, and a function that raises leaves no write."""
 
     def get(self, table: str, key: Any, /) -> dict[str, Any] | None:
         """The row with this key, or None."""

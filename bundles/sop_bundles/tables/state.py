@@ -53,7 +53,7 @@ class _Episode:
     inserts: Counter[str] = field(default_factory=Counter)
     touched: set[str] = field(default_factory=set)
     pending: list[tuple[RowChange, int, Record | None]] = field(default_factory=list)
-    """The latest call's changes, which may never be recorded, each with the position and record to restore."""
+    """The latest call's changes, which may never be recorded, with the position and record to restore."""
     in_use: bool = False
 
 
@@ -208,7 +208,9 @@ class EpisodeTables:
         cells = self._state.schemas[name].stored(change.after or change.before or {})
         episode.touched.add(name)
         episode.writes += 1
-        episode.pending.append((change, position, database.put(name, position, (change.after is None, *cells))))
+        episode.pending.append(
+            (change, position, database.put(name, position, (change.after is None, *cells)))
+        )
 
     def _write(self, database: Database, change: RowChange, position: int | None = None) -> Row:
         if len(self._episode.pending) >= MAX_WRITES_IN_CALL:
@@ -219,7 +221,9 @@ class EpisodeTables:
 
     def _schema(self, table: str) -> Schema:
         if not isinstance(table, str) or table not in self._state.schemas:
-            raise ToolError(f"There is no table {quote(table)}.{did_you_mean(str(table), self._state.schemas)}")
+            raise ToolError(
+                f"There is no table {quote(table)}.{did_you_mean(str(table), self._state.schemas)}"
+            )
         return self._state.schemas[table]
 
     def _key(self, schema: Schema, key: Any) -> Any:
@@ -290,7 +294,9 @@ class EpisodeTables:
         """The next in the style of the highest key. It is never one that the episode has seen."""
         episode, name = self._episode, schema.name
         if schema.key is None:
-            return self._planning() if self._planning else episode.task.counts[name] + episode.inserts[name] + 1
+            return (
+                self._planning() if self._planning else episode.task.counts[name] + episode.inserts[name] + 1
+            )
         highest, is_text = episode.task.highest.get(name, 0), schema.columns[schema.key].type == "text"
         style = re.fullmatch(r"(.*?)([0-9]{1,15})", highest) if isinstance(highest, str) else None
         prefix, digits = style.groups() if style else (f"{name}-", "0" if is_text else str(int(highest)))
@@ -306,7 +312,9 @@ class EpisodeTables:
             row, after = before[schema.key or ""], before | cells
             if after[schema.key or ""] != row:
                 raise ToolError(f"{schema.key} is the key of {table}, and cannot be changed.")
-            return self._write(database, RowChange(table=table, row=row, before=before, after=after), position)
+            return self._write(
+                database, RowChange(table=table, row=row, before=before, after=after), position
+            )
 
     def delete(self, table: str, key: Any, /) -> Row:
         schema = self._schema(table)

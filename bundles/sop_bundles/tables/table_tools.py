@@ -140,10 +140,11 @@ class DeclaredTool:
         if self.kind == "sql":
             return f"Run the report {self.name} on {', '.join(sorted(self.tables)) or 'its arguments'}."
         table, key = self.schema.name, self.schema.key
+        by = f" that have this {' and '.join(declared.by)}" if declared.by else ""
         fixed = " and ".join(f"{name} to {quote(value)}" for name, value in declared.set.items())
         return {
             "get": f"Get the row of {table} that has this {key}.",
-            "list": f"List the rows of {table}{' that have this ' * bool(declared.by)}{' and '.join(declared.by)}.",
+            "list": f"List the rows of {table}{by}.",
             "search": f"Find the rows of {table} that have all these words in {', '.join(self.searched)}.",
             "insert": f"Add a row to {table}.",
             "update": f"Change the row of {table} that has this {key}.",
@@ -189,7 +190,9 @@ class DeclaredTool:
     def _bound(self, values: Row) -> Row:
         columns = {column.name: column for column in self.arguments.values() if column is not _PAGE}
         return {
-            name: value if name in self._untyped and isinstance(value, int | float) else columns[name].read(value)
+            name: value
+            if name in self._untyped and isinstance(value, int | float)
+            else columns[name].read(value)
             for name, value in values.items()
         }
 

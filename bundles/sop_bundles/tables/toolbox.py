@@ -39,7 +39,9 @@ class TableToolbox:
                 return ToolResult(declared.run(tables, arguments), tables.changes)
             task = attempt.task
             if TASK_TABLES in task.row or TASK_ACTIONS in task.row:
-                row = {name: value for name, value in task.row.items() if name not in (TASK_TABLES, TASK_ACTIONS)}
+                row = {
+                    name: value for name, value in task.row.items() if name not in (TASK_TABLES, TASK_ACTIONS)
+                }
                 task = replace(task, row=row)
             opened = AttemptWithTables(attempt.id, task, attempt.trial, attempt.history, tables)
             return replace(ToolResult.of(self._inner.run(opened, tool, arguments)), changes=tables.changes)
