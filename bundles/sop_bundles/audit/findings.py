@@ -13,6 +13,7 @@ class Kind(StrEnum):
     STUB = "stub"
     UNIMPLEMENTED = "unimplemented"
     TOOL_ERROR = "tool_error"
+    CONTRADICTION = "contradiction"
     SCHEMA_MISMATCH = "schema_mismatch"
     LABEL_CONFLICT = "label_conflict"
     LABEL_NOT_IN_SOP = "label_not_in_sop"
@@ -53,6 +54,8 @@ class Audit(Record):
     """On how many of the tasks the tools and the reference program were run."""
     small_sample: bool = False
     """Whether those were so few that what chance could explain is not reported."""
+    do_nothing_tsr: float | None = None
+    """The score for changing nothing and giving the constant answer; None without expected actions."""
     findings: tuple[Finding, ...]
     """Errors first."""
     unexercised: dict[str, str]

@@ -13,7 +13,8 @@ from itertools import pairwise
 from typing import Any
 
 from sop_mcp._util.strict_json import dumps
-from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Value, normalise_label
+from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Value, constant_answer
+from sop_mcp.values import fold_choice
 
 _CHANCE = 0.001
 _LEAST_TASKS = 4
@@ -24,6 +25,7 @@ _COPY = 0.9
 _RENAMED = 0.98
 # Blanks in fewer tasks than this are more likely a branch of the SOP than an artefact of the data.
 _COMMON = 0.2
+_NOTHING = object()
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -63,8 +65,8 @@ class Target:
         self._field = field
         self._labels = labels
         self._counts = Counter(labels)
-        self._constant = max(self._counts.values(), default=0)
-        self._testable = len(labels) >= _LEAST_TASKS and len(self._counts) > 1
+        self._constant = constant_answer([field], ({field.name: label} for label in labels)).right
+        self._testable = len(labels) >= _LEAST_TASKS and self._constant < len(labels)
 
     def by_copying(self, values: Sequence[Any]) -> Prediction | None:
         """The value is the label, or is a text that names it and no other."""
@@ -80,7 +82,7 @@ class Target:
                     answers[key] = self._field.read(value)
                 except InvalidDecisionError:
                     answers[key] = named(value)
-            right += answers[key] == label
+            right += answers[key] is not _NOTHING and self._field.equal(answers[key], label)
         # Two unrelated columns of true and false agree too easily for a few rows to mean anything.
         by_luck = self._field.kind is FieldKind.BOOLEAN
         return self._scored("is or names the label", right, by_luck, self._gain(right) >= _COPY)
@@ -133,16 +135,15 @@ class Target:
         return groups
 
     def _naming(self) -> Callable[[Any], object]:
-        nothing = object()
-        forms = {normalise_label(label): label for label in self._field.labels}
+        forms = {fold_choice(choice): choice for choice in self._field.choices}
         # The longest first, so that "permanent closure" is not also read as "closure".
         either = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
         pattern = re.compile(rf"(?<!\w)({either})(?!\w)")
 
         def named(value: Any) -> object:
             text = value if isinstance(value, str) else dumps(value) if isinstance(value, list) else ""
-            found = set(pattern.findall(normalise_label(text))) if forms else set()
-            return forms[found.pop()] if len(found) == 1 else nothing
+            found = set(pattern.findall(fold_choice(text))) if forms else set()
+            return forms[found.pop()] if len(found) == 1 else _NOTHING
 
         return named
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sop_bundles.audit.probe_arguments import Basis, Knowledge
 from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.loader.metadata import EXPECTED_ACTIONS
 from sop_bundles.reference import Solution, run_reference
 from sop_bundles.tools.call import call_tool
 from sop_mcp.records import Event, Task
@@ -19,7 +20,7 @@ FAIR_SAMPLE = 100
 
 def is_small_sample(bundle: Bundle, tasks: int) -> bool:
     """Whether so many tasks are too few to speak for the bundle. A whole table is no sample."""
-    return tasks < FAIR_SAMPLE and (tasks < len(bundle.tasks) or (bundle.path / "cases.py").is_file())
+    return tasks < FAIR_SAMPLE and (tasks < len(bundle.tasks) or bundle.generated)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Prober:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._tools = list(bundle.procedure.tools)
-        self._outputs = {field.column for field in bundle.procedure.fields}
+        self._readers = [tool for tool in self._tools if not tool.writes]
+        self._outputs = {field.column for field in bundle.procedure.fields} | {EXPECTED_ACTIONS}
         self._wasted: dict[str, float] = defaultdict(float)
         self._solving = bundle.reference is not None
 
@@ -56,11 +58,14 @@ class Prober:
         knowledge = Knowledge(task, self._outputs)
         # By tool still to answer, how many others had answered when it last failed.
         waiting = {tool.name: -1 for tool in self._tools}
-        for trusted in (Basis.KNOWN, Basis.LABEL):
+        rounds = [(self._readers, Basis.KNOWN), (self._tools, Basis.LABEL)]
+        if len(self._readers) < len(self._tools):  # tables are read before they are changed
+            rounds[1:1] = [(self._readers, Basis.GUESSED), (self._tools, Basis.KNOWN)]
+        for tools, trusted in rounds:
             before = None
             while before != len(waiting):
                 before = len(waiting)
-                for tool in self._tools:
+                for tool in tools:
                     answered = len(self._tools) - len(waiting)
                     if waiting.get(tool.name, answered) == answered or self._given_up(tool.name):
                         continue

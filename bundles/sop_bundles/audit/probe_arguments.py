@@ -98,6 +98,7 @@ class Knowledge:
     """The values at hand in one episode. What an agent could know comes before the rest of the row."""
 
     def __init__(self, task: Task, outputs: Collection[str]) -> None:
+        self._task_id = task.id
         self._seen: dict[str, Any] = {}
         self._hidden: dict[str, Any] = {}
         self._labels = {name_form(column): task.row.get(column) for column in outputs}
@@ -128,5 +129,6 @@ class Knowledge:
             elif form in self._columns:
                 return None
             else:
-                values[name], basis = invent(schema), max(basis, Basis.GUESSED)
+                guess = self._task_id if name == "query" and tool.writes is False else invent(schema)
+                values[name], basis = guess, max(basis, Basis.GUESSED)
         return Arguments(values, basis)

@@ -1,6 +1,7 @@
 """Audits a bundle by running it. Nothing here knows any particular bundle."""
 
-from sop_bundles.audit.checks.labels import find_label_faults
+from sop_bundles.audit.checks.contradictions import find_contradictions
+from sop_bundles.audit.checks.labels import find_label_faults, idle_answer
 from sop_bundles.audit.checks.leaks import find_leaks
 from sop_bundles.audit.checks.schemas import find_client_problems, find_schema_mismatches
 from sop_bundles.audit.checks.tools import find_randomness, find_tool_faults
@@ -15,23 +16,25 @@ DEFAULT_MAX_TASKS = 1000
 
 
 def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit:
-    """Audit a bundle that was loaded without variants, running its code on a seeded sample of its tasks."""
+    """Audit a bundle that was loaded without ablations, running its code on a seeded sample of its tasks."""
     if max_tasks < 1:
         raise ValueError("max_tasks must be at least 1.")
     shuffled = sorted(bundle.tasks_by_id, key=lambda task: content_hash([bundle.options.seed, task]))
     chosen = set(shuffled[:max_tasks])
     prober = Prober(bundle)
     probes = [prober.probe(task) for task in bundle.tasks if task.id in chosen]
-    labels = {task.id: bundle.key(task).labels for task in bundle.tasks}
+    keys = {task.id: bundle.key(task) for task in bundle.tasks}
+    acts = any(key.changes is not None for key in keys.values())
     metadata = read_json(bundle.path / "metadata.json", Problems(bundle.path)) or {}
     small_sample = is_small_sample(bundle, len(probes))
     tool_faults, unexercised = find_tool_faults(bundle, probes, small_sample=small_sample)
     findings = [
-        *find_leaks(bundle, labels, probes, metadata, small_sample=small_sample),
+        *find_leaks(bundle, keys, probes, metadata, small_sample=small_sample),
         *find_randomness(prober, probes),
         *tool_faults,
+        *find_contradictions(bundle, probes),
         *find_schema_mismatches(bundle, probes),
-        *find_label_faults(bundle, labels, probes),
+        *find_label_faults(bundle, keys, probes),
         *find_client_problems(bundle, probes),
     ]
     return Audit(
@@ -39,6 +42,7 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
         tasks=len(bundle.tasks),
         tasks_run=len(probes),
         small_sample=small_sample,
+        do_nothing_tsr=idle_answer(bundle, keys.values()).right / len(keys) if acts else None,
         findings=tuple(sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)),
         unexercised=unexercised,
     )

@@ -37,6 +37,7 @@ from sop_mcp.records import PlanOptions
     metavar="N",
     help="Tasks to generate, where a bundle has a generator (default 200).",
 )
+@click.option("--size", type=click.IntRange(1, 1000), metavar="N", help="Items in each task of a shift.")
 @click.option(
     "--tool-timeout",
     type=click.IntRange(1, 3600),
@@ -53,14 +54,15 @@ def command(
     max_tasks: int,
     seed: int,
     cases: int | None,
+    size: int | None,
     tool_timeout: int,
     output_format: str,
 ) -> None:
     """Audit bundles for leaks and other faults. This runs their code.
 
-    SOP is a name, a bundle's folder, or `all`. Exits with 1 if any finding is an error.
+    SOP is a name, a bundle's folder, `all` or `shifts`. Exits with 1 if any finding is an error.
     """
-    options = PlanOptions(original=original, seed=seed, cases=cases)
+    options = PlanOptions(original=original, seed=seed, cases=cases, size=size)
     audits: dict[str, Audit] = {}
     for bundle in load_bundles(sops, bundles, options, tool_timeout=tool_timeout):
         try:
@@ -91,6 +93,8 @@ def report_lines(name: str, audit: Audit) -> Iterator[str]:
             yield f"    {finding.message}"
             yield f"      {finding.evidence}"
         yield f"    Remedy: {remedy}"
+    if audit.do_nothing_tsr is not None:
+        yield f"  An agent that does nothing gets at most {audit.do_nothing_tsr:.1%} of the tasks right."
     if audit.small_sample:
         yield f"  So small a sample can hide leaks and other faults. Check {FAIR_SAMPLE} tasks or more."
     if audit.unexercised:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sop_bundles.discovery import builtin_sources, discover
+from sop_bundles.discovery import builtin_sources, discover, shift_sources
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.loader.problems import MissingToolsError
 from sop_mcp._util.terminal import printable
@@ -37,7 +37,7 @@ class Listing:
 
 def list_sops(roots: Sequence[Path] = ()) -> tuple[list[Listing], list[BundleError]]:
     """The bundles under the roots, else the built-in ones; and why the others among them do not load."""
-    sources = discover(roots) if roots else builtin_sources()
+    sources = discover(roots) if roots else [*builtin_sources(), *shift_sources()]
     if not sources:
         where = ", ".join(map(str, roots))
         raise BundleError(f"No bundle is under {where}. `sop-mcp new DIR` writes one to start from.")

@@ -140,6 +140,6 @@ def test_arguments_that_a_client_refuses_are_found(tmp_path, bad, good):
 
 
 def test_a_text_that_a_client_would_cut_is_found(tmp_path):
-    result = audit(write(tmp_path, sop=SOP + " More." * 17_000))
+    result = audit(write(tmp_path, sop=SOP + " More." * 6_000))
     assert summary(result) == {("client_compatibility", "warning", "start_task")}
-    assert summary(audit(write(tmp_path, sop=SOP + " More." * 16_000))) == set()
+    assert summary(audit(write(tmp_path, sop=SOP + " More." * 4_900))) == set()

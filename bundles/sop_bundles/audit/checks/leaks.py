@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, some
@@ -11,7 +11,7 @@ from sop_bundles.audit.probe import Probe, leaves
 from sop_bundles.audit.probe_arguments import Basis, is_blank
 from sop_bundles.bundle import Bundle
 from sop_mcp.decision import Decision, DecisionField, FieldKind
-from sop_mcp.records import Event, Origin
+from sop_mcp.records import Event, Origin, TaskKey
 
 Labels = Mapping[str, Decision]
 """By task id."""
@@ -22,22 +22,30 @@ Results = dict[tuple[str, str], dict[str, Any]]
 _DECIDES = 0.9
 # A tool that answers on few tasks says something about those alone.
 _LEAST_COVERAGE = 0.5
+_ACTIONS = DecisionField(name="actions", column="the expected actions", kind=FieldKind.TEXT)
 
 
 def find_leaks(
     bundle: Bundle,
-    labels: Labels,
+    keys: Mapping[str, TaskKey],
     probes: Sequence[Probe],
     metadata: Mapping[str, Any],
     *,
     small_sample: bool,
 ) -> Iterator[Finding]:
     """`metadata` is the folder's own metadata.json."""
-    results = _results(probes)
+    results, fields = _results(probes), bundle.procedure.fields or (_ACTIONS,)
+    labels = {task: key.labels or {_ACTIONS.name: _actions(key)} for task, key in keys.items()}
     yield from _listed_outputs(bundle, metadata)
-    yield from _input_leaks(bundle, labels, probes, results, small_sample)
+    yield from _input_leaks(fields, labels, probes, results, small_sample)
     declared = bundle.answer_tools if bundle.origin is Origin.OVERLAY else metadata.get("answer_tools") or ()
-    yield from _answer_tools(bundle, labels, results, declared, small_sample)
+    yield from _answer_tools(fields, labels, results, declared, small_sample)
+
+
+def _actions(key: TaskKey) -> str:
+    """The kinds of change that a task requires, which stand for its label where nothing is decided."""
+    kinds = {f"{change.kind} {change.table}" for change in key.changes or () if not change.optional}
+    return ", ".join(sorted(kinds)) or "no change"
 
 
 def _listed_outputs(bundle: Bundle, metadata: Mapping[str, Any]) -> Iterator[Finding]:
@@ -69,7 +77,7 @@ def _results(probes: Sequence[Probe]) -> Results:
         for event in _innocent_calls(probe):
             answered[event.tool].append(probe.task.id)
             sent = dict(leaves(event.effective_arguments))
-            for path, value in leaves(event.result):
+            for path, value in _facts(event.result):
                 results[event.tool, path][probe.task.id] = value
                 same = {name for name, argument in sent.items() if argument == value}
                 echoes[event.tool, path] = echoes.get((event.tool, path), same) & same
@@ -80,15 +88,30 @@ def _results(probes: Sequence[Probe]) -> Results:
     }
 
 
+def _facts(result: Any) -> Iterator[tuple[str, Any]]:
+    """The values of a result. In a page of a table's rows, those are the cells that all rows share."""
+    for path, value in leaves(result):
+        if path == "rows" and isinstance(value, list) and value and all(isinstance(v, dict) for v in value):
+            shared = (item for item in value[0].items() if all(item in row.items() for row in value))
+            yield from ((f"rows.{column}", cell) for column, cell in shared)
+        else:
+            yield path, value
+
+
+def _before_writes(events: Sequence[Event]) -> Iterator[Event]:
+    """After a write, a table may only be giving back what it was told."""
+    return takewhile(lambda event: not event.changes, events)
+
+
 def _innocent_calls(probe: Probe) -> list[Event]:
     """For each tool the audit's own call, else one in which the reference only passed data on."""
     calls = {
         event.tool: event
-        for event, basis in zip(probe.events, probe.bases, strict=True)
+        for event, basis in zip(_before_writes(probe.events), probe.bases, strict=False)
         if event.returned and basis is not Basis.LABEL
     }
     known = [value for _, value in leaves(dict(probe.task.input))]
-    for event in probe.reference_events:
+    for event in _before_writes(probe.reference_events):
         if event.returned:
             if all(value in known for value in event.arguments.values()):
                 calls.setdefault(event.tool, event)
@@ -130,7 +153,11 @@ def _also(names: Iterable[str], shown: str) -> str:
 
 
 def _input_leaks(
-    bundle: Bundle, labels: Labels, probes: Sequence[Probe], results: Results, small_sample: bool
+    fields: Sequence[DecisionField],
+    labels: Labels,
+    probes: Sequence[Probe],
+    results: Results,
+    small_sample: bool,
 ) -> Iterator[Finding]:
     ids = [probe.task.id for probe in probes]
     columns: dict[str, dict[str, Any]] = defaultdict(dict)
@@ -138,8 +165,7 @@ def _input_leaks(
         for column, value in leaves(dict(probe.task.input)):
             columns[column][probe.task.id] = value
     targets = {
-        f: Target(f, [labels[task][f.name] for task in ids], small_sample=small_sample)
-        for f in bundle.procedure.fields
+        f: Target(f, [labels[task][f.name] for task in ids], small_sample=small_sample) for f in fields
     }
     for column, cells in columns.items():
         values = [cells.get(task) for task in ids]
@@ -169,7 +195,7 @@ def _leak(column: str, clues: Sequence[_Clue], source: str | None) -> Finding:
     others = _also((clue.field.column for clue in clues), field.column)
     return Finding(
         kind=Kind.LEAK,
-        severity=error_if(prediction.mirror),
+        severity=error_if(prediction.mirror and field is not _ACTIONS),
         message=f"The input column {column} {_verb(prediction)} {field.column}.",
         evidence=str(prediction)
         + (f" It also predicts {others}." if others else "")
@@ -195,11 +221,15 @@ def _telling_blanks(
 
 
 def _answer_tools(
-    bundle: Bundle, labels: Labels, results: Results, declared: Sequence[str], small_sample: bool
+    fields: Sequence[DecisionField],
+    labels: Labels,
+    results: Results,
+    declared: Sequence[str],
+    small_sample: bool,
 ) -> Iterator[Finding]:
     clues: dict[str, list[_Clue]] = defaultdict(list)
     for (tool, path), by_task in results.items():
-        for field in bundle.procedure.fields:
+        for field in fields:
             target = Target(field, [labels[task][field.name] for task in by_task], small_sample=small_sample)
             if clue := _clue(path, field, target, list(by_task.values())):
                 clues[tool].append(clue)
@@ -209,12 +239,13 @@ def _answer_tools(
         place = f"{path} in the result" if path else "The result"
         yield Finding(
             kind=Kind.ANSWER_TOOL,
-            severity=error_if(prediction.mirror and tool not in declared),
+            severity=error_if(prediction.mirror and field is not _ACTIONS and tool not in declared),
             message=f"{place} of {tool} {_verb(prediction)} {field.column}.",
             evidence=str(prediction) + (f" A label is also given away by {others}." if others else ""),
             remedy="None, if intended: it is under answer_tools, so grades flag the SOP."
             if tool in declared
-            else "Return the evidence, not the verdict. If this is intended, list it under answer_tools.",
+            else "Return the evidence, and keep the verdict out of results and tables. "
+            "If this is intended, list it under answer_tools.",
             tool=tool,
             column=field.column,
         )

@@ -9,6 +9,8 @@ from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short,
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import is_blank, name_form, shaped
 from sop_bundles.bundle import Bundle
+from sop_bundles.documents.library import READ_TOOL
+from sop_bundles.documents.toolbox import LONG_SOP
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import Task, ToolSpec
@@ -17,7 +19,7 @@ _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _OWN_TOOLS = 2  # start_task and submit_decision
 _MOST_TOOLS = 80
-_MOST_CHARACTERS = 100_000  # about 25,000 tokens
+_MOST_CHARACTERS = 40_000
 
 
 def find_schema_mismatches(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
@@ -84,14 +86,24 @@ def find_client_problems(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Fi
             f"Cursor warns above {_MOST_TOOLS} tools, and VS Code allows 128.",
             "Merge tools, or split the SOP.",
         )
-    sizes = {"start_task": len(procedure.text) + max(len(dumps(dict(p.task.input))) for p in probes)}
+    long = len(procedure.text) > LONG_SOP
+    if long:
+        yield _problem(
+            f"The SOP has {len(procedure.text):,} characters, and some clients will cut it.",
+            f"An agent then gets the rest only if it asks {READ_TOOL} for the pages, as it is told to.",
+            f'Keep the SOP under {LONG_SOP:,} characters, and move annexes to files under "documents".',
+            "start_task",
+        )
+    sizes = {
+        "start_task": len(procedure.text) * (not long) + max(len(dumps(dict(p.task.input))) for p in probes)
+    }
     for event in (event for probe in probes for event in (*probe.events, *probe.reference_events)):
         sizes[event.tool] = max(sizes.get(event.tool, 0), len(dumps(event.result)))
     for name, size in sizes.items():
         if size > _MOST_CHARACTERS:
             yield _problem(
                 f"A result of {name} has {size:,} characters.",
-                "Claude Code cuts a result at 25,000 tokens.",
+                f"Codex and Gemini CLI cut a result at about {_MOST_CHARACTERS:,} characters.",
                 "Shorten the SOP's text or the input." if name == "start_task" else "Return less.",
                 name,
             )
