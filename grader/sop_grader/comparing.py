@@ -72,6 +72,7 @@ def compare(
         notes=[*_notes("Base", base), *_notes("New", new)],
         tasks_to_settle=paired.tasks_to_settle(worst, margin) if unsettled and margin is not None else None,
         changed=tuple(sorted(changed, key=_by_task)),
+        displaced=sum(pairing.displaced for pairing in pairings.values()),
         metric=metric,
     )
     if margin is None:
@@ -185,17 +186,18 @@ def judge(
 def _gate(comparison: Comparison, verdict: Verdict, margin: float, shared_only: bool, doubtful: bool) -> Gate:
     """`verdict` is that of the tasks compared, and `doubtful` says whether some attempts are unknown."""
     metric, changed = comparison.metric, len(comparison.changed)
-    unseen = [f"The new run did not plan {count(comparison.only_base, 'task')} of the base run"] * bool(
-        comparison.only_base
-    )
-    unseen += [f"The content of {count(changed, 'task')} has changed"] * bool(changed)
+    unseen = []
+    if lacking := comparison.only_base - comparison.displaced:
+        unseen.append(f"The new run did not plan {count(lacking, 'task')} of the base run")
+    if changed:
+        unseen.append(f"The content of {count(changed, 'task')} has changed")
     if verdict is Verdict.PASS and unseen and not shared_only:
         verdict = Verdict.INCONCLUSIVE
         reason = (
             f"{'. '.join(unseen)}, so a drop there cannot be seen. Run the same SOPs and tasks, record the "
             "base again, or add --shared-only to judge by the others, on which the gate passes."
         )
-    elif changed and comparison.bounds == (-1.0, 1.0) and not comparison.overall.tasks:
+    elif changed and not (comparison.overall.tasks or comparison.partial):
         reason = f"{'. '.join(unseen)}, and no other is left to compare. Record the base again."
     else:
         reason = _finding(comparison, verdict, margin, doubtful)

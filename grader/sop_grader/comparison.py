@@ -80,5 +80,7 @@ class Comparison(Record):
     tasks_to_settle: int | None = None
     changed: tuple[ChangedTask, ...] = ()
     """These are left out of every figure."""
+    displaced: int = 0
+    """Of `only_base`, the tasks that added cases pushed out of a sample. They do not hinder a pass."""
     metric: Metric = Metric.TSR
     """What `bounds` and the gate are of."""

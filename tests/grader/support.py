@@ -14,7 +14,7 @@ from sop_mcp.decision import read_decision
 from sop_mcp.records import SUBMIT_TOOL, Event, Outcome, PlanOptions
 from sop_mcp.store import open_store
 
-LOST, OPEN, FAILED = "lost", "open", "failed"
+LOST, DROPPED, OPEN, FAILED = "lost", "dropped", "open", "failed"
 """What an agent may return in place of a decision."""
 
 HAZMAT = "hazmat_classification"
@@ -26,8 +26,12 @@ class Player:
     def __init__(self, store, bundle, episode):
         self.store, self.bundle, self.episode = store, bundle, episode
         self.task = bundle.tasks_by_id[episode.task_id]
-        self.input, self.number = self.task.input, int(self.task.id)
+        self.input = self.task.input
         self.labels = bundle.key(self.task).labels
+
+    @property
+    def number(self):
+        return int(self.task.id.lstrip("C"))
 
     def call(self, tool, /, **arguments):
         attempt = Attempt(self.episode.id, self.task, self.episode.trial, tuple(self.episode.events))
@@ -76,13 +80,27 @@ def record(db, run, agent, *sops, label="", episodes=None, roots=(), **options):
             while played != episodes and (episode := store.start_episode(plan, bundle.tasks_by_id)):
                 played += 1
                 ending = agent(player := Player(store, bundle, episode))
-                if ending == LOST:
-                    store.lose(episode.id, "provider outage")
+                if ending in (LOST, DROPPED):
+                    store.lose(episode.id, "provider outage", by_agent=ending == DROPPED)
                 elif ending == FAILED:
                     store.fail(episode.id, "ran out of turns")
                 elif ending not in (OPEN, None):
                     player.submit(ending)
             bundle.close()
+
+
+def first_try(agent, ending, then):
+    """An agent whose first try at each task does what `agent` does and ends so, and whose next is `then`."""
+    tried = set()
+
+    def play(player):
+        if player.task.id in tried:
+            return then(player)
+        tried.add(player.task.id)
+        agent(player)
+        return ending
+
+    return play
 
 
 def sop(*arguments, expect=0):
@@ -166,3 +184,60 @@ def wrong_on(*numbers):
         return wrong(player) if player.number in numbers else player.labels
 
     return agent
+
+
+def write_refunds(folder, orders=6, **metadata):
+    """A bundle with tables and no decision. Each order but the last is due a refund and an email."""
+    (folder / "tables").mkdir(parents=True, exist_ok=True)
+    files = {
+        "sop.txt": ["Refund the order's price if it is broken, and email its customer the amount."],
+        "test_set.csv": ["claim,order_id", *(f"C{n},O{n}" for n in range(orders))],
+        "tables/orders.csv": [
+            "order_id,price,broken,email",
+            *(f"O{n},{10 + n},{n < orders - 1},c{n}@example.com" for n in range(orders)),
+        ],
+        "expected_actions.csv": [
+            "claim,tool,order_id,amount,to,body",
+            *(f"C{n},refund,O{n},{10 + n},," for n in range(orders - 1)),
+            *(f"C{n},email,,,c{n}@example.com,{10 + n}" for n in range(orders - 1)),
+        ],
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines), encoding="utf-8")
+    metadata = {
+        "id_column": "claim",
+        "input_columns": ["claim", "order_id"],
+        "output_columns": [],
+        "tables": {
+            "orders": {"key": "order_id"},
+            "refunds": {"key": "refund_id", "columns": {"order_id": "text", "amount": "number"}},
+            "emails": {"columns": {"to": "text", "body": "text"}, "free_text": ["body"]},
+        },
+        "table_tools": {
+            "get_order": {"get": "orders"},
+            "list_refunds": {"list": "refunds", "by": ["order_id"]},
+            "refund": {"insert": "refunds"},
+            "email": {"insert": "emails"},
+        },
+        **metadata,
+    }
+    (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
+    (folder / "reference.py").write_text(REFUNDS_REFERENCE, encoding="utf-8")
+    return folder
+
+
+REFUNDS_REFERENCE = """
+def solve(task_input, call):
+    order = call("get_order", order_id=task_input["order_id"])
+    if order["broken"]:
+        call("refund", order_id=order["order_id"], amount=order["price"])
+        call("email", to=order["email"], body=f"We have refunded {order['price']}.")
+    return {}
+"""
+
+
+def pays_twice(player):
+    """For the refunds bundle: all that is right, and then one refund more."""
+    follow(player)
+    player.insist("refund", order_id=player.input["order_id"], amount=10 + player.number)
+    return {}

@@ -106,7 +106,14 @@ def test_a_partial_run_is_inconclusive_unless_the_rest_cannot_matter(db, many, a
 def test_a_partial_base_cannot_excuse_a_drop(db, many):
     record(db, "base", lambda player: OPEN, many)
     record(db, "new", wrong, many)
-    assert as_json("compare", "base", "new", "--margin", 0.1, expect=3)["overall"]["difference"] == 0
+    assert as_json("compare", "base", "new", "--margin", 0.1, expect=3)["bounds"][0] == -1
+
+
+def test_open_episodes_are_not_tasks_that_broke(db, many):
+    record(db, "base", peek, many)
+    record(db, "new", lambda player: OPEN if player.number % 2 else player.labels, many)
+    found = as_json("compare", "base", "new")
+    assert (found["broke"], found["overall"]["difference"], found["partial"]) == ([], 0, True)
 
 
 def test_a_run_that_lacks_an_sop_of_the_base_does_not_pass(db, claims, many, tmp_path):

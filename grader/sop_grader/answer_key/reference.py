@@ -7,10 +7,10 @@ from pydantic import TypeAdapter
 from sop_bundles.bundle import Bundle
 from sop_bundles.reference import run_reference
 from sop_grader.answer_key.key import Answer, Solved
-from sop_grader.episode.changes import compare_changes
 from sop_grader.episode.process import settled_calls
 from sop_grader.episode.step_matching import RulePool, found_nothing, steps_taken
 from sop_mcp.decision import Decision
+from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Outcome, Record, Step, Task
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.process import Review, expected_calls, is_stray
 from sop_grader.episode.step_matching import Rules, StepRule
+from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Episode, Event, Outcome, Status
 
 
@@ -111,7 +111,8 @@ def _missing(
     episode: Episode, review: Review, rules: Rules, hints: Sequence[StepRule], distractors: Collection[str]
 ) -> Finding:
     """Explain the first required step that was not done; later ones often only follow from it."""
-    place = review.done_at.index(None)
+    undone = [place for place, done in enumerate(review.done_at) if done is None]
+    place = _first_undone(undone, rules, hints)
     rule = rules.required[place]
     calls = [call for call in episode.calls if call.outcome is not Outcome.LATE]
     made = [call for call in calls if call.tool == rule.tool]
@@ -120,16 +121,23 @@ def _missing(
         made = [call for call in made if ready is not None and call.seq > ready]
     if finding := _failed_attempt(rule, made, rules, hints):
         return finding
-    previous = review.done_at[place - 1] if place else -1
+    previous = next((done for done in reversed(review.done_at[:place]) if done is not None), -1)
     for call in calls:
         unneeded = call.tool in distractors or call.outcome is Outcome.UNKNOWN_TOOL
-        if unneeded and call.outcome is not Outcome.FAULT and previous is not None and call.seq > previous:
+        if unneeded and call.outcome is not Outcome.FAULT and call.seq > previous:
             return Finding(Cause.WRONG_TOOL, call.seq, f"{call.tool} was called, and {rule.tool} was not.")
     if review.loop:
         return _loop(review.loop)
     values = ", ".join(f"{name} {value!r}" for name, value in rule.arguments)
     condition = (f" with {values}" if values else "") + (f" after {rule.after}" if rule.after else "")
     return Finding(Cause.SKIPPED_STEP, _decided_at(episode), f"{rule.tool} was never called{condition}.")
+
+
+def _first_undone(undone: Sequence[int], rules: Rules, hints: Sequence[StepRule]) -> int:
+    """In the order in which the reference worked, since rules list their steps tool by tool."""
+    plain = [place for place in undone if rules.required[place].after is None]
+    first = next((place for hint in hints for place in plain if rules.required[place].fits(hint)), None)
+    return undone[0] if first is None or undone[0] not in plain else first
 
 
 def _failed_attempt(
@@ -141,8 +149,11 @@ def _failed_attempt(
         return _refused(fitting[-1])
     if fitting and fitting[-1].outcome in _FAILED:
         return _gave_up(fitting[-1])
+    own = [hint for hint in hints if hint.tool == rule.tool and not rule.fits(hint)]
     for call in made:
-        if not rule.arguments or is_stray(call, rules.required):
+        if any(hint.wrong_argument(call) is None for hint in own):
+            continue  # the reference made this call too, for another step
+        if rule.wrong_argument(call) is None or is_stray(call, rules.required):
             name = known[0].wrong_argument(call)
             if name is not None and call.outcome is not Outcome.FAULT:
                 right = dict(known[0].arguments)[name]

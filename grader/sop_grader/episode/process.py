@@ -154,8 +154,13 @@ def _fruitless(
 
 
 def expected_calls(rule: StepRule, hints: Sequence[StepRule]) -> list[StepRule]:
-    """The step itself, or if it names no argument, the reference's calls of its tool."""
-    return [rule] if rule.arguments else [hint for hint in hints if hint.tool == rule.tool] or [rule]
+    """The step with the arguments that the reference's calls add to it, else the step itself."""
+    named = dict(rule.arguments)
+    return [
+        rule._replace(arguments=(*rule.arguments, *(one for one in hint.arguments if one[0] not in named)))
+        for hint in hints
+        if rule.fits(hint)
+    ] or [rule]
 
 
 def _tried_rightly(

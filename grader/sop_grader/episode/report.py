@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from pydantic import Field
 
 from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
-from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.verdict import EpisodeGrader, Mark
 from sop_grader.exports.redaction import public_episode
 from sop_grader.grading import Graded, find_grader
 from sop_grader.run_source import StoredRun
 from sop_mcp.decision import Decision
+from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Episode, Event, Picture, Plan, Status
 from sop_mcp.store import Store
 

@@ -20,6 +20,13 @@ class StepRule(NamedTuple):
     def as_step(self) -> Step:
         return Step(tool=self.tool, arguments=dict(self.arguments), after=self.after)
 
+    def fits(self, other: "StepRule") -> bool:
+        """Whether one call could be both."""
+        if self.tool != other.tool:
+            return False
+        values = dict(other.arguments)
+        return all(same_value(values[name], value) for name, value in self.arguments if name in values)
+
     def wrong_argument(self, call: Event) -> str | None:
         """The first argument that lacks the value needed."""
         sent = call.arguments if call.coerced is None else call.coerced

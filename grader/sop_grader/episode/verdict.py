@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sop_grader.answer_key.key import Key
 from sop_grader.episode.causes import Cause, Finding, explain_breach, explain_changes, explain_failure
-from sop_grader.episode.changes import ChangeDiff, compare_changes
 from sop_grader.episode.extra_calls import calls_beyond
 from sop_grader.episode.price import price
 from sop_grader.episode.process import Review, review, settled
 from sop_grader.exports.redaction import without_handles
 from sop_mcp.decision import Decision, DecisionField, Value, same_decision
+from sop_mcp.effects.compare import ChangeDiff, compare_changes
 from sop_mcp.records import Episode, Origin, Plan, Procedure, Status
 
 
@@ -79,6 +79,8 @@ class Mark:
         if harmful is None:
             return
         self.harmed = True
+        if self.changes_unwanted is not None:
+            self.changes_unwanted += sum(one.changes_unwanted or 0 for one in lost if one.dropped)
         if harmful.spoils_attempt and self.correct:
             self.result, self.correct, self.cause = Result.WRONG, False, Cause.UNWANTED_CHANGE
         elif self.result is Result.RIGHT:

@@ -69,6 +69,7 @@ class OutcomeLine(Record):
     dropped_compliant: _Count = 0
     visible: str | None = None
     id_hash: str | None = None
+    rank: str | None = None
     replies: dict[str, str] | None = None
 
     def adds_up(self, trials: int) -> bool:

@@ -171,6 +171,9 @@ class TraceFile:
         for task in read.tasks.values():
             if task.changes is None and not fields:
                 raise self._damage(number, "a task has neither a decision field nor expected changes")
+            for change in task.changes or ():
+                if not {*change.any_value, *change.mentions, *change.alternatives} <= set(change.after or ()):
+                    raise self._damage(number, "an expected change has a rule for a column that it lacks")
         key = self.keys.setdefault((read.run, read.sop), Key())
         pool = self._pools.setdefault((read.run, read.sop), RulePool(plan.procedure.tools))
         key.add(read, pool)

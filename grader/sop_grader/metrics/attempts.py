@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from sop_bundles.planning import sample_rank
 from sop_grader.answer_key.key import Key
 from sop_grader.episode.verdict import Mark
 from sop_grader.metrics.outcomes import TaskOutcome
@@ -17,12 +18,14 @@ def count_tasks(
     `marks` are of the episodes that were not lost, and take in the `lost` tries of their task and trial.
     """
     has_rules = any(key.rules(task_id) is not None for task_id in plan.tasks)
+    sampled = plan.own_ids and len(plan.tasks) == plan.options.max_tasks
     tasks = {
         task_id: TaskOutcome(
             task_id=task_id,
             compliant=0 if has_rules else None,
             visible=plan.visible.get(task_id),
             id_hash=content_hash([plan.sop, task_id]) if plan.own_ids else None,
+            rank=sample_rank(plan.options.seed, plan.sop, task_id) if sampled else None,
         )
         for task_id in plan.tasks
     }

@@ -48,6 +48,8 @@ class TaskOutcome:
     """The hash of what an agent can see of the task."""
     id_hash: str | None = None
     """Of the task's own id, if it has one."""
+    rank: str | None = None
+    """Its place in the shuffle from which `--max-tasks` took the first, if it has its own id."""
     replies: dict[str, str] | None = None
     """As a scores-only export holds them; see `replies.py`."""
     task_id: str | None = None

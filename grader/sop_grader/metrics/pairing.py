@@ -1,7 +1,7 @@
 """Finds the same task in two runs of one SOP: by its own id where it has one, and by its content."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ class Pairing:
     same: list[Pair] = field(default_factory=list)
     changed: list[Pair] = field(default_factory=list)
     """One task, which an agent would not find the same in both runs."""
+    displaced: int = 0
+    """Tasks of the base that the new run's sample had no room for, as cases were added to the bundle."""
 
     @property
     def trials(self) -> tuple[int, int]:
@@ -88,4 +90,14 @@ def pair_tasks(base: SopOutcomes, new: SopOutcomes) -> Pairing:
         return pairs
 
     same = [pair for marks in _SAME for pair in take(*marks)]
-    return Pairing(base, new, same, take(_own_id, _own_id))
+    changed = take(_own_id, _own_id)
+    return Pairing(base, new, same, changed, _displaced(base, new, left.values()))
+
+
+def _displaced(base: SopOutcomes, new: SopOutcomes, unpaired: Iterable[TaskOutcome]) -> int:
+    """A task that ranks after the whole new sample would not be in it, whether or not it is still there."""
+    before, now = base.setup.options, new.setup.options
+    last = max((task.rank for task in new.tasks.values() if task.rank), default=None)
+    if last is None or (before.seed, before.max_tasks) != (now.seed, now.max_tasks):
+        return 0
+    return sum(task.rank is not None and task.rank > last for task in unpaired)

@@ -168,9 +168,11 @@ def test_scores_only_holds_hashes_and_outcomes_and_gives_the_same_headline(mixed
         "tsr_interval",
         "tsr_bounds",
         "pass_k",
+        "compliant_tsr",
+        "compliant_tsr_bounds",
     ):
         assert scored[name] == stored[name]
-    assert scored["compliant_tsr"] is scored["process"] is None
+    assert scored["process"] is None
     for view in ("table", "html", "csv", "markdown", "junit"):
         assert "claims" in sop("grade", "--traces", path, "--details", "--format", view).stdout
     assert "scores only" in sop("import", path, expect=2).stderr
@@ -210,7 +212,7 @@ def test_a_truncated_last_line_is_reported_and_the_rest_is_graded(db, claims, tm
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda lines: lines[4].update(format=2), "line 5: format 2 is unknown"),
+        (lambda lines: lines[4].update(format=3), "line 5: format 3 is unknown"),
         (lambda lines: lines[4].update(type="other"), "line 5: the type 'other' is unknown"),
         (lambda lines: lines[4].update(status="won"), "line 5: status: Input should be"),
         (lambda lines: lines[4].update(task_id="99"), "line 5: this episode is at no attempt"),
@@ -258,13 +260,29 @@ def test_numbers_that_cannot_be_stored_or_shown_are_refused(db, claims, tmp_path
     assert not other.exists() or as_json("runs", "--db", other) == []
 
 
-def test_import_says_when_the_store_will_lack_the_reference_figures(db, tmp_path):
+def test_an_imported_run_keeps_its_reference_figures(db, tmp_path):
     record(db, "r", peek, write_claims(tmp_path / "claims", reference=REFERENCE), HAZMAT, max_tasks=2)
     other = ("--db", tmp_path / "other.db")
-    (note,) = as_json("import", export(tmp_path, "--with-key"), *other)["notes"]
-    assert note.startswith("claims: ") and "--bundles" in note
+    assert as_json("import", export(tmp_path, "--with-key"), *other)["notes"] == []
     figures = {name: one["reference_tsr"] for name, one in as_json("grade", *other)["sops"].items()}
-    assert figures == {"claims": None, HAZMAT: 1}
+    assert figures == {"claims": 1, HAZMAT: 1}
+
+
+def test_a_graded_run_keeps_its_reference_figures_when_its_bundle_is_gone(mixed):
+    before = as_json("grade")
+    shutil.rmtree(mixed)
+    assert as_json("grade") == before
+    assert before["macro"]["reference_tsr"] == 1
+
+
+def test_naming_the_bundle_runs_its_corrected_reference_program(db, tmp_path):
+    guess = "def solve(task_input, call):\n    return {'verdict': 'approve'}"
+    folder = write_claims(tmp_path / "bundles" / "claims", reference=guess)
+    record(db, "r", peek, folder)
+    assert as_json("grade")["macro"]["reference_tsr"] == 0.5
+    write_claims(folder, reference=REFERENCE)
+    assert as_json("grade", "--bundles", folder.parent)["macro"]["reference_tsr"] == 1
+    assert as_json("grade")["macro"]["reference_tsr"] == 1
 
 
 def test_a_line_cut_short_in_the_middle_is_damage(db, claims, tmp_path):

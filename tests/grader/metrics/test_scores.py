@@ -257,7 +257,7 @@ def test_any_mix_of_endings_is_counted_as_defined(tmp_path_factory, endings):
     right, attempted = endings.count("right"), len(endings) - endings.count(LOST)
     assert (grade.correct, grade.attempted, grade.lost) == (right, attempted, endings.count(LOST))
     assert grade.tsr_bounds == (right / 16, 1 - (endings.count("wrong") + endings.count(FAILED)) / 16)
-    assert sum(grade.causes.values()) == attempted - right
+    assert sum(grade.causes.values()) == attempted - right - grade.open
     if grade.completed:
         assert grade.tsr == pytest.approx(grade.ecr * grade.c_tsr)
         assert grade.tsr_interval[0] <= grade.tsr <= grade.tsr_interval[1]
