@@ -1,4 +1,4 @@
-"""What the variants share: seeded draws that no Python version can change, and a toolbox to wrap."""
+"""What the ablations share: seeded draws that no Python version can change, and a toolbox to wrap."""
 
 import re
 from collections.abc import Iterable
@@ -51,13 +51,14 @@ def words(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """All that a bundle says or names. What a variant adds must not be mistaken for any of it."""
+    """All that a bundle says or names. What an ablation adds must not be mistaken for any of it."""
 
     def __init__(self, bundle: Bundle) -> None:
         procedure = bundle.procedure
         parts = [procedure.text, *dict.fromkeys(column for task in bundle.tasks for column in task.row)]
         parts += [f"{tool.name} {tool.description} {tool.input_schema}" for tool in procedure.tools]
         parts += [f"{field.name} {' '.join(field.labels)}" for field in procedure.fields]
+        parts += [column.column for table in bundle.tables for column in table.columns]
         self._text = f" {' '.join(words(' '.join(parts)))} "
 
     def count(self, phrase: str) -> int:

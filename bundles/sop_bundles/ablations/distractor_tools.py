@@ -91,15 +91,14 @@ class _Maker:
             lead = lead or " ".join([verb, *rest]).capitalize()
             fields = twist.fields.split()
             description = self._description(f"{lead}. {twist.sentence}", fields)
-            spec = ToolSpec(
-                name=_STYLES[_style(name)](parts), description=description, input_schema=tool.input_schema
-            )
+            spec = tool.model_copy(update={"name": _STYLES[_style(name)](parts), "description": description})
             yield Decoy(spec, fields)
 
     def neighbours(self) -> Iterator[Decoy]:
         """From the nearest domain first, but for topics that the bundle itself speaks of."""
         count = self._vocabulary.count
         styles = [_style(tool.name) for tool in self._needed] or ["snake"]
+        writes = False if any(tool.writes is False for tool in self._needed) else None
         ending = "s" if self._usual(r"^\w+s\b") else ""
         for domain in sorted(DOMAINS, key=lambda signs: -sum(count(sign) ** 0.5 for sign in signs.split())):
             for topic in shuffled(DOMAINS[domain], self._seed):
@@ -113,8 +112,10 @@ class _Maker:
                 link = self._pick(("linked to", "on file for", "recorded against", "for"), topic, "link")
                 subject = [word for word in words(schema["required"][0]) if word not in _KEY_WORDS]
                 lead = f"{opening}{ending} the {topic} {link} this {' '.join(subject) or 'case'}."
-                spec = ToolSpec(name=name, description=self._description(lead, fields), input_schema=schema)
-                yield Decoy(spec, fields)
+                description = self._description(lead, fields)
+                yield Decoy(
+                    ToolSpec(name=name, description=description, input_schema=schema, writes=writes), fields
+                )
 
 
 def _keyed_schemas(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from sop_bundles.ablations._shared import Wrapper, digest, shuffled
 from sop_bundles.ablations.distractor_tools import decoys
 from sop_bundles.ablations.fake_values import filler
 from sop_bundles.bundle import Attempt, Bundle, Toolbox
+from sop_bundles.documents.library import READ_TOOL
 from sop_bundles.reference import run_reference
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Origin
@@ -19,7 +20,9 @@ def with_distractors(bundle: Bundle, count: int) -> Bundle:
     own = shuffled(set(bundle.distractors) - set(called), seed, "own")
     needed = [tool for tool in bundle.procedure.tools if tool.name not in own]
     missing = max(count - len(own), 0)
-    added = list(itertools.islice(decoys(bundle, needed), missing)) if missing else []
+    # Reading a long SOP in pages is not one of the procedure's tools, for others to resemble.
+    models = [tool for tool in needed if tool.name != READ_TOOL]
+    added = list(itertools.islice(decoys(bundle, models), missing)) if missing else []
     if len(added) < missing:
         raise BundleError(
             f"{bundle.name} can have at most {len(own) + len(added)} distractors. Ask for fewer."

@@ -9,7 +9,7 @@ from sop_bundles.bundle import Attempt, Bundle, Toolbox, TransientError
 from sop_mcp.records import Outcome
 
 _MOST_IN_A_ROW = 2
-_REACHED_THE_TOOLBOX = (Outcome.OK, Outcome.EMPTY, Outcome.ERROR, Outcome.FAULT)
+_REACHED_THE_TOOLBOX = (Outcome.OK, Outcome.EMPTY, Outcome.ERROR, Outcome.FAULT, Outcome.UNCERTAIN)
 _CAUSES = (
     "timed out before it could start",
     "is over its rate limit",
@@ -35,6 +35,7 @@ class _Unreliable(Wrapper):
             event.outcome
             for event in attempt.history
             if event.tool == tool
+            and event.effective_arguments == arguments  # quick, but takes True for 1
             and event.outcome in _REACHED_THE_TOOLBOX
             and digest(event.effective_arguments) == call
         ]

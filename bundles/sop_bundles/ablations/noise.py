@@ -1,13 +1,15 @@
 """`--noise`: irrelevant fields in inputs and in results that are objects. Only the agent sees them."""
 
 import itertools
+import threading
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sop_bundles.ablations._shared import Vocabulary, Wrapper, digest, draw, shuffled
 from sop_bundles.ablations.fake_values import filler
-from sop_bundles.bundle import Attempt, Bundle, CallTool, Reference, Toolbox
+from sop_bundles.bundle import Attempt, Bundle, CallTool, Reference, Toolbox, ToolResult
 from sop_mcp.records import SUBMIT_TOOL, Event
 
 # The bookkeeping of the systems that a record passes through, on which no procedure decides.
@@ -20,6 +22,7 @@ _DETAILS = (
     "batch_id", "buffer_kb", "build_id", "config_checksum", "deployed_on", "elapsed_ms", "host_id", "job_id",
     "library_version", "schema_version", "span_id", "thread_count",
 )  # fmt: skip
+_CACHED_EPISODES = 256
 _INPUT = ""
 """In place of a tool's name."""
 
@@ -50,6 +53,7 @@ class _Noise:
     def __init__(self, bundle: Bundle) -> None:
         self._seed, count = bundle.options.seed, bundle.options.noise
         self._pool = _names(Vocabulary(bundle), count)
+        self._names = frozenset(self._pool)
         self._count = count
         self._chosen: dict[str, list[str]] = {}
 
@@ -57,6 +61,9 @@ class _Noise:
         if source not in self._chosen:
             self._chosen[source] = shuffled(self._pool, self._seed, source)[: self._count]
         return self._chosen[source]
+
+    def may_be_in(self, value: Mapping[str, Any]) -> bool:
+        return any(key.rstrip("_") in self._names for key in value)
 
     def add(self, source: str, value: Any) -> Any:
         if not isinstance(value, dict):
@@ -83,50 +90,87 @@ def _longest_keys(value: Mapping[str, Any]) -> dict[str, str]:
     return {key.rstrip("_"): key for key in sorted(value, key=len)}
 
 
+@dataclass
+class _QuietEpisode:
+    """An episode's history as its tools are to see it, kept so that each event is converted once."""
+
+    seen: list[tuple[Any, Any]]
+    """Each object that the agent was given, with and without its noise."""
+    history: list[Event] = field(default_factory=list)
+    last: Event | None = None
+    """The last event that was converted, as it is recorded."""
+
+
 class _Noisy(Wrapper):
     def __init__(self, inner: Toolbox, noise: _Noise) -> None:
         super().__init__(inner)
         self._noise = noise
+        self._episodes: OrderedDict[tuple[str, str], _QuietEpisode] = OrderedDict()
+        self._lock = threading.Lock()
 
     def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
-        given = self._noise.remove(_INPUT, dict(attempt.task.input))
-        seen = [(attempt.task.input, given)]
-        history: list[Event] = []
-        for event in attempt.history:
+        given, key = self._noise.remove(_INPUT, dict(attempt.task.input)), (attempt.id, attempt.task.hash)
+        with self._lock:
+            episode = self._episodes.pop(key, None)
+        known = len(episode.history) if episode else 0
+        if episode is None or list(attempt.history[max(known - 1, 0) : known]) != [episode.last]:
+            episode = _QuietEpisode([(attempt.task.input, given)])
+        self._catch_up(episode, attempt.history)
+        quiet = replace(attempt, task=replace(attempt.task, input=given), history=episode.history)
+        try:
+            returned = self._inner.run(quiet, tool, self._plain(arguments, episode))
+        finally:
+            with self._lock:
+                self._episodes[key] = episode
+                if len(self._episodes) > _CACHED_EPISODES:
+                    self._episodes.popitem(last=False)
+        if isinstance(returned, ToolResult):
+            return replace(returned, value=self._noise.add(tool, returned.value))
+        return self._noise.add(tool, returned)
+
+    def _catch_up(self, episode: _QuietEpisode, history: Sequence[Event]) -> None:
+        for event in history[len(episode.history) :]:
+            episode.last = event
             if event.tool != SUBMIT_TOOL:
                 result = self._noise.remove(event.tool, event.result)
-                passed = _plain_arguments(event.effective_arguments, seen)
+                passed = self._plain(event.effective_arguments, episode)
                 if isinstance(result, dict):
-                    seen.append((event.result, result))
+                    episode.seen.append((event.result, result))
                 event = event.model_copy(update={"result": result, "coerced": passed})
-            history.append(event)
-        quiet = replace(attempt, task=replace(attempt.task, input=given), history=history)
-        return self._noise.add(tool, self._inner.run(quiet, tool, _plain_arguments(arguments, seen)))
+            episode.history.append(event)
+
+    def _plain(self, arguments: Mapping[str, Any], episode: _QuietEpisode) -> dict[str, Any]:
+        """The arguments, without the noise of an input or result that the agent has passed on whole."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, list):
+                return [plain(item) for item in value]
+            if not isinstance(value, dict):
+                return value
+            for noisy, quiet in episode.seen if self._noise.may_be_in(value) else ():
+                if value == noisy:
+                    return quiet
+            return self._plain(value, episode)
+
+        return {name: plain(value) for name, value in arguments.items()}
 
 
-def _plain_arguments(arguments: Mapping[str, Any], seen: Sequence[tuple[Any, Any]]) -> dict[str, Any]:
-    """The arguments, without the noise of an input or result that the agent has passed on whole."""
+@dataclass(frozen=True)
+class _QuietCaller:
+    call: CallTool
+    noise: _Noise
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        for noisy, quiet in seen:
-            if value == noisy:
-                return quiet
-        return _plain_arguments(value, seen)
+    def __call__(self, tool: str, /, **arguments: Any) -> Any:
+        return self.noise.remove(tool, self.call(tool, **arguments))
 
-    return {name: plain(value) for name, value in arguments.items()}
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.call, name)
 
 
 def _shielded(reference: Reference, noise: _Noise) -> Reference:
     """A program may add up or pass on every field that it gets, and is not wrong to."""
 
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        def quiet_call(tool: str, /, **arguments: Any) -> Any:
-            return noise.remove(tool, call(tool, **arguments))
-
-        return reference(noise.remove(_INPUT, dict(task_input)), quiet_call)
+        return reference(noise.remove(_INPUT, dict(task_input)), _QuietCaller(call, noise))
 
     return solve

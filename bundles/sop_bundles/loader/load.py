@@ -32,7 +32,7 @@ def load_bundle(
     bundle = build_bundle(parts, problems)
     if parts.pictures or parts.metadata.tables or (bundle.toolbox.blocking and not source.builtin):
         bundle = with_pictures(bundle, parts.pictures)
-    if options.distractors is None and not options.faults and not options.noise:
+    if options.distractors is None and not (options.faults or options.noise or options.write_timeouts):
         return bundle
     from sop_bundles.ablations import apply_ablations  # kept out of a plain server's start
 

@@ -198,6 +198,12 @@ class EpisodeTables:
         episode.pending.clear()
         episode.applied, episode.last = len(history), history[-1] if history else None
 
+    def redo(self, changes: Sequence[RowChange]) -> None:
+        """Make changes that a call to these same tables gave."""
+        with self._database() as database:
+            for change in changes:
+                self._apply(database, change)
+
     def _apply(self, database: Database, change: RowChange, position: int | None = None) -> None:
         episode, name = self._episode, change.table
         if change.before is None:

@@ -94,7 +94,7 @@ def test_the_nearest_domain_comes_first():
 @pytest.mark.parametrize(("count", "tools"), [(0, 6), (20, 26)])
 def test_video_annotation_has_the_papers_two_set_ups(count, tools):
     bundle = load_bundle(sop_bench() / "video_annotation", PlanOptions(distractors=count))
-    assert len(names(bundle)) == tools
+    assert len(set(names(bundle)) - {"read_document"}) == tools
     assert set(names(bundle)) <= set(names(plain("video_annotation")))
 
 
