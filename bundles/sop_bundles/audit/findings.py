@@ -18,6 +18,7 @@ class Kind(StrEnum):
     LABEL_CONFLICT = "label_conflict"
     LABEL_NOT_IN_SOP = "label_not_in_sop"
     REFERENCE_MISMATCH = "reference_mismatch"
+    EXPECTED_ACTION = "expected_action"
     IMBALANCE = "imbalance"
     DUPLICATE = "duplicate"
     CLIENT_COMPATIBILITY = "client_compatibility"
@@ -58,6 +59,8 @@ class Audit(Record):
     """The score for changing nothing and giving the constant answer; None without expected actions."""
     findings: tuple[Finding, ...]
     """Errors first."""
+    loading_warnings: tuple[str, ...] = ()
+    """What loading had to say, such as how an unclear column is compared."""
     unexercised: dict[str, str]
     """Tools that never gave a result, so that nothing is known of their results, each with the reason."""
 

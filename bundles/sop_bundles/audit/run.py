@@ -1,5 +1,8 @@
 """Audits a bundle by running it. Nothing here knows any particular bundle."""
 
+from dataclasses import replace
+
+from sop_bundles.audit.checks.actions import read_keys
 from sop_bundles.audit.checks.contradictions import find_contradictions
 from sop_bundles.audit.checks.labels import find_label_faults, idle_answer
 from sop_bundles.audit.checks.leaks import find_leaks
@@ -19,16 +22,22 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
     """Audit a bundle that was loaded without ablations, running its code on a seeded sample of its tasks."""
     if max_tasks < 1:
         raise ValueError("max_tasks must be at least 1.")
-    shuffled = sorted(bundle.tasks_by_id, key=lambda task: content_hash([bundle.options.seed, task]))
-    chosen = set(shuffled[:max_tasks])
+    total = len(bundle.tasks)
+    keys, unplayable = read_keys(bundle)
+    if not keys:
+        return Audit(
+            origin=bundle.origin, tasks=total, tasks_run=0, findings=tuple(unplayable), unexercised={}
+        )
+    bundle = replace(bundle, tasks=[task for task in bundle.tasks if task.id in keys])
+    chosen = set(sorted(keys, key=lambda task: content_hash([bundle.options.seed, task]))[:max_tasks])
     prober = Prober(bundle)
     probes = [prober.probe(task) for task in bundle.tasks if task.id in chosen]
-    keys = {task.id: bundle.key(task) for task in bundle.tasks}
     acts = any(key.changes is not None for key in keys.values())
     metadata = read_json(bundle.path / "metadata.json", Problems(bundle.path)) or {}
     small_sample = is_small_sample(bundle, len(probes))
     tool_faults, unexercised = find_tool_faults(bundle, probes, small_sample=small_sample)
     findings = [
+        *unplayable,
         *find_leaks(bundle, keys, probes, metadata, small_sample=small_sample),
         *find_randomness(prober, probes),
         *tool_faults,
@@ -39,10 +48,11 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
     ]
     return Audit(
         origin=bundle.origin,
-        tasks=len(bundle.tasks),
+        tasks=total,
         tasks_run=len(probes),
         small_sample=small_sample,
         do_nothing_tsr=idle_answer(bundle, keys.values()).right / len(keys) if acts else None,
         findings=tuple(sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)),
+        loading_warnings=bundle.warnings,
         unexercised=unexercised,
     )

@@ -93,8 +93,10 @@ def report_lines(name: str, audit: Audit) -> Iterator[str]:
             yield f"    {finding.message}"
             yield f"      {finding.evidence}"
         yield f"    Remedy: {remedy}"
+    if audit.loading_warnings:
+        yield f"  Loading gave {_count(len(audit.loading_warnings), 'warning')}, shown above."
     if audit.do_nothing_tsr is not None:
-        yield f"  An agent that does nothing gets at most {audit.do_nothing_tsr:.1%} of the tasks right."
+        yield f"  An agent that does nothing scores {audit.do_nothing_tsr:.1%}."
     if audit.small_sample:
         yield f"  So small a sample can hide leaks and other faults. Check {FAIR_SAMPLE} tasks or more."
     if audit.unexercised:

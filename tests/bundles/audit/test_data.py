@@ -143,3 +143,17 @@ def test_a_text_that_a_client_would_cut_is_found(tmp_path):
     result = audit(write(tmp_path, sop=SOP + " More." * 6_000))
     assert summary(result) == {("client_compatibility", "warning", "start_task")}
     assert summary(audit(write(tmp_path, sop=SOP + " More." * 4_900))) == set()
+
+
+@pytest.mark.parametrize(
+    ("sop", "conflict"),
+    [
+        ("UN1090 goes by road, the rest by air.", False),
+        ("Below UN2000, road; else air.", False),
+        ("Road or air.", True),
+    ],
+)
+def test_a_code_that_the_sop_has_rules_for_is_no_id(tmp_path, sop, conflict):
+    rows = [{"un_number": "UN1090", "outcome": "road"}, {"un_number": "UN3480", "outcome": "air"}]
+    found = summary(audit(write(tmp_path, rows, sop=sop, lookups={})))
+    assert (("label_conflict", "error", None) in found) == conflict

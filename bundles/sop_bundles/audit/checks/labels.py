@@ -9,6 +9,7 @@ from sop_bundles.audit.wording import Wording
 from sop_bundles.bundle import Bundle
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import ConstantAnswer, Decision, constant_answer, same_decision
+from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Event, Origin, TaskKey
 
 _LOPSIDED = 0.8
@@ -72,7 +73,12 @@ def _imbalance(bundle: Bundle, keys: Mapping[str, TaskKey]) -> Iterator[Finding]
 def _disagreement(bundle: Bundle, key: TaskKey, decision: Decision, events: Sequence[Event]) -> str | None:
     if not same_decision(bundle.procedure.fields, decision, key.labels):
         return f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
-    return None
+    if key.changes is None:
+        return None
+    diff = compare_changes(bundle.tables, key.changes, events)
+    faults = [f"misses the {change.describe()}" for change in diff.missing]
+    faults += [f"makes the unwanted {change.describe()}" for change in diff.unwanted]
+    return f"the program {some(faults, 2)}." if faults else None
 
 
 def _reference_mismatches(
