@@ -6,13 +6,14 @@ The SDK's general client costs more CPU for a call than the server does.
 
 import base64
 import json
+import socket
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
+import httptools
 import mcp_types as types
 from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
 from mcp_types.version import LATEST_MODERN_VERSION
@@ -69,13 +70,26 @@ class _RefusedError(Exception):
     """A protocol error that the caller caused, such as an unknown tool."""
 
 
+class _Reply:
+    """Takes an HTTP reply from the parser."""
+
+    def __init__(self) -> None:
+        self.body = bytearray()
+        self.complete = False
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self.complete = True
+
+
 class Session:
     """It blocks, and is for one thread at a time. A failure of the connection or server is an OutageError."""
 
     def __init__(self, url: str) -> None:
-        address = urlsplit(url)
-        self._connection = HTTPConnection(address.netloc)
-        self._path = address.path
+        self._address = urlsplit(url)
+        self._socket: socket.socket | None = None
         self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
         self._abandoned = False
 
@@ -83,7 +97,9 @@ class Session:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._connection.close()
+        if self._socket:
+            self._socket.close()
+            self._socket = None
 
     async def run(self, action: Callable[[Self], T]) -> T:
         """Do blocking work with the session from an event loop. Cancelling refuses its further calls."""
@@ -138,15 +154,8 @@ class Session:
             raise OutageError("the episode has ended")
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}})
         try:
-            self._connection.request(
-                "POST", self._path, body.encode(), _HEADERS | headers | {"Mcp-Method": method}
-            )
-            response = self._connection.getresponse()
-            content = response.read()
-            if response.status == _TOO_LARGE:
-                raise _RefusedError("The arguments are too long.")
-            reply = json.loads(content)
-        except (OSError, HTTPException, ValueError) as error:
+            reply = json.loads(self._post(body.encode(), _HEADERS | headers | {"Mcp-Method": method}))
+        except (OSError, httptools.HttpParserError, ValueError) as error:
             raise OutageError(f"the MCP server failed: {error}") from error
         match reply:
             case {"result": result}:
@@ -154,3 +163,21 @@ class Session:
             case {"error": {"code": code, "message": message}} if code != types.INTERNAL_ERROR:
                 raise _RefusedError(message)
         raise OutageError(f"the MCP server failed: {reply.get('error')}")
+
+    def _post(self, body: bytes, headers: dict[str, str]) -> bytearray:
+        """In one write, unlike http.client: each wakes the server's thread, which is much of a call's cost."""
+        address = self._address
+        self._socket = self._socket or socket.create_connection((address.hostname, address.port or 80))
+        headers |= {"Host": address.netloc, "Content-Length": str(len(body))}
+        lines = [f"POST {address.path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
+        self._socket.sendall("\r\n".join(lines).encode() + body)
+        reply = _Reply()
+        parser = httptools.HttpResponseParser(reply)  # type: ignore[arg-type]
+        while not reply.complete:
+            if not (data := self._socket.recv(65_536)):
+                raise ConnectionError("it closed the connection")
+            parser.feed_data(data)
+        if parser.get_status_code() == _TOO_LARGE:
+            self.__exit__()
+            raise _RefusedError("The arguments are too long.")
+        return reply.body
