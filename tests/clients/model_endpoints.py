@@ -86,6 +86,7 @@ class Request:
     wire: str
     body: dict
     headers: dict
+    path: str = ""
 
     @property
     def _messages(self):
@@ -292,7 +293,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         wire = "responses" if self.path.endswith("/responses") else self.path.split("/")[1]
-        request = Request(wire, body, {k.lower(): v for k, v in self.headers.items()})
+        request = Request(wire, body, {k.lower(): v for k, v in self.headers.items()}, self.path)
         self.server.requests.append(request)
         answer = self.server.script(request)
         status, headers, content = _render(request, answer)

@@ -165,7 +165,7 @@ class Session:
         raise OutageError(f"the MCP server failed: {reply.get('error')}")
 
     def _post(self, body: bytes, headers: dict[str, str]) -> bytearray:
-        """In one write, unlike http.client: each wakes the server's thread, which is much of a call's cost."""
+        """In one write, unlike http.client: each wakes the server's thread, which is costly."""
         address = self._address
         self._socket = self._socket or socket.create_connection((address.hostname, address.port or 80))
         headers |= {"Host": address.netloc, "Content-Length": str(len(body))}

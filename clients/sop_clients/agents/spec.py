@@ -6,6 +6,7 @@ from typing import Any
 
 from sop_clients.agents.base import Agent, AgentSetupError
 from sop_clients.agents.baselines import TURNS, BaselineAgent
+from sop_clients.agents.coding.agent import CODING_CLIENTS, CodingAgent
 from sop_clients.agents.command import CommandAgent
 from sop_clients.agents.function import AgentFunction, FunctionAgent
 from sop_clients.agents.scripted import MAJORITY, REFERENCE
@@ -15,7 +16,7 @@ from sop_mcp.errors import did_you_mean
 ANSWERS = ("tool", "stdout")
 
 _SCRIPTED = {agent.name: agent for agent in (REFERENCE, MAJORITY)}
-_NAMES = [*TURNS, *_SCRIPTED]
+_NAMES = [*CODING_CLIENTS, *TURNS, *_SCRIPTED]
 _MODEL_SETTINGS = ("model", "max_turns", "temperature", "max_tokens")
 
 
@@ -26,10 +27,11 @@ class AgentSpec:
     agent: str | AgentFunction | None = None
     """What `--agent` takes, or a function of the episode's URL, async or not."""
     model: str | None = None
-    """`PROVIDER:NAME`. This and all after `command` are for the two baselines."""
+    """`PROVIDER:NAME` for a baseline, or a name that a coding client takes."""
     command: str | None = field(default=None, repr=False)
     """In place of `agent`: a command line."""
     base_url: str | None = field(default=None, repr=False)
+    """This and the next four are for the baselines."""
     max_turns: int | None = None
     temperature: float | None = None
     max_tokens: int | None = None
@@ -75,12 +77,15 @@ def build_agent(spec: AgentSpec) -> Agent:
         return BaselineAgent(spec.agent, spec.model, spec.max_turns or TURNS[spec.agent], options)
     if spec.agent is None:
         agent: Agent = CommandAgent(spec.command or "", prints_answer=spec.answer == "stdout")
+    elif isinstance(spec.agent, str) and spec.agent in CODING_CLIENTS:
+        agent, spec = CodingAgent(spec.agent, spec.model), replace(spec, model=None)
     else:
         agent = _other_agent(spec.agent)
     for name in (*_MODEL_SETTINGS, "base_url"):
         if getattr(spec, name) is not None:
             flag = f"--{name.replace('_', '-')}"
-            raise AgentSetupError(f"{flag} is only for --agent {' and '.join(TURNS)}. Leave it out.")
+            takers = [*TURNS, *(CODING_CLIENTS if name == "model" else ())]
+            raise AgentSetupError(f"{flag} is only for --agent {', '.join(takers)}. Leave it out.")
     return agent
 
 

@@ -52,9 +52,10 @@ def _report(console: Console, store: Store, grades: Sequence[RunGrade], where: s
     say(console, f"\nBoth runs are in {store.name}. To look closer:", "bold")
     for line in commands:
         say(console, f"  sop-mcp {line}{where}")
-    say(console, "\nTo test a real agent (a chat client, any program, or a model):", "bold")
+    say(console, "\nTo test a real agent (a chat client, a coding client, any program, or a model):", "bold")
     for line in (
         f"connect claude-desktop {SOP} --max-tasks 5",
+        f"run {SOP} --max-tasks 20 --agent claude-code",
         f"run {SOP} --max-tasks 20 --agent-cmd 'python my_agent.py {{url}}'",
         f"run {SOP} --max-tasks 20 --agent function_calling --model PROVIDER:NAME",
     ):

@@ -16,6 +16,7 @@ from rich.console import Console
 from sop_bundles.limits import DEFAULT_MAX_CALLS
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.baselines import TURNS
+from sop_clients.agents.coding.agent import CODING_CLIENTS
 from sop_clients.agents.spec import ANSWERS
 from sop_clients.redaction import RedactedStream
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
@@ -51,8 +52,9 @@ _COUNT = click.IntRange(min=1)
     "agents",
     multiple=True,
     metavar="NAME",
-    help="function_calling or react (with --model), the scripts reference or majority, or module:function "
-    "for a function of the URL. Repeatable.",
+    help="A coding client (claude-code, codex, gemini, opencode), a baseline (function_calling or react, "
+    "with --model), a script (reference, majority), or module:function for a function of the URL. "
+    "Repeatable.",
 )
 @click.option(
     "--agent-cmd",
@@ -72,8 +74,9 @@ _COUNT = click.IntRange(min=1)
     "--model",
     "models",
     multiple=True,
-    metavar="PROVIDER:NAME",
-    help="For the baselines; the providers are anthropic, bedrock, google and openai. Repeatable.",
+    metavar="MODEL",
+    help="For a baseline, PROVIDER:NAME with anthropic, bedrock, google or openai. For a coding client, "
+    "a name that it takes itself. Repeatable.",
 )
 @click.option(
     "--base-url", metavar="URL", help="The model's address; with openai:NAME, any compatible server."
@@ -171,18 +174,20 @@ def command(
 def _specs(
     agents: Sequence[str], commands: Sequence[str], models: Sequence[str], settings: AgentSpec
 ) -> list[AgentSpec]:
-    """Each baseline with each model, and every other agent once."""
+    """Each baseline and coding client with each model, and every other agent once."""
     answer = settings.answer
     named = [AgentSpec(agent, answer=None if commands else answer) for agent in agents]
     named += [AgentSpec(command=command, answer=answer) for command in commands]
-    any_baseline = any(agent in TURNS for agent in agents)
+    with_models = [*TURNS, *CODING_CLIENTS]
+    # What no agent takes is passed on to all, to be refused.
+    models_taken, settings_taken = (any(one in group for one in agents) for group in (with_models, TURNS))
     specs = []
     for spec in named or [AgentSpec()]:
-        if any_baseline and spec.agent not in TURNS:
-            specs.append(spec)
-        else:  # settings that no agent takes are passed on, to be refused
+        full = spec
+        if spec.agent in TURNS or not settings_taken:
             full = replace(settings, agent=spec.agent, command=spec.command, answer=spec.answer)
-            specs += [replace(full, model=model) for model in models] or [full]
+        own_models = models if spec.agent in with_models or not models_taken else ()
+        specs += [replace(full, model=model) for model in own_models] or [full]
     return list(dict.fromkeys(specs))
 
 

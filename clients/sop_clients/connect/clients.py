@@ -24,6 +24,8 @@ class Client:
     toml: bool = False
     typed: bool = False
     """An entry has "type": "stdio"."""
+    required: bool = False
+    """An entry has `required = true`, without which the client waits only a second for a server."""
     variable: re.Pattern[str] | None = BRACED_VARIABLE
     """What the client replaces in an entry's strings."""
     tool_limit: int | None = None
@@ -103,6 +105,7 @@ CLIENTS = {
             reload="Start Codex again; /mcp lists its servers.",
             servers_key="mcp_servers",
             toml=True,
+            required=True,
             variable=None,
         ),
         Client(

@@ -91,7 +91,8 @@ def make_entry(client: Client, plan: Plan, folder: Path, db: str) -> dict[str, A
     command = str(Path(sys.executable).absolute())
     check_literal([command, *arguments, *env.values()], client.title, client.variable)
     entry: dict[str, Any] = {"type": "stdio"} if client.typed else {}
-    return entry | {"command": command, "args": arguments} | ({"env": env} if env else {})
+    entry |= {"command": command, "args": arguments} | ({"required": True} if client.required else {})
+    return entry | ({"env": env} if env else {})
 
 
 def check_literal(texts: Iterable[str], reader: str, variable: re.Pattern[str] | None) -> None:

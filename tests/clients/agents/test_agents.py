@@ -160,6 +160,12 @@ def test_a_command_reaches_the_server_past_a_proxy(refunds, monkeypatch):
     assert proxy.requests == []
 
 
+def test_a_missing_coding_client_is_refused_with_the_way_to_install_it(refunds, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SopError, match="npm install -g @google/gemini-cli"):
+        run_one(refunds, AgentSpec("gemini"))
+
+
 def test_a_command_that_cannot_start_never_uses_up_an_attempt(refunds, tmp_path):
     script = tmp_path / "agent"
     script.write_text("#!/no/such/interpreter\n")
@@ -257,6 +263,7 @@ def test_how_a_function_ends_decides_its_episode(refunds, functions, name, ends,
         (AgentSpec("reference"), "has no reference program"),
         (AgentSpec("absent_module:solve"), "No module named 'absent_module'"),
         (AgentSpec("my_agents:absent"), "has no attribute 'absent'"),
+        (AgentSpec("codex", temperature=1), "--temperature is only for"),
         (AgentSpec(42), "a name or a function"),
         (AgentSpec("my_agents:two"), "must take one argument"),
         (AgentSpec("./my agents.py:solve"), "takes module:function"),

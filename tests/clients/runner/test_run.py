@@ -34,7 +34,7 @@ def test_the_demo_records_two_scripted_runs_and_its_advice_works():
     assert "scripts, not models" in output
     assert re.search(r"careful \(scripted\) +30/30", output)
     advice = [shlex.split(line)[1:] for line in output.splitlines() if line.startswith("  sop-mcp ")]
-    assert [line[0] for line in advice] == ["show", "grade", "compare", "grader", "connect", "run", "run"]
+    assert [line[0] for line in advice] == ["show", "grade", "compare", "grader", "connect", *["run"] * 3]
     show, grade, compare = advice[:3]
     assert "read_safety_sheet" in sop_mcp(*show).stdout
     hasty = json.loads(sop_mcp(*grade, "--format", "json").stdout)

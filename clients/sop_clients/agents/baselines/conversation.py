@@ -25,8 +25,8 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from sop_clients.agents.base import AgentFailedError
-from sop_clients.agents.baselines.transcript import Transcript
 from sop_clients.agents.mcp_session import Image, Result, Session
+from sop_clients.agents.transcript import Transcript
 from sop_clients.llm.chat import ChatModel
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField

@@ -1,11 +1,13 @@
 """What is kept of a conversation with a model: no secrets, and a bounded size."""
 
-from typing import Any
-
-from pydantic_ai.messages import ModelResponse
+import json
+from typing import TYPE_CHECKING, Any
 
 from sop_clients.redaction import Redactor
 from sop_mcp.records import AgentReport
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelResponse
 
 _LONGEST_TEXT = 32_000
 _LONGEST_TRANSCRIPT = 500_000
@@ -32,7 +34,35 @@ class Transcript:
         named = {} if tool is None else {"name": self._redact(tool, _SHORTENED_TEXT)}
         self._messages.append({"role": role, "content": self._kept(content), **named})
 
-    def add_reply(self, reply: ModelResponse, seconds: float) -> None:
+    def add_more(self, text: str) -> None:
+        """A piece of a reply that is streamed."""
+        if self._messages[-1]["role"] == "assistant" and "tool_calls" not in self._messages[-1]:
+            earlier = self._messages.pop()["content"]
+            self._room += len(earlier)
+            text = earlier + text
+        self.add("assistant", text)
+
+    def add_call(self, tool: str, arguments: object) -> None:
+        """A call that belongs to the latest reply, or begins one."""
+        if self._messages[-1]["role"] != "assistant":
+            self.add("assistant", "")
+        call = {"name": self._redact(tool, _SHORTENED_TEXT), "arguments": self._kept(json.dumps(arguments))}
+        self._messages[-1].setdefault("tool_calls", []).append(call)
+
+    @property
+    def messages(self) -> tuple[dict[str, Any], ...]:
+        return tuple(self._messages)
+
+    @property
+    def has_reply(self) -> bool:
+        return any(message["role"] == "assistant" for message in self._messages)
+
+    @property
+    def last_words(self) -> str:
+        said = (message["content"] for message in reversed(self._messages) if message["role"] == "assistant")
+        return next(said, "")
+
+    def add_reply(self, reply: "ModelResponse", seconds: float) -> None:
         message: dict[str, Any] = {
             "role": "assistant",
             "content": self._kept(reply.text or ""),
@@ -64,5 +94,5 @@ class Transcript:
             model_seconds=round(sum(reply["seconds"] for reply in replies), 3),
             turns=self.turns,
             model=model,
-            messages=tuple(self._messages),
+            messages=self.messages,
         )
