@@ -1,6 +1,7 @@
 """Two scripted agents on one built-in SOP, through a real server and a real MCP client."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -23,17 +24,17 @@ _ASSUMED = {
 }
 
 
-def _cutting_corners(bundle: Bundle) -> Reference:
+def _cutting_corners(bundle: Bundle) -> Callable[[str], Reference]:
     """Reads the consignment and its safety sheet, but assumes what the two slower checks would say."""
-    follow = reference_program(bundle)
+    careful = reference_program(bundle)
 
-    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+    def solve(task_id: str, task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
         def call_or_assume(tool: str, /, **arguments: Any) -> Any:
             return _ASSUMED[tool] if tool in _ASSUMED else call(tool, **arguments)
 
-        return follow(task_input, call_or_assume)
+        return careful(task_id)(task_input, call_or_assume)
 
-    return solve
+    return lambda task_id: partial(solve, task_id)
 
 
 def run_demo(store: Store) -> tuple[str, str]:

@@ -11,6 +11,7 @@ A script is any function from a `Request` to a `Reply`, a `Failure` or a `Garbag
 import json
 import os
 import threading
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -213,7 +214,7 @@ def _anthropic(reply, calls):
     content += [{"type": "text", "text": reply.text}] if reply.text else []
     content += [{"type": "tool_use", "id": id_, "name": name, "input": given} for id_, name, given in calls]
     return {
-        "id": "reply",
+        "id": f"msg_{uuid.uuid4().hex}",  # Claude Code joins messages that have one id
         "type": "message",
         "role": "assistant",
         "model": "scripted",

@@ -9,6 +9,7 @@ from typing import Any
 from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError, UncertainWriteError
 from sop_bundles.planning import make_plan
 from sop_bundles.reference import SECONDS_BETWEEN_CALLS
+from sop_bundles.tables.replay import reference_for
 from sop_bundles.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.json_values import to_json
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
@@ -23,7 +24,8 @@ SCRIPTED = "(scripted)"
 @dataclass(frozen=True)
 class ScriptedAgent:
     name: str
-    program_for: Callable[[Bundle], Reference]
+    program_for: Callable[[Bundle], Callable[[str], Reference]]
+    """Given a bundle, and then a task's id."""
 
     @property
     def label(self) -> str:
@@ -76,13 +78,13 @@ class _Caller:
         return self.pictures[name]
 
 
-def _follow(program: Reference, session: Session) -> None:
+def _follow(program_for: Callable[[str], Reference], session: Session) -> None:
     limit = TimeLimit("reference.py", SECONDS_BETWEEN_CALLS)
     call = _Caller(session, limit)
-    task_input = call.read(session.start())["input"]
+    task = call.read(session.start())
     try:
         with limit:
-            answers = dict(to_json(program(task_input, call)))
+            answers = dict(to_json(program_for(task["task_id"])(task["input"], call)))
     except TimeLimitExceeded:
         raise AgentFailedError(limit.message) from None
     except _ConnectionLost as lost:
@@ -95,16 +97,23 @@ def _follow(program: Reference, session: Session) -> None:
         raise AgentFailedError(f"the script's decision was refused: {result.value['error']}")
 
 
-def reference_program(bundle: Bundle) -> Reference:
-    if bundle.reference is None:
+def reference_program(bundle: Bundle) -> Callable[[str], Reference]:
+    """The bundle's own or, failing that, one that does each task's expected actions."""
+    if bundle.reference is None and bundle.expected_actions is None:
         raise AgentSetupError(
             f"{bundle.name} has no reference program. Add reference.py to {bundle.path}, "
             "or choose another agent, such as --agent majority."
         )
-    return bundle.reference
+
+    def program_for(task_id: str) -> Reference:
+        program = reference_for(bundle, bundle.tasks_by_id[task_id])
+        assert program is not None
+        return program
+
+    return program_for
 
 
-def _majority_program(bundle: Bundle) -> Reference:
+def _majority_program(bundle: Bundle) -> Callable[[str], Reference]:
     """It makes no call, so it aims at the tasks that need no change, where there are any."""
     keys = make_plan(bundle, run="")[1].tasks.values()
     idle = [key for key in keys if all(change.optional for change in key.changes or ())]
@@ -113,7 +122,7 @@ def _majority_program(bundle: Bundle) -> Reference:
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Decision:
         return constant
 
-    return solve
+    return lambda task_id: solve
 
 
 REFERENCE = ScriptedAgent("reference", reference_program)

@@ -6,10 +6,12 @@ import re
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from sop_clients.agents.command import split_command
 from sop_clients.runner import AgentSpec
 from sop_grader.grading import grade_run
+from sop_mcp.cli import main
 from sop_mcp.errors import SopError
 from sop_mcp.records import Outcome, PlanOptions
 from sop_mcp.store import open_store
@@ -62,6 +64,23 @@ def test_a_faulty_reference_program_fails_its_episode(tmp_path, body, reason):
     [episode] = run_one(bundle, AgentSpec("reference"), timeout=0.5 if reason == "timed out" else 60)
     assert episode.status == "failed"
     assert episode.reason.startswith(reason)
+
+
+@pytest.fixture
+def with_tables(tmp_path):
+    assert CliRunner().invoke(main, ["new", str(tmp_path / "actions"), "--tables"]).exit_code == 0
+    return tmp_path / "actions"
+
+
+def test_the_reference_agent_does_the_expected_actions_through_writes_that_time_out(with_tables):
+    found = run_one(with_tables, AgentSpec("reference"), plan=PlanOptions(write_timeouts=0.7), run="r")
+    assert any(call.outcome is Outcome.UNCERTAIN for episode in found for call in episode.calls)
+    assert (grade("r").macro.tsr, grade("r").macro.harm_rate) == (1, 0)
+
+
+def test_with_tables_the_majority_agent_scores_what_its_grade_gives_a_constant_answer(with_tables):
+    run_one(with_tables, AgentSpec("majority"), tasks=None, run="r")
+    assert 0 < grade("r").macro.tsr == grade("r").macro.majority_tsr < 1
 
 
 def test_a_looping_reference_program_is_stopped_and_named(tmp_path, monkeypatch):
