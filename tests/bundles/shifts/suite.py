@@ -1,0 +1,33 @@
+"""What the tests of the shifts and benchmarks/shifts.py share."""
+
+from functools import lru_cache
+
+from sop_bundles.catalog import resolve
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.reference import run_reference
+from sop_mcp.effects.compare import compare_changes
+from sop_mcp.records import PlanOptions
+
+SOURCES = {source.name: source for source in resolve(["shifts"])}
+NAMES = list(SOURCES)
+
+
+@lru_cache(maxsize=16)
+def load(name, seed=0, size=None, cases=None):
+    return load_bundle(SOURCES[name], PlanOptions(seed=seed, size=size, cases=cases))
+
+
+def changes_made(bundle, task, events):
+    return compare_changes(bundle.tables, bundle.key(task).changes, events)
+
+
+def fault(bundle, task, program=None):
+    """What a program, by default the reference, gets wrong in a task; None if nothing."""
+    solution = run_reference(bundle, task, program)
+    diff = changes_made(bundle, task, solution.events)
+    problems = [
+        *([solution.error] if solution.error else []),
+        *(f"missing: {change.describe()}" for change in diff.missing[:3]),
+        *(f"unwanted: {change.describe()}" for change in diff.unwanted[:3]),
+    ]
+    return f"seed {bundle.options.seed}, task {task.id}: {'; '.join(problems)}" if problems else None
