@@ -79,8 +79,11 @@ def test_the_reference_agent_does_the_expected_actions_through_writes_that_time_
 
 
 def test_with_tables_the_majority_agent_scores_what_its_grade_gives_a_constant_answer(with_tables):
+    actions = with_tables / "expected_actions.csv"
+    rows = actions.read_text().splitlines(keepends=True)
+    actions.write_text("".join(row for row in rows if not row.startswith(("Q-3,", "Q-7,"))))  # both: hold
     run_one(with_tables, AgentSpec("majority"), tasks=None, run="r")
-    assert 0 < grade("r").macro.tsr == grade("r").macro.majority_tsr < 1
+    assert grade("r").macro.tsr == grade("r").macro.majority_tsr == 2 / 9
 
 
 def test_a_looping_reference_program_is_stopped_and_named(tmp_path, monkeypatch):
