@@ -8,9 +8,9 @@ import lxml.html
 import tinycss2
 
 from sop_bundles.documents.archive import DocumentError
-from sop_bundles.documents.document import Reading, check_length, missing
+from sop_bundles.documents.document import Reading, missing
 from sop_bundles.documents.html_styles import Element, PageStyles
-from sop_bundles.documents.markup import PLAIN, Cell, Format, Span, letters, render, roman, table
+from sop_bundles.documents.markup import PLAIN, Cell, Format, Span, check_cells, letters, render, roman, table
 from sop_bundles.documents.symbols import as_shown
 
 _UNSHOWN = {"head", "script", "style", "template", "title", "meta", "link", "rt", "rp", "annotation", "xml"}
@@ -229,7 +229,7 @@ class _Reader:
         rows: list[dict[int, Cell]] = []
         before: list[str] = []
         self._rows(element, inherited, rows, before)
-        check_length(sum(3 * (max(row, default=0) + 1) for row in rows))
+        check_cells(sum(max(row, default=0) + 1 for row in rows))
         return [*before, *table([[row.get(n) for n in range(max(row, default=-1) + 1)] for row in rows])]
 
     def _rows(
@@ -251,7 +251,7 @@ class _Reader:
                 before += flow.blocks
             else:
                 rows.append(self._row(child, own, above))
-                check_length(3 * len(rows) * len(rows[-1]))
+                check_cells(len(rows) * len(rows[-1]))
 
     def _row(
         self, element: Element, inherited: _Inherited, above: dict[int, tuple[Cell, int]]

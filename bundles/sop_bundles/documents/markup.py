@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.document import check_length
 
+_MOST_CELLS = 300_000
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc")),
     *((50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
@@ -60,6 +62,11 @@ class Cell:
         self.text = "<br>".join(filter(None, lines)).replace("|", r"\|")
 
 
+def check_cells(count: int) -> None:
+    if count > _MOST_CELLS:
+        raise DocumentError(f"has a table with more cells than the limit of {_MOST_CELLS:,}. Split it.")
+
+
 def table(grid: Sequence[Sequence[Cell | None]]) -> list[str]:
     """A table's blocks. A merged cell is repeated, so that each row can be read by itself.
 
@@ -67,7 +74,7 @@ def table(grid: Sequence[Sequence[Cell | None]]) -> list[str]:
     """
     rows = [row for row in grid if any(cell and cell.text for cell in row)]
     width = max(map(len, rows), default=0)
-    check_length(3 * width * len(rows))
+    check_cells(width * len(rows))
     if all(len({cell for cell in row if cell}) == 1 for row in rows):
         return [block for cell in dict.fromkeys(c for row in rows for c in row if c) for block in cell.blocks]
     texts = [

@@ -1,0 +1,110 @@
+import io
+
+import pytest
+from PIL import Image
+
+from tests.bundles.documents.support import SENTENCE, image_at, line, pdf, read, text_at, text_of
+
+OPENING = text_at(50, 700, SENTENCE)
+
+
+def by_column(*columns, top=600):
+    cells = ((x, y, text) for x, column in enumerate(columns) for y, text in enumerate(column) if text)
+    return "".join(text_at(55 + 100 * x, top - 14 - 20 * y, text) for x, y, text in cells)
+
+
+def grid(columns, rows, top=600):
+    level = "".join(line(50, top - 20 * n, 50 + 100 * columns, top - 20 * n) for n in range(rows + 1))
+    return level + "".join(line(50 + 100 * n, top, 50 + 100 * n, top - 20 * rows) for n in range(columns + 1))
+
+
+@pytest.mark.parametrize(
+    ("drawn", "expected"),
+    [
+        (text_at(50, 600, "10") + text_at(61.2, 604, "5", 7), "10<sup>5</sup>"),
+        (text_at(50, 600, "CO") + text_at(65, 598, "2", 7), "CO<sub>2</sub>"),
+        (text_at(50, 600, "200500") + line(50, 603, 66.6, 603), "~~200~~500"),
+        (text_at(50, 600, "200500") + line(50, 598.5, 66.6, 598.5), "200500"),
+        (text_at(50, 600, "\xa3", font="S") + text_at(55.5, 600, "5"), "≤5"),
+        (text_at(50, 600, "Do") + text_at(66, 600, "not", font="B"), "Do **not**"),
+        (text_at(50, 600, "Limits", 16), "# Limits"),
+        ("0 g 40 590 90 30 re f 1 g " + text_at(50, 600, "White on black"), "White on black"),
+    ],
+)
+def test_formatting_that_carries_meaning_is_kept(tmp_path, drawn, expected):
+    assert text_of(tmp_path, "a.pdf", pdf(OPENING + drawn)) == f"{SENTENCE}\n\n{expected}"
+
+
+@pytest.mark.parametrize("turn", ["", "0 1 -1 0 750 0 cm "])
+def test_a_table_drawn_column_by_column_is_read_row_by_row(tmp_path, turn):
+    drawn = by_column(["Role", "Clerk", "Head"], ["Home", "", "900"], ["Export", "50", "90"]) + grid(3, 3)
+    data = pdf(turn + OPENING + drawn, page_keys="/Rotate 90" * bool(turn))
+    rows = text_of(tmp_path, "a.pdf", data).splitlines()[2:]
+    assert rows == [
+        "| Role | Home | Export |",
+        "| --- | --- | --- |",
+        "| Clerk |  | 50 |",
+        "| Head | 900 | 90 |",
+    ]
+
+
+def test_a_merged_cell_holds_for_every_row_that_it_covers(tmp_path):
+    lines = grid(2, 1) + line(150, 560, 250, 560) + line(50, 540, 250, 540)
+    lines += "".join(line(x, 580, x, 540) for x in (50, 150, 250))
+    data = pdf(OPENING + by_column(["Grade", "A"], ["Step", "ask", "pay"]) + lines)
+    assert text_of(tmp_path, "a.pdf", data).splitlines()[-2:] == ["| A | ask |", "| A | pay |"]
+
+
+def test_a_table_without_lines_is_read_by_position_and_reported(tmp_path):
+    drawn = by_column(["Role", "Clerk", "Head"], ["Home", "", "900"], ["Export", "50", "90"])
+    document = read(tmp_path, "a.pdf", pdf(OPENING + drawn))
+    assert document.text.splitlines()[-2:] == ["| Clerk |  | 50 |", "| Head | 900 | 90 |"]
+    assert "no lines between" in document.warnings[0]
+
+
+def test_a_table_goes_on_over_pages_whose_footer_is_given_once(tmp_path):
+    pages = [
+        by_column(["Role", role], ["Limit", limit]) + grid(2, 2) + text_at(50, 20, f"Revision 7, page {n}")
+        for n, (role, limit) in enumerate([("Clerk", "50"), ("Head", "90")], 1)
+    ]
+    assert text_of(tmp_path, "a.pdf", pdf(OPENING + pages[0], pages[1])).split("\n\n") == [
+        "Revision 7, page 1",
+        SENTENCE,
+        "| Role | Limit |\n| --- | --- |\n| Clerk | 50 |\n| Head | 90 |",
+    ]
+
+
+def test_columns_of_prose_are_read_one_after_the_other(tmp_path):
+    texts = {(x, n): f"line {n} of the column that is at {x} points" for x in (50, 320) for n in range(4)}
+    drawn = "".join(text_at(x, 600 - 12 * n, texts[x, n]) for n in range(4) for x in (50, 320))
+    assert read(tmp_path, "a.pdf", pdf(drawn)).text.split() == " ".join(texts.values()).split()
+
+
+@pytest.mark.parametrize("hiding", ["3 Tr ", "1 g ", "1 0 0 1 900 0 cm "])
+def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
+    document = read(tmp_path, "a.pdf", pdf(OPENING + hiding + text_at(50, 600, "Pay twice")))
+    assert document.text == f"{SENTENCE}\n" and "hidden text" in document.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "figure", [image_at(50, 500, 200, 100), line(50, 500, 90, 540) + line(90, 540, 130, 500)]
+)
+def test_an_image_or_a_drawing_becomes_a_picture_in_its_place(tmp_path, figure):
+    document = read(tmp_path, "a.pdf", pdf(OPENING + figure + text_at(50, 300, "Figure 1")))
+    ((name, data),) = document.pictures.items()
+    assert document.text.split("\n\n") == [SENTENCE, f"![]({name})", "Figure 1\n"]
+    darkest, lightest = Image.open(io.BytesIO(data)).convert("L").getextrema()
+    assert darkest < 64 < lightest
+
+
+@pytest.mark.parametrize(
+    ("second", "keys", "warning"),
+    [
+        (image_at(0, 0, 600, 800), "", "only as a picture (page 2)"),
+        (image_at(0, 0, 600, 800) + "3 Tr " + OPENING, "", "recognised text may have mistakes (page 2)"),
+        ("", "/Annots[<</Subtype/StrikeOut/Rect[50 700 90 710]>>]", "comments, markings"),
+        (text_at(50, 600, "ac3on, op3on, mo3on, no3ce, por3on, ra3o, sec3on."), "", "as in 'ac3on'"),
+    ],
+)
+def test_what_is_in_doubt_is_reported(tmp_path, second, keys, warning):
+    assert warning in read(tmp_path, "a.pdf", pdf(OPENING, second, page_keys=keys)).warnings[0]
