@@ -3,25 +3,31 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from sop_bundles.audit import Audit, Kind, audit_bundle
-from sop_bundles.discovery import SOP_FILES
+from sop_bundles.bundle import Bundle
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.loader.table_file import TABLE_FILES
-from sop_bundles.reference import run_reference
+from sop_bundles.reference import Solution, run_reference
+from sop_clients.author.actions import action_rows, table_declarations, table_tools
 from sop_clients.author.options import Disagreement
 from sop_clients.author.stage_order import Work
+from sop_clients.author.stages.records import Table
 from sop_clients.author.stages.schema import NUMERIC, Outcome
 from sop_clients.author.workspace import Job, Workspace, read_file, text_hash, write_file
+from sop_grader.episode.changes import compare_changes
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError
+from sop_mcp.records import Task
 
 _BUNDLE_FILES = {
-    *SOP_FILES,
+    "sop.txt",
+    "sop.md",
+    "expected_actions.csv",
     *TABLE_FILES,
     "metadata.json",
     "toolspecs.json",
@@ -30,6 +36,7 @@ _BUNDLE_FILES = {
     "reference.py",
 }
 _COLUMN_TYPES = {"date": "text", "list": "json"}
+_DOCUMENTS = "documents"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -47,11 +54,20 @@ def assemble(work: Work, space: Workspace) -> None:
     files = {
         "sop.md": work.refinement.served,
         "data.csv": _table(work),
-        "toolspecs.json": _json([spec.model_dump(by_alias=True) for spec in work.specs]),
+        **(
+            {"toolspecs.json": _json([one.model_dump(by_alias=True) for one in work.specs])}
+            if work.specs
+            else {}
+        ),
+        **{f"{_DOCUMENTS}/{name}.md": text for name, text in work.documents.items()},
+        **{f"tables/{table.name}.csv": _records(work, table) for table in work.schema.tables},
+        **({"expected_actions.csv": _csv(action_rows(work))} if work.schema.actions else {}),
         **{f"{name}.py": work.texts[name] for name in ("tools", "reference") if name in work.texts},
         "metadata.json": _json(_metadata(work, space.job)),
     }
-    job, present = space.job, {path.name: read_file(path) for path in bundle_files(space.bundle)}
+    job = space.job
+    names = dict.fromkeys([*(path.name for path in bundle_files(space.bundle)), *files, *job.bundle])
+    present = {name: text for name in names if (text := read_file(space.bundle / name)) is not None}
     changed = [
         name
         for name, text in present.items()
@@ -70,6 +86,8 @@ def assemble(work: Work, space: Workspace) -> None:
     for name, text in files.items():
         if present.get(name) != text:
             write_file(space.bundle / name, text)
+        for picture, data in space.pictures(text).items() if name.endswith(".md") else ():
+            write_file((space.bundle / name).with_name(picture), data)
     for name in present.keys() - files.keys():
         (space.bundle / name).unlink()
     job.bundle = {name: [content_hash(text)] for name, text in files.items()}
@@ -87,15 +105,25 @@ def _cell(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    return table.getvalue()
+
+
 def _table(work: Work) -> str:
     columns = [*work.schema.data, *(outcome.name for outcome in work.schema.outcomes)]
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerow(["task_id", *columns, "branch", "kind"])
+    rows = [["task_id", *columns, "branch", "kind"]]
     for case in sorted(work.cases, key=lambda case: case.task_id):
         row = case.data | case.outcome
-        writer.writerow([case.task_id, *(_cell(row[name]) for name in columns), case.branches[-1], case.kind])
-    return table.getvalue()
+        rows.append([case.task_id, *(row[name] for name in columns), case.branches[-1], case.kind])
+    return _csv(rows)
+
+
+def _records(work: Work, table: Table) -> str:
+    sheet = work.workbook[table.sheet]
+    added = ([row[name] for name in sheet.columns] for row in work.case_file.records.get(table.name, ()))
+    return _csv([sheet.columns, *sheet.rows.values(), *added])
 
 
 def _decision(outcome: Outcome) -> dict[str, Any]:
@@ -103,7 +131,8 @@ def _decision(outcome: Outcome) -> dict[str, Any]:
     return {
         **({"type": "label", "labels": outcome.values} if outcome.values else {"type": kind}),
         **({"tolerance": outcome.tolerance} if outcome.tolerance else {}),
-        "optional": outcome.nullable,
+        **({"list": True} if outcome.type == "list" else {}),
+        "optional": outcome.nullable or outcome.type == "list",
         "description": outcome.description,
     }
 
@@ -118,10 +147,12 @@ def _metadata(work: Work, job: Job) -> dict[str, Any]:
         for name, one in job.stages.items()
         if name in work.texts and (name != "draft" or job.source is None)
     }
+    own = sum(case.row is not None for case in work.cases)
     unreviewed = [name for name in stages if not job.stages[name].reviewed]
     return {
         "description": schema.description,
-        "provenance": _provenance(stages["cases"]["by"], bool(stages["cases"]["edited"]), job, unreviewed),
+        "provenance": _provenance(stages["cases"]["by"], bool(stages["cases"]["edited"]), job, unreviewed)
+        + (f" {own} of the cases, and the values that it holds, come from a workbook." if own else ""),
         "authoring": {
             "labelled_by": stages["cases"]["by"],
             "stages": stages,
@@ -143,6 +174,10 @@ def _metadata(work: Work, job: Job) -> dict[str, Any]:
             for api in work.apis
             if api.implementation == "lookup"
         },
+        **({"documents": [f"{_DOCUMENTS}/{name}.md" for name in work.documents]} if work.documents else {}),
+        **(
+            {"tables": table_declarations(work), "table_tools": table_tools(work)} if work.ready_tools else {}
+        ),
     }
 
 
@@ -161,6 +196,11 @@ def check(work: Work, folder: Path, warn: Callable[[str], None]) -> tuple[Audit,
     with closing(load_bundle(folder)) as bundle:
         for warning in bundle.warnings:
             warn(warning)
+        for api in (api for api in work.apis if not api.reveals):
+            warn(
+                f"{api.name} seems to act, but what agents do with it is not graded. "
+                'Move it to "actions" in the schema, so that a wrong action fails the case.'
+            )
         audit = audit_bundle(bundle, max_tasks=len(bundle.tasks))
         disputed = {
             task for one in audit.findings if one.kind is Kind.REFERENCE_MISMATCH for task in one.tasks
@@ -177,6 +217,16 @@ def check(work: Work, folder: Path, warn: Callable[[str], None]) -> tuple[Audit,
                         why=case.why,
                         reference=solution.decision,
                         error=solution.error,
+                        changes=_differences(bundle, bundle.tasks_by_id[case.task_id], solution),
                     )
                 )
     return audit, disagreements
+
+
+def _differences(bundle: Bundle, task: Task, solution: Solution) -> list[str]:
+    expected = bundle.key(task).changes
+    if expected is None:
+        return []
+    found = compare_changes(bundle.tables, expected, solution.events)
+    missing = [f"missing: {change.describe()}" for change in found.missing]
+    return missing + [f"unwanted: {change.describe()}" for change in found.unwanted]

@@ -5,11 +5,13 @@ from pathlib import Path
 from sop_bundles.tools.json_values import clean_text
 from sop_clients.author.build_bundle import bundle_files
 from sop_clients.author.options import Request
+from sop_clients.author.sources import Sources, Warn
 from sop_clients.author.stage_order import STAGES
-from sop_clients.author.workspace import Workspace, text_hash
+from sop_clients.author.workspace import WORKBOOK, Workspace, document_file, text_hash, write_file
 from sop_mcp.errors import SopError
 
 _SOURCE = STAGES["draft"].file
+_READER = 2
 
 
 def check_start(folder: Path, request: Request) -> None:
@@ -27,25 +29,48 @@ def check_start(folder: Path, request: Request) -> None:
         raise SopError(f"{taken[0]} is in the way of the bundle's own files. Move it, or name a new folder.")
 
 
-def take_in(space: Workspace, request: Request, document: str | None) -> None:
+def take_in(space: Workspace, request: Request, sources: Sources, warn: Warn) -> None:
     job = space.job
     for name in ("title", "context", "answered_by", "provenance"):
         if (given := getattr(request, name)) is not None:
             setattr(job, name, clean_text(given).strip())
     job.cases = request.cases or job.cases
-    present = space.read(_SOURCE)
-    if document is not None and (text_hash(document) != job.source or present is None):
-        if present not in (None, document) and text_hash(present) != job.source:
+    if job.source is not None and "draft" in request.redo and sources.sop is None:
+        raise SopError("This SOP was not drafted. To replace its text, give --sop.")
+    for name, data in sources.pictures.items():
+        write_file(space.folder / name, data)
+    if sources.sop is not None:
+        _take_sop(space, request, sources.sop, sources.converted, warn)
+    files = {document_file(name): text for name, text in (sources.documents or {}).items()}
+    for name, text in (files | ({WORKBOOK: sources.workbook} if sources.workbook else {})).items():
+        _replace(space, name, text)
+    job.documents = list(sources.documents) if sources.documents else job.documents
+    for name in request.redo:
+        if name != "draft" or sources.sop is None:
+            space.shelve(STAGES[name].file)
+    space.save()
+
+
+def _take_sop(space: Workspace, request: Request, text: str, converted: bool, warn: Warn) -> None:
+    job, present, anew = space.job, space.read(_SOURCE), "draft" in request.redo
+    if present is not None and not anew and text_hash(text) != job.source:
+        if converted and job.source is not None and job.reader != _READER:
+            warn(
+                f"This job goes on with {space.folder / _SOURCE}, as an earlier version read {request.sop}. "
+                "Today's reading differs. To take it, add --redo draft, which makes the stages stale."
+            )
+            return
+        if present != text and text_hash(present) != job.source:
             raise SopError(
                 f"{space.folder / _SOURCE} has been edited or drafted, and {request.sop} would replace it. "
                 "Leave out --sop to go on with it, or move it away."
             )
-        if present != document:
-            space.shelve(_SOURCE)
-            space.write(_SOURCE, document)
-        job.source = text_hash(document)
-    if job.source is not None and "draft" in request.redo:
-        raise SopError("This SOP was not drafted. To replace its text, give --sop.")
-    for name in request.redo:
-        space.shelve(STAGES[name].file)
-    space.save()
+    if present is None or anew or text_hash(text) != job.source:
+        _replace(space, _SOURCE, text)
+    job.source, job.reader = text_hash(text), _READER
+
+
+def _replace(space: Workspace, name: str, text: str) -> None:
+    if space.read(name) != text:
+        space.shelve(name)
+        space.write(name, text)

@@ -1,6 +1,6 @@
 """What a caller of `author` gives and gets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -18,6 +18,10 @@ class Request:
     """The job remembers the fields from `sop` to `provenance`, so None keeps what it has."""
 
     sop: Path | None = None
+    documents: Sequence[Path] = ()
+    """Those that the SOP refers to. With none, the job keeps the ones that it has."""
+    workbook: Path | None = None
+    """The team's cases and records."""
     title: str | None = None
     context: str | None = None
     cases: int | None = None
@@ -68,6 +72,8 @@ class Disagreement(Record):
     """The reasoning that came with the label."""
     reference: Decision | None
     error: str | None
+    changes: list[str] = Field(default=[])
+    """How what the program did differs from the case's expected actions."""
 
 
 class Result(Record):

@@ -9,11 +9,11 @@ from pathlib import Path
 from sop_clients.author.build_bundle import assemble, check
 from sop_clients.author.job_setup import check_start, take_in
 from sop_clients.author.options import Approvals, Request, Result, Reviewer
-from sop_clients.author.source_text import read_document
+from sop_clients.author.sources import read_sources
 from sop_clients.author.stage_order import STAGES, Stage, Work
 from sop_clients.author.stages.parsing import InvalidStageError
-from sop_clients.author.stages.sop import diff, read_refinement, split_refinement
-from sop_clients.author.workspace import Progress, Workspace, alone_in, text_hash, write_file
+from sop_clients.author.stages.sop import diff, split_refinement
+from sop_clients.author.workspace import WORKBOOK, Progress, Workspace, alone_in, text_hash, write_file
 from sop_clients.author.writers import from_answer_file, from_model, leave_brief
 from sop_clients.llm.options import split_name
 from sop_mcp._util.strict_json import content_hash
@@ -34,10 +34,10 @@ def author(folder: Path, request: Request, approvals: Approvals, reviewer: Revie
 
     try:
         check_start(folder, request)
-        document = None if request.sop is None else read_document(request.sop, warn)
+        sources = read_sources(request, warn)
         with alone_in(folder):
             space = Workspace(folder)
-            take_in(space, request, document)
+            take_in(space, request, sources, warn)
             run = _Run(space, request, approvals, reviewer)
             result = run.advance()
             if result is None:
@@ -70,7 +70,8 @@ class _Run:
         self._request = request
         self._approvals = approvals
         self._reviewer = reviewer
-        self.work = Work(space.job.title, space.job.context, space.job.cases)
+        job = space.job
+        self.work = Work(job.title, job.context, job.cases, {}, space.documents(), space.read(WORKBOOK))
 
     def advance(self) -> Result | None:
         """None once every stage has passed."""
@@ -86,6 +87,9 @@ class _Run:
         return None
 
     def _needed(self, stage: Stage) -> bool:
+        for_facts = stage.name in ("apis", "toolspecs", "tools")
+        if for_facts and "schema" in self.work.texts and not self.work.schema.facts:
+            return False
         if stage.name == "tools" and "apis" in self.work.texts:
             return any(api.implementation == "code" for api in self.work.apis)
         return stage.name != "draft" or self._space.job.source is None
@@ -96,6 +100,8 @@ class _Run:
     def _basis(self, stage: Stage) -> str:
         work, earlier = self.work, [one for one in STAGES.values() if one.number < stage.number]
         texts = [work.texts.get(one.name) or self._space.read(one.file) for one in earlier]
+        if earlier and (work.documents or work.workbook_text):
+            texts += [*work.documents, *work.documents.values(), work.workbook_text]
         return content_hash([work.title, work.context, stage.name == "cases" and work.least_cases, texts])
 
     def standing(self) -> dict[str, str]:
@@ -180,7 +186,7 @@ class _Run:
     def _approve(self, stage: Stage, text: str, basis: str, named: bool) -> bool:
         progress, approvals, this = self._space.progress(stage.name), self._approvals, text_hash(text)
         if stage.name == "sop":
-            self._space.write(_DIFF_FILE, diff(self.work.source, read_refinement(text, self.work.schema)))
+            self._space.write(_DIFF_FILE, diff(self.work.source, split_refinement(text)))
         if named and (progress.shown == this or not stage.is_code):
             reviewed = True
         elif progress.approved == this and progress.basis == basis:
@@ -202,7 +208,7 @@ class _Run:
 
     def _display(self, stage: Stage, text: str, *, stale: bool) -> str:
         if stage.name == "sop":
-            refinement = read_refinement(text, self.work.schema)
+            refinement = split_refinement(text)
             text = diff(self.work.source, refinement).strip() or "No change to the author's text."
             if refinement.open_questions:
                 text += "\n\nQuestions for you. Answer in the file; no case will depend on one left open.\n"

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import secrets
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +10,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from sop_bundles.documents.pictures import NAME
+from sop_mcp._util.files import write_atomically
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError
 
 FOLDER = "authoring"
+WORKBOOK = "0-workbook.json"
 _STATE = "job.json"
 _MOST_BYTES = 8 * 2**20
 
@@ -44,9 +46,17 @@ class Job(BaseModel):
     provenance: str | None = None
     source: str | None = None
     """The hash of the text taken from the author's document. None if the SOP is drafted."""
+    reader: int | None = None
+    """The version of the readers that took that text. None is the first."""
+    documents: list[str] | None = None
+    """The names of the other documents, whose text is in 0-documents/."""
     stages: dict[str, Progress] = {}
     bundle: dict[str, list[str]] = {}
     """By file of the bundle, the hashes of what we may have left in it."""
+
+
+def document_file(name: str) -> str:
+    return f"0-documents/{name}.md"
 
 
 def text_hash(text: str | None) -> str | None:
@@ -65,17 +75,9 @@ def read_file(path: Path) -> str | None:
         raise SopError(f"{path} is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from error
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            file.write(text.encode("utf-8"))
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    write_atomically(path, content.encode("utf-8") if isinstance(content, str) else content)
 
 
 class Workspace:
@@ -107,6 +109,14 @@ class Workspace:
     def write(self, name: str, text: str) -> None:
         write_file(self.folder / name, text)
 
+    def documents(self) -> dict[str, str]:
+        return {name: self.read(document_file(name)) or "" for name in self.job.documents or ()}
+
+    def pictures(self, text: str) -> dict[str, bytes]:
+        """Those that a text shows."""
+        paths = (self.folder / name for name in NAME.findall(text))
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
     def remove(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
 
@@ -114,7 +124,9 @@ class Workspace:
         """A free place for a version of this file."""
         folder = self.folder / "earlier"
         folder.mkdir(parents=True, exist_ok=True)
-        return next(path for n in itertools.count(1) if not (path := folder / f"v{n}-{name}").exists())
+        return next(
+            path for n in itertools.count(1) if not (path := folder / f"v{n}-{Path(name).name}").exists()
+        )
 
     def shelve(self, name: str) -> Path | None:
         """Move a file to earlier/, if there is one."""

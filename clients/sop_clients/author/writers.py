@@ -20,7 +20,7 @@ def _content(stage: Stage, answer: str) -> str:
 
 def from_model(stage: Stage, work: Work, space: Workspace, request: Request, reviewer: Reviewer) -> str:
     """A valid text for the stage, or SopError."""
-    text, problems = asyncio.run(_converse(stage, work, request, reviewer))
+    text, problems = asyncio.run(_converse(stage, work, space, request, reviewer))
     if problems is None:
         return text
     kept = space.earlier(f"refused-{stage.file}")
@@ -32,15 +32,21 @@ def from_model(stage: Stage, work: Work, space: Workspace, request: Request, rev
     )
 
 
-async def _converse(stage: Stage, work: Work, request: Request, reviewer: Reviewer) -> tuple[str, str | None]:
+async def _converse(
+    stage: Stage, work: Work, space: Workspace, request: Request, reviewer: Reviewer
+) -> tuple[str, str | None]:
     assert request.model is not None
     prompt = original = brief(stage, work)
     async with open_model(request.model, request.model_options) as model:
-        from pydantic_ai.messages import ModelRequest, UserPromptPart  # the extra is known to be there now
+        from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart  # the extra is there
 
+        pictures: list[str | BinaryContent] = []
+        for name, data in space.pictures(original).items():
+            pictures += [name, BinaryContent(data, media_type=f"image/{name.rpartition('.')[2]}")]
         for left in range(max(request.repairs, 0), -1, -1):
             # Each request stands alone, so nothing of one stage reaches the next but through its brief.
-            reply = await model.request([ModelRequest(parts=[UserPromptPart(prompt)])])
+            content = [prompt, *pictures] if pictures else prompt
+            reply = await model.request([ModelRequest(parts=[UserPromptPart(content)])])
             text = _content(stage, reply.text or "")
             problems = _CUT_OFF if reply.finish_reason == "length" else work.problems(stage, text, fresh=True)
             if problems is None or not left:

@@ -38,7 +38,16 @@ class _Terminal:
 
 @click.command("author")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--sop", type=click.Path(path_type=Path), metavar="FILE", help="Text, Markdown, .docx or PDF.")
+@click.option(
+    "--sop",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="Text, Markdown, Word, PDF or HTML. Repeat it for the documents that the first refers to.",
+)
+@click.option(
+    "--workbook", type=click.Path(path_type=Path), metavar="FILE", help="Your cases and records (.xlsx)."
+)
 @click.option("--title", metavar="TEXT", help="Without --sop, the SOP is drafted from this and the context.")
 @click.option("--context", metavar="TEXT", help="A line on who uses the procedure, and for what.")
 @click.option(
@@ -74,7 +83,8 @@ class _Terminal:
 def command(
     *,
     folder: Path,
-    sop: Path | None,
+    sop: tuple[Path, ...],
+    workbook: Path | None,
     title: str | None,
     context: str | None,
     cases: int | None,
@@ -99,7 +109,9 @@ def command(
     if model is None and (base_url or max_tokens):
         raise click.UsageError("--base-url and --max-tokens need --model.")
     request = Request(
-        sop=sop,
+        sop=sop[0] if sop else None,
+        documents=sop[1:],
+        workbook=workbook,
         title=title,
         context=context,
         cases=cases,
@@ -180,6 +192,7 @@ def _ending(folder: Path, quoted: str, result: Result) -> Iterator[str]:
     for one in result.disagreements:
         yield f"  #{one.case} (task {one.task_id})\n    label:     {dumps(one.label)}  {one.why}"
         yield f"    reference: {one.error or dumps(one.reference)}"
+        yield from (f"      {change}" for change in one.changes)
     if result.audit.errors:
         yield f"\nNo case was dropped. Correct the stages in {folder / FOLDER}, and run again with --keep."
     else:

@@ -1,6 +1,6 @@
 """Stage 4, the tool APIs and their dependencies, through which an agent must be able to reach every fact."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
@@ -31,8 +31,9 @@ class _File(Part):
     tools: list[Api] = Field(min_length=1)
 
 
-def read_apis(text: str, schema: Schema) -> list[Api]:
+def read_apis(text: str, schema: Schema, taken: Collection[str] = ()) -> list[Api]:
     apis = parse_json(text, _File).tools
+    refuse(f"The tool {api.name} already exists. Leave it out." for api in apis if api.name in taken)
     refuse(_problems(apis, schema))
     refuse(_unreachable(apis, schema))
     return apis

@@ -6,7 +6,7 @@ These checks catch mistakes. They are no sandbox: the safeguard is that the user
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sop_clients.author.stages.apis import Api
 from sop_clients.author.stages.parsing import InvalidStageError, refuse, unknown
@@ -40,7 +40,8 @@ def read_tools(text: str, schema: Schema, apis: Sequence[Api]) -> str:
     return text
 
 
-def read_reference(text: str, apis: Sequence[Api]) -> str:
+def read_reference(text: str, apis: Sequence[Api], ready: Collection[str] = ()) -> str:
+    """`ready` are the tools of tables and actions, some of whose arguments may be left out."""
     tree = _parse(text)
     problems = list(_outside_world(tree))
     if len(_parameters(tree, "solve") or ()) != 2:
@@ -49,7 +50,7 @@ def read_reference(text: str, apis: Sequence[Api]) -> str:
     for node in ast.walk(tree):
         match node:
             case ast.Call(func=ast.Name(id="call"), args=[ast.Constant(value=str(tool)), *more]):
-                problems += unknown([tool], arguments, f"Line {node.lineno}", "a tool")
+                problems += unknown([tool], [*arguments, *ready], f"Line {node.lineno}", "a tool")
                 given = {keyword.arg for keyword in node.keywords}
                 if tool in arguments and (more or (None not in given and given != arguments[tool])):
                     listed = ", ".join(sorted(arguments[tool])) or "none"

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sop_bundles.loader.problems import quote
 from sop_clients.author.stages.parsing import Name, Part, Sentence, parse_json, refuse, repeated, unknown
+from sop_clients.author.stages.records import CaseSheet, Table, Workbook, as_type
 from sop_mcp._util.terminal import printable
 from sop_mcp.decision import normalise_label
 
@@ -97,6 +98,17 @@ class Outcome(Datum):
     tolerance: float = Field(default=0.0, ge=0)
 
 
+class Action(Part):
+    """Something that the SOP tells the agent to do. It adds a record, unless it `updates` a table's."""
+
+    name: Name
+    description: Sentence
+    fields: list[Datum] = Field(min_length=1)
+    free_text: list[str] = Field(default=[])
+    irreversible: bool = False
+    updates: str | None = None
+
+
 class Branch(Part):
     id: Name
     when: Sentence
@@ -122,9 +134,12 @@ class DecisionPoint(Part):
 class Schema(Part):
     description: Sentence
     inputs: list[Datum] = Field(min_length=1)
-    facts: list[Datum] = Field(min_length=1)
+    facts: list[Datum]
     outcomes: list[Outcome] = Field(min_length=1)
     decision_points: list[DecisionPoint] = Field(min_length=1)
+    actions: list[Action] = Field(default=[])
+    tables: list[Table] = Field(default=[])
+    case_sheet: CaseSheet | None = None
 
     @property
     def data(self) -> dict[str, Datum]:
@@ -136,18 +151,66 @@ class Schema(Part):
         return [branch for point in self.decision_points for branch in point.branches]
 
 
-def read_schema(text: str) -> Schema:
-    schema = parse_json(text, Schema)
-    refuse(_problems(schema))
+def read_schema(text: str, workbook: Workbook | None = None) -> Schema:
+    schema, sheets = parse_json(text, Schema), workbook or {}
+    refuse(problem for table in schema.tables for problem in table.problems(sheets))
+    refuse([*_problems(schema, sheets), *_action_problems(schema, sheets)])
+    refuse(_case_sheet_problems(schema, sheets))
     return schema
 
 
-def _problems(schema: Schema) -> Iterator[str]:
+def sheet_cases(schema: Schema, workbook: Workbook) -> dict[int, dict[str, Any]]:
+    """By row, the inputs, facts and outcomes that the team's sheet of cases holds."""
+    if schema.case_sheet is None:
+        return {}
+    data, columns = schema.data | {one.name: one for one in schema.outcomes}, schema.case_sheet.columns
+    return {
+        number: {name: as_type(row[column], data[name].type) for name, column in columns.items()}
+        for number, row in workbook[schema.case_sheet.sheet].records().items()
+    }
+
+
+def _case_sheet_problems(schema: Schema, workbook: Workbook) -> Iterator[str]:
+    if (given := schema.case_sheet) is None:
+        return
+    data = schema.data | {one.name: one for one in schema.outcomes}
+    refuse(unknown([given.sheet], workbook, "case_sheet", "a sheet of the workbook"))
+    refuse(unknown(given.columns, data, "case_sheet", "an input, a fact or an outcome"))
+    refuse(unknown(given.columns.values(), workbook[given.sheet].columns, "case_sheet", "one of its columns"))
+    if any(table.sheet == given.sheet for table in schema.tables):
+        yield f"{given.sheet} holds the cases and their answers, so it cannot be a table."
+    for number, row in sheet_cases(schema, workbook).items():
+        for name, value in row.items():
+            yield from data[name].problems(value, f"{given.sheet}, row {number}")
+
+
+def _action_problems(schema: Schema, workbook: Workbook) -> Iterator[str]:
+    tools = [tool for table in schema.tables for tool in table.tools(workbook[table.sheet])]
+    names = [*tools, *(one.name for one in schema.tables), *(one.name for one in schema.actions)]
+    yield from repeated(names, "Among tables, their tools and actions, the name")
+    keys = {table.name: table.key for table in schema.tables if table.key}
+    for action in schema.actions:
+        where, fields = f"actions, {action.name}", [one.name for one in action.fields]
+        yield from _declaration_problems(action.fields)
+        prose = [one.name for one in action.fields if one.type == "text" and not one.values]
+        yield from unknown(action.free_text, prose, f"{where}, free_text", "a field of text without values")
+        if {"tool", "optional"} & set(fields) or any(one.type == "list" for one in action.fields):
+            yield f"{where}: a field is no list, and is not named tool or optional."
+        if action.updates is not None:
+            yield from unknown([action.updates], keys, f"{where}, updates", "a table with a key")
+            if action.updates in keys and (keys[action.updates] not in fields or len(fields) < 2):
+                yield f"{where}: its fields must be {keys[action.updates]} and the columns that it sets."
+
+
+def _problems(schema: Schema, workbook: Workbook) -> Iterator[str]:
+    if not (schema.facts or schema.tables):
+        yield "facts: there must be at least one, for tools to return."
+    columns = [f"{one.name}.{column}" for one in schema.tables for column in workbook[one.sheet].columns]
     yield from _declaration_problems([*schema.inputs, *schema.facts, *schema.outcomes])
     yield from repeated((branch.id for branch in schema.branches), "The branch id")
     for outcome in schema.outcomes:
-        if outcome.type == "list":
-            yield f"{outcome.name}: an outcome is one value, not a list."
+        if outcome.fields:
+            yield f"{outcome.name}: an outcome is one value or a list of text, not a list of objects."
         if outcome.tolerance and outcome.type not in NUMERIC:
             yield f"{outcome.name}: only a number can have a tolerance."
         if len(outcome.values) == 1:
@@ -155,7 +218,7 @@ def _problems(schema: Schema) -> Iterator[str]:
         yield from repeated(map(normalise_label, outcome.values), f"In {outcome.name}, the value")
     for number, point in enumerate(schema.decision_points, 1):
         where = f"decision_points #{number}"
-        yield from unknown(point.uses, schema.data, where, "an input or a fact")
+        yield from unknown(point.uses, [*schema.data, *columns], where, "an input or a fact")
         for limit in point.limits:
             datum = schema.data.get(limit.field)
             if datum is None or datum.type not in NUMERIC:

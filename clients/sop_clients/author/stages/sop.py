@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from sop_bundles.documents.pictures import NAME
 from sop_clients.author.stages.parsing import InvalidStageError, refuse
 from sop_clients.author.stages.schema import Schema, mentions
 
@@ -72,13 +73,14 @@ def split_refinement(text: str) -> Refinement:
     return Refinement(read_draft(body.strip()), tuple(zip(entries[::2], entries[1::2], strict=True)))
 
 
-def read_refinement(text: str, schema: Schema) -> Refinement:
+def read_refinement(text: str, schema: Schema, documents: Iterable[str] = ()) -> Refinement:
     refinement = split_refinement(text)
+    everything = "\n".join([refinement.served, *documents])
     refuse(
         f"It never says when {outcome.name} is {value!r}. Name each outcome as the schema spells it."
         for outcome in schema.outcomes
         for value in outcome.values
-        if not mentions(refinement.served, value)
+        if not mentions(everything, value)
     )
     return refinement
 
@@ -88,6 +90,8 @@ def liberties(refinement: Refinement, source: str, schema: Schema) -> Iterator[s
     for question, answer in refinement.questions:
         if answer:
             yield f"Leave the answer to {question[:60]!r} blank: only the author may give it."
+    for name in sorted(set(NAME.findall(source)) ^ set(NAME.findall(refinement.body))):
+        yield f"The picture {name} is in only one of the two texts. Keep the author's pictures as they stand."
     labels = " ".join(value for outcome in schema.outcomes for value in outcome.values)
     for number, place in _figures_not_in(refinement.body, f"{source} {labels}"):
         yield (
@@ -111,7 +115,7 @@ def _figures_not_in(text: str, other: str) -> Iterator[tuple[Decimal, str]]:
 
 def _figures(text: str) -> dict[Decimal, int]:
     """Each number with its first offset. A step's number and digits in a word (m3, tier_2) do not count."""
-    for pattern in (_NUMBERING, _WORD):
+    for pattern in (NAME, _NUMBERING, _WORD):
         text = pattern.sub(lambda found: " " * len(found[0]), text)
     figures: dict[Decimal, int] = {}
     for found in _NUMBER.finditer(text):

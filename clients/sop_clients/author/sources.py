@@ -1,0 +1,109 @@
+"""Reads what a team hands over: the SOP, the documents that it refers to, and a workbook."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sop_bundles.documents.archive import DocumentError
+from sop_bundles.documents.library import SOP_NAME
+from sop_bundles.documents.reading import TEXT_SUFFIXES, read_document
+from sop_bundles.loader.column_types import typed_columns
+from sop_bundles.loader.problems import Problems
+from sop_bundles.loader.table_file import read_table, sheet_names
+from sop_clients.author.options import Request
+from sop_clients.author.stages.parsing import InvalidStageError
+from sop_clients.author.stages.sop import read_draft
+from sop_mcp.errors import SopError
+
+_MOST_CHARACTERS = 300_000  # a brief holds them all, and must fit a model's context
+
+Warn = Callable[[str], None]
+
+
+@dataclass
+class Sources:
+    """None stands for what was not given this time."""
+
+    sop: str | None = None
+    converted: bool = False
+    """Whether the SOP's text depends on how its file is read."""
+    documents: dict[str, str] | None = None
+    pictures: dict[str, bytes] = field(default_factory=dict)
+    workbook: str | None = None
+    """JSON: for each sheet, the types of its `columns`, and its `rows` by their numbers."""
+
+
+def read_sources(request: Request, warn: Warn) -> Sources:
+    """The files that a request names, or SopError. `warn` is told of what could not be read."""
+    sources = Sources()
+    if request.sop is not None:
+        sources.sop = _read(request.sop, sources, warn)
+        sources.converted = bool(sources.pictures) or request.sop.suffix.lower() not in TEXT_SUFFIXES
+        try:
+            read_draft(sources.sop)
+        except InvalidStageError as error:
+            raise SopError(
+                f"{request.sop} is too short to be a procedure. Use --title to draft one."
+            ) from error
+    documents: dict[str, str] = {}
+    for path in request.documents:
+        if path.stem.casefold() in (SOP_NAME, *map(str.casefold, documents)):
+            raise SopError(f"{path} would have the same name as the SOP or another document. Rename it.")
+        documents[path.stem] = _read(path, sources, warn)
+    sources.documents = documents or None
+    if sum(map(len, [sources.sop or "", *documents.values()])) > _MOST_CHARACTERS:
+        raise SopError(
+            f"The documents have over {_MOST_CHARACTERS:,} characters. Give one procedure at a time."
+        )
+    if request.workbook is not None:
+        sources.workbook = _read_workbook(request.workbook, warn)
+    return sources
+
+
+def _read(path: Path, sources: Sources, warn: Warn) -> str:
+    if not path.is_file():
+        raise SopError(f"{path} is not a file. Give --sop the document that holds the procedure.")
+    if path.suffix.lower() == ".xlsx":
+        raise SopError(f"{path} is a workbook. Give it as --workbook.")
+    try:
+        document = read_document(path, path.parent)
+    except DocumentError as error:
+        raise SopError(f"{path} {error}") from error
+    for warning in document.warnings:
+        warn(f"{path} {warning}")
+    if not (text := document.text.strip("\ufeff \t\n")):
+        raise SopError(f"{path} has no text. Give --sop a written procedure, or use --title to draft one.")
+    sources.pictures |= document.pictures
+    return text + "\n"
+
+
+def _read_workbook(path: Path, warn: Warn) -> str:
+    if not path.is_file() or path.suffix.lower() != ".xlsx":
+        raise SopError(f"{path} is no .xlsx file. Give --workbook an Excel workbook.")
+    sheets: dict[str, Any] = {}
+    faults = []
+    for name in sheet_names(path) or [None]:  # with none, reading it tells why
+        problems = Problems(path.parent)
+        table = read_table(path, (), None, problems, sheet=name, what="row")
+        columns = typed_columns(table, {}, None, problems) if table and not problems else {}
+        if table is None or problems:
+            faults.append(str(problems.error()).partition("\n")[2].removeprefix("  - "))
+            continue
+        rows = zip(*(column.values for column in columns.values()), strict=True)
+        sheets[name or path.stem] = {
+            "columns": {header: column.type for header, column in columns.items()},
+            "rows": dict(zip(table.lines, rows, strict=True)),
+        }
+    if not sheets:
+        raise SopError("\n".join(faults))
+    for fault in faults:
+        warn(f"A sheet is left out. {fault}")
+    text = json.dumps(sheets, ensure_ascii=False) + "\n"
+    if len(text) > _MOST_CHARACTERS:
+        raise SopError(
+            f"{path} holds over {_MOST_CHARACTERS:,} characters. Give a copy with fewer cases and their "
+            "records, or write metadata.json yourself, which needs no model."
+        )
+    return text
