@@ -62,7 +62,9 @@ class Library:
 
     def read_spec(self) -> ToolSpec:
         own = f' "{SOP_NAME}" is the SOP itself.' if SOP_NAME in self._pages else ""
-        name = {"type": "string", "description": f"One of: {self._listed()}.{own}"}
+        name: dict[str, Any] = {"type": "string", "description": f"The document's name.{own}"}
+        if len(self._pages) <= _MOST_LISTED:
+            name["enum"] = list(self._pages)
         return ToolSpec(
             name=READ_TOOL,
             description="Read one page of a document. The result says how many pages it has.",

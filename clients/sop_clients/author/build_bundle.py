@@ -19,8 +19,8 @@ from sop_clients.author.stage_order import Work
 from sop_clients.author.stages.records import Table
 from sop_clients.author.stages.schema import NUMERIC, Outcome
 from sop_clients.author.workspace import Job, Workspace, read_file, text_hash, write_file
-from sop_grader.episode.changes import compare_changes
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.effects.compare import compare_changes
 from sop_mcp.errors import SopError
 from sop_mcp.records import Task
 

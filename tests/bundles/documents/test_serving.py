@@ -35,7 +35,7 @@ async def test_figures_and_photos_reach_a_client_as_images_under_names_that_tell
     files = with_photos(**{"sop.txt": None, "sop.docx": word(figure, image=picture("blue"))})
     folder = write(tmp_path / "b", files, column_types={"photo": "file"})
     with open_store(db) as store, hosted(store, folder) as server:
-        async with Client(server.url) as client:
+        async with Client(server.sop_url("b")) as client:
             text, *images = (await client.call_tool("start_task", {"task_id": "0"})).content
     task = json.loads(text.text)
     sent = dict(zip(task["pictures"], (base64.b64decode(image.data) for image in images), strict=True))

@@ -57,7 +57,7 @@ def _row_problems(cases: Sequence[Case], rows: Mapping[int, Mapping[str, Any]]) 
             yield f"cases #{number}: the sheet of cases has no row {case.row}."
         for name, value in rows.get(case.row or 0, {}).items():
             if (case.data | case.outcome).get(name, value) != value:
-                yield f"cases #{number}: {name} is {quote(value)} in the workbook. Leave it out, or correct it there."
+                yield f"cases #{number}: {name} is {quote(value)} in the workbook. Leave it out here."
     if lacking := sorted(rows.keys() - {case.row for case in cases}):
         yield f"These rows of the sheet of cases have no case: {', '.join(map(str, lacking))}."
 
