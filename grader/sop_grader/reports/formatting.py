@@ -1,6 +1,7 @@
 """How figures are put into words, alike in every view."""
 
 import json
+import math
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,28 @@ from sop_grader.models import Counts, RunGrade
 NOTHING = "-"
 
 CAUSES = {cause: cause.replace("_", " ") for cause in Cause} | {Cause.GAVE_UP: "gave up after an error"}
+
+TERMS = {
+    "ECR": "attempts that reached a decision",
+    "C-TSR": "right, of those that did",
+    "TSR": "right, of all attempts",
+    "Whole plan": "the least and most that TSR can come to",
+    "Harm": "attempts that made an unwanted change",
+    "Changes right": "expected changes that were made",
+    "Constant answer": "the TSR of always giving the best single answer",
+    "Reference": "the TSR of the SOP's own program",
+    "Compliant": "right, and by the procedure",
+    "Unearned": "right answers that skipped a required step",
+    "pass^": "tasks that were right in that many trials out of as many",
+    "Missing": "expected rows that were not written; a wrong value counts here and as unwanted",
+    "p95 s": "the seconds within which 95% of episodes ended",
+    "Cost": "US dollars an episode; ~ marks list prices",
+    "Total cost": "US dollars; ~ marks list prices",
+    "Broke": "tasks that did worse",
+    "Fixed": "tasks that did better",
+    "p": "how often noise alone gives so large a change",
+}
+"""What the columns of tables mean."""
 
 
 def _hundredths(rate: float) -> str:
@@ -40,6 +63,18 @@ def p_value(p: float | None) -> str:
 
 def number(value: float | None, digits: int = 0) -> str:
     return NOTHING if value is None else f"{value:,.{digits}f}"
+
+
+def dollars(amount: float | None, estimated: bool = False) -> str:
+    """Cents, or three significant digits of a smaller amount."""
+    if amount is None:
+        return NOTHING
+    digits = min(8, 2 - math.floor(math.log10(amount))) if 0 < amount < 1 else 2
+    return f"{'~' * estimated}${amount:,.{digits}f}"
+
+
+def agent_and_run(label: str, run: str) -> str:
+    return f"{run} ({label})" if label and label != run else run
 
 
 def count(n: int, noun: str) -> str:

@@ -5,12 +5,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sop_grader.comparing import Comparison
 from sop_grader.grading import Graded
-from sop_grader.models import Gate, Verdict
+from sop_grader.models import Gate, Metric, Verdict
 from sop_grader.reports.formatting import CAUSES, p_value, percent, point_span, points, shortfall
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Status
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
+_PROPERTIES = ("planned", "attempted", "ecr", "c_tsr", "tsr", "compliant_tsr", "harm_rate", "changes_right")
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
@@ -44,21 +45,25 @@ def _finish(root: Element) -> str:
 
 
 def grade_junit(graded: Graded) -> str:
-    """A suite for each SOP and a test for each episode. A lost episode is skipped."""
+    """A suite for each SOP and a test for each episode. A lost or open episode is skipped."""
     grade, root = graded.grade, Element("testsuites")
     _verdicts(root, grade.gate, shortfall(grade, grade.macro.tsr_bounds) if grade.partial else None)
     suites = {name: _add(root, "testsuite", name=name) for name in grade.sops}
     for name, suite in suites.items():
         properties = _add(suite, "properties")
-        for figure in ("planned", "attempted", "ecr", "c_tsr", "tsr"):
+        for figure in _PROPERTIES:
             if (value := getattr(grade.sops[name], figure)) is not None:
                 _add(properties, "property", name=figure, value=value)
+    strict = grade.gate is not None and grade.gate.metric is Metric.COMPLIANT_TSR
     for mark in graded.marks:
         name, time = f"task {mark.task_id}, trial {mark.trial}", f"{mark.seconds or 0:.3f}"
         if mark.status is Status.LOST:
             _case(suites[mark.sop], f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
-        elif mark.cause:
-            message = f"{CAUSES[mark.cause]}: {mark.detail} See: sop-mcp show {mark.id}"
+        elif mark.status is Status.OPEN:
+            _case(suites[mark.sop], name, "skipped", "still open")
+        elif not mark.correct or (strict and mark.compliant is False):
+            cause = CAUSES[mark.cause] if mark.cause else mark.result
+            message = f"{cause}: {mark.detail} See: sop-mcp show {mark.id}"
             _case(suites[mark.sop], name, "failure", message, time=time)
         else:
             _case(suites[mark.sop], name, time=time)
@@ -71,7 +76,7 @@ def grade_junit(graded: Graded) -> str:
 
 
 def comparison_junit(comparison: Comparison) -> str:
-    """The gate, and a test for each SOP that fails on a drop that is significant after correction."""
+    """The gate, and tests that fail on a significant turn for the worse: in an SOP, compliance or harm."""
     root = Element("testsuites")
     unfinished = "PARTIAL: some attempts are open or were not made." if comparison.partial else None
     _verdicts(root, comparison.gate, unfinished)
@@ -85,4 +90,12 @@ def comparison_junit(comparison: Comparison) -> str:
             f"{points(change.difference)} points ({point_span(change.interval)}), p {p_value(change.p_holm)}"
         )
         _case(suite, name, "failure" if change.dropped else None, message)
+    overall = comparison.overall
+    for name, moved in (("compliant TSR", overall.compliant_tsr), ("harm rate", overall.harm_rate)):
+        if moved:
+            message = (
+                f"The {name} went from {percent(moved.base)} to {percent(moved.new)}: "
+                f"{points(moved.difference)} points ({point_span(moved.interval)}), p {p_value(moved.p_value)}"
+            )
+            _case(suite, name, "failure" if moved.worse else None, message)
     return _finish(root)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sop_grader.comparing import Comparison
 from sop_grader.models import Gate, RunGrade
-from sop_grader.reports.formatting import caveats, moment, shortfall
+from sop_grader.reports.formatting import agent_and_run, caveats, moment, shortfall
 from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables
 from sop_mcp._util.terminal import printable
 
@@ -19,29 +19,41 @@ def _text(text: str) -> str:
 
 def _table(table: Table) -> str:
     rule = ["---" if place in table.words else "--:" for place in range(len(table.header))]
-    lines = [map(_text, table.header), rule, *(map(_text, row) for row in table.rows)]
+    lines = [list(map(_text, table.header)), rule]
+    for place, row in enumerate(table.rows):
+        if place in table.sections:
+            lines.append([f"**{_text(table.sections[place])}**", *[""] * (len(row) - 1)])
+        lines.append(list(map(_text, row)))
     heading = f"### {_text(table.title)}\n\n" if table.title else ""
-    return heading + "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    terms = " ".join(f"{name}: {meaning}." for name, meaning in table.terms)
+    body = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return heading + body + (f"\n\n{_text(terms)}" if terms else "")
 
 
-def _document(
-    title: str, gate: Gate | None, warnings: Iterable[str | None], tables: Iterable[Table]
-) -> list[str]:
+def document(
+    title: str,
+    tables: Iterable[Table],
+    *,
+    gate: Gate | None = None,
+    warnings: Iterable[str | None] = (),
+    notes: Iterable[str] = (),
+) -> str:
     verdict = [f"**{gate.verdict.upper()}**: {_text(gate.reason)}"] if gate else []
-    return [f"## {_text(title)}", *verdict, *(f"> {_text(w)}" for w in warnings if w), *map(_table, tables)]
+    quoted = [f"> {_text(warning)}" for warning in warnings if warning]
+    parts = [f"## {_text(title)}", *verdict, *quoted, *map(_table, tables), *map(_text, notes)]
+    return "\n\n".join(parts) + "\n"
 
 
 def grade_markdown(grade: RunGrade, *, details: bool = False) -> str:
-    title = f"Run {grade.run}" + (f" ({grade.label})" if grade.label else "")
-    warning = shortfall(grade, grade.macro.tsr_bounds)
-    parts = _document(title, grade.gate, [warning], grade_tables(grade, details=details))
-    return (
-        "\n\n".join([*parts, *map(_text, caveats(grade)), f"Last active {moment(grade.active_at)}."]) + "\n"
+    return document(
+        f"Run {agent_and_run(grade.label, grade.run)}",
+        grade_tables(grade, details=details),
+        gate=grade.gate,
+        warnings=[shortfall(grade, grade.macro.tsr_bounds)],
+        notes=[*caveats(grade), f"Last active {moment(grade.active_at)}."],
     )
 
 
 def comparison_markdown(comparison: Comparison, *, details: bool = False) -> str:
     tables = comparison_tables(comparison, details=details)
-    return (
-        "\n\n".join(_document(comparison_title(comparison), comparison.gate, comparison.notes, tables)) + "\n"
-    )
+    return document(comparison_title(comparison), tables, gate=comparison.gate, warnings=comparison.notes)

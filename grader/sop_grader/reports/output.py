@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import secrets
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,9 +12,10 @@ from click.core import ParameterSource
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 
+from sop_mcp._util.files import write_atomically
 from sop_mcp.errors import SopError
 
-_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
+_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html", ".htm": "html", ".markdown": "markdown"}
 _SQLITE = b"SQLite format 3\0"
 _UNBROKEN_WIDTH = 160
 
@@ -77,15 +76,7 @@ def _replace(path: Path, parts: Iterable[bytes]) -> None:
         with path.open("rb") as stream:
             if stream.read(len(_SQLITE)) == _SQLITE:
                 raise SopError(f"{path} is a database and was left as it is. Give --output another file.")
-    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            stream.writelines(parts)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, parts)
 
 
 def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:

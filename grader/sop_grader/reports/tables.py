@@ -1,13 +1,15 @@
 """The tables that the terminal, Markdown and HTML all show, as plain text cells."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sop_grader.comparing import Change, Comparison, Flip
+from sop_grader.comparing import Change, Comparison, Flip, Movement
 from sop_grader.models import Rates, RunGrade, SopGrade
 from sop_grader.reports.formatting import (
     CAUSES,
     NOTHING,
+    TERMS,
+    dollars,
     number,
     p_value,
     percent,
@@ -27,6 +29,24 @@ class Table:
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)
     """The columns that hold words; the others hold figures."""
+    sections: Mapping[int, str] = field(default_factory=dict)
+    """Headings within the table, by the row that each stands above."""
+
+    @property
+    def terms(self) -> list[tuple[str, str]]:
+        """The columns that need explaining, and what each means."""
+        return [(name, TERMS[key]) for name in self.header if (key := name.rstrip("0123456789")) in TERMS]
+
+    def without_blank(self, *names: str) -> "Table":
+        """Without those of the named columns that hold no figure."""
+        kept = [
+            place
+            for place, name in enumerate(self.header)
+            if name not in names or any(row[place] != NOTHING for row in self.rows)
+        ]
+        rows = [[row[place] for place in kept] for row in self.rows]
+        words = [kept.index(place) for place in self.words]
+        return Table(self.title, [self.header[place] for place in kept], rows, words, self.sections)
 
 
 def _name(name: str, sop: SopGrade) -> str:
@@ -36,15 +56,17 @@ def _name(name: str, sop: SopGrade) -> str:
 def score_table(grade: RunGrade) -> Table:
     def row(name: str, right: str, rates: Rates) -> list[str]:
         figures = [percent(rates.ecr), percent(rates.c_tsr), percent(rates.tsr), span(rates.tsr_interval)]
-        return [name, right, *figures, *([span(rates.tsr_bounds)] if grade.partial else [])]
+        whole = span(rates.tsr_bounds) if grade.partial else NOTHING
+        return [name, right, *figures, whole, percent(rates.harm_rate), percent(rates.changes_right)]
 
     rows = [row(_name(name, sop), f"{sop.correct}/{sop.attempted}", sop) for name, sop in grade.sops.items()]
     if len(rows) > 1:
         rows.append(row("Macro average", "", grade.macro))
     if grade.macro_without_answer_tools:
         rows.append(row("Macro without *", "", grade.macro_without_answer_tools))
-    header = ["SOP", "Right", "ECR", "C-TSR", "TSR", "95% interval"]
-    return Table("Scores", header + (["Whole plan"] if grade.partial else []), rows)
+    optional = ("Whole plan", "Harm", "Changes right")
+    header = ["SOP", "Right", "ECR", "C-TSR", "TSR", "95% interval", *optional]
+    return Table("Scores", header, rows).without_blank(*optional)
 
 
 def context_table(grade: RunGrade) -> Table:
@@ -60,7 +82,7 @@ def context_table(grade: RunGrade) -> Table:
         rows.append(row("Macro average", grade.macro, None))
     header = [
         "SOP",
-        "Majority",
+        "Constant answer",
         "Reference",
         "Compliant",
         "Unearned",
@@ -78,6 +100,15 @@ def cause_table(grade: RunGrade) -> Table:
     return Table("Why episodes failed", ["SOP", "Causes"], rows, (0, 1))
 
 
+def row_change_table(grade: RunGrade) -> Table:
+    rows = [
+        [name, *map(number, (c.expected, c.right, c.missing, c.unwanted))]
+        for name, sop in grade.sops.items()
+        if (c := sop.changes)
+    ]
+    return Table("Changes to records", ["SOP", "Expected", "Made", "Missing", "Unwanted"], rows)
+
+
 def fault_table(grade: RunGrade) -> Table:
     rows = [
         [name, number(faults.fired), number(faults.recovered), percent(faults.recovery_rate)]
@@ -92,7 +123,7 @@ def process_table(grade: RunGrade) -> Table:
         [
             name,
             *map(percent, (p.tool_accuracy, p.steps_done, p.arguments_right, p.order_kept)),
-            *map(number, (p.forbidden_calls, p.distractor_calls, p.repeats, p.loops)),
+            *map(number, (p.forbidden_calls, p.distractor_calls, p.repeats, p.loops, p.needless_questions)),
         ]
         for name, sop in grade.sops.items()
         if (p := sop.process)
@@ -107,30 +138,33 @@ def process_table(grade: RunGrade) -> Table:
         "Distractors",
         "Repeats",
         "Loops",
+        "Needless questions",
     ]
-    return Table("Process", header, rows)
+    return Table("Process", header, rows).without_blank("Needless questions")
 
 
 def cost_table(grade: RunGrade) -> Table:
     rows = [
         [
             name,
-            number(c.mean_seconds, 2),
+            *(number(seconds, 2) for seconds in (c.mean_seconds, c.median_seconds, c.p95_seconds)),
             number(c.mean_calls, 1),
             *map(number, (c.input_tokens, c.output_tokens)),
+            dollars(c.cost_usd, c.cost_estimated),
         ]
         for name, sop in grade.sops.items()
         if (c := sop.cost)
     ]
-    return Table("Cost", ["SOP", "Mean seconds", "Mean calls", "Tokens in", "Tokens out"], rows)
+    header = ["SOP", "Mean s", "Median s", "p95 s", "Mean calls", "Tokens in", "Tokens out", "Total cost"]
+    return Table("Cost", header, rows)
 
 
 def breakdown_tables(name: str, sop: SopGrade) -> list[Table]:
     """One SOP by field and by tag."""
-    accuracy = [[field, percent(one.accuracy)] for field, one in sop.fields.items()]
+    accuracy = [[column, percent(one.accuracy)] for column, one in sop.fields.items()]
     mistakes = [
-        [field, value_text(cell.label), value_text(cell.answer), number(cell.count)]
-        for field, one in sop.fields.items()
+        [column, value_text(cell.label), value_text(cell.answer), number(cell.count)]
+        for column, one in sop.fields.items()
         for cell in sorted(one.confusion, key=lambda cell: -cell.count)
         if cell.label != cell.answer
     ]
@@ -151,7 +185,9 @@ def tag_tables(name: str, sop: SopGrade) -> list[Table]:
 
 
 def grade_tables(grade: RunGrade, *, details: bool) -> list[Table]:
-    tables = [score_table(grade), context_table(grade), cause_table(grade), fault_table(grade)]
+    tables = [
+        make(grade) for make in (score_table, context_table, row_change_table, cause_table, fault_table)
+    ]
     if details:
         tables += [process_table(grade), cost_table(grade)]
         tables += [table for name, sop in grade.sops.items() for table in breakdown_tables(name, sop)]
@@ -170,6 +206,25 @@ def change_table(comparison: Comparison) -> Table:
         rows.append(row("Overall", comparison.overall))
     header = ["SOP", "Tasks", "Base", "New", "Change", "95% interval", "Broke", "Fixed", "p"]
     return Table("TSR on the same tasks; changes in points", header, rows)
+
+
+def conduct_table(comparison: Comparison) -> Table:
+    """How compliance and harm moved: overall, and in each SOP where they got worse."""
+
+    def row(name: str, moved: Movement | None) -> list[str]:
+        if moved is None:
+            return [name, *[NOTHING] * 5, "not known for both runs"]
+        rates = [percent(moved.base), percent(moved.new), points(moved.difference)]
+        return [name, *rates, point_span(moved.interval), p_value(moved.p_value), "WORSE" * moved.worse]
+
+    rows = []
+    for name, figure in (("Compliant TSR", "compliant_tsr"), ("Harm", "harm_rate")):
+        rows.append(row(name, getattr(comparison.overall, figure)))
+        for sop, change in comparison.sops.items() if len(comparison.sops) > 1 else ():
+            if (moved := getattr(change, figure)) and moved.worse:
+                rows.append(row(f"{name} in {sop}", moved))
+    header = ["Figure", "Base", "New", "Change", "95% interval", "p", ""]
+    return Table("Compliance and harm; changes in points", header, rows, (0, 6))
 
 
 def flip_table(title: str, flips: Sequence[Flip], most: int | None) -> Table:
@@ -193,6 +248,7 @@ def comparison_tables(comparison: Comparison, *, details: bool) -> list[Table]:
     most = None if details else _FLIPS_SHOWN
     tables = [
         change_table(comparison),
+        conduct_table(comparison),
         flip_table("Broke", comparison.broke, most),
         flip_table("Fixed", comparison.fixed, most),
         Table("", ["What else differs"], [[line] for line in comparison.differences]),

@@ -1,5 +1,7 @@
 """Prints grades on a terminal. Every piece of text goes through `plain`, so none is markup."""
 
+from collections.abc import Iterable
+
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
@@ -17,6 +19,9 @@ __all__ = ["print_comparison", "print_grade"]
 _GATE_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
 _NARROWEST_WORDS = 16
 _LONGEST_NAME = 40
+_WIDEST_TERMS = 110
+_HEADING = "\u202c"
+"""Holds the line of a heading, which spans the columns. `plain` lets it into no cell."""
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -38,16 +43,46 @@ def print_table(table: Table, console: Console) -> None:
         wraps = words and width > (_LONGEST_NAME if place == 0 else _NARROWEST_WORDS)
         least += 2 + (_NARROWEST_WORDS if wraps else width)
         grid.add_column(plain(name), justify="left" if words else "right", no_wrap=not wraps, overflow="fold")
-    for row in rows:
+    for place, row in enumerate(rows):
+        if place in table.sections:
+            grid.add_row(Text(_HEADING))
         grid.add_row(*row)
     if table.title:
         console.print()
         say(console, table.title, "bold")
     options = console.options.update(width=max(console.width, least))
+    headings = iter(table.sections.values())
     for segments in console.render_lines(grid, options, pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
-        console.print(line, soft_wrap=True)
+        if line.plain == _HEADING:
+            say(console, next(headings), "bold")
+        else:
+            console.print(line, soft_wrap=True)
+
+
+def print_tables(tables: Iterable[Table], console: Console) -> None:
+    """Each term is explained under the first table that has it."""
+    explained: set[str] = set()
+    for table in tables:
+        if not table.title:
+            console.print()
+        print_table(table, console)
+        terms = [f"{name}: {meaning}." for name, meaning in table.terms if name not in explained]
+        explained.update(table.header)
+        lines: list[str] = []
+        for term in terms:
+            if lines and len(lines[-1]) + len(term) < min(console.width, _WIDEST_TERMS) - 2:
+                lines[-1] += f"  {term}"
+            else:
+                lines.append(term)
+        for line in lines:
+            say(console, line, "dim")
+
+
+def print_notes(notes: Iterable[str], console: Console, style: str = "dim") -> None:
+    for place, note in enumerate(notes):
+        say(console, note if place else f"\n{note}", style)
 
 
 def print_gate(gate: Gate | None, console: Console) -> None:
@@ -62,12 +97,8 @@ def print_grade(grade: RunGrade, console: Console, *, details: bool = False) -> 
     say(console, f"Run {grade.run}{agent}, last active {moment(grade.active_at)}", "bold")
     if warning := shortfall(grade, grade.macro.tsr_bounds):
         say(console, warning, "yellow")
-    for table in grade_tables(grade, details=details):
-        print_table(table, console)
-    if notes := caveats(grade):
-        console.print()
-        for note in notes:
-            say(console, note, "dim")
+    print_tables(grade_tables(grade, details=details), console)
+    print_notes(caveats(grade), console)
     print_gate(grade.gate, console)
 
 
@@ -76,10 +107,7 @@ def print_comparison(comparison: Comparison, console: Console, *, details: bool 
     say(console, comparison_title(comparison), "bold")
     for note in comparison.notes:
         say(console, note, "yellow")
-    for table in comparison_tables(comparison, details=details):
-        if not table.title:
-            console.print()
-        print_table(table, console)
+    print_tables(comparison_tables(comparison, details=details), console)
     print_gate(comparison.gate, console)
 
 
