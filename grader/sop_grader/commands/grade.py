@@ -1,5 +1,6 @@
 """`sop-mcp grade`."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,9 @@ from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.exports.reader import open_traces
 from sop_grader.gates import exit_status, gate_run
 from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.many_runs import DEFAULT_MARGIN, ManyRuns
+from sop_grader.models import Metric, Verdict
+from sop_grader.reports import many_runs
 from sop_grader.reports.junit import grade_junit
 from sop_grader.reports.markdown import grade_markdown
 from sop_grader.reports.output import (
@@ -24,15 +28,29 @@ from sop_grader.reports.terminal import print_grade
 from sop_grader.rows import csv_text, grade_rows
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
-from sop_mcp.store import open_store
+from sop_mcp.errors import SopError
+from sop_mcp.store import Store, open_store
+
+_WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
 
 
 @click.command("grade")
-@click.argument("run", required=False)
+@click.argument("runs", nargs=-1, metavar="[RUN]...")
 @click.option(
     "--traces", type=click.Path(path_type=Path), metavar="FILE", help="Grade this export, not the store."
 )
 @click.option("--min-tsr", type=Fraction(), metavar="X", help="Exit with 1 if the macro TSR is below X.")
+@click.option(
+    "--metric",
+    type=click.Choice([metric.value for metric in Metric]),
+    help="What --min-tsr judges: tsr (the default), or compliant_tsr, which is right and by the procedure.",
+)
+@click.option(
+    "--margin",
+    type=Fraction(),
+    metavar="X",
+    help=f"With several runs: name the cheapest with a TSR within X of the best (default {DEFAULT_MARGIN}).",
+)
 @click.option("--details", is_flag=True, help="Add process scores, cost, fields and tags to the table.")
 @click.option("--no-reference", is_flag=True, help="Do not run reference programs; what needs them is null.")
 @format_option("csv", "markdown", "junit", "html")
@@ -40,9 +58,11 @@ from sop_mcp.store import open_store
 @bundles_option
 @db_option
 def command(
-    run: str | None,
+    runs: tuple[str, ...],
     traces: Path | None,
     min_tsr: float | None,
+    metric: str | None,
+    margin: float | None,
     details: bool,
     no_reference: bool,
     output_format: str,
@@ -50,37 +70,82 @@ def command(
     bundles: tuple[Path, ...],
     db: str | None,
 ) -> None:
-    """Score RUN, by default the run that was last active.
+    """Score RUN, by default the run that was last active. Several runs give one table.
 
     With --bundles, today's labels replace the recorded ones. With --min-tsr, a partial run that could
     end on either side exits with 3.
     """
     refuse_overwriting(output, traces)
+    output_format, names, several = (
+        chosen_format(output_format, output),
+        list(dict.fromkeys(runs)),
+        len(runs) > 1,
+    )
+    if metric and min_tsr is None:
+        raise SopError("--metric is for a gate. Add --min-tsr, such as --min-tsr 0.9.")
+    if margin is not None and not several:
+        raise SopError("--margin weighs several runs. Name two or more, or gate one with `sop-mcp compare`.")
+    if several and (details or output_format == "junit"):
+        raise SopError(f"{'--details' if details else 'JUnit XML'} is for one run. Grade each on its own.")
     resolver = KeyResolver(bundles, reference=not no_reference)
     with ExitStack() as stack:
+        store = None
         if traces:
-            graded = assess_export(stack.enter_context(open_traces(traces)), run, resolver)
+            file = stack.enter_context(open_traces(traces))
+            graded = [assess_export(file, name, resolver) for name in names or [file.choose_run(None)]]
         else:
             store = stack.enter_context(open_store(db, create=False))
-            graded = assess_stored(store, store.latest_run() if run is None else run, resolver)
-        gate = None if min_tsr is None else gate_run(graded.grade, min_tsr)
-        graded = replace(graded, grade=graded.grade.model_copy(update={"gate": gate}))
-        output_format = chosen_format(output_format, output)
-        if output_format == "table":
-            show(lambda console: print_grade(graded.grade, console, details=details), output)
+            graded = [assess_stored(store, name, resolver) for name in names or [store.latest_run()]]
+        if min_tsr is not None:
+            graded = [_gated(one, min_tsr, Metric(metric or Metric.TSR)) for one in graded]
+        if several:
+            _report_many(
+                ManyRuns(graded, DEFAULT_MARGIN if margin is None else margin), output_format, output
+            )
+        elif output_format == "table":
+            show(lambda console: print_grade(graded[0].grade, console, details=details), output)
         else:
-            write([_document(graded, output_format, details)], output)
+            write([_document(graded[0], output_format, details, store)], output)
     if output or output_format != "table":
-        for message in [*graded.grade.notes, *([f"{gate.verdict.upper()}: {gate.reason}"] if gate else [])]:
-            click.echo(printable(message), err=True)
-    click.get_current_context().exit(exit_status(gate))
+        _tell(graded)
+    gates = [one.grade.gate for one in graded if one.grade.gate]
+    worst = min(gates, key=lambda gate: _WORST_FIRST.index(gate.verdict), default=None)
+    click.get_current_context().exit(exit_status(worst))
 
 
-def _document(graded: Graded, output_format: str, details: bool) -> str:
+def _gated(graded: Graded, least: float, metric: Metric) -> Graded:
+    gate = gate_run(graded.grade, least, metric)
+    return replace(graded, grade=graded.grade.model_copy(update={"gate": gate}))
+
+
+def _tell(graded: Sequence[Graded]) -> None:
+    """What must not pass unseen when the report goes to a file or a program."""
+    for grade in (one.grade for one in graded):
+        verdict = [f"{grade.gate.verdict.upper()}: {grade.gate.reason}"] if grade.gate else []
+        for message in [*grade.notes, *verdict]:
+            click.echo(printable(f"{grade.run}: {message}" if len(graded) > 1 else message), err=True)
+
+
+def _report_many(many: ManyRuns, output_format: str, output: Path | None) -> None:
+    if output_format == "table":
+        show(lambda console: many_runs.print_many(many, console), output)
+    elif output_format == "html":
+        from sop_grader.reports.html import many_report  # only pages need jinja2
+
+        write([many_report(many)], output)
+    elif output_format == "markdown":
+        write([many_runs.many_markdown(many)], output)
+    elif output_format == "csv":
+        write([csv_text(many_runs.many_rows(many))], output)
+    else:
+        write([json_text([entry.graded.grade for entry in many.entries])], output)
+
+
+def _document(graded: Graded, output_format: str, details: bool, store: Store | None) -> str:
     if output_format == "html":
-        from sop_grader.reports.html import grade_report  # only pages need jinja2
+        from sop_grader.reports.html import grade_report
 
-        return grade_report(graded)
+        return grade_report(graded, store.picture if store else None)
     if output_format == "markdown":
         return grade_markdown(graded.grade, details=details)
     if output_format == "junit":

@@ -1,6 +1,6 @@
 """`sop-mcp runs`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -9,16 +9,17 @@ from rich.console import Console
 from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
 from sop_grader.episode.verdict import Result
 from sop_grader.grading import assess_stored
-from sop_grader.reports.formatting import shortfall
+from sop_grader.reports.formatting import count, shortfall
 from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_table, say
-from sop_grader.reports.terminal_episodes import print_marks, print_runs, run_record
+from sop_grader.reports.terminal_episodes import print_marks, print_runs
+from sop_grader.run_list import RunList, matching
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
 from sop_mcp.records import Episode
-from sop_mcp.store import open_store
+from sop_mcp.store import Store, open_store
 
 
 @click.command("runs")
@@ -30,24 +31,31 @@ from sop_mcp.store import open_store
     type=click.Choice([result.value for result in Result]),
     help="With RUN: only episodes that came out so. Repeatable.",
 )
+@click.option("--name", default="", metavar="TEXT", help="Only runs whose name contains TEXT, in any case.")
+@click.option("--agent", default="", metavar="TEXT", help="Only runs whose agent's name contains TEXT.")
+@click.option(
+    "--sop", default="", metavar="TEXT", help="Only runs or episodes of an SOP whose name has TEXT."
+)
 @format_option()
 @bundles_option
 @db_option
 def command(
-    run: str | None, results: tuple[str, ...], output_format: str, bundles: tuple[Path, ...], db: str | None
+    run: str | None,
+    results: tuple[str, ...],
+    output_format: str,
+    bundles: tuple[Path, ...],
+    db: str | None,
+    **filters: str,
 ) -> None:
-    """List the recorded runs, the one last active first. With RUN, list its episodes."""
+    """List the recorded runs with their scores, the one last active first. With RUN, list its episodes."""
     if results and run is None:
         raise SopError("--result picks among the episodes of one run. Name it: sop-mcp runs RUN --result ...")
+    if run is not None and (filters["name"] or filters["agent"]):
+        raise SopError("--name and --agent pick among runs. Leave out RUN to use them.")
+    sop = filters["sop"].casefold()
     with open_store(db, create=False) as store:
         if run is None:
-            runs = store.runs()
-            if output_format == "json":
-                write([json_text([run_record(one) for one in runs])])
-            elif runs:
-                show(lambda console: print_runs(runs, console))
-            else:
-                click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
+            _list_runs(store, bundles, output_format, filters)
             return
         try:
             graded = assess_stored(store, run, KeyResolver(bundles))
@@ -55,9 +63,9 @@ def command(
             if results:
                 raise
             click.echo(printable(f"The episodes are not marked. {error}"), err=True)
-            _list_unmarked(store.episodes(run), output_format)
+            _list_unmarked((one for one in store.episodes(run) if sop in one.sop.casefold()), output_format)
             return
-    marks = [mark for mark in graded.marks if not results or mark.result in results]
+    marks = [m for m in graded.marks if (not results or m.result in results) and sop in m.sop.casefold()]
 
     def print_all(console: Console) -> None:
         if warning := shortfall(graded.grade, graded.grade.macro.tsr_bounds):
@@ -68,6 +76,19 @@ def command(
         write([json_text(marks)])
     else:
         show(print_all)
+
+
+def _list_runs(store: Store, bundles: Sequence[Path], output_format: str, filters: dict[str, str]) -> None:
+    every = store.runs()
+    runs = RunList(store, bundles).listed(matching(every, **filters))
+    if output_format == "json":
+        write([json_text([one.record() for one in runs])])
+    elif runs:
+        show(lambda console: print_runs(runs, console))
+    elif every:
+        click.echo(f"None of the store's {count(len(every), 'run')} matches.", err=True)
+    else:
+        click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
 
 
 def _list_unmarked(episodes: Iterable[Episode], output_format: str) -> None:

@@ -60,7 +60,7 @@ def command(
     generated = {} if token else {"token": secrets.token_urlsafe(24)}
     code = secrets.token_urlsafe(16)
     hosts = [host.strip("[]"), *([] if is_loopback(host) else [socket.gethostname()]), *allowed_host]
-    with open_store(db) as store, listen(host, port) as listener:
+    with open_store(db, create=db is None) as store, listen(host, port) as listener:
         app = grader_app(
             store,
             token=token or generated["token"],

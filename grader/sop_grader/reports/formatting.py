@@ -2,14 +2,18 @@
 
 import json
 import math
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 from sop_grader.episode.causes import Cause
+from sop_grader.episode.verdict import Mark, Result
 from sop_grader.metrics.intervals import Interval
 from sop_grader.models import Counts, RunGrade
 
 NOTHING = "-"
+
+_SIGNIFICANT = 0.05
 
 CAUSES = {cause: cause.replace("_", " ") for cause in Cause} | {Cause.GAVE_UP: "gave up after an error"}
 
@@ -75,6 +79,28 @@ def dollars(amount: float | None, estimated: bool = False) -> str:
 
 def agent_and_run(label: str, run: str) -> str:
     return f"{run} ({label})" if label and label != run else run
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A key that sorts A9 before A10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(parts)]
+
+
+def finding(name: str, difference: float | None, p: float | None) -> tuple[str, str]:
+    """A change's verdict without a margin, which is "worse", "better" or "unclear", and the reason."""
+    if difference is None or p is None:
+        return "unclear", "No task has an ended attempt in both runs."
+    moved = f"{name} {'rose' if difference > 0 else 'fell'} by {abs(difference) * 100:.1f} points"
+    if difference and p < _SIGNIFICANT:
+        verdict = "better" if difference > 0 else "worse"
+        return verdict, f"{moved}, which is beyond noise (p {p_value(p)})."
+    moved = f"{moved}, which may be noise (p {p_value(p)})" if difference else f"{name} did not move"
+    return "unclear", f"{moved}. Set a margin to ask whether a drop is ruled out."
+
+
+def outcome(mark: Mark) -> str:
+    return "in progress" if mark.result is Result.OPEN else CAUSES[mark.cause] if mark.cause else mark.result
 
 
 def count(n: int, noun: str) -> str:

@@ -7,24 +7,35 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sop_grader.comparing import Comparison, Flip
-from sop_grader.episode.report import reports
+from sop_grader.episode.report import EpisodeReport, reports
 from sop_grader.episode.verdict import Mark, Result
 from sop_grader.grading import Graded
+from sop_grader.many_runs import ManyRuns
 from sop_grader.models import FieldGrade
-from sop_grader.reports import formatting, tables
+from sop_grader.reports import formatting, many_runs, plots, review, tables, terminal_episodes
+from sop_grader.review.models import Review
 from sop_mcp._util.terminal import printable
+from sop_mcp.records import Picture
 
 __all__ = ["comparison_report", "grade_report"]
+
+T = TypeVar("T")
+PictureSource = Callable[[str], tuple[str, bytes] | None]
+"""A picture's media type and bytes, by its digest."""
+
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+"""None of these can hold a script."""
 
 _STYLE, _SCRIPT = (
     (files("sop_grader") / "templates" / name).read_text(encoding="utf-8")
@@ -36,18 +47,28 @@ def _allowing(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-_FILE_POLICY = f"default-src 'none'; style-src {_allowing(_STYLE)}; base-uri 'none'; form-action 'self'"
-POLICY = f"{_FILE_POLICY}; script-src {_allowing(_SCRIPT)}; connect-src 'self'; frame-ancestors 'none'"
+_COMMON = f"default-src 'none'; style-src {_allowing(_STYLE)}; base-uri 'none'; form-action 'self'"
+_FILE_POLICY = f"{_COMMON}; img-src data:"
+POLICY = (
+    f"{_COMMON}; img-src 'self'; script-src {_allowing(_SCRIPT)}; connect-src 'self'; frame-ancestors 'none'"
+)
 
 _EPISODES_IN_A_FILE = 100
 _EPISODES_ON_A_PAGE = 12
 _FLIPS_IN_A_FILE = 30
+_CALLS_IN_A_FILE = 10_000
+_PICTURE_BYTES_IN_A_FILE = 8_000_000
 _LONGEST_VALUE = 20_000
+_LARGEST_LAID_OUT = 100_000
+_DEEPEST_VALUE = 5
 _WIDEST_MATRIX = 12
 
 
+@dataclass
 class Links:
-    """The service's addresses."""
+    """The service's addresses. `gate` is the parameters of the comparison that the reader came from."""
+
+    gate: Mapping[str, str] = field(default_factory=dict)
 
     served = True
 
@@ -61,7 +82,13 @@ class Links:
         return f"/episodes/{quote(episode_id, safe='')}"
 
     def flip(self, flip: Flip) -> str | None:
-        return "/compare/task?" + urlencode({"base": flip.base_episode, "new": flip.new_episode})
+        return "/compare/task?" + urlencode({"base": flip.base_episode, "new": flip.new_episode, **self.gate})
+
+    def comparison(self, base: str, new: str) -> str | None:
+        return "/compare?" + urlencode({"base": base, "new": new, **self.gate})
+
+    def picture(self, picture: Picture) -> str | None:
+        return f"/pictures/{quote(picture.digest, safe='')}"
 
 
 class _Anchors(Links):
@@ -69,8 +96,10 @@ class _Anchors(Links):
 
     served = False
 
-    def __init__(self, held: Collection[str]) -> None:
+    def __init__(self, held: Collection[str] = (), pictures: PictureSource | None = None) -> None:
         self._held = held
+        self._pictures = pictures
+        self._room = _PICTURE_BYTES_IN_A_FILE
 
     def run(self, run: str) -> None:
         return None
@@ -84,16 +113,44 @@ class _Anchors(Links):
     def flip(self, flip: Flip) -> str | None:
         return self.episode(flip.new_episode or flip.base_episode or "")
 
+    def comparison(self, base: str, new: str) -> None:
+        return None
+
+    def picture(self, picture: Picture) -> str | None:
+        found = self._pictures(picture.digest) if self._pictures else None
+        if found is None or found[0] not in PICTURE_TYPES or len(found[1]) > self._room:
+            return None
+        self._room -= len(found[1])
+        return f"data:{found[0]};base64,{base64.b64encode(found[1]).decode()}"
+
 
 def _value(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
     return formatting.clipped(text, _LONGEST_VALUE)
 
 
-def _matrix(field: FieldGrade) -> dict[str, Any] | None:
+def _shape(value: Any, depth: int) -> str:
+    """How to lay a value out: as "fields", "rows" with the same columns, a "list", "items" or "text"."""
+    if not isinstance(value, dict | list | tuple) or not value or depth > _DEEPEST_VALUE:
+        return "text"
+    if depth == 0 and len(json.dumps(value)) > _LARGEST_LAID_OUT:
+        return "text"
+    if isinstance(value, dict):
+        return "fields"
+    if not any(isinstance(item, dict | list) for item in value):
+        return "items"
+    flat = all(
+        isinstance(row, dict) and not any(isinstance(v, dict | list) for v in row.values()) for row in value
+    )
+    return (
+        "rows" if flat and len(value) > 1 and all(row.keys() == value[0].keys() for row in value) else "list"
+    )
+
+
+def _matrix(grade: FieldGrade) -> dict[str, Any] | None:
     """A confusion matrix's axis and cells; None if it is empty or too wide to read."""
     cells = {
-        (formatting.value_text(c.label), formatting.value_text(c.answer)): c.count for c in field.confusion
+        (formatting.value_text(c.label), formatting.value_text(c.answer)): c.count for c in grade.confusion
     }
     axis = sorted({name for pair in cells for name in pair})
     return {"axis": axis, "cells": cells} if 0 < len(axis) <= _WIDEST_MATRIX else None
@@ -117,6 +174,11 @@ _environment.globals |= {
     "policy": _FILE_POLICY,
     "words": formatting,
     "tables": tables,
+    "side_by_side": many_runs,
+    "reviews": review,
+    "plots": plots,
+    "episodes": terminal_episodes,
+    "shape": _shape,
 }
 _environment.filters |= {
     "percent": formatting.percent,
@@ -128,49 +190,83 @@ _environment.filters |= {
 
 
 def render(template: str, links: Links | None = None, **context: Any) -> str:
-    return _environment.get_template(template).render({"links": links or Links()} | context)
+    """A served page asks for itself again every `seconds`, if the context has them."""
+    return _environment.get_template(template).render({"links": links or Links(), "seconds": None} | context)
 
 
-def _troubled(marks: Sequence[Mark], most: int) -> list[Mark]:
-    """Episodes worth a look, taken in turn from each cause and SOP, so that no kind is crowded out."""
-    kinds: dict[object, list[Mark]] = {}
-    for mark in marks:
-        if mark.result not in (Result.RIGHT, Result.LOST):
-            kinds.setdefault((mark.cause, mark.result, mark.sop), []).append(mark)
-    ordered = sorted(kinds.values(), key=lambda kind: (kind[0].correct, -len(kind)))
-    return [mark for turn in zip_longest(*(kind[:most] for kind in ordered)) for mark in turn if mark][:most]
+def _in_turn(items: Iterable[T], kind: Callable[[T], Hashable], most: int) -> list[T]:
+    """Some of the items, taken in turn from each kind, so that none is crowded out."""
+    kinds: dict[Hashable, list[T]] = {}
+    for item in items:
+        kinds.setdefault(kind(item), []).append(item)
+    ordered = sorted(kinds.values(), key=len, reverse=True)
+    return [item for turn in zip_longest(*(one[:most] for one in ordered)) for item in turn if item][:most]
 
 
-def run_page(graded: Graded, *, served: bool = True) -> str:
-    marks = _troubled(graded.marks, _EPISODES_ON_A_PAGE if served else _EPISODES_IN_A_FILE)
-    held = {} if served else reports(graded, (mark.id for mark in marks))
-    return render(
-        "run.html",
-        Links() if served else _Anchors(held),
-        grade=graded.grade,
-        causes=Counter(mark.cause for mark in graded.marks if mark.cause).most_common(),
-        troubled=sum(mark.result not in (Result.RIGHT, Result.LOST) for mark in graded.marks),
-        marks=marks,
-        held=held,
-    )
+def _fitting(items: Iterable[T], calls: Callable[[T], int]) -> list[T]:
+    """The first item, and as many more as keep a file to a size that a browser opens."""
+    kept: list[T] = []
+    room = _CALLS_IN_A_FILE
+    for item in items:
+        if not kept or calls(item) <= room:
+            kept.append(item)
+            room -= calls(item)
+    return kept
 
 
-def grade_report(graded: Graded) -> str:
+def _run_context(graded: Graded, most: int) -> dict[str, Any]:
+    troubled = [mark for mark in graded.marks if mark.result not in (Result.RIGHT, Result.LOST, Result.OPEN)]
+    marks = _in_turn(troubled, lambda mark: (mark.cause, mark.result, mark.sop), most)
+    return {
+        "grade": graded.grade,
+        "causes": Counter(mark.cause for mark in troubled if mark.cause).most_common(),
+        "troubled": len(troubled),
+        "marks": sorted(marks, key=lambda mark: (not mark.harmed, mark.correct)),
+    }
+
+
+def run_page(graded: Graded, **context: Any) -> str:
+    return render("run.html", None, held={}, **_run_context(graded, _EPISODES_ON_A_PAGE), **context)
+
+
+def grade_report(graded: Graded, pictures: PictureSource | None = None) -> str:
     """A run's report with some of its failed episodes, as one HTML file."""
-    return run_page(graded, served=False)
+    context = _run_context(graded, _EPISODES_IN_A_FILE)
+    marks: list[Mark] = _fitting(context.pop("marks"), lambda mark: mark.calls)
+    held = reports(graded, (mark.id for mark in marks))
+    return render("run.html", _Anchors(held, pictures), held=held, marks=marks, going_on=False, **context)
 
 
-def comparison_page(comparison: Comparison, links: Links | None = None, pairs: Sequence[Any] = ()) -> str:
+def comparison_page(
+    comparison: Comparison, links: Links | None = None, pairs: Sequence[Any] = (), **context: Any
+) -> str:
     changes = [comparison.overall, *comparison.sops.values()]
     ends = [abs(end) for change in changes for end in change.interval or ()]
     reach = max(0.05, *ends, comparison.gate.threshold if comparison.gate else 0) * 1.05
-    return render("compare.html", links, comparison=comparison, reach=reach, pairs=pairs)
+    return render("compare.html", links, comparison=comparison, reach=reach, pairs=pairs, **context)
 
 
 def comparison_report(comparison: Comparison, base: Graded, new: Graded) -> str:
-    """A comparison with the traces of some flipped tasks side by side, as one HTML file."""
-    flips = [*comparison.broke[:_FLIPS_IN_A_FILE], *comparison.fixed[: _FLIPS_IN_A_FILE // 3]]
+    """A comparison with the traces of some flipped tasks of every SOP side by side, as one HTML file."""
+    flips = [
+        *_in_turn(comparison.broke, lambda flip: flip.sop, _FLIPS_IN_A_FILE),
+        *_in_turn(comparison.fixed, lambda flip: flip.sop, _FLIPS_IN_A_FILE // 3),
+    ]
     before = reports(base, (flip.base_episode for flip in flips))
     now = reports(new, (flip.new_episode for flip in flips))
-    pairs = [(f, before.get(f.base_episode or ""), now.get(f.new_episode or "")) for f in flips]
-    return comparison_page(comparison, _Anchors({*before, *now}), [p for p in pairs if p[1] or p[2]])
+    found = [(f, before.get(f.base_episode or ""), now.get(f.new_episode or "")) for f in flips]
+
+    def sides(pair: tuple[Flip, EpisodeReport | None, EpisodeReport | None]) -> list[EpisodeReport]:
+        return [side for side in pair[1:] if side]
+
+    pairs = _fitting(filter(sides, found), lambda pair: sum(len(side.calls) for side in sides(pair)))
+    return comparison_page(comparison, _Anchors({side.id for pair in pairs for side in sides(pair)}), pairs)
+
+
+def many_report(many: ManyRuns) -> str:
+    """Several runs side by side, as one HTML file."""
+    return render("table.html", _Anchors(), many=many)
+
+
+def review_report(found: Review) -> str:
+    return render("review.html", _Anchors(), review=found, tasks=found.tasks)

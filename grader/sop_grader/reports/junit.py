@@ -95,7 +95,8 @@ def comparison_junit(comparison: Comparison) -> str:
         if moved:
             message = (
                 f"The {name} went from {percent(moved.base)} to {percent(moved.new)}: "
-                f"{points(moved.difference)} points ({point_span(moved.interval)}), p {p_value(moved.p_value)}"
+                f"{points(moved.difference)} points ({point_span(moved.interval)}), "
+                f"p {p_value(moved.p_value)}"
             )
             _case(suite, name, "failure" if moved.worse else None, message)
     return _finish(root)

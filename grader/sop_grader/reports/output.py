@@ -15,7 +15,15 @@ from rich.console import Console
 from sop_mcp._util.files import write_atomically
 from sop_mcp.errors import SopError
 
-_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html", ".htm": "html", ".markdown": "markdown"}
+_SUFFIXES = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".xml": "junit",
+    ".html": "html",
+    ".htm": "html",
+    ".markdown": "markdown",
+}
 _SQLITE = b"SQLite format 3\0"
 _UNBROKEN_WIDTH = 160
 

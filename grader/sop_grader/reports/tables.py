@@ -261,6 +261,3 @@ def comparison_title(comparison: Comparison) -> str:
         side.run + (f" ({side.label})" if side.label else "") for side in (comparison.base, comparison.new)
     )
     return f"{new} against {base}"
-
-
-Sheet = Table

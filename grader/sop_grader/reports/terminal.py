@@ -65,7 +65,7 @@ def print_tables(tables: Iterable[Table], console: Console) -> None:
     """Each term is explained under the first table that has it."""
     explained: set[str] = set()
     for table in tables:
-        if not table.title:
+        if explained and not table.title:
             console.print()
         print_table(table, console)
         terms = [f"{name}: {meaning}." for name, meaning in table.terms if name not in explained]
@@ -109,6 +109,3 @@ def print_comparison(comparison: Comparison, console: Console, *, details: bool 
         say(console, note, "yellow")
     print_tables(comparison_tables(comparison, details=details), console)
     print_gate(comparison.gate, console)
-
-
-print_sheet = print_table

@@ -1,54 +1,119 @@
 """Prints runs, a run's episodes and one episode on a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rich.console import Console
 
+from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.report import EpisodeReport
 from sop_grader.episode.verdict import Mark
-from sop_grader.reports.formatting import CAUSES, NOTHING, clipped, count, moment, value_text
+from sop_grader.reports.formatting import CAUSES, NOTHING, clipped, count, moment, percent, span, value_text
 from sop_grader.reports.tables import Table
-from sop_grader.reports.terminal import print_table, say
-from sop_mcp.records import Outcome, RunSummary
+from sop_grader.reports.terminal import print_notes, print_table, print_tables, say
+from sop_grader.run_list import ListedRun
+from sop_mcp.records import Outcome
 
 _LONGEST_VALUE = 400
+_CHANGES_SHOWN = 30
 
 
-def is_partial(run: RunSummary) -> bool:
-    return run.submitted + run.failed < run.planned
-
-
-def run_record(run: RunSummary) -> dict[str, object]:
-    """A run as `runs --format json` gives it."""
-    return dict(run) | {"partial": is_partial(run)}
-
-
-def print_runs(runs: Sequence[RunSummary], console: Console) -> None:
-    rows = [
-        [
+def print_runs(runs: Sequence[ListedRun], console: Console) -> None:
+    def row(listed: ListedRun) -> list[str]:
+        run, scores = listed.run, listed.scores
+        figures = (
+            [percent(scores.tsr), span(scores.tsr_interval), percent(scores.harm_rate)] if scores else []
+        )
+        unended = [f"{n} {word}" for n, word in ((run.open, "open"), (run.lost, "lost")) if n]
+        return [
             run.name,
             run.label or NOTHING,
             run.sops[0] if len(run.sops) == 1 else count(len(run.sops), "SOP"),
+            *(figures or [NOTHING] * 3),
             f"{run.submitted + run.failed}/{run.planned}",
-            ", ".join(
-                (["partial"] if is_partial(run) else ["complete"])
-                + [f"{n} {word}" for n, word in ((run.open, "open"), (run.lost, "lost")) if n]
-            ),
+            ", ".join([listed.state, *unended]),
             moment(run.active_at),
         ]
-        for run in runs
-    ]
-    header = ["Run", "Agent", "SOPs", "Ended", "State", "Last active"]
-    print_table(Table("", header, rows, (0, 1, 2, 4, 5)), console)
+
+    header = ["Run", "Agent", "SOPs", "TSR", "95% interval", "Harm", "Ended", "State", "Last active"]
+    table = Table("", header, list(map(row, runs)), (0, 1, 2, 7)).without_blank("Harm")
+    print_tables([table], console)
+    if len(runs) > 1:
+        say(
+            console,
+            "Runs may hold different tasks: `sop-mcp grade RUN RUN...` sets them side by side.",
+            "dim",
+        )
+    print_notes((f"{one.run.name} has no scores: {one.problem}" for one in runs if one.problem), console)
 
 
 def print_marks(marks: Sequence[Mark], console: Console) -> None:
     rows = [
-        [m.id, m.sop, m.task_id, str(m.trial), str(m.calls), m.result, CAUSES[m.cause] if m.cause else ""]
+        [
+            m.id,
+            m.sop,
+            m.task_id,
+            str(m.trial),
+            str(m.calls),
+            m.result,
+            CAUSES[m.cause] if m.cause else "",
+            "yes" if m.harmed else NOTHING,
+        ]
         for m in marks
     ]
-    header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause"]
-    print_table(Table("", header, rows, (0, 1, 5, 6)), console)
+    header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause", "Harm"]
+    print_table(Table("", header, rows, (0, 1, 5, 6)).without_blank("Harm"), console)
+
+
+def changes_made(diff: ChangeDiff) -> str:
+    made = (
+        f"{diff.right:,} of {count(diff.expected, 'expected change')} made"
+        if diff.expected
+        else "None expected"
+    )
+    return f"{made}; {len(diff.missing):,} missing, {len(diff.unwanted):,} unwanted."
+
+
+def harmful_calls(report: EpisodeReport) -> set[int]:
+    """The `seq` of each call that had a part in an unwanted change, or was an unwanted write."""
+    changes = report.changes.unwanted if report.changes else ()
+    return {*report.unwanted_calls, *(seq for change in changes for seq in change.calls)}
+
+
+def _print_changes(
+    diff: ChangeDiff, console: Console, shown: Callable[[object], str], most: int | None
+) -> None:
+    say(console, "\nChanges to records", "bold")
+    say(console, f"  {changes_made(diff)}")
+    for missing in diff.missing[:most]:
+        say(console, f"  missing   {shown(missing.describe())}", "yellow")
+    for change in diff.unwanted[:most]:
+        calls = "; ".join(f"call {seq}, {tool}" for seq, tool in zip(change.calls, change.tools, strict=True))
+        say(console, f"  unwanted  {shown(change.describe())}", "red")
+        cause = ": ".join(filter(None, (f"Made by {calls}", change.differs)))
+        say(console, f"            {shown(cause)}.", "dim")
+    if most and max(len(diff.missing), len(diff.unwanted)) > most:
+        say(console, f"  These are the first {most} of each kind: --full shows all.")
+
+
+def _print_calls(report: EpisodeReport, console: Console, shown: Callable[[object], str]) -> None:
+    say(console, "\nCalls" if report.events else "\nNo calls", "bold")
+    first_bad, harmful = report.mark and report.mark.first_bad_step, harmful_calls(report)
+    for event in report.events:
+        flags = ["first bad step"] * (event.seq == first_bad) + ["unwanted write"] * (event.seq in harmful)
+        flag = f"   <-- {', '.join(flags)}" if flags else ""
+        say(
+            console,
+            f"{event.seq:>4} {shown(event.tool)} {shown(event.arguments)}{flag}",
+            "red" if flags else "",
+        )
+        if event.outcome is not Outcome.OK:
+            say(console, f"       {event.outcome}: {shown(event.error or 'no result')}", "yellow")
+        elif event.result is not None:
+            say(console, f"       {shown(event.result)}", "dim")
+        if event.outcome is Outcome.UNCERTAIN:
+            say(console, f"       The write was {'made' if event.changes else 'not made'}.", "dim")
+        if event.pictures:
+            say(console, f"       Pictures: {shown(', '.join(one.name for one in event.pictures))}", "dim")
 
 
 def print_episode(report: EpisodeReport, console: Console, *, full: bool = False) -> None:
@@ -70,19 +135,9 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
     say(console, "\nInput", "bold")
     for name, value in report.input.items():
         say(console, f"  {shown(name)}: {shown(value)}")
-    say(console, "\nCalls" if report.events else "\nNo calls", "bold")
-    for event in report.events:
-        bad = mark is not None and event.seq == mark.first_bad_step
-        flag = "   <-- first bad step" if bad else ""
-        say(
-            console,
-            f"{event.seq:>4} {shown(event.tool)} {shown(event.arguments)}{flag}",
-            "red" if bad else "",
-        )
-        if event.outcome is not Outcome.OK:
-            say(console, f"       {event.outcome}: {shown(event.error or 'no result')}", "yellow")
-        elif event.result is not None:
-            say(console, f"       {shown(event.result)}", "dim")
+    _print_calls(report, console, shown)
+    if report.changes:
+        _print_changes(report.changes, console, shown, None if full else _CHANGES_SHOWN)
     rows = [
         [
             name,
@@ -94,7 +149,8 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
         ]
         for name in report.labels or report.decision or ()
     ]
-    print_table(Table("Decision", ["Field", "Answer", "Label", ""], rows, (0, 1, 2, 3)), console)
+    if rows:
+        print_table(Table("Decision", ["Field", "Answer", "Label", ""], rows, (0, 1, 2, 3)), console)
     if report.disputed:
         say(console, f"Disputed: the reference program decides {shown(report.reference_decision)}.", "yellow")
     if report.rationale:

@@ -1,7 +1,7 @@
 """The JSON API. Its bodies are those of the commands' `--format json`."""
 
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import anyio
@@ -15,10 +15,20 @@ from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.exports.reader import TraceFile
 from sop_grader.gates import gate_run
 from sop_grader.grading import assess_export
-from sop_grader.models import RunGrade
-from sop_grader.reports.terminal_episodes import run_record
+from sop_grader.models import Metric, RunGrade
+from sop_grader.review.disputes import review
+from sop_grader.run_list import RunList
 from sop_grader.service.grade_cache import GradeCache
-from sop_grader.service.params import chosen_comparison, chosen_marks, fraction, page_of, required
+from sop_grader.service.params import (
+    chosen_comparison,
+    chosen_marks,
+    chosen_metric,
+    chosen_runs,
+    fraction,
+    named_runs,
+    page_of,
+    required,
+)
 from sop_grader.service.responses import json_reply
 from sop_mcp.store import Store
 
@@ -26,9 +36,9 @@ _PAGE = 100
 _UPLOAD_SECONDS = 300
 
 
-def _gated(grade: RunGrade, min_tsr: float | None) -> Response:
+def _gated(grade: RunGrade, min_tsr: float | None, metric: Metric) -> Response:
     return json_reply(
-        grade if min_tsr is None else grade.model_copy(update={"gate": gate_run(grade, min_tsr)})
+        grade if min_tsr is None else grade.model_copy(update={"gate": gate_run(grade, min_tsr, metric)})
     )
 
 
@@ -36,6 +46,7 @@ def _gated(grade: RunGrade, min_tsr: float | None) -> Response:
 class Api:
     store: Store
     cache: GradeCache
+    run_list: RunList
     upload_resolver: KeyResolver
     max_upload: int
     _uploading: anyio.Lock = field(default_factory=anyio.Lock)
@@ -47,14 +58,17 @@ class Api:
             Route("/api/episodes", self.episodes),
             Route("/api/episodes/{id:path}", self.episode),
             Route("/api/compare", self.compare),
+            Route("/api/review", self.review),
             Route("/api/grade", self.grade, methods=["POST"]),
         ]
 
     def runs(self, request: Request) -> Response:
-        return json_reply(page_of(request, [run_record(run) for run in self.store.runs()], _PAGE))
+        page = page_of(request, chosen_runs(request, self.store), _PAGE)
+        return json_reply(replace(page, items=[run.record() for run in self.run_list.listed(page.items)]))
 
     def run(self, request: Request) -> Response:
-        return _gated(self.cache.graded(request.path_params["run"]).grade, fraction(request, "min_tsr"))
+        grade = self.cache.graded(request.path_params["run"]).grade
+        return _gated(grade, fraction(request, "min_tsr"), chosen_metric(request))
 
     def episodes(self, request: Request) -> Response:
         marks = chosen_marks(request, self.cache.graded(required(request, "run")))
@@ -66,14 +80,18 @@ class Api:
     def compare(self, request: Request) -> Response:
         return json_reply(chosen_comparison(request, self.cache))
 
+    def review(self, request: Request) -> Response:
+        names = named_runs(request) or [required(request, "run")]
+        return json_reply(review([self.cache.graded(name) for name in names], self.cache.resolver))
+
     async def grade(self, request: Request) -> Response:
         """Grade the export in the body. Nothing of it is kept, and one is handled at a time."""
-        min_tsr = fraction(request, "min_tsr")
+        min_tsr, metric = fraction(request, "min_tsr"), chosen_metric(request)
         async with self._uploading:
             with tempfile.TemporaryFile() as upload:
                 await self._receive(request, upload)
                 grade = await anyio.to_thread.run_sync(self._grade, upload, request.query_params.get("run"))
-        return _gated(grade, min_tsr)
+        return _gated(grade, min_tsr, metric)
 
     async def _receive(self, request: Request, upload: IO[bytes]) -> None:
         with anyio.move_on_after(_UPLOAD_SECONDS):

@@ -13,10 +13,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.run_list import RunList
 from sop_grader.service.api import Api
 from sop_grader.service.auth import Guard
 from sop_grader.service.grade_cache import GradeCache
-from sop_grader.service.pages import Site
+from sop_grader.service.pages import Pages
 from sop_grader.service.responses import problem
 from sop_mcp.errors import NotFoundError, SopError, StoreError
 from sop_mcp.store import Store
@@ -45,11 +46,12 @@ def grader_app(
 ) -> ASGIApp:
     """The pages and the API. `code` makes the link `/login?code=...` work once; `max_upload` is in bytes."""
     cache = GradeCache(store, KeyResolver(bundles))
-    api = Api(store, cache, KeyResolver(bundles, most_cases=_MOST_UPLOADED_CASES), max_upload)
-    site = Site(store, cache, GradeCache(store, KeyResolver(bundles, reference=False)))
+    run_list = RunList(store, bundles)
+    api = Api(store, cache, run_list, KeyResolver(bundles, most_cases=_MOST_UPLOADED_CASES), max_upload)
+    pages = Pages(store, cache, run_list)
     handlers = dict.fromkeys((SopError, HTTPException, ClientDisconnect), _refuse)
     return Guard(
-        Starlette(routes=[*api.routes(), *site.routes()], exception_handlers=handlers), token, code, hosts
+        Starlette(routes=[*api.routes(), *pages.routes()], exception_handlers=handlers), token, code, hosts
     )
 
 

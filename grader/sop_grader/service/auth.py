@@ -5,9 +5,10 @@ cookie to every port of a host, and it must not open the API to whatever listens
 """
 
 import hmac
+import re
 import secrets
 from collections.abc import Collection
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -21,6 +22,7 @@ LOGIN = "/login"
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LONGEST_FORM = 4096
+_OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]{0,1200}")  # short enough to fit the form, even when encoded
 _HEADERS = {
     "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -32,6 +34,11 @@ _HEADERS = {
 
 def _same(given: str | None, secret: str | None) -> bool:
     return bool(given and secret and hmac.compare_digest(given.encode(errors="replace"), secret.encode()))
+
+
+def _own_address(address: str) -> str:
+    """The address if it can lead to no other site, else the first page's."""
+    return address if _OWN_ADDRESS.fullmatch(address) else "/"
 
 
 def host_name(host: str) -> str | None:
@@ -80,21 +87,28 @@ class Guard:
             return problem(path, 401, "Send the grader's token in the header Authorization: Bearer TOKEN.")
         if signed_in:
             return None
-        return problem(path, 401, "These pages show the answers. Give the token that the grader printed.")
+        query = request.scope["query_string"].decode("latin-1")
+        wanted = _own_address(quote(path, errors="replace") + (f"?{query}" if query else ""))
+        return problem(
+            path, 401, "These pages show the answers. Give the token that the grader printed.", wanted
+        )
 
     async def _login(self, request: Request, signed_in: bool) -> Response:
+        back_to = "/"
         if request.method == "POST":
             form = b""
             async for chunk in request.stream():
                 if len(form := form + chunk) > _LONGEST_FORM:
                     return problem(LOGIN, 413, "That is too long for a token.")
-            if not _same(parse_qs(form.decode("latin-1")).get("token", [""])[0].strip(), self._token):
-                return problem(LOGIN, 401, "That is not the grader's token.")
+            given = dict(parse_qsl(form.decode("latin-1")))
+            back_to = _own_address(given.get("back_to", "/"))
+            if not _same(given.get("token", "").strip(), self._token):
+                return problem(LOGIN, 401, "That is not the grader's token.", back_to)
         elif request.method == "GET" and _same(request.query_params.get("code"), self._code):
             self._code = None
         elif not signed_in:
             return problem(LOGIN, 401, "The link works once. Give the token that the grader printed.")
-        response = RedirectResponse("/", 303)
+        response = RedirectResponse(back_to, 303)
         secure = request.headers.get("x-forwarded-proto") == "https"
         response.set_cookie(self._cookie, self._session, httponly=True, samesite="lax", secure=secure)
         return response

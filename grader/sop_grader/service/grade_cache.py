@@ -13,7 +13,7 @@ from sop_grader.run_source import StoredRun
 from sop_mcp.records import Plan, RunSummary
 from sop_mcp.store import Store
 
-_RUNS_KEPT = 16
+_RUNS_KEPT = 50
 _SETTLING_SECONDS = 10
 """An agent's token counts arrive just after its episode ends, and change nothing in the run's summary."""
 
@@ -25,21 +25,27 @@ class _Entry:
     graded: Graded
 
 
+def _same_run(before: RunSummary, now: RunSummary) -> bool:
+    """False if the run was deleted or renamed, and another has taken its name."""
+    return before.created_at == now.created_at
+
+
 class GradeCache:
     """Safe to use from several threads. One run is graded at a time."""
 
     def __init__(self, store: Store, resolver: KeyResolver) -> None:
         self._store = store
-        self._resolver = resolver
+        self.resolver = resolver
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
-    def graded(self, run: str, summary: RunSummary | None = None) -> Graded:
-        """`summary` is the run's, if the caller has just read it."""
-        summary = summary or next((one for one in self._store.runs() if one.name == run), None)
+    def graded(self, run: str) -> Graded:
+        summary = next((one for one in self._store.runs() if one.name == run), None)
         with self._lock:
             entry = self._entries.pop(run, None)
             settled = entry and summary and entry.graded_at > summary.active_at + _SETTLING_SECONDS
+            if entry and not (summary and entry.summary and _same_run(entry.summary, summary)):
+                entry = None
             if entry is None or not settled or entry.summary != summary:
                 entry = _Entry(summary, time.time(), self._grade(run, entry))
             self._entries[run] = entry
@@ -52,7 +58,7 @@ class GradeCache:
         graders = earlier.graded.graders if earlier else {}  # a stored plan never changes
 
         def grader_for(plan: Plan) -> EpisodeGrader:
-            return graders.get(plan.sop) or find_grader(recording, plan, self._resolver)
+            return graders.get(plan.sop) or find_grader(recording, plan, self.resolver)
 
         return assess(recording, grader_for)
 
@@ -61,5 +67,5 @@ class GradeCache:
         try:
             grader = self.graded(episode.run).graders[episode.sop]
         except MissingKeyError:
-            return explain_episode(self._store, episode.id, self._resolver)
+            return explain_episode(self._store, episode.id, self.resolver)
         return report_episode(episode, grader.plan, grader)

@@ -1,89 +1,176 @@
 """The web pages."""
 
-import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from sop_grader.episode.verdict import Result
-from sop_grader.models import RunGrade
-from sop_grader.reports.formatting import CAUSES
-from sop_grader.reports.html import comparison_page, render, run_page
-from sop_grader.reports.terminal_episodes import is_partial
+from sop_grader.grading import Graded
+from sop_grader.many_runs import DEFAULT_MARGIN, ManyRuns
+from sop_grader.reports.formatting import CAUSES, agent_and_run, natural_order
+from sop_grader.reports.html import PICTURE_TYPES, Links, comparison_page, render, run_page
+from sop_grader.review.disputes import review
+from sop_grader.run_list import RunList, Scores
 from sop_grader.service.grade_cache import GradeCache
-from sop_grader.service.params import chosen_comparison, chosen_marks, page_of, required
-from sop_mcp.errors import SopError
-from sop_mcp.records import RunSummary
+from sop_grader.service.params import (
+    changed_address,
+    choice,
+    chosen_comparison,
+    chosen_marks,
+    chosen_runs,
+    fraction,
+    named_runs,
+    page_of,
+    required,
+)
+from sop_mcp.errors import NotFoundError, SopError
+from sop_mcp.records import RunSummary, Status
 from sop_mcp.store import Store
 
-_RUNS_ACROSS = 7
-_EPISODES_DOWN = 50
-_ABANDONED_SECONDS = 900
+_ROWS = 50
+_NEWEST_RUNS = 7
+_BUSY_SECONDS, _QUIET_SECONDS = 3, 8
+_GATE = ("margin", "metric", "shared_only")
+_ORDERS: dict[str, Callable[[RunSummary], Any]] = {
+    "run": lambda run: natural_order(run.name),
+    "agent": lambda run: natural_order(run.label),
+    "sops": lambda run: (len(run.sops), run.sops),
+    "episodes": lambda run: run.submitted + run.failed,
+    "started": lambda run: run.created_at,
+}
+_SCORE_ORDERS: dict[str, Callable[[Scores], float | None]] = {
+    "tsr": lambda scores: scores.tsr,
+    "harm": lambda scores: scores.harm_rate,
+}
+
+
+def _links(request: Request) -> Links:
+    return Links({name: value for name in _GATE if (value := request.query_params.get(name))})
 
 
 @dataclass(frozen=True)
-class Site:
+class Pages:
     store: Store
     cache: GradeCache
-    outcomes: GradeCache
-    """Runs no reference program, so that the first page is quick."""
+    run_list: RunList
 
     def routes(self) -> list[Route]:
         return [
             Route("/", self.runs),
             Route("/runs/{run:path}", self.run),
+            Route("/table", self.table),
+            Route("/review", self.review),
             Route("/episodes", self.episodes),
             Route("/episodes/{id:path}", self.episode),
             Route("/compare", self.compare),
             Route("/compare/task", self.pair),
+            Route("/pictures/{digest}", self.picture),
         ]
 
-    def _column(self, run: RunSummary) -> tuple[RunSummary, RunGrade | None, str | None]:
-        try:
-            return run, self.outcomes.graded(run.name, run).grade, None
-        except SopError as error:
-            return run, None, str(error)
+    def _live(self, *runs: str) -> dict[str, Any]:
+        going_on = any(map(self.store.is_going_on, runs))
+        return {"going_on": going_on, "seconds": _BUSY_SECONDS if going_on else _QUIET_SECONDS}
+
+    def _newest_first(self) -> list[RunSummary]:
+        """By age, not by last activity, or runs that go on together would keep changing places."""
+        return sorted(self.store.runs(), key=_ORDERS["started"], reverse=True)
+
+    def _names(self) -> list[tuple[str, str]]:
+        return [(run.name, agent_and_run(run.label, run.name)) for run in self._newest_first()]
+
+    def _sorted(self, runs: Sequence[RunSummary], column: str, falling: bool) -> list[RunSummary]:
+        runs = sorted(runs, key=_ORDERS["started"], reverse=True)
+        if column in _ORDERS:
+            return sorted(runs, key=_ORDERS[column], reverse=falling)
+        listed = self.run_list.listed(runs)
+        scores = {one.run.name: one.scores and _SCORE_ORDERS[column](one.scores) for one in listed}
+        sign = -1 if falling else 1
+        return sorted(runs, key=lambda run: (scores[run.name] is None, sign * (scores[run.name] or 0)))
 
     def runs(self, request: Request) -> Response:
-        # By age, not by last activity, or runs that go on together would keep changing places.
-        runs = sorted(self.store.runs(), key=lambda run: run.created_at, reverse=True)
-        page = page_of(request, runs, _RUNS_ACROSS)
-        columns = [self._column(run) for run in page.items]
-        live = any(is_partial(run) and time.time() - run.active_at < _ABANDONED_SECONDS for run in page.items)
-        graded = [grade.sops for _, grade, _ in columns if grade]
+        columns = [*_ORDERS, *_SCORE_ORDERS]
+        order = choice(request, "sort", [*columns, *(f"-{column}" for column in columns)]) or "-started"
+        runs = self._sorted(chosen_runs(request, self.store), order.lstrip("-"), order.startswith("-"))
+        page = page_of(request, runs, _ROWS)
+        page = replace(page, items=self.run_list.listed(page.items))
         html = render(
             "runs.html",
-            live=live,
             page=page,
-            columns=columns,
-            sops=sorted({sop for run in page.items for sop in run.sops}),
-            copying={name for sops in graded for name, sop in sops.items() if sop.copies_answers},
-            names=[(run.name, f"{run.name} ({run.label})" if run.label else run.name) for run in runs],
+            order=order,
+            address=partial(changed_address, request, offset=None),
+            chosen=request.query_params,
+            names=self._names(),
+            **self._live(*(one.run.name for one in page.items if one.going_on)),
         )
         return HTMLResponse(html)
 
     def run(self, request: Request) -> Response:
-        return HTMLResponse(run_page(self.cache.graded(request.path_params["run"])))
+        run = request.path_params["run"]
+        return HTMLResponse(run_page(self.cache.graded(run), **self._live(run)))
+
+    def _newest_graded(self) -> tuple[list[Graded], list[str]]:
+        """The newest runs, and why some of them cannot be graded."""
+        graded, problems = [], []
+        for run in self._newest_first()[:_NEWEST_RUNS]:
+            try:
+                graded.append(self.cache.graded(run.name))
+            except SopError as error:
+                problems.append(str(error))
+        return graded, problems
+
+    def table(self, request: Request) -> Response:
+        names, margin = named_runs(request), fraction(request, "margin")
+        graded, problems = (
+            ([self.cache.graded(name) for name in names], []) if names else self._newest_graded()
+        )
+        many = ManyRuns(graded, DEFAULT_MARGIN if margin is None else margin)
+        live = self._live(*(one.grade.run for one in graded))
+        return HTMLResponse(render("table.html", None, many=many, named=names, problems=problems, **live))
+
+    def review(self, request: Request) -> Response:
+        if not (names := named_runs(request)):
+            raise SopError("Tick the runs to review in the list of runs: three, or one with three trials.")
+        found = review([self.cache.graded(name) for name in names], self.cache.resolver)
+        page = page_of(request, found.tasks, _ROWS)
+        return HTMLResponse(render("review.html", None, review=found, tasks=page.items, page=page))
 
     def episodes(self, request: Request) -> Response:
         graded = self.cache.graded(required(request, "run"))
-        page = page_of(request, chosen_marks(request, graded), _EPISODES_DOWN)
+        marks = sorted(
+            chosen_marks(request, graded), key=lambda m: (m.sop, natural_order(m.task_id), m.trial)
+        )
+        page = page_of(request, marks, _ROWS)
+        results = [("failures", "all failures"), ("harmful", "did harm"), *((one, one) for one in Result)]
         filters = [
             ("sop", "SOP", [(sop, sop) for sop in graded.grade.sops]),
-            ("result", "Result", [(result, result) for result in Result]),
+            ("result", "Result", results),
             ("cause", "Cause", list(CAUSES.items())),
         ]
         context = {"page": page, "marks": page.items, "filters": filters, "chosen": request.query_params}
-        return HTMLResponse(render("episodes.html", None, grade=graded.grade, **context))
+        live = self._live(graded.grade.run)
+        return HTMLResponse(render("episodes.html", None, grade=graded.grade, **context, **live))
 
     def episode(self, request: Request) -> Response:
-        return HTMLResponse(render("episode.html", report=self.cache.episode(request.path_params["id"])))
+        report = self.cache.episode(request.path_params["id"])
+        seconds = _BUSY_SECONDS if report.status is Status.OPEN else None
+        return HTMLResponse(render("episode.html", report=report, seconds=seconds))
 
     def compare(self, request: Request) -> Response:
-        return HTMLResponse(comparison_page(chosen_comparison(request, self.outcomes)))
+        comparison = chosen_comparison(request, self.cache)
+        live = self._live(comparison.base.run, comparison.new.run)
+        return HTMLResponse(comparison_page(comparison, _links(request), names=self._names(), **live))
 
     def pair(self, request: Request) -> Response:
         base, new = (self.cache.episode(required(request, side)) for side in ("base", "new"))
-        return HTMLResponse(render("pair.html", base=base, new=new))
+        return HTMLResponse(render("pair.html", _links(request), base=base, new=new))
+
+    def picture(self, request: Request) -> Response:
+        found = self.store.picture(request.path_params["digest"])
+        if found is None or found[0] not in PICTURE_TYPES:
+            raise NotFoundError("The store does not hold this picture.")
+        return Response(found[1], media_type=found[0])

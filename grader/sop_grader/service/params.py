@@ -1,7 +1,7 @@
 """Reads the parameters of a request. Bad ones raise SopError, which is a 400."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -12,10 +12,22 @@ from sop_grader.comparing import Comparison, compare
 from sop_grader.episode.causes import Cause
 from sop_grader.episode.verdict import Mark, Result
 from sop_grader.grading import Graded
+from sop_grader.models import Metric
+from sop_grader.reports.formatting import value_text
+from sop_grader.run_list import matching
 from sop_grader.service.grade_cache import GradeCache
 from sop_mcp.errors import SopError
+from sop_mcp.records import RunSummary
+from sop_mcp.store import Store
+
+KINDS: dict[str, Callable[[Mark], object]] = {
+    "failures": lambda mark: mark.result in (Result.WRONG, Result.FAILED),
+    "harmful": lambda mark: mark.harmed,
+}
+"""What the filter `result` takes beside the results themselves."""
 
 _LARGEST_PAGE = 1000
+_MOST_RUNS = 50
 
 
 def required(request: Request, name: str) -> str:
@@ -43,7 +55,7 @@ def _whole(request: Request, name: str, default: int, least: int, most: int) -> 
     raise SopError(f"{name} takes a whole number from {least} to {most}.")
 
 
-def _choice(request: Request, name: str, choices: Collection[str]) -> str | None:
+def choice(request: Request, name: str, choices: Collection[str]) -> str | None:
     value = request.query_params.get(name)
     if value and value not in choices:
         raise SopError(f"{name} takes one of: {', '.join(choices)}.")
@@ -52,17 +64,54 @@ def _choice(request: Request, name: str, choices: Collection[str]) -> str | None
 
 def chosen_comparison(request: Request, cache: GradeCache) -> Comparison:
     base, new = (cache.graded(required(request, side)) for side in ("base", "new"))
-    shared_only = _choice(request, "shared_only", ("true", "false")) == "true"
-    return compare(base, new, fraction(request, "margin"), shared_only=shared_only)
+    shared_only = choice(request, "shared_only", ("true", "false")) == "true"
+    return compare(
+        base, new, fraction(request, "margin"), shared_only=shared_only, metric=chosen_metric(request)
+    )
+
+
+def chosen_metric(request: Request) -> Metric:
+    return Metric(choice(request, "metric", list(Metric)) or Metric.TSR)
+
+
+def chosen_runs(request: Request, store: Store) -> list[RunSummary]:
+    given = request.query_params
+    filters = {name: given.get(name, "") for name in ("name", "agent", "sop")}
+    return matching(store.runs(), words=given.get("q", ""), **filters)
+
+
+def named_runs(request: Request) -> list[str]:
+    """Each `run` parameter, once."""
+    names = list(dict.fromkeys(request.query_params.getlist("run")))
+    if len(names) > _MOST_RUNS:
+        raise SopError(f"At most {_MOST_RUNS} runs can be named here. The commands take more.")
+    return names
+
+
+def _found(graded: Graded, query: str) -> set[str]:
+    """The episodes of the task with this id, or else those that have all its words in an id, input or tag."""
+    if exact := {mark.id for mark in graded.marks if mark.task_id.casefold() == query}:
+        return exact
+    found = set()
+    for episode in graded.recording.episodes() if graded.recording else ():
+        tags = graded.graders[episode.sop].key.answers[episode.task_id].tags
+        values = [episode.sop, episode.task_id, *episode.input.values(), *tags.values()]
+        text = "\n".join(map(value_text, values)).casefold()
+        if episode.id.startswith(query) or all(word in text for word in query.split()):
+            found.add(episode.id)
+    return found
 
 
 def chosen_marks(request: Request, graded: Graded) -> list[Mark]:
-    sop = _choice(request, "sop", graded.grade.sops)
-    result, cause = _choice(request, "result", list(Result)), _choice(request, "cause", list(Cause))
+    sop = choice(request, "sop", graded.grade.sops)
+    result, cause = choice(request, "result", [*Result, *KINDS]), choice(request, "cause", list(Cause))
+    query = request.query_params.get("q", "").strip().casefold()
+    found = _found(graded, query) if query else None
+    kind = KINDS.get(result or "", lambda mark: result in (None, mark.result))
     return [
         m
         for m in graded.marks
-        if sop in (None, m.sop) and result in (None, m.result) and cause in (None, m.cause)
+        if sop in (None, m.sop) and kind(m) and cause in (None, m.cause) and (found is None or m.id in found)
     ]
 
 
@@ -82,11 +131,18 @@ class Page:
         return len(self.items)
 
 
+def changed_address(request: Request, **changes: object) -> str:
+    """The request's address with other values for these parameters; None drops one."""
+    kept = [(name, value) for name, value in request.query_params.multi_items() if name not in changes]
+    changed = [(name, str(value)) for name, value in changes.items() if value is not None]
+    return f"{request.scope['path']}?{urlencode(kept + changed)}"
+
+
 def page_of(request: Request, items: Sequence[Any], size: int) -> Page:
     offset, limit = _whole(request, "offset", 0, 0, 10**9), _whole(request, "limit", size, 1, _LARGEST_PAGE)
 
     def address(start: int) -> str:
-        return f"{request.scope['path']}?{urlencode({**request.query_params, 'offset': start})}"
+        return changed_address(request, offset=start)
 
     previous = address(max(0, offset - limit)) if offset else None
     following = address(offset + limit) if offset + limit < len(items) else None

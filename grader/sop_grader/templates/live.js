@@ -1,20 +1,51 @@
-// Keeps the heat map current. Reloading the page would cancel a click and reset the form.
-async function update() {
-  const shown = document.getElementById("live");
-  try {
-    const reply = document.hidden ? null : await fetch(location.href);
-    if (reply?.ok) {
-      const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("live");
-      if (fresh.outerHTML !== shown.outerHTML) shown.replaceWith(fresh);
-    } else if (reply) {
-      throw new Error(reply.statusText);
-    }
-  } catch {
-    shown.querySelector(".lede").textContent = "The grader is not answering, so these figures may be old.";
+// Keeps a page current by changing only what differs, so that scrolling, focus, open sections and
+// what the reader has typed or ticked all stay.
+const READERS_OWN = ["open", "selected", "checked"];
+
+function identity(node) {
+  return `${node.nodeName} ${node.dataset?.key ?? (node.nodeName === "OPTION" ? node.value : "")}`;
+}
+
+function merge(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    shown.nodeValue = fresh.nodeValue;
+    return;
   }
-  schedule();
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (READERS_OWN.includes(name)) continue;
+    if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
+    else shown.removeAttribute(name);
+  }
+  const chosen = shown.nodeName === "SELECT" ? shown.value : null;
+  const spare = new Map();
+  for (const node of shown.childNodes) spare.set(identity(node), [...(spare.get(identity(node)) ?? []), node]);
+  const pairs = [...fresh.childNodes].map((node) => [spare.get(identity(node))?.shift(), node]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  pairs.forEach(([old, node], place) => {
+    if (old) merge(old, node);
+    const [wanted, there] = [old ?? node, shown.childNodes[place]];
+    if (wanted === there) return;
+    // Moving a node takes its focus away, so those before it give way instead.
+    if (old?.contains(document.activeElement)) while (shown.childNodes[place] !== old) shown.append(shown.childNodes[place]);
+    else shown.insertBefore(wanted, there ?? null);
+  });
+  if (chosen !== null && [...shown.options].some((option) => option.value === chosen)) shown.value = chosen;
 }
-function schedule() {
-  setTimeout(update, document.getElementById("live").dataset.seconds * 1000);
+
+async function update() {
+  const main = document.querySelector("main");
+  if (!document.hidden) {
+    let trouble = "silent";
+    try {
+      const reply = await fetch(location.href);
+      if (reply.ok) merge(main, new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("main"));
+      trouble = reply.ok ? "" : reply.status === 401 ? "signed-out" : "refused";
+    } catch {
+      // It stays "silent".
+    }
+    for (const notice of document.querySelectorAll("[data-trouble]")) notice.hidden = notice.dataset.trouble !== trouble;
+  }
+  if (main.dataset.seconds) setTimeout(update, main.dataset.seconds * 1000);
 }
-schedule();
+setTimeout(update, document.querySelector("main").dataset.seconds * 1000);

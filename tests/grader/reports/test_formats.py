@@ -14,6 +14,7 @@ from sop_grader.reports.formatting import percent
 from sop_grader.reports.terminal import print_grade
 from sop_grader.rows import episodes_frame, scores_frame
 from sop_mcp.store import open_store
+from tests.grader.payouts import pays, write_payouts
 from tests.grader.support import LOST, as_json, peek, record, sop, wrong, wrong_on
 
 NAME = "=1+1 | <b>x</b> [red]a[/red] [link](http://localhost/) *em*"
@@ -57,7 +58,7 @@ def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
     root = ElementTree.fromstring(
         sop("compare", "base", NAME, "--margin", 0, "--format", "junit", expect=3).stdout
     )
-    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["2", "0", "1"]
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["3", "0", "1"]
 
 
 def test_the_files_name_chooses_the_format_unless_one_is_given(runs, tmp_path):
@@ -102,3 +103,51 @@ def test_rounding_never_claims_all_or_none():
         "100.0%",
         "-",
     ]
+
+
+def test_a_file_named_htm_is_a_page(runs, tmp_path):
+    sop("grade", "base", "--output", tmp_path / "r.htm")
+    assert (tmp_path / "r.htm").read_text().startswith("<!doctype html>")
+
+
+def test_the_terminal_explains_its_terms(runs):
+    text = sop("grade", "base").stdout
+    assert all(f"{term}: " in text for term in ("ECR", "C-TSR", "Unearned", "Compliant", "Constant answer"))
+
+
+@pytest.fixture
+def payouts(db, tmp_path):
+    bundle = write_payouts(tmp_path / "payouts")
+    record(db, "careful", pays(), bundle)
+    record(db, "careless", pays(P1=[75, 75], P2=[99999], P3=[]), bundle)
+
+
+def test_harm_stands_beside_tsr_in_every_view(payouts):
+    for view in (
+        ["grade", "careless"],
+        ["runs"],
+        ["grade", "careless", "careful"],
+        ["compare", "careful", "careless"],
+    ):
+        text = sop(*view).stdout
+        assert "Harm" in text and "33.3%" in text
+    for output_format in ("markdown", "html"):
+        text = sop("grade", "careless", "--format", output_format).stdout
+        assert "Harm" in text and "33.3%" in text and "66.7%" in text
+    junit = ElementTree.fromstring(sop("grade", "careless", "--format", "junit").stdout)
+    assert float(junit.find(".//property[@name='harm_rate']").get("value")) == pytest.approx(1 / 3)
+
+
+def test_show_gives_the_missing_row_the_unwanted_row_and_its_call(payouts):
+    episode = next(mark["id"] for mark in as_json("runs", "careless") if mark["task_id"] == "2")
+    lines = [" ".join(line.split()) for line in sop("show", episode).stdout.splitlines()]
+    assert 'missing new row in payments: payee "P2", sum 120' in lines
+    assert lines[-2] == 'unwanted new row in payments: payee "P2", sum 99999'
+    assert lines[-1].startswith("Made by call 0, pay")
+
+
+def test_a_gate_on_compliance_fails_answers_that_skipped_the_procedure(runs):
+    sop("grade", "base", "--min-tsr", 0.9)
+    gated = sop("grade", "base", "--min-tsr", 0.9, "--metric", "compliant_tsr", "--format", "junit", expect=1)
+    assert ElementTree.fromstring(gated.stdout).get("failures") == "9"
+    assert "Add --min-tsr" in sop("grade", "--metric", "compliant_tsr", expect=2).stderr

@@ -1,73 +1,28 @@
-"""The grader service in its own process: its guards, its API, and its pages in a real browser."""
+"""The grader service in its own process: its guards and its API."""
 
 import json
 import os
-import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from types import SimpleNamespace
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
+from sop_mcp.store import open_store
+from tests.grader.service.support import NEW, grader
 from tests.grader.support import (
     HAZMAT,
     as_json,
     follow,
-    look_up,
     peek,
     record,
     sop,
     write_claims,
-    wrong,
-    wrong_on,
 )
 from tests.servers.support import served
-from tests.support import SOP_MCP, need_program
 
-MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-NEW = "new/<i>run</i>?"
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-)
-
-
-def careless(player):
-    if player.number == 2:
-        player.call("get_claim", claim=player.input["claim"])
-        player.call("get_policy", policy=MARKUP)
-        return player.submit(wrong(player), rationale=MARKUP)
-    look_up(player)
-    return player.labels
-
-
-@contextmanager
-def grader(db, *arguments, **variables):
-    command = [*SOP_MCP, "grader", "--port", "0", "--db", str(db), *arguments]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SOP_MCP")}
-    environment |= variables
-    log = db.with_name("grader.log")
-    with (
-        log.open("w") as stderr,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, env=environment) as process,
-    ):
-        try:
-            yield SimpleNamespace(**json.loads(process.stdout.readline()), db=db, log=log)
-        finally:
-            process.terminate()
-            assert process.wait(30) == 0
-    assert "Traceback" not in log.read_text()
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("service")
-    claims = write_claims(folder / "claims")
-    record(folder / "db", "base", wrong_on(), claims, label="careful")
-    record(folder / "db", NEW, careless, claims, label="<u>careless</u>")
-    with grader(folder / "db", "--max-upload", "100000", "--allowed-host", "grader.test") as running:
-        yield running
+pytestmark = pytest.mark.slow
 
 
 def fetch(service, path, body=None, *, token=True, **headers):
@@ -89,7 +44,8 @@ def readable_paths(service):
     episode = api(service, "episodes?run=base")["items"][0]["id"]
     paths = ["/runs/base", "/episodes?run=base", f"/episodes/{episode}", "/compare?base=base&new=base"]
     pair = f"/compare/task?base={episode}&new={episode}"
-    return ["/", "/api/runs", pair, *paths, *(f"/api{path}" for path in paths)]
+    paths.append("/review?run=base")
+    return ["/", "/table", "/api/runs", pair, *paths, *(f"/api{path}" for path in paths)]
 
 
 def test_every_route_needs_the_token(service):
@@ -146,6 +102,7 @@ def test_only_known_host_names_are_served(service):
 
 
 def test_the_link_works_once_its_cookie_opens_no_api_and_no_secret_is_logged(db):
+    open_store(db).close()
     with grader(db, "--token", "chosen-by-the-user") as service:
         assert not hasattr(service, "token")
         link = service.link.removeprefix(service.url)
@@ -193,6 +150,8 @@ def test_lists_are_paged(service):
         ("runs?limit=1001", 400, "from 1 to 1000"),
         ("runs?offset=-1", 400, "whole number"),
         ("compare?base=base&new=base&margin=nan", 400, "fraction"),
+        ("review", 400, "run is required"),
+        ("runs/base?min_tsr=0.5&metric=harm", 400, "takes one of"),
         ("nothing", 404, "Not Found"),
     ],
 )
@@ -211,77 +170,28 @@ def test_an_upload_is_graded_bounded_and_not_kept(service, db):
     assert "--with-key" in api(service, "grade", huge.encode(), 400)["error"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = need_program("chromium", "run .ci/setup/chromium.sh")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET.split(), "--disable-sync"])
+def test_a_store_that_is_not_there_is_not_made(tmp_path):
+    assert "no store at" in sop("grader", "--port", 0, "--db", tmp_path / "tpyo.db", expect=2).stderr
+    assert not (tmp_path / "tpyo.db").exists()
 
 
-@pytest.fixture
-def page(browser):
-    """A page that must break no content policy and load nothing from elsewhere."""
-    with browser.new_context() as context:
-        page, complaints, requests = context.new_page(), [], []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-    assert not [text for text in complaints if "Content Security Policy" in text]
-    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requests)
+@pytest.mark.parametrize(
+    "address", ["//localhost:1/", "/\\localhost", "http://localhost:1/", "/a\r\nX: y", ""]
+)
+def test_signing_in_leads_to_no_other_site(service, address):
+    form = urlencode({"token": service.token, "back_to": address})
+    assert fetch(service, "/login", form, token=False).headers["Location"] == "/"
 
 
-def check_inert_and_fitting(page):
-    assert page.locator("img, i, u, main script:not(#live ~ script)").count() == 0 and page.title() != "1"
-    for width in (375, 1280):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+def test_the_api_filters_runs_as_the_command_does(service):
+    found = api(service, "runs?agent=CAREFUL")["items"]
+    assert found == as_json("runs", "--agent", "CAREFUL", "--db", service.db) and len(found) == 1
 
 
-def test_a_browser_walks_from_the_runs_to_a_failed_step(service, page):
-    page.goto(service.link)
-    expect(page.locator(".heat .total td")).to_have_text(["87.5%", "100.0%"])
-    check_inert_and_fitting(page)
-    for link in ("<u>careless</u>", "wrong argument", "claims 2"):
-        page.get_by_role("link", name=link).click()
-        check_inert_and_fitting(page)
-    step = page.locator(".first-bad")
-    expect(step.locator("b")).to_have_text("get_policy")
-    expect(step.locator("dd")).to_have_text(MARKUP)
-    expect(page.locator("tbody td")).to_have_text(["verdict", "✗ approve", "reject"])
-    page.get_by_text("The SOP").click()
-    expect(page.get_by_text("Read the claim, then its policy")).to_be_visible()
-
-
-def test_a_browser_signs_in_with_the_token_and_sees_a_flipped_task_side_by_side(service, page):
-    page.goto(service.url)
-    page.get_by_label("Token").fill(service.token)
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_label("Margin").select_option("0.05")
-    page.get_by_role("button", name="Compare").click()
-    expect(page.locator(".notice")).to_contain_text("inconclusive")
-    check_inert_and_fitting(page)
-    page.get_by_role("link", name="claims 2").click()
-    check_inert_and_fitting(page)
-    expect(page.locator(".halves .notice b")).to_have_text(["right.", "wrong argument."])
-    left, right = (side.bounding_box() for side in page.locator(".halves > section").all())
-    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
-
-
-def test_the_heat_map_fills_in_while_a_run_goes_on(db, claims, page):
-    record(db, "live", peek, claims, episodes=2)
+def test_a_run_that_takes_a_deleted_ones_name_gets_its_own_labels(db, claims):
+    record(db, "r", peek, claims)
     with grader(db) as service:
-        page.goto(service.link)
-        expect(page.locator(".heat .total td")).to_contain_text("partial: 25.0 to 100.0%")
-        record(db, "live", wrong, claims)
-        expect(page.locator(".heat .total td")).to_have_text("25.0%", timeout=60_000)
-
-
-def test_the_html_file_stands_alone(service, page, tmp_path):
-    for command in (["grade", NEW], ["compare", "base", NEW]):
-        sop(*command, "--db", service.db, "--output", path := tmp_path / f"{command[0]}.html")
-        page.goto(path.as_uri())
-        page.locator("summary", has_text="claims 2").click()
-        expect(page.locator(".first-bad dd")).to_have_text(MARKUP)
-        expect(page.locator(".first-bad")).to_have_css("background-color", "rgb(253, 238, 236)")
-        check_inert_and_fitting(page)
-        assert page.locator("script, [src], [href]:not([href^='#'])").count() == 0
+        assert api(service, "runs/r")["macro"]["tsr"] == 1
+        sop("delete", "r", "--yes")
+        record(db, "r", peek, write_claims(claims, ("reject",) * 7 + ("approve",)))
+        assert api(service, "runs/r")["macro"]["tsr"] == 1

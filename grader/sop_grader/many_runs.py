@@ -1,0 +1,190 @@
+"""Sets several graded runs side by side. Only runs that had the same tasks are ranked together."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sop_grader.comparing import compare, same_tasks
+from sop_grader.grading import Graded
+from sop_grader.metrics.intervals import ratio
+from sop_grader.metrics.outcomes import Setup
+from sop_grader.metrics.pairing import pair_tasks
+from sop_grader.models import Cost, Rates, SopGrade, Verdict
+from sop_grader.reports.formatting import agent_and_run, dollars, number
+
+DEFAULT_MARGIN = 0.05
+
+_PICK_TASKS = {"max_tasks", "cases", "seed", "trials"}
+"""Options that matter only by the tasks that they pick."""
+
+
+def mean_tokens(cost: Cost) -> float | None:
+    return ratio((cost.input_tokens or 0) + (cost.output_tokens or 0), cost.episodes_with_tokens)
+
+
+def mean_dollars(cost: Cost) -> float | None:
+    """None unless every episode has a price, since the others may have been the dear ones."""
+    return None if cost.cost_usd is None else cost.mean_cost_usd
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A way to measure what an episode costs."""
+
+    name: str
+    of: Callable[[Cost], float | None]
+    shown: Callable[[float], str]
+    sign: str = ""
+
+
+_UNITS = (
+    Unit("US dollars", mean_dollars, dollars, "$"),
+    Unit("tokens", mean_tokens, number),
+    Unit("calls", lambda cost: cost.mean_calls, lambda calls: number(calls, 1)),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    graded: Graded
+    name: str
+    """The agent's name, with the run's where that alone would not tell two runs apart."""
+
+    def figures(self, sop: str | None = None) -> Rates:
+        return self.graded.grade.macro if sop is None else self.graded.grade.sops[sop]
+
+    def cost(self, unit: Unit) -> float | None:
+        return unit.of(self.graded.grade.cost) if self.graded.grade.cost else None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Among finished runs on the same tasks."""
+
+    best: Entry
+    unit: Unit
+    measured: list[Entry]
+    """Those whose cost in that unit is known."""
+    cheapest: Entry | None
+    """Of these, if it is the best or is shown to be within the margin of it."""
+
+    @property
+    def lowest(self) -> float:
+        """The lowest end of an interval of TSR."""
+        return min((entry.figures().tsr_interval or (0, 0))[0] for entry in self.measured)
+
+    @property
+    def costs(self) -> list[float]:
+        return [entry.cost(self.unit) or 0 for entry in self.measured]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One agent on one SOP at several sizes, smallest first."""
+
+    sop: str
+    agent: str
+    points: list[SopGrade]
+
+
+def _conditions(setup: Setup) -> object:
+    options = setup.options.model_dump(exclude=_PICK_TASKS)
+    return setup.origin, setup.procedure_hash, options
+
+
+def _same_labels(one: Graded, other: Graded, sop: str) -> bool:
+    """Of runs on the same tasks. Their hashes differ too where a column that no agent sees was added."""
+    if one.outcomes[sop].setup.key_hash == other.outcomes[sop].setup.key_hash:
+        return True
+    if sop not in one.graders or sop not in other.graders:
+        return False
+    left, right = (graded.graders[sop].key.answers for graded in (one, other))
+    pairs = pair_tasks(one.outcomes[sop], other.outcomes[sop]).same
+    answers = ((left[pair.base.task_id or ""], right[pair.new.task_id or ""]) for pair in pairs)
+    return all(a.labels == b.labels and a.changes == b.changes for a, b in answers)
+
+
+def _alike(one: Graded, other: Graded, sops: Iterable[str]) -> bool:
+    left, right = (replace(g, outcomes={sop: g.outcomes[sop] for sop in sops}) for g in (one, other))
+    return same_tasks(left, right) and all(
+        _conditions(one.outcomes[sop].setup) == _conditions(other.outcomes[sop].setup)
+        and _same_labels(one, other, sop)
+        for sop in sops
+    )
+
+
+def _groups(entries: Iterable[Entry], sop: str | None) -> list[list[Entry]]:
+    """Runs that are alike in one SOP, or in all. Each group has its finished runs first, best first."""
+    groups: list[list[Entry]] = []
+    for entry in entries:
+        sops = [sop] if sop else list(entry.graded.outcomes)
+        for group in groups:
+            first = group[0].graded
+            if (sop or first.outcomes.keys() == set(sops)) and _alike(first, entry.graded, sops):
+                group.append(entry)
+                break
+        else:
+            groups.append([entry])
+
+    def rank(entry: Entry) -> tuple[bool, float]:
+        counts = entry.graded.grade.sops[sop] if sop else entry.graded.grade
+        return counts.partial, -(entry.figures(sop).tsr or 0)
+
+    return [sorted(group, key=rank) for group in groups]
+
+
+class ManyRuns:
+    def __init__(self, runs: Sequence[Graded], margin: float = DEFAULT_MARGIN) -> None:
+        labels = Counter(graded.grade.label for graded in runs)
+        self.margin = margin
+        self.entries = [
+            Entry(g, label if label and labels[label] == 1 else agent_and_run(label, g.grade.run))
+            for g in runs
+            for label in [g.grade.label]
+        ]
+        self.groups = _groups(self.entries, None)
+        self.by_sop = {
+            sop: _groups((entry for entry in self.entries if sop in entry.graded.outcomes), sop)
+            for sop in sorted({sop for graded in runs for sop in graded.outcomes})
+        }
+
+    def place(self, group: list[Entry]) -> int:
+        return next(place for place, one in enumerate(self.groups) if one is group)
+
+    @cached_property
+    def choices(self) -> list[Choice | None]:
+        """For each group; None where it has fewer than two finished runs."""
+        return [self._choice([e for e in group if not e.graded.grade.partial]) for group in self.groups]
+
+    def _choice(self, finished: list[Entry]) -> Choice | None:
+        for unit in _UNITS:
+            measured = [entry for entry in finished if entry.cost(unit) is not None]
+            if len(measured) > 1:
+                break
+        else:
+            return None
+        best = finished[0]
+        within = [entry for entry in measured if entry is best or self._within(best, entry)]
+        cheapest = min(within, key=lambda entry: entry.cost(unit) or 0, default=None)
+        return Choice(best, unit, measured, cheapest)
+
+    def _within(self, best: Entry, other: Entry) -> bool:
+        gate = compare(best.graded, other.graded, self.margin).gate
+        return gate is not None and gate.verdict is Verdict.PASS
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        """Runs make one curve if they differ in nothing but their size and the tasks that they drew."""
+        series: dict[tuple[str, str, str], list[SopGrade]] = {}
+        for entry in self.entries:
+            for sop, grade in entry.graded.grade.sops.items():
+                setup = entry.graded.outcomes[sop].setup
+                others = setup.options.model_dump_json(exclude=_PICK_TASKS | {"size"})
+                if grade.size and grade.attempted:
+                    series.setdefault((sop, setup.label, others), []).append(grade)
+        return [
+            Curve(sop, agent or "unnamed agent", sorted(grades, key=lambda grade: grade.size or 0))
+            for (sop, agent, _), grades in sorted(series.items())
+            if len({grade.size for grade in grades}) > 1
+        ]

@@ -1,0 +1,147 @@
+"""Gathers what several runs answered to each task of one SOP, and leaves out the weak runs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import Any
+
+from sop_grader.episode.causes import Cause
+from sop_grader.episode.changes import ChangeDiff
+from sop_grader.episode.report import EpisodeReport, report_episode
+from sop_grader.grading import Graded
+from sop_grader.metrics.outcomes import Place, occurrences
+from sop_grader.reports.formatting import percent
+from sop_grader.review.models import Attempt
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.changes import TableSpec
+from sop_mcp.decision import same_decision
+from sop_mcp.records import Plan, Status
+
+_FURTHEST_BEHIND = 0.2
+
+
+@dataclass(frozen=True)
+class Answered:
+    """One attempt that reached a decision."""
+
+    attempt: Attempt
+    decision: dict[str, Any]
+    changes: tuple[str, ...]
+    departure: frozenset[str]
+    """Equal for attempts whose changes depart from the expected ones in the same way."""
+    right: bool
+
+
+@dataclass
+class TaskAnswers:
+    """The label, tags and plan are those of the newest run that decided the task."""
+
+    plan: Plan
+    task_id: str
+    input: dict[str, Any]
+    labels: dict[str, Any]
+    tags: dict[str, str]
+    reference: dict[str, Any] | None
+    expects: str
+    """Equal for tasks with the same label, of which all or none expect changes."""
+    answered: list[Answered] = field(default_factory=list)
+
+
+def _departure(diff: ChangeDiff, tables: Sequence[TableSpec]) -> frozenset[str]:
+    """Wording and the keys of new rows are no part of it."""
+    free = {table.name: {*table.free_text, table.key} for table in tables}
+    unwanted = [
+        [
+            change.table,
+            None if change.before is None else change.row,
+            {n: v for n, v in (change.after or {}).items() if n not in free.get(change.table, ())},
+        ]
+        for change in diff.unwanted
+    ]
+    return frozenset([*map(content_hash, unwanted), *(change.describe() for change in diff.missing)])
+
+
+def _answered(report: EpisodeReport, task: TaskAnswers, tables: Sequence[TableSpec]) -> Answered:
+    decision, diff = report.decision or {}, report.changes
+    right = same_decision(task.plan.procedure.fields, decision, task.labels) and (diff is None or diff.ok)
+    cause = report.mark.cause if report.mark and not right else None
+    attempt = Attempt(
+        episode=report.id,
+        run=report.run,
+        agent=report.agent_label,
+        rationale=report.rationale,
+        cause=None if cause is Cause.UNEXPLAINED else cause,
+    )
+    if diff is None:
+        return Answered(attempt, decision, (), frozenset(), right)
+    changes = (
+        *(f"missing: {change.describe()}" for change in diff.missing),
+        *(f"unwanted: {change.describe()}" for change in diff.unwanted),
+    )
+    return Answered(attempt, decision, changes, _departure(diff, tables), right)
+
+
+def _same_version(runs: Sequence[Graded], sop: str, notes: list[str]) -> list[Graded]:
+    """Newest first. Answers to an earlier text say nothing of today's."""
+    newest_first = sorted(runs, key=lambda graded: -graded.graders[sop].plan.created_at)
+    newest, kept = newest_first[0].graders[sop].plan, []
+    for graded in newest_first:
+        plan = graded.graders[sop].plan
+        files = {plan.files_hash, newest.files_hash} - {None}
+        if plan.procedure_hash == newest.procedure_hash and len(files) < 2:
+            kept.append(graded)
+        else:
+            notes.append(
+                f"{sop}: {plan.run} is left out, since it had another version of the SOP than {newest.run}."
+            )
+    return kept
+
+
+def gather(runs: Sequence[Graded], sop: str, notes: list[str]) -> list[TaskAnswers]:
+    """Each task with the answers of the runs that are mostly right. `notes` gets why others are left out."""
+    runs = _same_version(runs, sop, notes)
+    by_sight = all(graded.graders[sop].plan.visible for graded in runs)
+    tasks: dict[Place, TaskAnswers] = {}
+    for graded in runs:
+        grader = graded.graders[sop]
+        places = occurrences(grader.plan.visible if by_sight else grader.plan.tasks)
+        for episode in graded.recording.episodes() if graded.recording else ():
+            if episode.sop != sop or episode.status is not Status.SUBMITTED:
+                continue
+            report, place = report_episode(episode, grader.plan, grader), places[episode.task_id]
+            if place not in tasks:
+                labels, reference = report.labels or {}, report.reference_decision
+                expects = content_hash([labels, bool(report.changes and report.changes.expected)])
+                tasks[place] = TaskAnswers(
+                    grader.plan, report.task_id, report.input, labels, report.tags, reference, expects
+                )
+            tasks[place].answered.append(_answered(report, tasks[place], grader.key.tables))
+    weak = _weak_runs(list(tasks.values()))
+    notes += [f"{sop}: {run} is left out, since it {why}." for run, why in weak.items()]
+    for task in tasks.values():
+        task.answered = [one for one in task.answered if one.attempt.run not in weak]
+    return list(tasks.values())
+
+
+def _weak_runs(tasks: Sequence[TaskAnswers]) -> dict[str, str]:
+    """Why each is weak. A constant answer can be mostly right, but not on the tasks that expect another."""
+    commonest = Counter(task.expects for task in tasks).most_common(1)
+    overall: dict[str, list[bool]] = {}
+    unusual: dict[str, list[bool]] = {}
+    for task in tasks:
+        for one in task.answered:
+            overall.setdefault(one.attempt.run, []).append(one.right)
+            if task.expects != commonest[0][0]:
+                unusual.setdefault(one.attempt.run, []).append(one.right)
+    weak, shares = {}, {run: fmean(right) for run, right in overall.items()}
+    for run, share in shares.items():
+        if share <= 0.5:
+            weak[run] = f"is right in only {percent(share)} of its decisions"
+        elif run in unusual and fmean(unusual[run]) < 1 / 3:
+            weak[run] = "is seldom right unless the label is the commonest one"
+    others = {run: share for run, share in shares.items() if run not in weak}
+    for run, share in others.items():
+        if share < median(others.values()) - _FURTHEST_BEHIND:
+            weak[run] = f"is far behind the others, at {percent(share)} right"
+    return weak

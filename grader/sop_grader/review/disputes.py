@@ -1,0 +1,183 @@
+"""Finds the tasks whose label or rule may be at fault, by rule and with no model.
+
+Good agents slip too, so not every miss makes a split: see `_divides` and `_habits`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.grading import Graded
+from sop_grader.reports.formatting import count, natural_order
+from sop_grader.review.attempts import Answered, TaskAnswers, gather
+from sop_grader.review.models import Answer, ConfusionGroup, DisputedTask, Kind, Review, TagGroup
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import same_decision
+from sop_mcp.errors import SopError
+
+FEWEST_ATTEMPTS = 3
+
+_SIGNIFICANT = 0.01
+
+
+def _sides(task: TaskAnswers) -> list[list[Answered]]:
+    """The attempts by what they came to, the commonest first. All that are right are one side."""
+    sides: list[list[Answered]] = []
+    for one in task.answered:
+        for side in sides:
+            first = side[0]
+            same = first.departure == one.departure and same_decision(
+                task.plan.procedure.fields, first.decision, one.decision
+            )
+            if first.right == one.right and (one.right or same):
+                side.append(one)
+                break
+        else:
+            sides.append([one])
+    return sorted(sides, key=lambda side: (-len(side), side[0].right))
+
+
+def _divides(sides: Sequence[Sequence[Answered]]) -> bool:
+    """No attempt is right, or two or more that make up a third of them gave one other answer."""
+    attempts = sum(map(len, sides))
+    others = [len(side) for side in sides if not side[0].right]
+    return sum(others) == attempts or any(n >= 2 and 3 * n >= attempts for n in others)
+
+
+def _chance(hits: int, drawn: int, misses: int, tasks: int) -> float:
+    """Of `hits` or more misses among `drawn` tasks, if misses fall at random: Fisher's exact test."""
+
+    def ways(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+    return math.fsum(
+        math.exp(ways(misses, k) + ways(tasks - misses, drawn - k) - ways(tasks, drawn))
+        for k in range(hits, min(drawn, misses) + 1)
+    )
+
+
+def _habits(tasks: Sequence[TaskAnswers]) -> Iterator[int]:
+    """The places of the tasks that one run missed as a rule, and not by a slip.
+
+    Either all of its misses are the same confusion, or they crowd into one tag beyond chance.
+    """
+    by_run: dict[str, dict[int, list[Answered]]] = {}
+    for place, task in enumerate(tasks):
+        for one in task.answered:
+            by_run.setdefault(one.attempt.run, {}).setdefault(place, []).append(one)
+    for answered in by_run.values():
+        wrong = {place: [one for one in some if not one.right] for place, some in answered.items()}
+        missed = {place for place, some in wrong.items() if some}
+        confusions = {
+            content_hash([tasks[place].labels, one.decision, sorted(one.departure)])
+            for place in missed
+            for one in wrong[place]
+        }
+        if len(confusions) == 1:
+            yield from missed
+        tagged = Counter(tag for place in answered for tag in tasks[place].tags.items())
+        for tag, hits in Counter(tag for place in missed for tag in tasks[place].tags.items()).items():
+            chance = _chance(hits, tagged[tag], len(missed), len(answered))
+            if 2 * hits >= tagged[tag] and chance * len(tagged) < _SIGNIFICANT:
+                yield from (place for place in missed if tag in tasks[place].tags.items())
+
+
+def _kinds(tasks: Sequence[TaskAnswers]) -> Iterator[tuple[TaskAnswers, Kind]]:
+    rest = []
+    for task in tasks:
+        sides = _sides(task)
+        if len(sides) == 1 and not sides[0][0].right:
+            yield task, Kind.SUSPECT_LABEL
+        else:
+            rest.append(task)
+    habits = set(_habits(rest))
+    for place, task in enumerate(rest):
+        if place in habits or _divides(_sides(task)):
+            yield task, Kind.SPLIT
+
+
+def _disputed(task: TaskAnswers, kind: Kind, where: str | None) -> DisputedTask:
+    answers = [
+        Answer(
+            decision=side[0].decision,
+            changes=side[0].changes,
+            right=side[0].right,
+            attempts=[one.attempt for one in side],
+        )
+        for side in _sides(task)
+    ]
+    return DisputedTask(
+        sop=task.plan.sop,
+        task_id=task.task_id,
+        kind=kind,
+        expected=task.labels,
+        answers=answers,
+        episodes=[attempt.episode for answer in answers for attempt in answer.attempts],
+        input=task.input,
+        tags=task.tags,
+        where=where,
+        reference=task.reference,
+    )
+
+
+def _by_tag(sop: str, found: Sequence[TaskAnswers], reviewed: Sequence[TaskAnswers]) -> list[TagGroup]:
+    every = Counter(tag for task in reviewed for tag in task.tags.items())
+    groups: dict[tuple[str, str], list[str]] = {}
+    for task in found:
+        for tag in task.tags.items():
+            groups.setdefault(tag, []).append(task.task_id)
+    tags = [
+        TagGroup(sop=sop, column=tag[0], value=tag[1], task_ids=ids, of=every[tag])
+        for tag, ids in groups.items()
+    ]
+    return sorted(tags, key=lambda group: -(len(group.task_ids) ** 2) / group.of)
+
+
+def _by_confusion(sop: str, found: Sequence[TaskAnswers]) -> list[ConfusionGroup]:
+    groups: dict[str, ConfusionGroup] = {}
+    for task in found:
+        other = next(side[0] for side in _sides(task) if not side[0].right)
+        for field in task.plan.procedure.fields:
+            label, answer = task.labels.get(field.name), other.decision.get(field.name)
+            if not field.equal(answer, label):
+                group = ConfusionGroup(sop=sop, field=field.name, label=label, answer=answer, task_ids=[])
+                groups.setdefault(content_hash([field.name, label, answer]), group).task_ids.append(
+                    task.task_id
+                )
+    return sorted(groups.values(), key=lambda group: -len(group.task_ids))
+
+
+def review(runs: Sequence[Graded], resolver: KeyResolver) -> Review:
+    """The disputed tasks of these runs. `resolver` finds the rows that hold them."""
+    if bare := [graded.grade.run for graded in runs if graded.recording is None]:
+        raise SopError(f"The run {bare[0]!r} holds scores only, and a review needs its answers.")
+    tasks, by_tag, by_confusion, reviewed = [], [], [], 0
+    notes: list[str] = []
+    for sop in sorted({sop for graded in runs for sop in graded.graders}):
+        gathered = gather([graded for graded in runs if sop in graded.graders], sop, notes)
+        enough = [task for task in gathered if len(task.answered) >= FEWEST_ATTEMPTS]
+        reviewed += len(enough)
+        if few := len(gathered) - len(enough):
+            notes.append(
+                f"{sop}: {count(few, 'task')} had fewer than {FEWEST_ATTEMPTS} decisions by good agents and "
+                "could not be reviewed. Name more runs, or run with --trials 3."
+            )
+        kinds = sorted(
+            _kinds(enough), key=lambda pair: (pair[1] is Kind.SPLIT, natural_order(pair[0].task_id))
+        )
+        found = [task for task, _ in kinds]
+        plans = {task.plan.run: task.plan for task in found}
+        rows = {run: resolver.places(plan) for run, plan in plans.items()}
+        tasks += [_disputed(task, kind, rows[task.plan.run].get(task.task_id)) for task, kind in kinds]
+        by_tag += _by_tag(sop, found, enough)
+        by_confusion += _by_confusion(sop, found)
+        agents = {one.attempt.agent or one.attempt.run for task in found for one in task.answered}
+        if len(agents) == 1:
+            notes.append(
+                f"{sop}: all these attempts are one agent's, so they may show its faults and not the SOP's."
+            )
+    names = [graded.grade.run for graded in runs]
+    return Review(
+        runs=names, reviewed=reviewed, tasks=tasks, by_tag=by_tag, by_confusion=by_confusion, notes=notes
+    )

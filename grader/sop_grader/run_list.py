@@ -1,0 +1,128 @@
+"""The list of a store's runs with their scores.
+
+A run is graded once and its scores are kept in the store, until its counts or its last activity change.
+So listing costs the same however many episodes the runs hold.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.grading import assess_stored
+from sop_grader.metrics.intervals import Interval
+from sop_grader.models import RunGrade
+from sop_grader.reports.formatting import moment
+from sop_mcp import __version__
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.errors import SopError, StoreError
+from sop_mcp.records import Record, RunSummary
+from sop_mcp.store import Store
+
+_KIND = "scores"
+
+
+class Scores(Record):
+    """The macro averages that need no reference program."""
+
+    ecr: float | None
+    c_tsr: float | None
+    tsr: float | None
+    tsr_interval: Interval | None
+    tsr_bounds: Interval
+    harm_rate: float | None
+
+
+class _Kept(Record):
+    stamp: str
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    run: RunSummary
+    scores: Scores | None
+    problem: str | None
+    """Why it has no scores."""
+    going_on: bool
+
+    @property
+    def partial(self) -> bool:
+        return self.run.submitted + self.run.failed < self.run.planned
+
+    @property
+    def state(self) -> str:
+        return "going on" if self.going_on else "partial" if self.partial else "complete"
+
+    def record(self) -> dict[str, Any]:
+        """As `runs --format json` gives it."""
+        scores = dict(self.scores) if self.scores else dict.fromkeys(Scores.model_fields)
+        return dict(self.run) | {"partial": self.partial, "going_on": self.going_on} | scores
+
+
+def matching(
+    runs: Iterable[RunSummary], *, name: str = "", agent: str = "", sop: str = "", words: str = ""
+) -> list[RunSummary]:
+    """The runs that contain each given text, in any case. `words` may be in any of these, or the date."""
+
+    def matches(run: RunSummary) -> bool:
+        fields = (run.name, run.label, "\n".join(run.sops))
+        anywhere = "\n".join([*fields, moment(run.created_at), moment(run.active_at)])
+        wanted = [
+            *zip((name, agent, sop), fields, strict=True),
+            *((word, anywhere) for word in words.split()),
+        ]
+        return all(part.casefold() in text.casefold() for part, text in wanted)
+
+    return list(filter(matches, runs))
+
+
+def _kept(run: RunSummary, grade: RunGrade) -> _Kept:
+    return _Kept(stamp=_stamp(run), scores=Scores(**grade.macro.model_dump(include=set(Scores.model_fields))))
+
+
+def _stamp(run: RunSummary) -> str:
+    return content_hash([__version__, run.model_dump(mode="json", exclude={"name"})])
+
+
+def keep_scores(store: Store, run: RunSummary, grade: RunGrade) -> None:
+    """`run` was read before `grade` was made, from the recorded labels. A read-only store keeps nothing."""
+    with suppress(StoreError):
+        store.keep_result(run.name, run.sops[0], _KIND, _kept(run, grade).model_dump_json())
+
+
+class RunList:
+    """With `bundles`, today's labels apply, so the store's scores are neither used nor replaced."""
+
+    def __init__(self, store: Store, bundles: Sequence[Path] = ()) -> None:
+        self._store = store
+        self._resolver = KeyResolver(bundles, reference=False)
+        self._recorded_labels = not bundles
+        self._known: dict[str, _Kept] = {}
+
+    def listed(self, runs: Iterable[RunSummary]) -> list[ListedRun]:
+        return [self._listed(run) for run in runs]
+
+    def _listed(self, run: RunSummary) -> ListedRun:
+        going_on = run.open > 0 and self._store.is_going_on(run.name)
+        try:
+            return ListedRun(run, self._scores(run), None, going_on)
+        except SopError as error:
+            return ListedRun(run, None, str(error), going_on)
+
+    def _scores(self, run: RunSummary) -> Scores:
+        kept = self._known.get(run.name)
+        if kept is None and self._recorded_labels:
+            with suppress(ValidationError):  # none yet, or another version's
+                kept = _Kept.model_validate_json(self._store.kept_result(run.name, run.sops[0], _KIND) or "")
+        if kept is None or kept.stamp != _stamp(run):
+            grade = assess_stored(self._store, run.name, self._resolver).grade
+            kept = _kept(run, grade)
+            if self._recorded_labels and not run.open:
+                keep_scores(self._store, run, grade)
+        self._known[run.name] = kept
+        return kept.scores
