@@ -5,6 +5,7 @@ includes neither grading nor its client. Rounds are interleaved.
 """
 
 import argparse
+import asyncio
 import os
 import tempfile
 import time
@@ -18,6 +19,9 @@ from benchmarks.load import MODERN, SOP, Client, our_server
 from sop_bundles.bundle import ToolError
 from sop_bundles.catalog import load_bundles
 from sop_mcp import Env
+
+CLIENTS = 40
+"""Enough to keep the server busy, which is when it does most in a CPU-second."""
 
 
 def replay(env, task_id):
@@ -41,18 +45,19 @@ def solve_next(env, reference):
 async def speed(folder, rounds):
     figures = []
     with Env(SOP) as env, our_server(folder / "env.db", SOP, "--trials", 1000) as (pid, urls):
-        client = await Client.open(urls[SOP], MODERN)
+        clients = [await Client.open(urls[SOP], MODERN) for _ in range(CLIENTS)]
         for _ in range(rounds + 1):
             before = load.cpu_seconds(pid)
-            for _ in env.task_ids:
-                await load.do_episode(client)
+            for _ in range(len(env.task_ids) // CLIENTS):
+                await asyncio.gather(*map(load.do_episode, clients))
             server, before = load.cpu_seconds(pid) - before, time.process_time()
             for task_id in env.task_ids * 5:
                 replay(env, task_id)
             figures.append(
                 (len(env.task_ids) / server, 5 * len(env.task_ids) / (time.process_time() - before))
             )
-        client.transport.close()
+        for client in clients:
+            client.transport.close()
     server, local = zip(*figures[1:], strict=True)  # the first round warms up
     times = median(ours / theirs for theirs, ours in figures[1:])
     print(f"episodes a CPU-second: server {median(server):.0f}, Env {median(local):.0f}, {times:.1f}x")

@@ -37,7 +37,7 @@ class ArgumentChecker:
         try:
             if self._validator.is_valid(arguments):
                 return None, None
-            coerced = coerce(arguments, self._schema, self._validator.is_valid)
+            coerced = coerce(arguments, self._schema, self._validator.allows)
             problems = sorted({self._describe(error) for error in self._validator.errors(coerced)})
         except TimeoutError as error:
             return None, str(error)

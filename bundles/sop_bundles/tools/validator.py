@@ -105,11 +105,21 @@ class Validator:
 
     def __init__(self, schema: Schema) -> None:
         self._whole = _Bounded(schema, registry=Registry())  # an empty registry fetches nothing
+        # jsonschema would make each property's validator anew for every call, which is most of its time.
+        properties = schema.get("properties", {})
+        self._outline = self._whole.evolve(schema={**schema, "properties": dict.fromkeys(properties, True)})
+        self._properties = {name: self._whole.evolve(schema=part) for name, part in properties.items()}
 
-    def is_valid(self, value: Any, part: Schema | None = None) -> bool:
-        """Whether the schema, or this part of it, allows the value."""
+    def is_valid(self, value: Any) -> bool:
         _seconds_left.set(PATTERN_SECONDS)
-        return bool((self._whole if part is None else self._whole.evolve(schema=part)).is_valid(value))
+        named = self._properties.keys() & value.keys() if isinstance(value, dict) else ()
+        return all(self._properties[name].is_valid(value[name]) for name in named) and bool(
+            self._outline.is_valid(value)
+        )
+
+    def allows(self, value: Any, part: Schema) -> bool:
+        """Whether a part of the schema allows the value."""
+        return bool(self._whole.evolve(schema=part).is_valid(value))
 
     def errors(self, value: Any) -> list[ValidationError]:
         _seconds_left.set(PATTERN_SECONDS)
