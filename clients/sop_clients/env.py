@@ -6,7 +6,8 @@ import re
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -26,6 +27,7 @@ from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Episode, S
 from sop_servers.episodes.briefing import briefing, ended_briefing
 from sop_servers.episodes.tool_list import listed_tools, served_tools
 
+_KEYS_KEPT = 1024
 _FRESH_ID = re.compile(r"([1-9][0-9]{0,17}):(.+)")
 """A task beyond the seed's own: the number of its batch, and its id there."""
 
@@ -69,7 +71,7 @@ class Env:
         if len(sources) != 1:
             raise SopError(f"An Env has one SOP, not {len(sources)}. Name one, and make an Env for each.")
         (self._source,) = sources
-        (self._bundle,) = load_bundles([str(sop)], folders, plan_options(given))
+        self._bundle = _keeping_keys(load_bundles([str(sop)], folders, plan_options(given))[0])
         self._limits = Limits(max_calls=given.get("max_calls"))
         self._endless = self._bundle.generated and not given.keys() & {"max_tasks", "cases"}
         self._batch: tuple[int, Bundle] | None = None
@@ -215,7 +217,7 @@ class Env:
             fresh = load_bundle(self._source, options.model_copy(update={"seed": seed}))
             if self._batch:
                 self._batch[1].close()
-            self._batch = number, fresh
+            self._batch = number, _keeping_keys(fresh)
         return self._batch[1]
 
     def _find(self, task_id: str) -> tuple[Bundle, Task]:
@@ -225,6 +227,12 @@ class Env:
         if own_id not in bundle.tasks_by_id:
             raise SopError(f"{bundle.name} has no task {task_id[:80]!r}. `task_ids` lists its tasks.")
         return bundle, bundle.tasks_by_id[own_id]
+
+
+def _keeping_keys(bundle: Bundle) -> Bundle:
+    """A trainer plays each task many times, and need not have its answer worked out each time."""
+    key = lru_cache(_KEYS_KEPT)(lambda task_id: bundle.key(bundle.tasks_by_id[task_id]))
+    return replace(bundle, key=lambda task: key(task.id))
 
 
 def _tools(bundle: Bundle) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sop_bundles.bundle import Bundle
 from sop_mcp.errors import StoreError, did_you_mean
@@ -28,6 +28,7 @@ from sop_servers.episodes.service import EpisodeService
 from sop_servers.legacy_fast_path import DirectCalls
 from sop_servers.limits import Limits
 from sop_servers.mcp_server import mcp_server
+from sop_servers.surrogates import spell_out_surrogates
 
 _PROBE_SECONDS = 1.0
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
@@ -54,6 +55,16 @@ def _problem(status: int, message: str, headers: dict[str, str] | None = None) -
     return JSONResponse({"error": message}, status, headers)
 
 
+async def _whole_body(receive: Receive, most: int) -> Message:
+    """The request's body in one message that the SDK can parse; or enough for it to refuse as too long."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > most or not message.get("more_body"):
+            return {**message, "body": spell_out_surrogates(bytes(body))}
+    return message
+
+
 class _Endpoint:
     """Checks the token, and passes a request to the MCP server of its SOP."""
 
@@ -69,6 +80,7 @@ class _Endpoint:
     ) -> None:
         self._store = async_store
         self._pinned = pinned
+        self._max_body = limits.max_body
         self._token = access.token.encode() if access.token else None
         self.servers = {
             service.plan.sop: DirectCalls(
@@ -85,7 +97,7 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = await self._route(scope)
-        await answer(scope, receive, send)
+        await answer(scope, partial(_whole_body, receive, self._max_body), send)
 
     async def _route(self, scope: Scope) -> ASGIApp:
         if self._token:

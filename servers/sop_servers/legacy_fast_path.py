@@ -27,11 +27,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from sop_servers.surrogates import spell_out_surrogates
-
 _log = logging.getLogger(__name__)
 
 _JSON = "application/json"
+_OLDER = {(b"mcp-protocol-version", revision.encode()) for revision in HANDSHAKE_PROTOCOL_VERSIONS}
 _TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
 
 
@@ -64,16 +63,14 @@ class DirectCalls:
     def __init__(self, manager: StreamableHTTPSessionManager) -> None:
         self.manager = manager
         self._security = TransportSecurityMiddleware(manager.security_settings)
-        self._with_whole_body = RequestBodyLimitMiddleware(self._post, manager.max_request_body_size)
+        self._with_whole_body = RequestBodyLimitMiddleware(self._older, manager.max_request_body_size)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        posted = scope["method"] == "POST"
-        await (self._with_whole_body if posted else self.manager.handle_request)(scope, receive, send)
+        older = scope["method"] == "POST" and not _OLDER.isdisjoint(scope["headers"])
+        await (self._with_whole_body if older else self.manager.handle_request)(scope, receive, send)
 
-    async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _older(self, scope: Scope, receive: Receive, send: Send) -> None:
         message, request = await receive(), Request(scope)
-        if "body" in message:
-            message = {**message, "body": spell_out_surrogates(message["body"])}
         if reply := await self._short_way(message, request):
             await Response(pydantic_core.to_json(reply), media_type=_JSON)(scope, receive, send)
             return
@@ -86,7 +83,7 @@ class DirectCalls:
 
     async def _short_way(self, message: Message, request: Request) -> dict[str, Any] | None:
         """The JSON-RPC reply; None, with nothing done, if the request is for the transport to answer."""
-        revision = request.headers.get("mcp-protocol-version", "")
+        revision = request.headers["mcp-protocol-version"]
         if (
             revision not in HANDSHAKE_PROTOCOL_VERSIONS
             or (call := _tool_call(message)) is None

@@ -49,6 +49,6 @@ def test_replies_are_those_of_the_sdks_transport(claims, store, monkeypatch):
             return [(status, json.loads(text) if text[:1] == "{" else text) for status, text in answers]
 
         ours = replies()
-        monkeypatch.setattr(direct, "HANDSHAKE_PROTOCOL_VERSIONS", ())
+        monkeypatch.setattr(direct, "_OLDER", set())
         assert ours == replies()
     assert len(taken) == 2 * len(short_way)
