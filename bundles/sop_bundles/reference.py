@@ -77,6 +77,10 @@ def run_reference(bundle: Bundle, task: Task, reference: Reference | None = None
         return Solution(None, (), f"{bundle.name} has no reference program.")
     if _stops.get(bundle, 0) >= _MOST_STOPS:
         return Solution(None, (), "reference.py was not run, since it had to be stopped on earlier tasks.")
+    if bundle.options.write_timeouts:
+        from sop_bundles.tables.replay import with_recovery  # only a bundle with tables imports them
+
+        reference = with_recovery(bundle, task, reference)
     limits = Limits(max_calls=max(_MOST_CALLS, bundle.limits.calls or 0))
     episode = LocalEpisode(bundle, Attempt(f"reference-{secrets.token_hex(8)}", task), limits)
     error = _follow(reference, episode)

@@ -14,7 +14,7 @@ from sop_mcp import Env, SopError
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from sop_servers.hosting import running_server
-from tests.servers.support import write_claims
+from tests.servers.support import copy_refunds, write_claims
 
 SOP = "hazmat_classification"
 MAX_CALLS = 14
@@ -96,6 +96,27 @@ async def test_the_same_calls_give_the_same_events_and_grade_as_over_mcp(ablatio
     marks = await play_both_ways(SOP, {"seed": 1, "cases": 20, "max_tasks": 5} | ablations, scripts)
     assert [mark.result for mark in marks[:3]] == ["right", "unearned", "wrong"]
     assert (marks[3].correct, marks[4].result) == (True, "failed")
+
+
+def action_scripts(bundle, tasks):
+    """The expected actions: as given, backwards, twice, not at all, and after writes that fail."""
+    actions = [[(one.tool, one.arguments) for one in bundle.expected_actions.play(task)] for task in tasks]
+    failing = [
+        ("issue_refund", {"order_id": "PO-101", "amount": "lots"}),
+        ("hold_order", {"order_id": "PO-0"}),
+    ]
+    ways = [actions[0], actions[1][::-1], actions[2] * 2, [], failing + actions[4]]
+    read = ("list_refunds", {"order_id": "PO-101"})
+    return [
+        [*way, read, ("submit_decision", bundle.key(task).labels)]
+        for way, task in zip(ways, tasks, strict=True)
+    ]
+
+
+@pytest.mark.anyio
+async def test_the_same_writes_give_the_same_changes_and_grade_as_over_mcp(tmp_path):
+    marks = await play_both_ways(copy_refunds(tmp_path / "refunds"), {"max_tasks": 5}, action_scripts)
+    assert [mark.cause for mark in marks] == [None, None, "unwanted_change", "missing_change", None]
 
 
 def test_a_generated_sop_gives_fresh_tasks_that_can_be_had_again():

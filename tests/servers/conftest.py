@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sop_mcp.store import open_store
-from tests.servers.support import write_claims
+from tests.servers.support import copy_refunds, write_claims
 
 COUNTER_TOOLS = """
 import pathlib
@@ -58,3 +58,8 @@ def counter(tmp_path):
 def store(db):
     with open_store(db) as opened:
         yield opened
+
+
+@pytest.fixture
+def refunds(tmp_path):
+    return copy_refunds(tmp_path / "refunds")

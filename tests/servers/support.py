@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -16,7 +17,7 @@ from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp.records import PlanOptions
 from sop_servers.hosting import running_server
-from tests.support import SOP_MCP
+from tests.support import ROOT, SOP_MCP
 
 
 def write_claims(folder, verdicts=("valid", "invalid", "valid", "under review", "invalid", "valid")):
@@ -35,6 +36,11 @@ def write_claims(folder, verdicts=("valid", "invalid", "valid", "under review", 
     }
     (folder / "metadata.json").write_text(json.dumps(metadata), encoding="utf-8")
     return folder
+
+
+def copy_refunds(folder):
+    """The bundle of `new --tables`. Its task Q-1 calls for a refund of 84.50 on PO-101, and an email."""
+    return shutil.copytree(ROOT / "bundles/sop_bundles/templates/tables", folder)
 
 
 @contextmanager

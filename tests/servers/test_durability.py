@@ -63,6 +63,7 @@ class Agent:
             self.task = None
 
 
+@pytest.mark.slow
 def test_every_acknowledged_call_survives_kills_at_random_moments(claims, any_db):
     # A fork server has imported the SDK once, which saves a second on every restart.
     processes = multiprocessing.get_context("forkserver")
@@ -96,6 +97,7 @@ def test_every_acknowledged_call_survives_kills_at_random_moments(claims, any_db
     assert all(agent.decided for agent in agents)
 
 
+@pytest.mark.slow
 def test_an_open_episode_carries_on_with_its_tool_state_after_a_kill(counter):
     with served(counter, "--run", "r") as server:
         episode = started(server.sops["counter"])
@@ -146,6 +148,7 @@ def test_a_store_locked_by_another_process_delays_calls_but_not_the_server(claim
         assert waiting.result()["remaining"] == 5
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_errors_until_there_is_room_again(claims, store):
     with served(claims, "--run", "r") as server:
         url, pid = server.sops["claims"], server.process.pid
@@ -168,6 +171,7 @@ def test_a_full_disk_gives_errors_until_there_is_room_again(claims, store):
     assert (record.status, len(record.calls)) == ("submitted", 1)
 
 
+@pytest.mark.slow
 def test_an_unreachable_database_gives_errors_until_it_is_back(claims, postgres):
     with open_store(postgres.new_database()) as store, hosted(store, claims) as server:
         url = server.sop_url("claims")
@@ -183,6 +187,7 @@ def test_an_unreachable_database_gives_errors_until_it_is_back(claims, postgres)
         assert [len(record.submissions) for record in store.episodes("r")] == [1, 0]
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_calls_in_flight(counter, store, tmp_path):
     gate = tmp_path / "gate"
     with served(counter, "--run", "r") as server, ThreadPoolExecutor(1) as pool:
@@ -220,6 +225,7 @@ def test_calls_that_race_through_two_servers_get_one_order_and_one_decision(coun
     assert winners == [record.decision["verdict"]]
 
 
+@pytest.mark.slow
 def test_an_agent_that_gives_up_in_an_outage_is_lost_and_not_failed_as_idle(claims, store):
     with served(claims, "--run", "r", "--idle-timeout", "2") as server:
         url, pid = server.sops["claims"], server.process.pid

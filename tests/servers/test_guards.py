@@ -19,6 +19,7 @@ def started(url):
     return {"sop_episode": raw_call(url, "start_task", task_id="0")["sop_episode"]}
 
 
+@pytest.mark.slow
 def test_host_and_origin_are_checked_on_both_routes(claims):
     with served(claims, "--allowed-host", "sops.example") as server:
         handle = started(server.sops["claims"])["sop_episode"]
@@ -30,6 +31,7 @@ def test_host_and_origin_are_checked_on_both_routes(claims):
             assert post(url, LIST, Host="sops.example:443", Origin="https://sops.example")[0] == 200
 
 
+@pytest.mark.slow
 def test_a_token_guards_every_mcp_route_and_no_secret_is_logged(claims, postgres):
     token = "agents-only-token"
     with served(claims, "--token", token, "--db", postgres.new_database()) as server:
@@ -52,6 +54,7 @@ def test_a_token_guards_every_mcp_route_and_no_secret_is_logged(claims, postgres
     assert not [secret for secret in (token, handle, PASSWORD) if secret in log]
 
 
+@pytest.mark.slow
 def test_oversized_requests_are_refused_under_a_cap_on_memory(counter, store):
     with served(counter, "--run", "r", "--max-result", "1000") as server:
         url = server.sops["counter"]
@@ -99,6 +102,7 @@ def test_an_episode_may_use_all_of_its_calls_and_fails_on_one_more(claims, store
     assert (episodes[1].reason, len(episodes[1].submissions)) == ("more than 3 calls", 20)
 
 
+@pytest.mark.slow
 def test_an_idle_episode_fails_and_a_slow_tool_costs_only_its_call(counter, store, tmp_path):
     with served(counter, "--run", "slow", "--tool-timeout", "1") as server:
         url = server.sops["counter"]
@@ -131,6 +135,7 @@ print(json.dumps({span.name: dict(span.attributes) for span in spans.get_finishe
 """
 
 
+@pytest.mark.slow
 def test_the_sdks_spans_carry_the_run_and_task_but_no_handle(claims, pytestconfig):
     # In a process of its own, since a tracer provider can be set only once.
     output = subprocess.check_output(

@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 from queue import Empty, SimpleQueue
 
+import pytest
+
 from sop_bundles.catalog import load_bundles
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
@@ -71,6 +73,7 @@ def solve_all(url, task_ids, reference):
             assert persist(url, "submit_decision", **episode, **decision)["submitted"]
 
 
+@pytest.mark.slow
 def test_each_attempt_is_scored_once_though_a_replica_and_the_database_crash(postgres, tmp_path):
     db = postgres.new_database()
     (bundle,) = load_bundles([SOP], (), PlanOptions(cases=TASKS))

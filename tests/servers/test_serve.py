@@ -42,6 +42,7 @@ def test_the_tests_cover_every_handshake_revision_of_the_sdk():
     assert sorted(HANDSHAKE_PROTOCOL_VERSIONS) == HANDSHAKE_REVISIONS
 
 
+@pytest.mark.slow
 def test_http_speaks_every_handshake_revision(claims, store):
     with served(claims) as server:
         url = server.sops["claims"]
@@ -55,6 +56,7 @@ def test_http_speaks_every_handshake_revision(claims, store):
     assert store.runs()[0].submitted == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("revision", HANDSHAKE_REVISIONS)
 def test_stdio_speaks_every_handshake_revision_and_writes_nothing_else(claims, revision):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -70,6 +72,7 @@ def test_stdio_speaks_every_handshake_revision_and_writes_nothing_else(claims, r
         assert (process.communicate()[0], process.returncode) == ("", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plan", [[], ["--run", "fresh", "--seed", "random"]])
 async def test_a_task_is_done_with_a_new_process_for_each_call(counter, store, plan):
     async def once(tool, **arguments):
@@ -85,6 +88,7 @@ async def test_a_task_is_done_with_a_new_process_for_each_call(counter, store, p
     assert run.submitted == 1
 
 
+@pytest.mark.slow
 async def test_over_stdio_another_agent_or_content_gets_a_run_of_its_own(claims, store):
     async def remaining(*plan):
         async with stdio_client(claims, *plan) as client:
@@ -96,12 +100,14 @@ async def test_over_stdio_another_agent_or_content_gets_a_run_of_its_own(claims,
     assert len(store.runs()) == 3
 
 
+@pytest.mark.slow
 async def test_a_stdio_server_records_no_unnamed_run_until_asked(claims, store):
     async with stdio_client(claims) as client:
         await client.list_tools()
         assert store.runs() == []
 
 
+@pytest.mark.slow
 async def test_a_run_knows_of_an_sop_that_was_served_and_never_opened(claims, store, tmp_path):
     cli("serve", write_claims(tmp_path / "unopened"), "--run", "r", "--max-tasks", "1", input="")
     async with stdio_client(claims, "--run", "r", "--max-tasks", "1") as client:
@@ -112,6 +118,7 @@ async def test_a_run_knows_of_an_sop_that_was_served_and_never_opened(claims, st
     assert (grade["partial"], grade["correct"], sorted(grade["sops"])) == (True, 1, ["claims", "unopened"])
 
 
+@pytest.mark.slow
 async def test_a_stdio_server_explains_a_conflict_in_the_chat(claims, store):
     cli("serve", claims, "--run", "r", input="")
     async with stdio_client(claims, "--run", "r", "--trials", "2") as client:
@@ -123,6 +130,7 @@ async def test_a_stdio_server_explains_a_conflict_in_the_chat(claims, store):
     )
 
 
+@pytest.mark.slow
 def test_each_http_server_begins_a_fresh_run_and_serves_several_sops(claims, store):
     for _ in range(2):
         with served(claims, "hazmat_classification") as server:
@@ -133,6 +141,7 @@ def test_each_http_server_begins_a_fresh_run_and_serves_several_sops(claims, sto
     assert len(store.runs()) == 2
 
 
+@pytest.mark.slow
 def test_workers_and_servers_share_one_file_and_hand_out_each_attempt_once(claims, store):
     plan = [claims, "--run", "r", "--trials", "10"]
 
@@ -150,6 +159,7 @@ def test_workers_and_servers_share_one_file_and_hand_out_each_attempt_once(claim
     assert (first.process.returncode, second.process.returncode) == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlaid", [False, True])
 def test_serving_does_not_import_pandas(overlaid):
     sops = ["all", "--bundles", sop_bench()] if overlaid else ["all"]
@@ -168,6 +178,7 @@ def one_message(*arguments, **options):
     return done.stderr
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_message_and_leaves_no_run(claims, store):
     assert "hazmat_classification" in one_message("hazmat_clasification")
     assert "add --http" in one_message(claims, "hazmat_classification")
@@ -181,6 +192,7 @@ def test_bad_input_gets_one_message_and_leaves_no_run(claims, store):
     assert store.runs() == []
 
 
+@pytest.mark.slow
 def test_a_store_that_cannot_be_used_gets_one_message_and_is_not_touched(claims, db, store):
     assert "writable folder" in one_message(claims, "--db", claims / "sop.txt" / "store.db")
     assert "--db" in one_message(claims, "--db", claims)
@@ -192,6 +204,7 @@ def test_a_store_that_cannot_be_used_gets_one_message_and_is_not_touched(claims,
     assert db.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_read_only_store_is_refused_at_the_start(claims, db, store):
     store.close()
     db.chmod(0o444)

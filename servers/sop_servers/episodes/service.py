@@ -46,6 +46,10 @@ class _StaleError(Exception):
     """Another writer changed the episode first. Nothing was written."""
 
 
+class _UnconfirmedWriteError(StoreError):
+    """The store failed while it recorded changes. A commit can succeed and its answer still be lost."""
+
+
 class EpisodeService:
     """Serves one plan. `register` puts the plan in the store when the first task is asked for."""
 
@@ -84,6 +88,12 @@ class EpisodeService:
             _log.error("store failed", extra={"fields": {"sop": self.plan.sop, "error": str(error)}})
             if isinstance(handle, str):
                 self._store.note_outage(handle)
+            if isinstance(error, _UnconfirmedWriteError):
+                return error_reply(
+                    "The server's store failed, through no fault of yours, so this change may or may not "
+                    "have been made. Wait a moment, and look before you make it again.",
+                    uncertain=True,
+                )
             return error_reply(
                 "The server could not record this call, through no fault of yours. "
                 "Wait a moment and make the same call again.",
@@ -222,8 +232,13 @@ class EpisodeService:
         event, reply, ending = taken.event, taken.reply, taken.ending
         if reply and reply.images:
             await self._keep_images(episode, reply.images)
-        if event and not await self._store.run(partial(_record, episode, event, ending)):
-            raise _StaleError
+        try:
+            if event and not await self._store.run(partial(_record, episode, event, ending)):
+                raise _StaleError
+        except StoreError as error:
+            if event and event.changes:
+                raise _UnconfirmedWriteError(str(error)) from error
+            raise
         if ending:
             if ending.status is not Status.SUBMITTED:
                 end = Store.lose if ending.status is Status.LOST else Store.fail

@@ -5,6 +5,7 @@ import json
 import uuid
 from dataclasses import dataclass
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -126,6 +127,7 @@ class Episodes(RuleBasedStateMachine):
         ] == [(e.attempt, e.status, e.verdict, e.events) for e in self.expected]
 
 
+@pytest.mark.slow
 def test_the_episode_rules_match_a_simple_model(counter, any_db):
     bundle = load_bundle(counter, PlanOptions(max_tasks=2, trials=2))
     try:
