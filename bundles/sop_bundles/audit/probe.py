@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from sop_bundles.audit.probe_arguments import Basis, Knowledge
 from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.documents.library import READ_TOOL, SEARCH_TOOL
 from sop_bundles.loader.metadata import EXPECTED_ACTIONS
 from sop_bundles.reference import Solution, run_reference
+from sop_bundles.tables.replay import reference_for
 from sop_bundles.tools.call import call_tool
-from sop_mcp.records import Event, Task
+from sop_mcp.records import Event, Task, ToolSpec
 
 # A tool that hangs or ends its process would otherwise cost that much on every task.
 _SLOW_FAILURE_SECONDS = 0.1
@@ -23,6 +25,12 @@ def is_small_sample(bundle: Bundle, tasks: int) -> bool:
     return tasks < FAIR_SAMPLE and (tasks < len(bundle.tasks) or bundle.generated)
 
 
+def probed_tools(bundle: Bundle) -> list[ToolSpec]:
+    """All but the tools for documents, which are ours and give every task the same text."""
+    ours = (READ_TOOL, SEARCH_TOOL)
+    return [tool for tool in bundle.procedure.tools if tool.name not in ours or tool.writes is None]
+
+
 @dataclass(frozen=True)
 class Probe:
     """What running one task showed."""
@@ -33,7 +41,7 @@ class Probe:
     bases: tuple[Basis, ...]
     """For each of `events`."""
     solution: Solution | None
-    """None without a reference program, or once it has had to be given up."""
+    """Of the reference program, else of the expected actions; None without either, or once given up."""
 
     @property
     def reference_events(self) -> tuple[Event, ...]:
@@ -45,11 +53,11 @@ class Prober:
 
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
-        self._tools = list(bundle.procedure.tools)
+        self._tools = probed_tools(bundle)
         self._readers = [tool for tool in self._tools if not tool.writes]
         self._outputs = {field.column for field in bundle.procedure.fields} | {EXPECTED_ACTIONS}
         self._wasted: dict[str, float] = defaultdict(float)
-        self._solving = bundle.reference is not None
+        self._solving = bundle.reference is not None or bundle.expected_actions is not None
 
     def probe(self, task: Task) -> Probe:
         """Call each tool until it answers or nothing new is left to try. Guesses come last."""
@@ -95,7 +103,7 @@ class Prober:
     def _solve(self, task: Task) -> Solution | None:
         if not self._solving:
             return None
-        solution = run_reference(self._bundle, task)
+        solution = run_reference(self._bundle, task, reference_for(self._bundle, task))
         self._charge(solution.events)
         self._solving = not any(_failed_slowly(e) and self._given_up(e.tool) for e in solution.events)
         return solution

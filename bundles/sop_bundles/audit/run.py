@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sop_bundles.audit.checks.actions import read_keys
+from sop_bundles.audit.checks.actions import find_idle_actions, read_keys
 from sop_bundles.audit.checks.contradictions import find_contradictions
 from sop_bundles.audit.checks.labels import find_label_faults, idle_answer
 from sop_bundles.audit.checks.leaks import find_leaks
@@ -38,6 +38,7 @@ def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit
     tool_faults, unexercised = find_tool_faults(bundle, probes, small_sample=small_sample)
     findings = [
         *unplayable,
+        *find_idle_actions(bundle, probes),
         *find_leaks(bundle, keys, probes, metadata, small_sample=small_sample),
         *find_randomness(prober, probes),
         *tool_faults,

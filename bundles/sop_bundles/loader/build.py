@@ -13,7 +13,6 @@ from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import MissingToolsError, Problems, quote
 from sop_bundles.loader.process_rules import check_conditions, idle_conditions, rules_for
 from sop_bundles.loader.section import FILE
-from sop_bundles.loader.table_file import TABLE_FILES
 from sop_bundles.loader.table_warnings import check_outer_rows, table_warnings, unreachable_lookups
 from sop_bundles.loader.tasks import DEFAULT_CASES, NO_CASES, Cases, check_ids
 from sop_bundles.loader.user_code import import_builtin
@@ -184,8 +183,8 @@ def _code_files(parts: Parts, code: str | None) -> dict[str, str]:
         return {}
     hashed = {FILE, "tools.py", "toolspecs.json", f"{EXPECTED_ACTIONS}.csv", f"{EXPECTED_ACTIONS}.xlsx"}
     hashed.update(path.name for path in (parts.tasks_file, parts.sop_path) if path)
-    if parts.origin is not Origin.USER:
-        hashed.update(TABLE_FILES)  # SOP-Bench keeps its labels in more than one
+    if parts.tasks_file:  # a copy in the other format holds labels too
+        hashed.update(parts.tasks_file.with_suffix(suffix).name for suffix in (".csv", ".xlsx"))
     return code_files(parts.source.path, code, hashed | ({"tables"} if parts.metadata.tables else set()))
 
 

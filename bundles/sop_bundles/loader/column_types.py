@@ -177,8 +177,9 @@ def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
         return metadata.column_types[name]
     if name == ID_COLUMN:
         return "text"
-    declared = metadata.decision.get(name)
-    return declared and ("list" if declared.is_list else _TYPE_OF_KIND.get(declared.kind))
+    if (declared := metadata.decision.get(name)) is None:
+        return None
+    return "list" if declared.is_list else _TYPE_OF_KIND.get(declared.kind)
 
 
 def _decimal_marks(cells: list[str]) -> set[str]:

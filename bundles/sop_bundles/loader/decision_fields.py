@@ -5,7 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sop_bundles.loader.labels import item_kind, likely_meaning, read_amounts, read_iso_dates, read_lists
+from sop_bundles.loader.labels import (
+    Reading,
+    item_kind,
+    likely_meaning,
+    read_amounts,
+    read_iso_dates,
+    read_lists,
+)
 from sop_bundles.loader.metadata import Metadata
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, FieldDeclaration
@@ -138,22 +145,36 @@ def _reread(field: DecisionField, metadata: Metadata, rows: Rows) -> Output | No
     reading, advice = None, None
     if field.kind is FieldKind.NUMBER:
         reading = read_amounts(texts, metadata.decimal)
-    elif declared.kind is None and field.kind is FieldKind.TEXT:
+    elif declared.kind is None:
         reading = read_iso_dates(texts) or read_amounts(texts, metadata.decimal) or read_lists(texts)
+        if field.choices and not (reading and _unfit_as_choices(reading, field.choices)):
+            return None
         if reading is None and (meaning := likely_meaning(texts)):
             advice = f"is compared as text, letter by letter, as in {quote(texts[0])}. {meaning}"
         elif reading and reading.is_list:
             advice = 'is compared as a list, in order. If any order is right, set "list": true'
     if reading is None:
         return Output(field, {}, advice)
-    description = field.description
-    if reading.unit:
-        description = f"{description or field.column + '.'} In {reading.unit}."
-    blanks = declared.optional is None and None in reading.values.values()
-    changes = {"kind": reading.kind, "is_list": reading.is_list, "ordered": reading.is_list}
-    changes |= {"description": description, "optional": field.optional or blanks}
-    changes["literal"] = reading.is_list
-    return Output(DecisionField(**field.model_dump() | changes), reading.values, advice)
+    unit = f"{field.description or field.column + '.'} In {reading.unit}."
+    reread = DecisionField(
+        name=field.name,
+        column=field.column,
+        kind=reading.kind,
+        optional=field.optional or (declared.optional is None and None in reading.values.values()),
+        tolerance=field.tolerance,
+        description=unit if reading.unit else field.description,
+        is_list=reading.is_list,
+        ordered=reading.is_list,
+        literal=reading.is_list,
+    )
+    return Output(reread, reading.values, advice)
+
+
+def _unfit_as_choices(reading: Reading, choices: Sequence[str]) -> bool:
+    """Whether two choices would be one value, such as $5 and $5.00, or a date would need its midnight."""
+    values = [reading.values.get(choice) for choice in choices]
+    timed = reading.kind is FieldKind.DATE and any(value and value not in choices for value in values)
+    return timed or len(set(map(repr, values))) < len(values)
 
 
 def _check_distinct(choices: Sequence[str], where: str, problems: Problems) -> None:

@@ -61,7 +61,7 @@ def _line(text: str, position: int) -> int:
 
 
 def _decode(data: bytes, name: str, declared: str | None, problems: Problems) -> str | None:
-    codec = json.detect_encoding(data)  # UTF-8, 16 or 32, with or without a byte order mark
+    codec: str = json.detect_encoding(data)  # UTF-8, 16 or 32, with or without a byte order mark
     remedy = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1251".'
     try:
         try:

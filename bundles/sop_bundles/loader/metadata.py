@@ -152,16 +152,24 @@ _SECTIONS = (
 )
 _NESTED_KEYS = {one.alias or key for model in _SECTIONS for key, one in model.model_fields.items()}
 _NESTED_KEYS.add("labels")
+# Bundles of format 1 may use these words, or ones like them, for notes of their own.
+_ONCE_FREE: dict[str | None, type] = {"sop_file": str, "id_column": str, "documents": list}
+_ONCE_FREE |= dict.fromkeys(("people", "tables", "table_tools", "generator"), dict)
 _OTHER_WORDS = {"inputs": "input_columns", "outputs": "output_columns"}
 
 
 def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
     """The metadata without its faulty keys, so that the rest of the bundle can still be checked."""
     given = dict(raw)
-    for key in raw:
-        if key not in Metadata.model_fields and (meant := _misspelt(key, raw)):
+    for key, value in raw.items():
+        meant = key if key in Metadata.model_fields else _misspelt(key, raw)
+        if meant in _ONCE_FREE and (meant != key or not isinstance(value, _ONCE_FREE[meant] | None)):
+            example = {str: "a name", list: "a list", dict: "an object"}[_ONCE_FREE[meant]]
+            problems.warn(f"{quote(key)} in {FILE} is ignored. For sop-mcp, write {meant!r} with {example}.")
+            del given[key]
+        elif meant and meant != key:
             problems.add(FILE, f"{quote(key)} is not a key. Did you mean {meant!r}?")
-            given.setdefault(meant, given[key])
+            given.setdefault(meant, value)
     try:
         metadata = Metadata.model_validate(given)
     except ValidationError as error:

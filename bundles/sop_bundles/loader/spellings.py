@@ -17,13 +17,15 @@ _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 
 def without_unit(texts: Collection[str]) -> tuple[dict[str, str], str]:
     """Each amount without its currency or percent sign, and that sign. Nothing if they have several."""
-    bare, units = {}, set()
+    bare, units = {}, set[str]()
     for text in texts:
         owed = text.startswith("(") and text.endswith(")")  # as accountants write a negative amount
         if match := _AMOUNT.fullmatch(text[1:-1] if owed else text):
             units.update(filter(None, (match[2], match[4])))
             bare[text] = ("-" * owed + match[1] + match[3]).replace("\u2212", "-")
-    return (bare, "".join(units)) if len(units) <= 1 else ({}, "")
+    # Beside 15%, a bare 0.2 could be 20% or 0.2%.
+    mixed = "%" in units and any("%" not in text and text.strip("0.,") for text in bare)
+    return (bare, "".join(units)) if len(units) <= 1 and not mixed else ({}, "")
 
 
 def read_dates(texts: Collection[str]) -> tuple[dict[str, str], str | None]:

@@ -133,3 +133,12 @@ def test_a_picture_a_reply_and_a_document_count_as_facts_and_as_text(tmp_path):
     assert audit(folder).findings == ()
     (folder / "annex.md").write_text("Be polite.", encoding="utf-8")
     assert summary(audit(folder)) == {("label_not_in_sop", "warning", "outcome")}
+
+
+def test_an_expected_action_that_changes_nothing_is_found(tmp_path):
+    folder = library(tmp_path, tools={"release": {"update": "loans", "set": {"reserved": False}}})
+    (folder / "expected_actions.csv").write_text(
+        "loan_id,tool\n" + "".join(f"{row['loan_id']},release\n" for row in loans()), encoding="utf-8"
+    )
+    (finding,) = audit(folder).findings
+    assert finding.tasks == tuple(row["loan_id"] for row in loans() if not row["reserved"])

@@ -24,6 +24,9 @@ def loaded(folder, cells, declared=None, **metadata):
     [
         (["$412.00", "$1,200", "($5.50)", "0"], None, [412, 1200, -5.5, 0], 412.01),
         (["1.200,50 €", "3,00 €"], None, [1200.5, 3], 1.2005),
+        (["$5", "$5.00", "$9"] * 2, None, [5, 5, 9] * 2, 9),
+        (["$5", "$9"] * 2, None, ["$5", "$9"] * 2, "$9"),
+        (["2026-07-11 00:00", "2026-07-12 00:00"] * 2, None, ["2026-07-11", "2026-07-12"] * 2, "2026-07-12"),
         (["15%", "2.5%"], None, [15, 2.5], 0.15),
         (["12", "N/A", "7"], None, [12, None, 7], None),
         (["USD 5", "-USD 6"], {"type": "number"}, [5, -6], -5),
@@ -52,6 +55,7 @@ def test_an_amount_keeps_its_text_for_tools_and_tells_the_agent_its_unit(tmp_pat
 @pytest.mark.parametrize(
     ("cells", "advice"),
     [
+        (["15%", "0.2"], '"type": "number"'),
         (["$5", "€6"], '"type": "number"'),
         (["1.200 €", "3.400 €"], '"type": "number"'),
         (["5 kg", "6 kg"], '"type": "number"'),

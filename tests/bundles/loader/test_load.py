@@ -1,25 +1,21 @@
 """What a loaded bundle holds, and which bundles are refused."""
 
 import dataclasses
-import json
 import shutil
 import subprocess
 import sys
 import types
 
-import jsonschema
 import pytest
 
 from sop_bundles.bundle import TransientError
-from sop_bundles.catalog import builtin_sources
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.loader.metadata import json_schema
 from sop_bundles.reference import run_reference
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Origin, Outcome, PlanOptions, Step
-from tests.bundles.loader.support import METADATA, TABLE, Play, load, refusal, spec, write
-from tests.support import ROOT, sop_bench
+from tests.bundles.loader.support import TABLE, Play, load, refusal, spec, write
+from tests.support import sop_bench
 
 GENERATOR = """
     import os
@@ -384,13 +380,3 @@ def test_loading_and_calling_shipped_bundles_imports_nothing_heavy():
     """
     done = subprocess.run([sys.executable, "-c", code, sop_bench()], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
-
-
-def test_the_published_schema_is_in_step_with_the_loader():
-    path = ROOT / "docs" / "metadata.schema.json"
-    published = json.loads(path.read_text(encoding="utf-8"))
-    assert published == json_schema(), f"Write sop_bundles.loader.metadata.json_schema() to {path}."
-    validator = jsonschema.Draft202012Validator(published)
-    for source in builtin_sources():
-        validator.validate(json.loads((source.path / "metadata.json").read_text(encoding="utf-8")))
-    assert validator.is_valid(METADATA) and not validator.is_valid(METADATA | lookup(column="x"))

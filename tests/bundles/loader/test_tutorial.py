@@ -36,7 +36,7 @@ def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):
     assert Metadata.model_validate(keys).model_fields_set == {"decision", "lookups", "process"}
     tools, programs = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     files = {"data.csv": None, "tools.py": tools, "cases.py": programs, "reference.py": programs}
-    files["toolspecs.json"] = [spec("issue_refund")]
+    files["toolspecs.json"] = [spec("issue_refund", order_id={"type": "string"})]
     lookups = {"get_order": {"key": "order_id", "columns": ["amount"]}}
     bundle = load(tmp_path, files, lookups=lookups, process=keys["process"])
     assert all(run_reference(bundle, task).decision == bundle.key(task).labels for task in bundle.tasks)

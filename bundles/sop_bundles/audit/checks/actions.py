@@ -1,6 +1,9 @@
-"""Finds expected actions that cannot be made."""
+"""Finds expected actions that cannot be made, or that change nothing."""
+
+from collections.abc import Iterator, Sequence
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, short
+from sop_bundles.audit.probe import Probe
 from sop_bundles.bundle import Bundle
 from sop_mcp.errors import BundleError
 from sop_mcp.records import TaskKey
@@ -26,3 +29,28 @@ def read_keys(bundle: Bundle) -> tuple[dict[str, TaskKey], list[Finding]]:
         tasks=tuple(failed),
     )
     return keys, [finding]
+
+
+def find_idle_actions(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+    """An action is graded by what it changes, so an agent may skip one that changes nothing."""
+    expected = bundle.expected_actions
+    if expected is None:
+        return
+    idle = {
+        probe.task.id: expected.of(probe.task)[event.seq]
+        for probe in probes
+        for event in expected.play(probe.task)
+        if not any(change.kind != "update" or change.changed for change in event.changes)
+    }
+    if idle:
+        action = next(iter(idle.values()))
+        yield Finding(
+            kind=Kind.EXPECTED_ACTION,
+            severity=Severity.WARNING,
+            message=f"An expected action changes nothing on {len(idle)} of {len(probes)} tasks.",
+            evidence=f"{action.where}: {action.tool} leaves the tables as they were, so it is not graded.",
+            remedy="Put the tables back as they were before the work was done. To require a call that only "
+            "reads, use a process rule.",
+            tool=action.tool,
+            tasks=tuple(idle),
+        )

@@ -91,13 +91,14 @@ def _reference_mismatches(
         for task, one in solutions.items()
         if one.decision is not None and (how := _disagreement(bundle, keys[task], one.decision, one.events))
     }
+    program = "The reference program" if bundle.reference else "An agent that makes the expected actions"
     for verb, found in (("reaches no decision", failed), ("disagrees with the label", differing)):
         if found:
             task, detail = next(iter(found.items()))
             yield Finding(
                 kind=Kind.REFERENCE_MISMATCH,
                 severity=error_if(bundle.origin not in _MISMATCH_EXCUSES),
-                message=f"The reference program {verb} on {len(found)} of {len(solutions)} tasks.",
+                message=f"{program} {verb} on {len(found)} of {len(solutions)} tasks.",
                 evidence=f"Task {task}: {short(detail, 400)}",
                 remedy=_MISMATCH_EXCUSES.get(
                     bundle.origin,

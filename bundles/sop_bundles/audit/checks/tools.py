@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short
-from sop_bundles.audit.probe import Probe, Prober, leaves
+from sop_bundles.audit.probe import Probe, Prober, leaves, probed_tools
 from sop_bundles.audit.probe_arguments import Basis
 from sop_bundles.bundle import Bundle
 from sop_mcp._util.strict_json import dumps
@@ -55,7 +55,7 @@ def find_tool_faults(
     """
     findings: list[Finding] = []
     unexercised = {}
-    for tool in (spec.name for spec in bundle.procedure.tools):
+    for tool in (spec.name for spec in probed_tools(bundle)):
         calls = _calls(probes, tool)
         returned = [call for call in calls if call.event.returned]
         if not returned:
