@@ -137,6 +137,19 @@ def test_an_export_grades_and_imports_without_the_bundle(db, refunds, tmp_path):
     assert sop("export", "r", "--with-key", *other).stdout == path.read_text()
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"amount":10', '"amount":NaN', "a number is NaN"),
+        ('"mentions":["body"]', '"mentions":["x"]', "it lacks"),
+    ],
+)
+def test_a_key_with_a_damaged_change_is_refused(db, refunds, tmp_path, old, new, message):
+    record(db, "r", peek, refunds)
+    (tmp_path / "r.jsonl").write_text(sop("export", "r", "--with-key").stdout.replace(old, new))
+    assert message in sop("grade", "--traces", tmp_path / "r.jsonl", expect=2).stderr
+
+
 def test_one_cell_of_a_shared_table_changes_only_the_task_that_reads_it(db, refunds, tmp_path):
     record(db, "base", follow, refunds)
     sop("export", "base", "--scores-only", "--output", baseline := tmp_path / "base.jsonl")

@@ -17,27 +17,36 @@ def calls_beyond(
     made = [call for call in calls if call.tool in tools and call.outcome is Outcome.OK]
     if not made:
         return []
-    wanted = _distinct(tools, steps, done_at)
-    taken: dict[int, Event] = {}
-
-    def place(call: Event, tried: set[int]) -> bool:
-        fitting = [
-            at for at, step in enumerate(wanted) if step.tool == call.tool and not step.wrong_argument(call)
-        ]
-        for at in sorted(fitting, key=taken.__contains__):
-            if at not in tried:
-                tried.add(at)
-                if at not in taken or place(taken[at], tried):
-                    taken[at] = call
-                    return True
-        return False
-
+    free = _distinct(tools, steps, done_at)
+    served: list[tuple[StepRule, Event]] = []
     left: list[Event] = []
     for call in made:
-        again = any(call.tool == one.tool and call.arguments == one.arguments for one in left[-1:])
-        if again or not place(call, set()):
+        again = bool(left) and (call.tool, call.arguments) == (left[-1].tool, left[-1].arguments)
+        if again or not _serve(call, free, served):
             left.append(call)
     return left
+
+
+def _meets(call: Event, step: StepRule) -> bool:
+    return step.tool == call.tool and step.wrong_argument(call) is None
+
+
+def _serve(call: Event, free: list[StepRule], served: list[tuple[StepRule, Event]]) -> bool:
+    """Give the call a free step, or a taken one whose call can move on to another (an augmenting path)."""
+    waiting: list[tuple[Event, tuple[int, ...]]] = [(call, ())]
+    unseen = set(range(len(served)))
+    while waiting and free:
+        mover, path = waiting.pop()
+        place = next((place for place, step in enumerate(free) if _meets(mover, step)), None)
+        if place is not None:
+            for at in path:
+                served[at], call = (served[at][0], call), served[at][1]
+            served.append((free.pop(place), call))
+            return True
+        reached = sorted(at for at in unseen if _meets(mover, served[at][0]))
+        unseen.difference_update(reached)
+        waiting += [(served[at][1], (*path, at)) for at in reached]
+    return False
 
 
 def _distinct(

@@ -145,16 +145,23 @@ def _fruitless(
     rule: StepRule, tries: Sequence[Event], hints: Sequence[StepRule], fruitful: Collection[str]
 ) -> Event | None:
     """The first call of a step that names no argument, if all found nothing and the reference did better."""
-    made = [call for call in tries if call.outcome is _OK]
-    if not all(map(found_nothing, made)):
-        return None
+    made = []
+    for call in tries:
+        if call.outcome is _OK:
+            if not found_nothing(call):
+                return None
+            made.append(call)
+    if rule.tool in fruitful:
+        return made[0]
     known = expected_calls(rule, hints)
     fitting = any(one.wrong_argument(call) is None for call in made for one in known)
-    return made[0] if rule.tool in fruitful or not fitting else None
+    return None if fitting else made[0]
 
 
 def expected_calls(rule: StepRule, hints: Sequence[StepRule]) -> list[StepRule]:
     """The step with the arguments that the reference's calls add to it, else the step itself."""
+    if not rule.arguments:
+        return [hint for hint in hints if hint.tool == rule.tool] or [rule]
     named = dict(rule.arguments)
     return [
         rule._replace(arguments=(*rule.arguments, *(one for one in hint.arguments if one[0] not in named)))

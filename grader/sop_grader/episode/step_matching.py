@@ -1,7 +1,6 @@
 """One task's process rules in the compact form that grading uses, and when a call meets one."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from sop_mcp.decision import same_value
@@ -133,8 +132,16 @@ def steps_taken(
 
 def found_nothing(call: Event) -> bool:
     """Whether a reply has at most one value, such as a status, beside blanks, zeros and empty lists."""
-    values = (leaf for leaf in _leaves(call.result) if leaf not in ("", "None", "0", "False"))
-    return len(list(islice(values, 2))) < 2
+    waiting, values = [call.result], 0
+    while waiting and values < 2:
+        value = waiting.pop()
+        if type(value) is dict:
+            waiting.extend(value.values())
+        elif type(value) is list:
+            waiting.extend(value)
+        elif value:
+            values += 1
+    return values < 2
 
 
 def _has_choices(schema: Any) -> bool:

@@ -162,6 +162,8 @@ class TraceFile:
         plan = self.plans.get((read.run, read.sop))
         if plan is None or not read.reference.keys() <= read.tasks.keys() <= plan.tasks.keys():
             raise self._damage(number, "this key is for tasks that no earlier line plans")
+        if read.tables or any(task.changes for task in read.tasks.values()):
+            self._check_numbers(number, read)
         fields = plan.procedure.fields
         for values in {repr(task.labels): task.labels for task in read.tasks.values()}.values():
             if values.keys() != {f.name for f in fields} or not all(

@@ -60,6 +60,8 @@ class SopAggregator:
                 listed = field.name in self._confusable
                 pair = (labels.get(field.name), decision.get(field.name)) if listed else (None, None)
                 self._answers[field.name, *pair, equal] += 1
+            if decision == labels:
+                mark.decision = labels  # every mark is kept, and one dict serves them all
         self._add_review(review)
         return mark
 

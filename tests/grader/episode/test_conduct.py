@@ -1,8 +1,11 @@
 """Writes that no step called for, sets as arguments, and attempts that the agent dropped."""
 
 import json
+from itertools import permutations
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sop_grader.episode.process import review
 from sop_grader.episode.step_matching import RulePool, Rules, StepRule
@@ -72,6 +75,27 @@ A, B, CHECK = ("pay", {"order": "A"}), ("pay", {"order": "B"}), ("check", {})
 )
 def test_each_write_needs_a_required_step_of_its_own(required, calls, expected):
     assert unwanted(required, *calls) == expected
+
+
+ORDERS = st.sampled_from("ABC")
+
+
+@given(
+    st.lists(st.tuples(st.none() | ORDERS, st.none() | ORDERS), max_size=4),
+    st.lists(st.tuples(ORDERS, ORDERS), max_size=5),
+)
+def test_as_many_writes_are_accepted_as_any_assignment_to_steps_allows(steps, calls):
+    def meets(call, step):
+        return step is not None and all(value in (None, sent) for value, sent in zip(step, call, strict=True))
+
+    most = max(
+        sum(map(meets, calls, order))
+        for order in set(permutations([*steps, *[None] * (len(calls) - len(steps))]))
+    )
+    required = [
+        StepRule("pay", tuple((n, v) for n, v in zip("xy", step, strict=True) if v)) for step in steps
+    ]
+    assert len(unwanted(required, *(("pay", {"x": x, "y": y}) for x, y in calls))) == len(calls) - most
 
 
 def test_paying_twice_is_harm_that_leaves_tsr_alone(db, paying):
