@@ -12,6 +12,7 @@ from tests.clients.model_endpoints import MODELS, Reply, model_endpoint, use_dum
 from tests.support import ROOT, SOP_MCP, cli, need_path
 
 EXAMPLE = ROOT / "examples" / "irrigation_orders"
+pytestmark = pytest.mark.slow
 
 
 def reference_grade(folder):

@@ -102,6 +102,7 @@ def test_an_edit_makes_later_stages_stale_and_keep_takes_them_as_they_are(job):
     assert result.stage == "reference" and "stale" not in result.stages.values()
 
 
+@pytest.mark.slow
 def test_a_stale_stage_with_an_edit_is_never_written_over(job, monkeypatch):
     job.answer_until("apis")
     job.edit("cases", "Reasoning 1.", "My own reasoning.")
@@ -166,6 +167,7 @@ def test_an_invalid_answer_stays_to_be_corrected_and_an_outdated_one_is_set_asid
     assert (job.folder / "authoring/earlier/v1-3-cases.answer.json").exists()
 
 
+@pytest.mark.slow
 def test_a_job_resumes_from_an_interruption_at_any_write(tmp_path, monkeypatch):
     replace, left = Path.replace, [0]
 
@@ -291,6 +293,7 @@ _AWKWARD = st.sampled_from(
         st.tuples(_AWKWARD, st.none() | st.floats(-1e9, 1e9), st.lists(_AWKWARD)), min_size=6, max_size=6
     )
 )
+@pytest.mark.slow
 def test_values_reach_the_bundle_unchanged_and_no_cell_is_a_formula(tmp_path_factory, rows):
     extra = [
         {"name": "note", "type": "text", "description": "N."},
