@@ -154,8 +154,10 @@ def test_a_tool_that_hangs_is_given_up_and_the_others_are_still_audited(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("late", "found"), [("30 - task['days_late']", True), ("round(task['days_late'], 1)", False)]
+    ("late", "found"),
+    [("30 - task['days_late']", True), ("round(task['days_late'], 1)", False), ("task['days_late']", False)],
 )
 def test_a_tool_that_contradicts_the_table_is_found_and_one_that_rounds_is_not(tmp_path, late, found):
     code = f"def get_loan(task, calls, loan_id): return dict(days_late={late}, reserved=task['reserved'])"
-    assert (("contradiction", "warning", "get_loan") in summary(audit(write(tmp_path, code=code)))) == found
+    folder = write(tmp_path, loans(days_late=lambda row: row["days_late"] / 7), code=code)
+    assert (("contradiction", "warning", "get_loan") in summary(audit(folder))) == found

@@ -10,14 +10,16 @@ from sop_bundles.audit.probe_arguments import Basis, name_form
 from sop_bundles.bundle import Bundle
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import same_value
+from sop_mcp.records import Origin
 from sop_mcp.values import exact, fold_choice
 
 
 def find_contradictions(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """Compare each value at the top of a result with the column of its name, where there is one."""
     skipped = {field.column for field in bundle.procedure.fields} | set(bundle.key(bundle.tasks[0]).tags)
-    # Declared tools only repeat their data, and a generator's row may hold what its tools start from.
-    tools = {tool.name for tool in bundle.procedure.tools if tool.writes is None and not bundle.generated}
+    if bundle.generated or bundle.origin is Origin.OVERLAY:
+        return  # there a row may hold what the tools start from, under the names of their results
+    tools = {tool.name for tool in bundle.procedure.tools if tool.writes is None}  # declared ones repeat data
     tried: Counter[tuple[str, str]] = Counter()
     differing: dict[tuple[str, str], dict[str, tuple[Any, Any]]] = defaultdict(dict)
     for probe in probes:
@@ -55,6 +57,5 @@ def _agree(value: Any, cell: Any) -> bool:
     """A tool may round a number, and change a word's case or separators."""
     if isinstance(value, str):
         return fold_choice(value) == fold_choice(cell)
-    if isinstance(value, float):
-        return bool(round(cell, max(0, -int(exact(value).as_tuple().exponent))) == value)
-    return same_value(value, cell)
+    digits = max(0, -int(exact(value).as_tuple().exponent))
+    return same_value(value, cell) or (isinstance(value, float) and bool(round(cell, digits) == value))
