@@ -91,4 +91,5 @@ def _explained(
         undone = [wanted for wanted in undone[:most] if wanted.row == change.row] or undone
     # With too many to look at, the nearest is not known, and a wrong one would mislead.
     found = [list(matcher.differences(wanted, place)) for wanted in undone] if len(undone) <= most else []
-    return change.model_copy(update={"differs": "; ".join(min(found, key=len, default=[]))})
+    nearest = min(found, key=len) if found else []
+    return change.model_copy(update={"differs": "; ".join(nearest)})

@@ -56,7 +56,7 @@ def only_place(places: Sequence[Place], what: str, problems: Problems) -> Place 
 def _locate(name: str, declared: TableDeclaration, parts: Parts, problems: Problems) -> Place | None:
     files = table_files(parts.source.path / FOLDER)
     own = [path for path in files if same_name(path.stem, name)]
-    books = own or [parts.tasks_file, *files]
+    books: Sequence[Path | None] = own or [parts.tasks_file, *files]
     if own and not declared.sheet:
         places = [(sheets_named(name, [path]) or [Place(path)])[0] for path in own]
         places += sheets_named(name, [parts.tasks_file])

@@ -27,7 +27,7 @@ def add_tables(parts: Parts, problems: Problems) -> Parts:
     files = BundleFiles(parts.source.path, parts.pictures, metadata.encoding)
     if parts.generated:
         parts = replace(parts, withheld=parts.withheld | {TASK_TABLES, EXPECTED_ACTIONS})
-    loaded = {}
+    loaded: dict[str, tuple[Schema, Rows]] = {}
     for name, declared in metadata.tables.items():
         taken = name.casefold() in map(str.casefold, loaded) or name.lower().startswith("sqlite_")
         if taken or not re.fullmatch(r"\w[\w .-]{0,63}", name):

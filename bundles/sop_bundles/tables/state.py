@@ -288,7 +288,8 @@ class EpisodeTables:
         schema = self._schema(table)
         row = dict.fromkeys(schema.columns) | self._values(schema, values)
         with self._database() as database:
-            key = given = row[schema.key] if schema.key else None
+            given: Any = row[schema.key] if schema.key else None
+            key = given
             if given is None:
                 key = self._new_key(database, schema)
                 row |= {schema.key: key} if schema.key else {}

@@ -123,7 +123,7 @@ class DeclaredTool:
     def spec(self) -> ToolSpec:
         properties = {}
         for name, column in self.arguments.items():
-            either = {"anyOf": [{"type": "string"}, {"type": "number"}]}
+            either: dict[str, Any] = {"anyOf": [{"type": "string"}, {"type": "number"}]}
             schema = either if column.name in self._untyped and column is not _PAGE else column.json_schema()
             if column.name != name and not column.declared.description:
                 schema["description"] = f"{column.name}. {schema.get('description', '')}".strip()

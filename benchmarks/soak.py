@@ -1,0 +1,221 @@
+"""Kills servers and runners under load, on Linux: `python -m benchmarks.soak [--kills N] [--minutes M]`.
+
+The kills are shared among servers and runners on SQLite and on PostgreSQL. Each is a SIGKILL at a random
+moment after the first reply, while four agents write to tables. Every run is finished and then checked: each
+write that was acknowledged is in the store, none was made twice, and every task is graded right.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPException
+from pathlib import Path
+
+import sop_mcp
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.planning import plan_run
+from sop_mcp._util.network import listen, socket_url
+from sop_mcp.store import open_store
+from sop_servers.hosting import serve_http
+from tests.postgres import Postgres
+from tests.servers.support import raw_call
+
+TASKS, AGENTS, PAYMENTS = 60, 4, 4
+PATIENCE = 300
+PRELOADED = [
+    "tests.servers.support",
+    "sop_bundles.tables.parts",
+    "sop_clients.api",
+    "sop_clients.runner.run",
+    "sop_mcp.store.postgres",
+]
+
+
+def write_bundle(folder):
+    (folder / "tables").mkdir(parents=True)
+    accounts = [f"A{number}" for number in range(TASKS)]
+    metadata = {
+        "id_column": "account",
+        "tables": {
+            "accounts": {"key": "account"},
+            "payments": {
+                "key": "id",
+                "columns": {"account": "text", "amount": "number"},
+                "irreversible": True,
+            },
+        },
+        "table_tools": {
+            "pay": {"insert": "payments"},
+            "list_payments": {"list": "payments"},
+            "close": {"update": "accounts", "set": {"status": "closed"}},
+        },
+    }
+    actions = [f"{one},pay,{amount}" for one in accounts for amount in range(1, PAYMENTS + 1)]
+    files = {
+        "sop.md": ["Make the payments, then close the account."],
+        "metadata.json": [json.dumps(metadata)],
+        "data.csv": ["account", *accounts],
+        "tables/accounts.csv": ["account,status", *(f"{one},open" for one in accounts)],
+        "expected_actions.csv": ["account,tool,amount", *actions, *(f"{one},close," for one in accounts)],
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines), encoding="utf-8")
+
+
+def do_task(call, task, log):
+    """Safe to begin again: it pays what the table does not show. Each acknowledged payment is logged."""
+    account = task["input"]["account"]
+    paid = {row["amount"] for row in call("list_payments")["rows"]}
+    for amount in sorted(set(range(1, PAYMENTS + 1)) - paid):
+        row = call("pay", account=account, amount=amount)
+        os.write(log, f"{json.dumps([task['sop_episode'], row])}\n".encode())
+    assert call("close", account=account)["status"] == "closed"
+    assert call("submit_decision")["submitted"]
+
+
+def serve(db, folder, run, addresses):
+    store, bundle, listener = open_store(db), load_bundle(folder), listen("127.0.0.1", 0)
+    (plan,) = plan_run(store, [bundle], run)
+    addresses.send(f"{socket_url(listener)}/sops/{bundle.name}/mcp")
+    serve_http(store, [(bundle, plan)], listener, log_level="error")
+
+
+def run_agents(db, folder, run, log_path, signals):
+    log, lock = os.open(log_path, os.O_WRONLY | os.O_APPEND), threading.Lock()
+
+    def agent(url):
+        task = raw_call(url, "start_task")
+        with lock:
+            signals.send(True)
+        do_task(partial(raw_call, url), task, log)
+
+    with open_store(db) as store:
+        begun = bool(store.find_plans(run))
+    sop_mcp.evaluate(folder, agent, db=db, run=run, resume=begun, max_workers=AGENTS, quiet=True)
+
+
+def client_agent(url, task_ids, log, replied):
+    """Does its tasks until the server dies, and goes on with the same episode on the next."""
+    with suppress(OSError, HTTPException):
+        while task_ids:
+            task = raw_call(url, "start_task", task_id=task_ids[-1])
+            replied.set()
+            if "done" in task:
+                task = raw_call(url, "start_task", task_id=task_ids[-1], resume=True)
+            if "error" not in task:  # else the reply to its decision was lost
+                do_task(partial(raw_call, url, sop_episode=task["sop_episode"]), task, log)
+            task_ids.pop()
+
+
+class Run:
+    """One run, through as many processes as it takes."""
+
+    def __init__(self, processes, kind, db, folder, name):
+        self.processes, self.kind, self.db, self.folder, self.name = processes, kind, db, folder, name
+        self.log_path = folder.parent / f"{name}.log"
+        self.log = os.open(self.log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.task_ids = [[f"A{n}" for n in range(first, TASKS, AGENTS)] for first in range(AGENTS)]
+        self.finished = False
+
+    def go_on(self, delay):
+        """Start a process, and kill it `delay` after its first reply. Returns whether work was cut short."""
+        receiver, sender = self.processes.Pipe()
+        target, more = (serve, ()) if self.kind == "server" else (run_agents, (self.log_path,))
+        process = self.processes.Process(target=target, args=(self.db, self.folder, self.name, *more, sender))
+        process.start()
+        sender.close()
+        with receiver, ThreadPoolExecutor(AGENTS) as pool:
+            try:
+                working = self._load(pool, process, receiver, delay)
+            finally:
+                process.kill()
+                process.join()
+        for future in working:
+            future.result()
+        assert process.exitcode in (0, -9), f"the {self.kind} ended with {process.exitcode}"
+        self.finished = process.exitcode == 0 if self.kind == "runner" else not any(self.task_ids)
+        return not self.finished
+
+    def _load(self, pool, process, receiver, delay):
+        assert receiver.poll(PATIENCE), f"the {self.kind} did not start"
+        if self.kind == "runner":
+            process.join(delay or PATIENCE)
+            return []
+        url, replied = receiver.recv(), threading.Event()
+        working = [pool.submit(client_agent, url, ids, self.log, replied) for ids in self.task_ids]
+        assert replied.wait(PATIENCE)
+        if delay:
+            time.sleep(delay)
+        for future in () if delay else working:
+            future.result(PATIENCE)
+        return working
+
+    def check(self):
+        """Returns the number of acknowledged writes."""
+        os.close(self.log)
+        acknowledged = [json.loads(line) for line in self.log_path.read_text(encoding="utf-8").splitlines()]
+        with open_store(self.db) as store:
+            for handle, row in acknowledged:
+                events = store.live_episode(handle).events
+                assert row in [change.after for event in events for change in event.changes], (
+                    "a write is lost"
+                )
+            for episode in store.episodes(self.name):
+                amounts = [
+                    c.after["amount"] for e in episode.calls for c in e.changes if c.table == "payments"
+                ]
+                assert len(amounts) == len(set(amounts)), "a write was made twice"
+            (summary,) = [one for one in store.runs() if one.name == self.name]
+        assert (summary.submitted, summary.open, summary.failed) == (TASKS, 0, 0), summary
+        (grade,) = sop_mcp.grade(self.name, db=self.db).sops.values()
+        assert (grade.tsr, grade.harm_rate) == (1, 0), grade
+        return len(acknowledged)
+
+
+def soak(folder, stores, kills, minutes, seed):
+    # A fork server has imported everything once, which saves a second on every restart.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(PRELOADED)
+    rng, deadline = random.Random(seed), time.monotonic() + 60 * minutes
+    counts = {(kind, engine): Counter() for engine in stores for kind in ("server", "runner")}
+
+    def wanted(count):
+        return count["kills"] < kills / len(counts) and time.monotonic() < deadline
+
+    while waiting := [name for name, count in counts.items() if wanted(count)]:
+        kind, engine = min(waiting, key=lambda name: counts[name]["kills"])
+        count = counts[kind, engine]
+        run = Run(processes, kind, stores[engine], folder, f"{kind}-{engine}-{count['runs']}")
+        while not run.finished:
+            delay = rng.uniform(0.001, 0.15) if wanted(count) else None
+            cut_short = run.go_on(delay)
+            assert delay or not cut_short, "the run cannot be finished"
+            count["kills"] += cut_short
+        count.update(runs=1, writes=run.check())
+        print(f"{kind} on {engine}: {dict(count)}", flush=True)
+    print(f"in all: {dict(sum(counts.values(), Counter()))}; none lost, none twice, every run finished")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--minutes", type=float, default=60, help="after which no more are killed")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    postgres = Postgres()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_bundle(bundle := Path(scratch, "payments"))
+            locations = {"sqlite": str(Path(scratch, "soak.db")), "postgresql": postgres.new_database()}
+            soak(bundle, locations, options.kills, options.minutes, options.seed)
+    finally:
+        postgres.remove()
