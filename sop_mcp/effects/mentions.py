@@ -28,7 +28,7 @@ _DAY_FIRST = re.compile(rf"(?<![\w.,-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_YEAR}")
 _MONTH_FIRST = re.compile(rf"\b{_MONTH} (?:the )?{_DAYS}(?![.,][0-9]{{1,3}}\b){_YEAR}")
 _CURRENCY = re.compile(r"\b(?:usd|eur|gbp|chf|cad|aud|inr|jpy)(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
 _DIGITS = re.compile(
-    r"(?<![\w.,'])(?<!\w[-/:])(-?)[$€£¥]?"
+    r"(?<![\w.,'])(?<!\w[-/])(?<![0-9]:)(-?)[$€£¥]?"
     r"((?>[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+)(?>(?:[.,][0-9]+)*))(?![-/:]?[0-9]|[a-z]+[0-9])"
 )
 _SPELLINGS = (

@@ -264,7 +264,7 @@ class Database:
         self._db.execute("SELECT * FROM json_each('[]')")  # its first use writes its own declaration
         self._db.set_authorizer(authorize)
         try:
-            self._db.execute(f"EXPLAIN {text}", dict.fromkeys(parameters)).close()
+            self._db.execute(f"EXPLAIN {_PARAMETER.sub(_as_name, text)}", dict.fromkeys(parameters)).close()
         except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
             cause = refused[0] if refused else f"is not valid: {str(error).rstrip('.')}"
             raise ToolError(f"The statement {cause}.") from None
@@ -298,6 +298,11 @@ class Database:
         finally:
             self._db.set_progress_handler(None, 0)
         return rows, total
+
+
+def _as_name(token: re.Match[str]) -> str:
+    """SQLite takes a misspelt column in double quotes for a string, but not one in backticks."""
+    return f"`{token[0][1:-1]}`" if token[0].startswith('"') and "`" not in token[0] else token[0]
 
 
 def _is_compared(column: str, text: str) -> bool:

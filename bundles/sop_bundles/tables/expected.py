@@ -45,12 +45,20 @@ class ExpectedActions:
         attempt = Attempt(f"expected-{secrets.token_hex(8)}", task, history=events)
         keys: dict[int, RowId] = {}
         try:
+            self._check_tables(attempt)
             for place, action in enumerate(self.of(task)):
                 if optional or not action.optional:
                     events.append(self._run(attempt, place, action, keys, rewrite))
         finally:
             self._toolbox.state.forget(attempt)
         return events
+
+    def _check_tables(self, attempt: Attempt) -> None:
+        try:
+            with self._toolbox.state.open(attempt):
+                pass
+        except ToolError as error:
+            raise BundleError(f"cases.py, task {attempt.task.id}: {error}") from None
 
     def _run(
         self, attempt: Attempt, place: int, action: Action, keys: dict[int, RowId], rewrite: Rewrite | None
