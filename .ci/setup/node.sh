@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Node 22, the official MCP tools (Inspector, conformance suite, mcpb) and the TypeScript example's packages.
+# Node 22, the official MCP tools (Inspector, conformance suite, mcpb), the TypeScript example's packages
+# and four coding clients.
 set -euo pipefail
 
 node22="$PWD/.tools/node22"
@@ -27,3 +28,11 @@ install() { # PACKAGE_JSON FOLDER
 
 install clients/examples/typescript/package.json .tools/typescript-example
 install tests/clients/interop/package.json .tools/mcp-tools
+install tests/clients/interop/coding_clients.package.json .tools/coding-clients
+
+# Without their install scripts, two of these packages leave their programs in a package for the platform.
+modules="$PWD/.tools/coding-clients/node_modules"
+mkdir -p "$modules/../bin"
+for program in "$modules"/.bin/{codex,gemini} "$modules"/@anthropic-ai/claude-code-*/claude "$modules"/opencode-*-*/bin/opencode; do
+    ln -sf "$program" "$modules/../bin"
+done

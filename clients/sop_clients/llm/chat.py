@@ -69,7 +69,7 @@ class ChatModel:
         if options.max_tokens is not None:
             self._settings["max_tokens"] = options.max_tokens
         self._reached = False
-        self._takes_stop = True
+        self._takes_stop = connection.takes_stop
 
     async def request(
         self,

@@ -37,6 +37,7 @@ class Connection:
     """Beyond those in the environment."""
     hosted: bool
     """Whether requests go to the provider's own address."""
+    takes_stop: bool = True
 
 
 def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:
@@ -58,6 +59,7 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
     stack.push_async_callback(http.aclose)
     settings = ModelSettings(max_retries=0)
     model: Model
+    takes_stop = True
     if provider == "openai":
         from pydantic_ai.models.openai import (
             OpenAIChatModel,
@@ -72,6 +74,7 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
         if base_url is None or model.profile.get("openai_chat_function_tools_require_reasoning_off"):
             model = OpenAIResponsesModel(name, provider=openai)
             settings = OpenAIResponsesModelSettings(max_retries=0, openai_store=False)
+            takes_stop = False
     elif provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -85,7 +88,8 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
         from pydantic_ai.providers.google import GoogleProvider
 
         model = GoogleModel(name, provider=GoogleProvider(base_url=base_url, api_key=key, http_client=http))
-    return Connection(model, settings, (unquote(urlsplit(base_url or "").password or ""),), base_url is None)
+    password = unquote(urlsplit(base_url or "").password or "")
+    return Connection(model, settings, (password,), base_url is None, takes_stop)
 
 
 def _bedrock(name: str, options: ModelOptions, stack: AsyncExitStack) -> Connection:

@@ -87,10 +87,11 @@ class Dispatcher:
                     continue
                 if not running and await self._patiently(self._finished):
                     return
+                for_others = free and not running and not self._pending
                 awaited = [*running, self.stop.signalled]
                 await asyncio.wait(awaited, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
                 running = {task for task in running if not task.done()}
-                self.progress.tick(waiting=free and not running and not self._pending)
+                self.progress.tick(waiting=for_others)
         except StoreError as error:
             self.stop.request(error)
         except asyncio.CancelledError as cancelled:

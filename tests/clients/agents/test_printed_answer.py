@@ -3,8 +3,11 @@
 import json
 import shlex
 import sys
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError
 from sop_clients.agents.printed_answer import read_printed_answer
@@ -102,3 +105,34 @@ def test_the_last_object_or_the_tags_are_the_answer(printed):
 def test_prose_drafts_and_two_answers_are_no_answer(printed):
     with pytest.raises(UnclearAnswerError):
         read_printed_answer(printed, FIELDS)
+
+
+PIECES = [
+    "{",
+    "}",
+    "[",
+    "]",
+    ",",
+    '"',
+    "'",
+    "\\",
+    "\n",
+    '"verdict":',
+    '"deny"',
+    "<verdict>",
+    "</verdict>",
+    "</think>",
+]
+NOISE = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=15).map("".join)
+
+
+@given(NOISE)
+def test_any_output_gives_an_answer_or_a_message(printed):
+    with suppress(UnclearAnswerError):
+        assert read_printed_answer(printed, FIELDS).keys() <= {"verdict", "rationale"}
+
+
+@given(NOISE.filter(lambda text: "<" not in text), st.text(max_size=20).filter(lambda text: "<" not in text))
+def test_no_earlier_line_changes_the_last_object(log, rationale):
+    answer = {"verdict": "deny", "rationale": rationale}
+    assert read_printed_answer(f"{log}\n{json.dumps(answer)}\n", FIELDS) == answer

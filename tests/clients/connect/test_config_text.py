@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -46,6 +47,28 @@ def test_json_keeps_every_other_value_and_comment(settings, others, data):
     document.remove("sop-entry")
     assert jsonc.loads(document.text) == before
     assert all(document.text.count(comment) == text.count(comment) for comment in COMMENTS)
+
+
+SCRAPS = [
+    *'{}[],:"\\\n\ufeff',
+    '"mcpServers"',
+    '"sop-entry"',
+    "[mcp_servers]",
+    "a = 1",
+    "//",
+    "/*",
+    "*/",
+    "1",
+    "#",
+]
+
+
+@given(st.sampled_from(["cursor", "codex"]), st.lists(st.sampled_from(SCRAPS), max_size=12).map("".join))
+def test_any_text_takes_the_entry_or_gets_a_message(client, text):
+    with suppress(SopError):
+        document = Document(CLIENTS[client], text)
+        document.merge(["sop-entry"], ENTRY)
+        assert document.servers["sop-entry"] == ENTRY
 
 
 @given(st.dictionaries(TEXT, VALUES, min_size=1, max_size=4), st.data())
