@@ -1,33 +1,25 @@
-"""The tutorial's commands and the reference page's examples work as written."""
+"""The JSON and code in the guide and the reference page are real. test_manual.py runs their commands."""
 
 import json
 import re
-import shlex
-import shutil
+
+import openpyxl
 
 from sop_bundles.loader.metadata import Metadata
 from sop_bundles.reference import run_reference
 from tests.bundles.loader.support import Play, load, spec
-from tests.support import ROOT, cli
+from tests.support import ROOT
 
 
-def test_the_tutorial_leads_from_nothing_to_graded_runs(tmp_path):
+def test_the_guide_shows_the_examples_whole_metadata_and_real_rows_of_its_actions():
     page = (ROOT / "docs" / "guides" / "your-own-sop.md").read_text(encoding="utf-8")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    scores = []
-    for language, block, prose in re.findall(r"```(\w+)\n(.*?)```(.*?)(?=```|\Z)", page, re.DOTALL):
-        if language == "csv":
-            with (tmp_path / "refunds" / "data.csv").open("a", encoding="utf-8") as table:
-                table.write(block)
-            continue
-        for program, *arguments in map(shlex.split, block.splitlines()):
-            assert program == "sop-mcp"
-            done = cli(*arguments, cwd=tmp_path)
-            assert "warning" not in (done.stdout + done.stderr).lower()
-        for score in re.findall(r"gets (\d+/\d+) right", prose):
-            assert score in done.stdout.split()
-            scores.append(score)
-    assert len(scores) == 3
+    example = ROOT / "examples" / "hire_returns"
+    shown = json.loads("{" + ",".join(re.findall(r"```json\n(.*?)```", page, re.DOTALL)) + "}")
+    whole = json.loads((example / "metadata.json").read_text(encoding="utf-8"))
+    assert shown == {key: value for key, value in whole.items() if key not in ("description", "provenance")}
+    rows = [tuple(map(str.strip, line.split("|")[1:-1])) for line in re.findall(r"(?m)^\| H-.*", page)]
+    sheet = openpyxl.load_workbook(example / "returns.xlsx")["expected_actions"]
+    assert rows == [tuple(str(cell or "") for cell in row) for row in sheet.values if row[0] == rows[0][0]]
 
 
 def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):
