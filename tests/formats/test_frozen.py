@@ -1,0 +1,109 @@
+"""What users stored in each format still opens whole. The files in the numbered folders never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sop_grader.grading import grade_run, grade_traces
+from sop_mcp.store import open_store
+from tests.servers.support import hosted, raw_call
+from tests.support import cli
+
+FILES = Path(__file__).parent
+COUNTS = {
+    "1": {"planned": 6, "attempted": 5, "completed": 3, "correct": 2, "open": 1, "lost": 1, "tsr": 0.4},
+    "2": {
+        "planned": 9,
+        "attempted": 3,
+        "completed": 2,
+        "correct": 1,
+        "open": 1,
+        "lost": 1,
+        "harm_rate": 1 / 3,
+    },
+}
+COMPLIANT = {"1": 0.2, "2": 1 / 3}
+each_format = pytest.mark.parametrize("version", COUNTS)
+
+
+def copied_store(version, db):
+    shutil.copy(FILES / version / "store.db", db)
+    return open_store(db)
+
+
+def counts(grade, version):
+    return grade.sops["refunds"].model_dump(include=set(COUNTS[version]))
+
+
+def holds(new, old):
+    """Whether all of `old` is in `new`, which may have gained keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def exported_now(db):
+    return [json.loads(line) for line in cli("export", "kept", "--with-key", "--db", db).stdout.splitlines()]
+
+
+def exported_then(version):
+    return [json.loads(line) for line in (FILES / version / "export.jsonl").read_text("utf-8").splitlines()]
+
+
+@each_format
+def test_the_store_keeps_every_record_and_its_grade(version, db):
+    with copied_store(version, db) as store:
+        grade = grade_run(store, "kept")
+    assert counts(grade, version) == COUNTS[version]
+    assert grade.sops["refunds"].compliant_tsr == COMPLIANT[version]
+    assert holds(exported_now(db), exported_then(version))
+
+
+def test_an_older_store_lists_its_run_with_the_right_counts(db):
+    with copied_store("1", db) as store:
+        (run,) = store.runs()
+    assert (run.planned, run.submitted, run.failed, run.open, run.lost) == (6, 3, 1, 1, 1)
+
+
+def test_an_older_store_that_may_only_be_read_is_graded_and_left_as_it_is(db, monkeypatch):
+    shutil.copy(FILES / "1" / "store.db", db)
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write to any file
+    with open_store(db, create=False) as store:
+        assert counts(grade_run(store, "kept"), "1") == COUNTS["1"]
+    assert db.read_bytes() == (FILES / "1" / "store.db").read_bytes()
+
+
+@each_format
+@pytest.mark.parametrize("name", ["export.jsonl", "scores.jsonl"])
+def test_the_exports_keep_their_grade(version, name):
+    assert counts(grade_traces(FILES / version / name), version) == COUNTS[version]
+
+
+@each_format
+@pytest.mark.slow
+def test_the_export_is_imported_whole(version, any_db):
+    cli("import", FILES / version / "export.jsonl", "--db", any_db)
+    assert holds(exported_now(any_db), exported_then(version))
+
+
+def test_the_bundle_still_has_the_runs_content_so_that_the_run_goes_on(db):
+    bundle = FILES / "1" / "refunds"
+    with copied_store("1", db) as store, hosted(store, bundle, run="kept", max_tasks=6, seed=3) as server:
+        task = raw_call(server.sop_url("refunds"), "start_task", resume=True)
+        first = task["calls"][0]
+        again = raw_call(
+            server.sop_url("refunds"), first["tool"], sop_episode=task["sop_episode"], **first["arguments"]
+        )
+        assert again == first["result"]
+        assert raw_call(server.sop_url("refunds"), "start_task")["remaining"] == 0
+
+
+def test_an_open_episode_goes_on_with_the_changes_that_it_had_made(db):
+    with copied_store("2", db) as store, hosted(store, FILES / "2" / "refunds", run="kept") as server:
+        handle = raw_call(server.sop_url("refunds"), "start_task", resume=True)["sop_episode"]
+        order = raw_call(server.sop_url("refunds"), "get_order", sop_episode=handle, order_id="PO-103")
+    assert (order["status"], order["hold_reason"]) == ("held", "large_refund")
