@@ -56,6 +56,7 @@ def breaches(rules, events):
     return [
         *(f"skipped {step!r}" for step, at in zip(rules.required, found.done_at, strict=True) if at is None),
         *(f"called {event.tool}, which is forbidden" for event in found.forbidden),
+        *(f"called {event.tool}, which no step asks for" for event in found.unwanted_writes),
         *([f"called {found.too_early[0].tool} before {found.too_early[1]}"] if found.too_early else []),
     ]
 

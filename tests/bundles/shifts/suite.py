@@ -1,10 +1,16 @@
-"""What the tests of the shifts and benchmarks/shifts.py share."""
+"""What the tests of the shifts and benchmarks/shifts.py share.
 
+`python -m tests.bundles.shifts.suite NAME` prints the hash that hashes/NAME.txt pins.
+"""
+
+import sys
 from functools import lru_cache
+from importlib import import_module
 
 from sop_bundles.catalog import resolve
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.reference import run_reference
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import PlanOptions
 
@@ -31,3 +37,16 @@ def fault(bundle, task, program=None):
         *(f"unwanted: {change.describe()}" for change in diff.unwanted[:3]),
     ]
     return f"seed {bundle.options.seed}, task {task.id}: {'; '.join(problems)}" if problems else None
+
+
+def default_hash(name):
+    """Of the default tasks, their expected actions, and the handbook that they are done under."""
+    files = import_module(f"sop_bundles.shifts.{name}.cases").make_documents(0)
+    texts = {file: content if isinstance(content, str) else content.hex() for file, content in files.items()}
+    return content_hash(
+        [texts, [[task.id, task.hash, task.row["expected_actions"]] for task in load(name).tasks]]
+    )
+
+
+if __name__ == "__main__":
+    print(default_hash(sys.argv[1]))

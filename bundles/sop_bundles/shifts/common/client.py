@@ -75,8 +75,7 @@ class Client:
         return email
 
     def picture(self, name: str) -> bytes:
-        data: bytes = self._call.picture(name)  # type: ignore[attr-defined]
-        return data
+        return self._call.picture(name)
 
     def figure(self) -> dict[str, int]:
         """The values in the handbook's bar chart, by name."""

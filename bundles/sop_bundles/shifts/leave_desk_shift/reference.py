@@ -59,6 +59,10 @@ class Desk:
     def day(self, spoken: str) -> str:
         return str(datetime.strptime(f"{spoken} {self.year}", "%d %B %Y").date())
 
+    def leave_days(self, request: Row) -> list[date]:
+        works = self.employees[request["employee_id"]]["works"]
+        return [day for day in span(request) if f"{day:%a}" in works and str(day) not in self.closures]
+
     def work(self, request: Row) -> str:
         """Deal with a request, and return its new status."""
         client, number, who = self.client, request["request_id"], request["employee_id"]
@@ -71,9 +75,7 @@ class Desk:
             if withdrawn:
                 return "withdrawn"
             request = request | {"first_day": self.day(first), "last_day": self.day(last)}
-        days = [
-            day for day in span(request) if f"{day:%a}" in employee["works"] and str(day) not in self.closures
-        ]
+        days = self.leave_days(request)
         if request["kind"] != "annual" or not days:
             client.send(client.holder("referee"), number, f"Please advise on this request from {who}.")
             return "referred"
