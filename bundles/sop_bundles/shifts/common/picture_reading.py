@@ -3,13 +3,14 @@
 import io
 import re
 from functools import lru_cache, reduce
-from operator import and_, or_
+from operator import and_
 
 from sop_bundles.shifts.common.drawing import SCALE
 from sop_bundles.shifts.common.font import GLYPHS, HEIGHT, WIDTH
 
 _RULE = HEIGHT + 2
 """A straight run of this many dots is a line or a bar, and no part of a letter."""
+_LINE = re.compile(f"1{{{_RULE},}}")
 _SPACE = 5
 """This many blank columns part two words."""
 _INK = bytes(ord("1") if shade < 100 else ord("0") for shade in range(256))
@@ -27,7 +28,7 @@ def dots(png: bytes) -> list[str]:
 
 
 def _columns(rows: list[str]) -> list[str]:
-    return ["".join(column) for column in zip(*rows, strict=True)]
+    return list(map("".join, zip(*rows, strict=True)))
 
 
 def _shape(glyph: tuple[int, ...]) -> tuple[str, ...]:
@@ -41,8 +42,8 @@ def _lettering(rows: list[int]) -> list[int]:
     """The rows without lines, bars and specks."""
     kept = list(rows)
     for y, row in enumerate(rows):
-        starts = reduce(and_, (row >> shift for shift in range(_RULE)))
-        kept[y] &= ~reduce(or_, (starts << shift for shift in range(_RULE)))
+        if "1" * _RULE in f"{row:b}":
+            kept[y] &= int(_LINE.sub(lambda line: "0" * len(line[0]), f"{row:b}"), 2)
         if len(below := rows[y : y + _RULE]) == _RULE and (upright := reduce(and_, below)):
             kept[y : y + _RULE] = [other & ~upright for other in kept[y : y + _RULE]]
     padded = [0, *kept, 0]
