@@ -1,4 +1,4 @@
-"""Measures the built-in procedures, and prints the table in docs/reference/procedures.md.
+"""Measures the built-in procedures, and prints the table in docs/measurements.md.
 
     python -m benchmarks.builtin_suite [NAME...] [--seeds 20] [--cases 500]
 
