@@ -150,6 +150,15 @@ def test_a_key_with_a_damaged_change_is_refused(db, refunds, tmp_path, old, new,
     assert message in sop("grade", "--traces", tmp_path / "r.jsonl", expect=2).stderr
 
 
+@pytest.mark.slow
+def test_a_shift_is_graded_from_a_plain_export_with_its_reference_program(db, tmp_path):
+    record(db, "r", peek, "payables_shift", max_tasks=1, size=3)
+    sop("export", "r", "--output", path := tmp_path / "r.jsonl")
+    grade = as_json("grade", "--traces", path)
+    assert grade == as_json("grade")
+    assert (grade["sops"]["payables_shift"]["size"], grade["macro"]["reference_tsr"]) == (3, 1)
+
+
 def test_one_cell_of_a_shared_table_changes_only_the_task_that_reads_it(db, refunds, tmp_path):
     record(db, "base", follow, refunds)
     sop("export", "base", "--scores-only", "--output", baseline := tmp_path / "base.jsonl")

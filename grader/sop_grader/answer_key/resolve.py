@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from sop_bundles.bundle import Bundle
-from sop_bundles.discovery import BundleSource, builtin_sources, discover
+from sop_bundles.discovery import BundleSource, builtin_sources, discover, shift_sources
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import labels_hash
 from sop_grader.answer_key.key import Answer, Key, Solved
@@ -32,7 +32,7 @@ class MissingKeyError(SopError):
 class KeyResolver:
     """Finds the key of any plan. `bundles` are the folders of `--bundles`.
 
-    A generator is not asked for more than `most_cases` tasks. With `reference="for_rules"`, the reference
+    A generator is asked for at most `most_cases` tasks or items. With `reference="for_rules"`, the reference
     program is run only where compliance rests on it.
     """
 
@@ -105,13 +105,14 @@ class KeyResolver:
 
     def _sources(self, plan: Plan) -> Iterator[tuple[BundleSource, bool]]:
         """The bundles that may be the plan's, and whether the user named each."""
-        if self._most_cases and (plan.options.cases or 0) > self._most_cases:
+        if self._most_cases and (plan.options.cases or 1) * (plan.options.size or 1) > self._most_cases:
             return
         named = [source for source in self._found if source.name == plan.sop]
         for source in sorted(named, key=lambda source: str(source.path) != plan.bundle_path):
             yield source, True
         if plan.origin is Origin.BUILTIN:
-            yield from ((source, False) for source in builtin_sources() if source.name == plan.sop)
+            built_in = (*builtin_sources(), *shift_sources())
+            yield from ((source, False) for source in built_in if source.name == plan.sop)
         elif plan.bundle_path and all(str(source.path) != plan.bundle_path for source in named):
             yield BundleSource(plan.sop, Path(plan.bundle_path)), False
 
@@ -121,7 +122,7 @@ class KeyResolver:
             return False
         same_procedure = bundle.procedure_hash == plan.procedure_hash
         same_files = None in (bundle.files_hash, plan.files_hash) or bundle.files_hash == plan.files_hash
-        if not same_files and bundle.tables:  # expected changes are worked out on the tables
+        if bundle.tables and bundle.files_hash != plan.files_hash:  # expected changes rest on the tables
             return False
         if relabel:
             if not key.answers:
