@@ -99,7 +99,7 @@ class Layout:
         inner: dict[Box, tuple[list[Glyph], list[Block]]] = {
             box: ([], []) for row in grid.cells for box in row
         }
-        rest = []
+        rest: list[Glyph] = []
         for glyph in glyphs:
             middle = glyph.box.middle
             (inner[grid.cell_at(*middle)][0] if grid.box.holds(*middle) else rest).append(glyph)
@@ -147,7 +147,7 @@ class Layout:
         return found + self._paragraphs(lines[plain:], edge, headings)
 
     def _columns(self, lines: list[Line], gutters: list[float], headings: bool) -> list[Block]:
-        """Columns of prose are read one after the other, and any others as a table, line by line."""
+        """Columns of prose are read one after the other, and any others as a table."""
         self._warn(UNRULED)
         rows: list[list[list[Glyph]]] = [[[] for _ in range(len(gutters) + 1)] for _ in lines]
         for line, row in zip(lines, rows, strict=True):
@@ -160,10 +160,15 @@ class Layout:
                 own = lines_of([glyph for cell in cells for glyph in cell])
                 found += self._paragraphs(own, max(line.box.right for line in own), headings)
             return found
-        grid: list[list[Cell | None]] = [
-            [Cell([render(line.spans(cell))] if cell else []) for cell in row]
-            for line, row in zip(lines, rows, strict=True)
-        ]
+        gaps = [line.baseline - before.baseline for before, line in pairwise(lines)]
+        tight = 1.1 * min(gaps) if max(gaps) > 1.25 * min(gaps) else 0  # rows stand further apart than lines
+        texts: list[list[list[str]]] = []
+        for line, row, gap in zip(lines, rows, [max(gaps), *gaps], strict=True):
+            if gap >= tight or all(row):
+                texts.append([[] for _ in row])
+            for written, cell in zip(texts[-1], row, strict=True):
+                written += [render(line.spans(cell))] if cell else []
+        grid: list[list[Cell | None]] = [list(map(Cell, row)) for row in texts]
         return [Block(around([line.box for line in lines]), table(grid))]
 
     def _paragraphs(self, lines: list[Line], edge: float, headings: bool) -> list[Block]:

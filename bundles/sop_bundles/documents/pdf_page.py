@@ -237,7 +237,7 @@ def _characters(text: Any) -> Iterator[tuple[int, str, _Font, bool]]:
         sign = "-" if code in _PAGE_HYPHENS else chr(code) if 0 < code <= 0x10FFFF else UNKNOWN
         drawn = raw.FPDFText_GetTextObject(text, index)
         if sign.isspace() or not drawn:
-            after_space |= not raw.FPDFText_IsGenerated(text, index)
+            after_space |= sign not in "\r\n"  # which pdfium puts in wherever the baseline moves
             continue
         address = ctypes.addressof(drawn.contents)
         font = fonts.get(address) or fonts.setdefault(address, _font(text, index, drawn))

@@ -88,7 +88,7 @@ class _Reader:
 
     def margins(self, body: Element, kind: str) -> list[str]:
         """The headers or the footers that are shown, each once."""
-        links, found = self._package.links(self._main), {}
+        links, found = self._package.links(self._main), dict[str, None]()
         shown = {"default": True, "even": switch(self._linked("settings"), "evenAndOddHeaders")}
         shown["first"] = any(switch(section, "titlePg") for section in body.iter("sectPr"))
         used = (one.get("r_id") for one in body.iter(f"{kind}Reference") if shown.get(one.get("type")))

@@ -84,7 +84,8 @@ def _read_workbook(path: Path, warn: Warn) -> str:
         raise SopError(f"{path} is no .xlsx file. Give --workbook an Excel workbook.")
     sheets: dict[str, Any] = {}
     faults = []
-    for name in sheet_names(path) or [None]:  # with none, reading it tells why
+    names: list[str | None] = [*sheet_names(path)]
+    for name in names or [None]:  # with none, reading it tells why
         problems = Problems(path.parent)
         table = read_table(path, (), None, problems, sheet=name, what="row")
         columns = typed_columns(table, {}, None, problems) if table and not problems else {}

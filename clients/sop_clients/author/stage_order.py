@@ -91,7 +91,7 @@ class Work:
         tools = {action.name: [one.name for one in action.fields] for action in self.schema.actions}
         for table in self.schema.tables:
             for name, tool in table.tools(self.workbook[table.sheet]).items():
-                columns = [table.key] if "get" in tool else tool.get("by", ["query"])
+                columns = [table.key or ""] if "get" in tool else tool.get("by", ["query"])
                 tools[name] = list(map(argument_name, columns))
         return tools
 

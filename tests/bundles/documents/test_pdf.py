@@ -62,6 +62,13 @@ def test_a_table_without_lines_is_read_by_position_and_reported(tmp_path):
     assert "no lines between" in document.warnings[0]
 
 
+def test_a_wrapped_cell_stays_in_its_row_in_a_table_without_lines(tmp_path):
+    drawn = by_column(["Role", "Clerk"], ["Limit", "50, or"]) + text_at(155, 554, "60 abroad")
+    drawn += by_column(["Head"], ["90"], top=548)
+    rows = read(tmp_path, "a.pdf", pdf(OPENING + drawn)).text.splitlines()
+    assert rows[-2:] == ["| Clerk | 50, or<br>60 abroad |", "| Head | 90 |"]
+
+
 def test_a_table_goes_on_over_pages_whose_footer_is_given_once(tmp_path):
     pages = [
         by_column(["Role", role], ["Limit", limit]) + grid(2, 2) + text_at(50, 20, f"Revision 7, page {n}")
