@@ -11,6 +11,7 @@ from sop_grader.printing import report_runs
 from sop_grader.reports.plots import axis
 from sop_mcp.records import AgentReport
 from sop_mcp.store import open_store
+from tests.grader.payouts import write_payouts
 from tests.grader.support import VERDICTS, as_json, peek, record, sop, write_claims, wrong_on
 
 
@@ -123,3 +124,32 @@ def test_several_runs_end_with_one_table(db, models, capsys):
 )
 def test_an_axis_takes_in_every_value(values):
     assert all(-1e-9 <= axis(values).at(value) <= 1 + 1e-9 for value in values)
+
+
+QUEUE = """
+def make_case(rng, index, size):
+    actions = [{"tool": "pay", "payee": f"P{n}", "sum": n + 1} for n in range(size)]
+    return {"claim": f"Q{index}", "amount": size, "expected_actions": actions}
+"""
+
+
+def test_runs_at_several_sizes_make_a_curve_and_no_ranking(db, tmp_path):
+    def tires(player):
+        for n in range(player.input["amount"]):
+            player.insist("pay", payee=f"P{n}", sum=n + 1 if n < 3 else 0)
+        return {}
+
+    bundle = write_payouts(tmp_path / "queue")
+    for table in bundle.glob("*.csv"):
+        table.unlink()
+    (bundle / "cases.py").write_text(QUEUE, encoding="utf-8")
+    for size in (12, 2):
+        record(db, f"s{size}", tires, bundle, label="tires", size=size, cases=2)
+    text = sop("grade", "s12", "s2").stdout
+    rows = [line.split() for line in text.split("queue, tires\n")[1].splitlines()[:2]]
+    assert [(row[0], row[2], *row[-3:]) for row in rows] == [
+        ("2", "100.0%", "100.0%", "0.0%", "2.0"),
+        ("12", "0.0%", "25.0%", "100.0%", "12.0"),
+    ]
+    assert "highest TSR" not in text
+    assert sop("grade", "s12", "s2", "--format", "html").stdout.count('class="curve"') == 4

@@ -7,7 +7,6 @@ from statistics import fmean, median
 from typing import Any
 
 from sop_grader.episode.causes import Cause
-from sop_grader.episode.changes import ChangeDiff
 from sop_grader.episode.report import EpisodeReport, report_episode
 from sop_grader.grading import Graded
 from sop_grader.metrics.outcomes import Place, occurrences
@@ -16,6 +15,7 @@ from sop_grader.review.models import Attempt
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import TableSpec
 from sop_mcp.decision import same_decision
+from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Plan, Status
 
 _FURTHEST_BEHIND = 0.2
