@@ -75,7 +75,8 @@ class Client:
         return email
 
     def picture(self, name: str) -> bytes:
-        return self._call.picture(name)
+        data: bytes = self._call.picture(name)  # type: ignore[attr-defined]
+        return data
 
     def figure(self) -> dict[str, int]:
         """The values in the handbook's bar chart, by name."""

@@ -144,7 +144,7 @@ class LeaveDesk(CaseBuilder):
         span = [first + timedelta(offset) for offset in range((last - first).days + 1)]
         days = sum(self.works(employee, day) for day in span)
         employee.left -= days
-        employee.booked |= dict.fromkeys(span, request["request_id"])
+        employee.booked |= dict.fromkeys(span, str(request["request_id"]))
         employee.team.away.update(span)
         whose = {"request_id": request["request_id"], "employee_id": employee.row["employee_id"]}
         return whose | {"first_day": str(first), "last_day": str(last), "days": days}

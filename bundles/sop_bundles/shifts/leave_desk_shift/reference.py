@@ -53,7 +53,7 @@ class Desk:
     def count(self, booking: Row) -> None:
         who = booking["employee_id"]
         self.left[who] -= booking["days"]
-        self.booked[who] |= dict.fromkeys(span(booking), booking["request_id"])
+        self.booked[who] |= dict.fromkeys(span(booking), str(booking["request_id"]))
         self.away.update((self.employees[who]["team_id"], day) for day in span(booking))
 
     def day(self, spoken: str) -> str:
