@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Environments for the Python examples: one for each major version of the MCP SDK.
+# Environments for the Python examples: one for each major version of the MCP SDK, and one for Inspect.
 set -euo pipefail
 
 install() { # NAME EXAMPLE...
@@ -12,3 +12,7 @@ install() { # NAME EXAMPLE...
 
 install agents-mcp1 langchain smolagents
 install agents-mcp2 openai_agents pydantic_ai
+
+# The Inspect example imports sop-mcp, so it needs our dependencies too. Its test puts the source on the path.
+install agents-inspect inspect_ai
+uv pip install --quiet --python .tools/agents-inspect/bin/python -r pyproject.toml

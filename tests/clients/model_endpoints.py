@@ -193,7 +193,7 @@ def _responses(reply, calls):
         output.append(call | {"id": f"fc_{id_}", "call_id": id_, "name": name, "status": "completed"})
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     return {
-        "id": "reply",
+        "id": f"resp_{uuid.uuid4().hex}",
         "object": "response",
         "created_at": 1,
         "model": "scripted",

@@ -23,6 +23,8 @@ PROMPT = os.environ.get("SOP_MCP_PROMPT", "Call start_task, follow its procedure
 RUN = f"langchain-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score shows
 SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
 SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
+# OpenAI's current models take tools only through its Responses API, which many other servers lack.
+RESPONSES = os.environ.get("OPENAI_API", "chat" if "OPENAI_BASE_URL" in os.environ else "responses") != "chat"
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
 
 
@@ -34,7 +36,8 @@ async def main() -> int:
     else:
         server = {"transport": "stdio", "command": "sop-mcp", "args": SERVE, "env": SERVE_ENV}
     async with MultiServerMCPClient({"sop": server}).session("sop") as session:
-        agent = create_agent(ChatOpenAI(model=os.environ["MODEL"]), await load_mcp_tools(session))
+        model = ChatOpenAI(model=os.environ["MODEL"], use_responses_api=RESPONSES)
+        agent = create_agent(model, await load_mcp_tools(session))
         try:
             result = await agent.ainvoke({"messages": [HumanMessage(PROMPT)]}, {"recursion_limit": 100})
         except openai.BadRequestError:

@@ -10,7 +10,7 @@ import sys
 import uuid
 
 import openai
-from agents import Agent, OpenAIChatCompletionsModel, Runner, set_tracing_disabled
+from agents import Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, Runner, set_tracing_disabled
 from agents.mcp import MCPServer, MCPServerStdio, MCPServerStreamableHttp
 
 URL = os.environ.get("SOP_MCP_URL")
@@ -18,6 +18,8 @@ PROMPT = os.environ.get("SOP_MCP_PROMPT", "Call start_task, follow its procedure
 RUN = f"openai-agents-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score shows
 SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
 SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
+# OpenAI's current models take tools only through its Responses API, which many other servers lack.
+RESPONSES = os.environ.get("OPENAI_API", "chat" if "OPENAI_BASE_URL" in os.environ else "responses") != "chat"
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
 
 
@@ -30,7 +32,9 @@ async def main() -> None:
         server = MCPServerStdio(
             {"command": "sop-mcp", "args": SERVE, "env": SERVE_ENV}, client_session_timeout_seconds=60
         )
-    model = OpenAIChatCompletionsModel(os.environ["MODEL"], openai.AsyncOpenAI())
+    model = (OpenAIResponsesModel if RESPONSES else OpenAIChatCompletionsModel)(
+        os.environ["MODEL"], openai.AsyncOpenAI()
+    )
     await server.connect()
     try:
         result = await Runner.run(Agent("operator", model=model, mcp_servers=[server]), PROMPT, max_turns=50)

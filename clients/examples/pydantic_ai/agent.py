@@ -13,13 +13,15 @@ import openai
 from fastmcp.client.transports import StdioTransport
 from pydantic_ai import Agent, ModelAPIError
 from pydantic_ai.mcp import MCPToolset
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 
 URL = os.environ.get("SOP_MCP_URL")
 PROMPT = os.environ.get("SOP_MCP_PROMPT", "Call start_task, follow its procedure, then call submit_decision.")
 RUN = f"pydantic-ai-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score shows
 SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
 SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
+# OpenAI's current models take tools only through its Responses API, which many other servers lack.
+RESPONSES = os.environ.get("OPENAI_API", "chat" if "OPENAI_BASE_URL" in os.environ else "responses") != "chat"
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
 
 
@@ -27,7 +29,8 @@ async def main() -> None:
     server = URL or StdioTransport("sop-mcp", SERVE, SERVE_ENV, keep_alive=False)
     # "failed" shows a tool's error to the model; by default, a second error in a row would end the run.
     toolset = MCPToolset[None](server, tool_error_behavior="failed", init_timeout=60)
-    agent = Agent(OpenAIChatModel(os.environ["MODEL"]), toolsets=[toolset])  # not instrumented: no tracing
+    model = (OpenAIResponsesModel if RESPONSES else OpenAIChatModel)(os.environ["MODEL"])
+    agent = Agent(model, toolsets=[toolset])  # not instrumented: no tracing
     result = await agent.run(PROMPT)
     print(result.output)
 

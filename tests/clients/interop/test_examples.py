@@ -12,8 +12,10 @@ from sop_bundles.planning import make_plan
 from sop_grader.grading import grade_run
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
+from tests.clients.interop.coding_clients import solver
 from tests.clients.interop.endpoint import ScriptedModel, serving
 from tests.clients.interop.support import SOP, assert_graded, node, python, run, sealed
+from tests.clients.model_endpoints import KEY, model_endpoint
 from tests.support import ROOT, SOP_MCP, TOOLS, need_path
 
 EXAMPLES = ROOT / "clients" / "examples"
@@ -76,6 +78,19 @@ def test_under_run_an_outage_is_lost_a_bad_request_fails_and_a_task_is_done(exam
     assert (lost.status, failed.status, done.status) == ("lost", "failed", "submitted")
     assert "Scripted failure." in failed.agent.output
     assert (score.attempted, score.correct, len(done.calls)) == (2, 1, model.calls)
+
+
+@pytest.mark.parametrize("name", ["openai_agents", "pydantic_ai", "langchain"])
+def test_an_example_does_a_task_through_the_responses_api(name, refunds, db, tmp_path):
+    agent = shlex.join([str(python(ENVIRONMENTS[name])), str(EXAMPLES / name / "agent.py")])
+    with model_endpoint(solver) as endpoint:
+        model = {"MODEL": "m", "OPENAI_BASE_URL": endpoint.base_url(), "OPENAI_API_KEY": KEY}
+        env = sealed(tmp_path, SOP_MCP_DB=db, OPENAI_API="responses", **model)
+        grade = run(
+            [*SOP_MCP, "run", refunds, "--max-tasks", 1, "--agent-cmd", agent, "--format", "json"], env
+        )
+    assert json.loads(grade)["correct"] == 1
+    assert {request.wire for request in endpoint.requests} == {"responses"}
 
 
 def test_the_typescript_example_passes_the_strict_type_check(typescript, tmp_path):
