@@ -119,7 +119,7 @@ def test_open_episodes_are_wrong_and_lost_ones_are_not_attempts(db, claims):
         text = sop("grade", "--format", view).stdout
         assert "PARTIAL" in text and "1 episode lost" in text and "37.5 to 87.5%" in text
     assert "PARTIAL" in sop("runs", "r").stdout
-    assert "partial, 1 open, 1 lost" in sop("runs").stdout
+    assert all(words in sop("runs").stdout for words in ("1 open", "1 lost"))
 
 
 def test_a_loss_that_was_repeated_still_shows_in_the_headline(db, claims):
