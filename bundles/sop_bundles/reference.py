@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -63,8 +64,8 @@ class _Caller:
 
     def picture(self, name: str) -> bytes:
         episode = self._episode
-        shown = [episode.attempt.task.pictures, episode.bundle.procedure.pictures]
-        shown += [event.pictures for event in episode.events]
+        latest_first = (event.pictures for event in reversed(episode.events))
+        shown = chain([episode.attempt.task.pictures, episode.bundle.procedure.pictures], latest_first)
         for picture in (picture for one in shown for picture in one if picture.name == name):
             return episode.bundle.read_picture(picture)
         raise ToolError(f"No picture named {name!r} has been sent in this task.")
