@@ -164,7 +164,7 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
     for key, value in raw.items():
         meant = key if key in Metadata.model_fields else _misspelt(key, raw)
         if meant in _ONCE_FREE and (meant != key or not isinstance(value, _ONCE_FREE[meant] | None)):
-            example = {str: "a name", list: "a list", dict: "an object"}[_ONCE_FREE[meant]]
+            example = {"str": "a name", "list": "a list", "dict": "an object"}[_ONCE_FREE[meant].__name__]
             problems.warn(f"{quote(key)} in {FILE} is ignored. For sop-mcp, write {meant!r} with {example}.")
             del given[key]
         elif meant and meant != key:
