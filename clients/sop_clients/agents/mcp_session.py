@@ -172,7 +172,7 @@ class Session:
         lines = [f"POST {address.path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         self._socket.sendall("\r\n".join(lines).encode() + body)
         reply = _Reply()
-        parser = httptools.HttpResponseParser(reply)  # type: ignore[arg-type]
+        parser = httptools.HttpResponseParser(reply)
         while not reply.complete:
             if not (data := self._socket.recv(65_536)):
                 raise ConnectionError("it closed the connection")

@@ -75,10 +75,11 @@ def build_agent(spec: AgentSpec) -> Agent:
             retries=spec.retries,
         )
         return BaselineAgent(spec.agent, spec.model, spec.max_turns or TURNS[spec.agent], options)
-    if spec.agent is None:
-        agent: Agent = CommandAgent(spec.command or "", prints_answer=spec.answer == "stdout")
-    elif isinstance(spec.agent, str) and spec.agent in CODING_CLIENTS:
-        agent, spec = CodingAgent(spec.agent, spec.model), replace(spec, model=None)
+    if isinstance(spec.agent, str) and spec.agent in CODING_CLIENTS:
+        agent: Agent = CodingAgent(spec.agent, spec.model)
+        spec = replace(spec, model=None)
+    elif spec.agent is None:
+        agent = CommandAgent(spec.command or "", prints_answer=spec.answer == "stdout")
     else:
         agent = _other_agent(spec.agent)
     for name in (*_MODEL_SETTINGS, "base_url"):

@@ -51,7 +51,8 @@ class Codex(CodingClient):
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 log.transcript.add("assistant", text)
-            case {"type": "item.completed", "item": {"type": "mcp_tool_call", **call}}:
+            case {"type": "item.completed", "item": {"type": "mcp_tool_call"}}:
+                call = event["item"]
                 log.transcript.add_call(call["tool"], call["arguments"])
                 parts = call["result"]["content"] if call["result"] else [{"text": call["error"]["message"]}]
                 log.transcript.add("tool", "".join(part.get("text", "") for part in parts))

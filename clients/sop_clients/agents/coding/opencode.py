@@ -46,6 +46,6 @@ class Opencode(CodingClient):
                     turns=1,
                     cost_usd=cost,
                 )
-            case {"type": "error", "error": {"name": name, **error}}:
-                data = error.get("data", {})
+            case {"type": "error", "error": {"name": name}}:
+                data = event["error"].get("data", {})
                 log.error, log.status = f"{name}: {data.get('message', '')}", data.get("statusCode")
