@@ -143,7 +143,7 @@ def memory(folder):
     episodes = [play(bundle, task, 1) for task in bundle.tasks]
     added = resident_mb(os.getpid()) - loaded
     print(
-        f"{len(episodes):,} open episodes add {added:.1f} MB to the {loaded - start:.1f} MB of the loaded tables: "
+        f"{len(episodes):,} open episodes add {added:.1f} MB to the {loaded - start:.1f} MB of loading: "
         f"{added / (loaded - start):.2f}x"
     )
 

@@ -11,8 +11,7 @@ import sqlite3
 import threading
 import unicodedata
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,11 +109,17 @@ class Database:
                 f"WHERE {table.visible}"
             )
 
-    @contextmanager
-    def using(self, owners: Owners) -> Iterator["Database"]:
-        with self.lock:
-            self._owners[:] = owners
-            yield self
+    def using(self, owners: Owners) -> "Database":
+        """For a `with` block, in which the views show these owners' records to this thread alone."""
+        self.lock.acquire()
+        self._owners[:] = owners
+        return self
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.lock.release()
 
     def add(self, name: str, owner: int, first: int, rows: Iterable[Sequence[Any]]) -> None:
         """Store rows at the positions from `first`."""

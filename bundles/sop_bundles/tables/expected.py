@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import Attempt, Bundle, ToolError
 from sop_bundles.tables.actions import EARLIER_KEY, Action, Actions
 from sop_bundles.tables.columns import ANY_VALUE
-from sop_bundles.tables.toolbox import TableToolbox
+from sop_bundles.tables.toolbox import TASK_TABLES, TableToolbox
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, net_changes
 from sop_mcp.errors import BundleError, did_you_mean
@@ -45,7 +45,8 @@ class ExpectedActions:
         attempt = Attempt(f"expected-{secrets.token_hex(8)}", task, history=events)
         keys: dict[int, RowId] = {}
         try:
-            self._check_tables(attempt)
+            if TASK_TABLES in task.row:
+                self._check_tables(attempt)
             for place, action in enumerate(self.of(task)):
                 if optional or not action.optional:
                     events.append(self._run(attempt, place, action, keys, rewrite))

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -179,13 +179,13 @@ class EpisodeTables:
         """How many row changes the episode has made."""
         return self._episode.writes
 
-    def _database(self) -> AbstractContextManager[Database]:
+    def _database(self) -> Database:
         return self._state.database.using((self._episode.task.owner, self._episode.owner))
 
     def catch_up(self, history: Sequence[Event]) -> None:
         episode = self._episode
         recorded = [change for event in history[episode.applied :] for change in event.changes]
-        made = self.changes
+        made = self.changes if episode.pending else ()
         with self._database() as database:
             if tuple(recorded[: len(made)]) != made:
                 for change, position, record in reversed(episode.pending):

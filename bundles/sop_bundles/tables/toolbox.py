@@ -21,11 +21,8 @@ class TableToolbox:
         self._inner = inner
         self.state = state
         self.tools = tools
-
-    @property
-    def blocking(self) -> bool:
-        """A statement may take seconds, which must not hold up other episodes' calls."""
-        return self._inner.blocking or any(tool.kind == "sql" for tool in self.tools.values())
+        # A statement may take seconds, which must not hold up the event loop.
+        self.blocking = inner.blocking or any(tool.kind == "sql" for tool in tools.values())
 
     def run(
         self,
