@@ -36,10 +36,10 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.server $(BENCH)
 
-# Pins today's releases, for every platform and Python version.
+# Pins today's releases, for every platform and Python version. cryptography is left free, since Intel Macs need an older one.
 constraints: .venv/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
-		--no-emit-package sop-mcp --output-file constraints.txt --upgrade pyproject.toml
+		--no-emit-package sop-mcp --no-emit-package cryptography --output-file constraints.txt --upgrade pyproject.toml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("sop-mcp needs Python 3.11 or later: make PYTHON=python3.11 ..." if sys.version_info < (3, 11) else 0)'
