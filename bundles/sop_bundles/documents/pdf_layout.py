@@ -80,7 +80,7 @@ def lines_of(glyphs: list[Glyph]) -> list[Line]:
             lines.append(Line(group))
     for line in lines:
         if not any(unicodedata.bidirectional(glyph.text[0]) in ("R", "AL") for glyph in line.glyphs):
-            line.glyphs.sort(key=lambda glyph: round(glyph.box.left + glyph.box.right, 1))
+            line.glyphs.sort(key=lambda glyph: glyph.word_left)
         sizes = Counter(round(glyph.size, 1) for glyph in line.glyphs if glyph.text.isalnum())
         if sizes and max(sizes) < 0.9 * line.size:  # only a bullet was larger
             first = next(glyph for glyph in line.glyphs if round(glyph.size, 1) == max(sizes))
@@ -152,7 +152,7 @@ class Layout:
         rows: list[list[list[Glyph]]] = [[[] for _ in range(len(gutters) + 1)] for _ in lines]
         for line, row in zip(lines, rows, strict=True):
             for glyph in line.glyphs:
-                row[sum(glyph.box.left > x for x in gutters)].append(glyph)
+                row[sum(glyph.word_left > x for x in gutters)].append(glyph)
         columns = [[cell for cell in column if cell] for column in zip(*rows, strict=True)]
         if all(len(cells) > 3 and sum(map(len, cells)) > 25 * len(cells) for cells in columns):
             found = []
@@ -217,7 +217,7 @@ def _wraps(before: Line, line: Line, edge: float) -> bool:
 
 def _aligned(lines: list[Line], start: int) -> tuple[int, list[float]]:
     """How far the gaps in this line run down the page, and where they are."""
-    taken = [(column[0].box.left, column[-1].box.right) for column in lines[start].columns]
+    taken = [(column[0].box.left, max(one.box.right for one in column)) for column in lines[start].columns]
     end = last_split = start + 1
     while len(taken) > 1 and end < len(lines):
         line, joined = lines[end], list[tuple[float, float]]()

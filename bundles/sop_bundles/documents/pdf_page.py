@@ -59,6 +59,8 @@ class Glyph:
     bold: bool
     after_space: bool
     struck: bool = False
+    word_left: float = 0.0
+    """Where its word begins. Sorted by this, words that overlap keep their own letters."""
 
 
 class _Font(NamedTuple):
@@ -119,6 +121,7 @@ class PageReader:
                 found.glyphs.append(Glyph(sign, box, baseline, font.size, font.bold, after_space))
             before, last = font, box
         _mark_struck(found)
+        _mark_words(found.glyphs)
         return found
 
     def picture(self, box: Box) -> bytes:
@@ -263,6 +266,14 @@ def _font(text: Any, index: int, drawn: Any) -> _Font:
         invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
         white=mode == raw.FPDF_TEXTRENDERMODE_FILL and _is_white(raw.FPDFPageObj_GetFillColor, drawn),
     )
+
+
+def _mark_words(glyphs: list[Glyph]) -> None:
+    for before, glyph in zip([None, *glyphs], glyphs, strict=False):
+        glyph.word_left = glyph.box.left
+        if before and not glyph.after_space and abs(glyph.baseline - before.baseline) < 0.1:
+            goes_on = before.box.left - glyph.size / 4 <= glyph.box.left < before.box.right + glyph.size / 6
+            glyph.word_left = before.word_left if goes_on else glyph.word_left
 
 
 def _mark_struck(page: Page) -> None:

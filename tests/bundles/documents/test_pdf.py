@@ -27,6 +27,7 @@ def grid(columns, rows, top=600):
         (text_at(50, 600, "200500") + line(50, 598.5, 66.6, 598.5), "200500"),
         (text_at(50, 600, "\xa3", font="S") + text_at(55.5, 600, "5"), "≤5"),
         (text_at(50, 600, "Do") + text_at(66, 600, "not", font="B"), "Do **not**"),
+        (text_at(50, 600, "Pay 1234") + text_at(80, 600, " 56 days"), "Pay 1234 56 days"),
         (text_at(50, 600, "Limits", 16), "# Limits"),
         ("0 g 40 590 90 30 re f 1 g " + text_at(50, 600, "White on black"), "White on black"),
     ],
