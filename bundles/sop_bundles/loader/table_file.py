@@ -119,7 +119,11 @@ def _find_header(head: list[Record], forms: set[str]) -> int:
     if max(scores)[0]:
         return scores.index(max(scores))
     usual = sorted(filled for _, filled in scores)[len(scores) // 2]
-    return next(index for index, (_, filled) in enumerate(scores) if filled >= usual)
+    first = next(index for index, (_, filled) in enumerate(scores) if filled >= usual)
+    # Titles and a form's pairs of name and value may outnumber the rows of the table under them.
+    wide = next((index for index, (_, filled) in enumerate(scores) if filled > 3), first)
+    worded = not any(cell[:1].isdigit() for cell in head[wide][1])
+    return wide if scores[first][1] <= 2 and wide > first and worded else first
 
 
 def _table(
@@ -143,6 +147,8 @@ def _table(
     if width > MAX_COLUMNS:
         problems.add(file, f"has more than the limit of {MAX_COLUMNS} columns.")
         return None
+    if not _matches(header, forms) and sum(sum(map(bool, cells)) > 1 for _, cells in head[:start]) > 1:
+        problems.warn(f"{file}, {unit} {header_line} is taken for the header. What is above it is left out.")
     for line, cells in head[:start]:
         if sum(map(bool, cells)) >= max(width, 3):
             message = f"looks like a {what}, above the header in {unit} {header_line}. Move or remove it."

@@ -115,3 +115,11 @@ def test_a_named_sheet_is_read_and_a_misspelt_one_is_refused(tmp_path):
     assert (table.header, table.rows, len(problems)) == (["sku", "qty"], [], 0)
     assert read_table(path, [], None, problems, sheet="OrderLine") is None
     assert "Did you mean 'OrderLines'?" in str(problems.error())
+
+
+def test_a_table_under_a_form_is_found_with_a_warning(tmp_path):
+    path, problems = tmp_path / "book.xlsx", Problems(tmp_path)
+    form = [["Site", "North"], ["Month", "March"], ["Owner", "Kim"], ["State", "Open"]]
+    path.write_bytes(saved(Stock=[*form, ["sku", "bin", "qty", "unit"], ["A", "B1", 3, "box"]]))
+    assert read_table(path, [], None, problems, what="row").rows == [("A", "B1", "3", "box")]
+    assert "row 5 is taken for the header" in problems.warnings[0]

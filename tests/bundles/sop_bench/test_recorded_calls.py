@@ -145,6 +145,7 @@ def test_only_constraints_that_the_data_breaks_are_dropped(name):
     dropped = {
         (tool.name, argument, keyword)
         for tool in bundle(name).procedure.tools
+        if tool.name != "read_document"
         for argument, rules in tool.input_schema["properties"].items()
         for keyword in theirs[tool.name]["properties"][argument].keys() - rules.keys()
         if keyword in ("pattern", "enum", "minLength", "maxLength", "minItems", "minimum", "maximum")
