@@ -7,6 +7,8 @@ from sop_clients.agents.coding.client import SERVER, Ask, CodingClient, Launch, 
 from sop_mcp._util.strict_json import dumps
 
 _AGENT = "sop-mcp"
+_LONGEST_RESULT = 500_000
+"""Beyond its limit, 50 KB by default, opencode shows the model none of a result that is one line."""
 
 
 class Opencode(CodingClient):
@@ -25,6 +27,7 @@ class Opencode(CodingClient):
         # An agent of our own, since its permissions come after the user's, and the last rule wins.
         config = {
             "share": "disabled",
+            "tool_output": {"max_bytes": _LONGEST_RESULT},
             "mcp": {name: {"enabled": False} for name in self._servers}
             | {self._server: {"type": "remote", "url": url, "oauth": False}},
             "agent": {_AGENT: {"mode": "primary", "permission": {"*": "deny", f"{self._server}_*": "allow"}}},
