@@ -9,7 +9,6 @@ It acts on an empty line or the input's end, which comes however the runner dies
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -18,11 +17,9 @@ _REMOVAL_TRIES = 20
 
 
 def end_group(pid: int, *, gently: bool = False) -> None:
-    """End a process with its children."""
-    with suppress(OSError):  # it has gone, or macOS refuses a group of zombies
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-        else:
+    """On Windows, a job object does this."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
             os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
 
 

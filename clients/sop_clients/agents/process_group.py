@@ -8,15 +8,18 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from sop_clients.agents import cleaner
 from sop_clients.agents.base import LONGEST_OUTPUT
+from sop_clients.agents.windows_job import CREATE_SUSPENDED, resume_in_job
 from sop_clients.redaction import Redactor
 
 Reader = Callable[[bytes], None]
 
+_WINDOWS = sys.platform == "win32"
 _GRACE_SECONDS = 2.0
 _MARGIN = 8192  # longer than any key
 _KEPT = LONGEST_OUTPUT // 2 + _MARGIN
@@ -109,7 +112,7 @@ class Launcher:
         Without a reader of its own, stderr is merged into stdout.
         """
         program, *rest = arguments
-        if sys.platform == "win32":  # which by itself finds no .cmd file, such as those that npm installs
+        if _WINDOWS:  # which by itself finds no .cmd file, such as those that npm installs
             program = shutil.which(program) or program
         with open(stdin or os.devnull, "rb") as given:  # noqa: PTH123
             transport, watcher = await asyncio.get_running_loop().subprocess_exec(
@@ -122,19 +125,21 @@ class Launcher:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
                 start_new_session=True,
+                creationflags=CREATE_SUSPENDED if _WINDOWS else 0,
             )
         pid = transport.get_pid()
         self._tell(f"+{pid}")
         try:
+            end = resume_in_job(pid) if _WINDOWS else partial(cleaner.end_group, pid)
             try:
                 await watcher.exited.wait()
             except asyncio.CancelledError:
-                cleaner.end_group(pid, gently=True)
-                await _briefly(watcher.exited)
+                if not _WINDOWS:
+                    cleaner.end_group(pid, gently=True)
+                    await _briefly(watcher.exited)
                 raise
             finally:
-                if sys.platform != "win32":  # there, children can be found only while their parent lives
-                    cleaner.end_group(pid)
+                end()
                 self._tell(f"-{pid}")
                 await _briefly(watcher.exited)
                 await _briefly(watcher.drained)
