@@ -28,6 +28,8 @@ _TYPES: dict[Any, ColumnType] = {
     "array": "list",
     "object": "json",
 }
+_REMARKS = {"note", "notes", "comment", "comments"}
+"""Columns that are for people, unless a tool has such an argument."""
 _MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", "optional"), True) | dict.fromkeys(
     ("", "false", "no", "n", "0", "required"), False
 )
@@ -57,7 +59,7 @@ def read_actions(parts: Parts, tools: Mapping[str, DeclaredTool], problems: Prob
     if place is None:
         return None
     named = [parts.metadata.task_id_column, "tool"]
-    table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="row")
+    table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record")
     by_task = {} if table is None else _Sheet(table, parts, tools, problems).actions()
     return lambda task: by_task.get(task.id, ())
 
@@ -105,11 +107,14 @@ class _Sheet:
             message = 'names tasks that have no ids. Set "id_column" to the column that names each task.'
             self._problems.add(table.file, message)
             return {}
+        remarks = _REMARKS.difference([id_form], *self._arguments.values())
         ids = set(self._parts.cases.ids)
         by_task: dict[str, list[Action]] = defaultdict(list)
         texts: dict[tuple[str, ColumnType], dict[int, tuple[str, dict[str, Any]]]] = defaultdict(dict)
         for index, cells in enumerate(table.rows):
             row = dict(zip(self._forms, cells, strict=True))
+            for form in remarks:
+                row.pop(form, None)
             task_id, tool, mark = row.pop(id_form), row.pop("tool"), row.pop("optional", "").casefold()
             tool = next((name for name in self._arguments if name.casefold() == tool.casefold()), tool)
             if fault := self._fault(task_id, ids, tool, mark, row):

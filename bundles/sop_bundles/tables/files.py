@@ -19,6 +19,7 @@ from sop_mcp.values import read_date
 
 FOLDER = "tables"
 MAX_COLUMNS = 500
+_TOTALS = ("total", "totals", "grand_total", "sum")
 
 FileCell = Callable[[Any], str]
 """Gives what agents get in place of a `file` cell, or raises DocumentError."""
@@ -115,7 +116,7 @@ def load_table(
     if place := _locate(name, declared, parts, problems):
         named = [*filter(None, [declared.key]), *declared.columns, *declared.free_text, *_used(name, parts)]
         table = read_table(
-            place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="row"
+            place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record"
         )
         if table is not None:
             columns, cells = _typed(table, declared, named, parts.metadata.decimal, problems)
@@ -157,8 +158,22 @@ def _typed(
             inferred = "number"  # amounts that happen to be whole must not make a tool refuse cents
         elif inferred == "text" and name not in (*types, declared.key) and _all_dates(found.values):
             inferred = "date"
+        elif inferred == "text" and name not in (*types, declared.key) and (odd := _odd_cell(found.natural)):
+            problems.warn(
+                f"{table.where(found.texts.index(odd))}: {name} is {quote(odd)}, so its column of numbers is "
+                'read as text. Correct the cell, or give the column its type under "columns".'
+            )
         columns[name] = _column(name, declared.columns.get(name, ColumnDeclaration()), inferred, declared)
+    if table.rows and column_form(next(filter(None, table.rows[-1]), "")).rstrip(":") in _TOTALS:
+        problems.warn(f"{table.where(len(table.rows) - 1)} looks like a total, and is served as a record.")
     return columns, {name: found.values for name, found in typed.items()}
+
+
+def _odd_cell(natural: Mapping[str, Any]) -> str | None:
+    """One of a few cells that keep a column from being numbers. Leading zeros mean that it is codes."""
+    odd = [text for text, value in natural.items() if type(value) not in (int, float)]
+    few = 0 < 4 * len(odd) <= len(natural)
+    return odd[0] if few and not any(text.isdigit() for text in odd) else None
 
 
 def _all_dates(values: Sequence[Any]) -> bool:

@@ -152,6 +152,14 @@ def test_amounts_are_read_as_the_sheet_spells_them(tmp_path):
     assert counts(load(tmp_path, actions), refund(1234.5)) == (1, 0, 0)
 
 
+def test_a_column_of_comments_is_ignored(tmp_path):
+    assert counts(load(tmp_path, "case,tool,order_id,amount,Comment\na,refund,A-1,5,Late\n"), refund(5)) == (
+        1,
+        0,
+        0,
+    )
+
+
 def test_corrected_actions_change_the_labels_and_nothing_that_an_agent_gets(tmp_path):
     first, second = (make_plan(load(tmp_path, sheet(refund(amount))), "r")[0] for amount in (5, 6))
     assert first.labels_hash != second.labels_hash
