@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sop_grader.answer_key.key import Key
 from sop_grader.answer_key.reference import ENTRIES, as_entries, from_entries
 from sop_grader.episode.step_matching import RulePool
-from sop_grader.exports.reader import TraceFile
+from sop_grader.exports.reader import Slots, TraceFile, episode_fault
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Episode, Plan
 from sop_mcp.store import Store
@@ -35,6 +35,7 @@ class Recording(Protocol):
 class StoredRun:
     def __init__(self, store: Store, run: str) -> None:
         self.plans = store.plans(run)
+        self._plans = {plan.sop: plan for plan in self.plans}
         self._store = store
         self._run = run
 
@@ -55,11 +56,30 @@ class StoredRun:
             self._store.keep_result(plan.run, plan.sop, _REFERENCE, body.decode())
 
     def episodes(self) -> Iterator[Episode]:
-        sops = {plan.sop for plan in self.plans}  # a run that is going on may have gained one since
-        return (episode for episode in self._store.episodes(self._run) if episode.sop in sops)
+        taken: Slots = set()
+        others = set()
+        for episode in self._store.episodes(self._run):
+            if episode.sop in self._plans:
+                yield self.checked(episode, taken)
+            else:
+                others.add(episode.sop)  # a run that is going on may have gained an SOP since
+        if others and (unplanned := others - {plan.sop for plan in self._store.plans(self._run)}):
+            raise self._damage(f"no plan goes with the episodes of {min(unplanned)[:80]!r}")
 
     def find(self, ids: Collection[str]) -> dict[str, Episode]:
         return {episode_id: self._store.episode(episode_id) for episode_id in ids}
+
+    def checked(self, episode: Episode, taken: Slots) -> Episode:
+        """The episode, or StoreError if its row can be read but cannot be what was written."""
+        if fault := episode_fault(episode, self._plans.get(episode.sop), taken):
+            raise self._damage(f"{fault} (episode {episode.id[:40]})")
+        return episode
+
+    def _damage(self, fault: str) -> StoreError:
+        return StoreError(
+            f"The store is damaged in the run {self._run!r}: {fault}. Restore it from a backup, or export "
+            "the other runs and import them into a new store."
+        )
 
 
 class ExportedRun:

@@ -81,6 +81,7 @@ def explain_episode(store: Store, episode_id: str, resolver: KeyResolver | None 
     """The episode with this id, or the only one whose id begins so."""
     episode = store.episode(episode_id)
     recording = StoredRun(store, episode.run)
+    recording.checked(episode, set())
     plan = next(plan for plan in recording.plans if plan.sop == episode.sop)
     try:
         grader = find_grader(recording, plan, resolver or KeyResolver())

@@ -22,6 +22,9 @@ from sop_mcp.records import Episode, Plan, PlanOptions, Status
 
 _OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?[12],')
 _BOM = b"\xef\xbb\xbf"
+Slots = set[tuple[int, str, int]]
+"""Attempts, each as the identity of its plan, its task and its trial."""
+
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
 _LAST_SEQ = 10**9
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -218,7 +221,7 @@ class TraceFile:
     def _episodes(self) -> Iterator[tuple[int, Episode]]:
         ended: dict[str, int] = {}
         still_open: dict[str, tuple[int, int, bytes]] = {}
-        taken: set[tuple[int, str, int]] = set()
+        taken: Slots = set()
         for number, text in self._lines():
             if number not in self._episode_lines:
                 continue
@@ -238,18 +241,24 @@ class TraceFile:
             if episode_id not in ended:
                 yield number, self._placed(number, self._parse(EpisodeLine, number, text), taken)
 
-    def _placed(self, number: int, episode: Episode, taken: set[tuple[int, str, int]]) -> Episode:
-        plan = self.plans.get((episode.run, episode.sop))
-        if plan is None or episode.task_id not in plan.tasks or not 0 <= episode.trial < plan.options.trials:
-            raise self._damage(number, "this episode is at no attempt that the file plans")
-        if (episode.status is Status.SUBMITTED) != (episode.decision is not None):
-            raise self._damage(number, "a submitted episode has a decision, and no other has one")
-        if episode.status is not Status.LOST:
-            slot = id(plan), episode.task_id, episode.trial
-            if slot in taken:
-                raise self._damage(number, f"another episode has this trial of task {episode.task_id[:40]!r}")
-            taken.add(slot)
+    def _placed(self, number: int, episode: Episode, taken: Slots) -> Episode:
+        if fault := episode_fault(episode, self.plans.get((episode.run, episode.sop)), taken):
+            raise self._damage(number, fault)
         return episode
+
+
+def episode_fault(episode: Episode, plan: Plan | None, taken: Slots) -> str | None:
+    """Why no run can have recorded this episode, if so. Its attempt is added to those `taken`."""
+    if plan is None or episode.task_id not in plan.tasks or not 0 <= episode.trial < plan.options.trials:
+        return "this episode is at no attempt that its run plans"
+    if (episode.status is Status.SUBMITTED) != (episode.decision is not None):
+        return "a submitted episode has a decision, and no other has one"
+    if episode.status is not Status.LOST:
+        slot = id(plan), episode.task_id, episode.trial
+        if slot in taken:
+            return f"another episode has this trial of task {episode.task_id[:40]!r}"
+        taken.add(slot)
+    return None
 
 
 @contextmanager

@@ -1,0 +1,40 @@
+"""A row that can be read, but that no run can have written, is never a verdict on an agent."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.grader.support import peek, record, sop
+
+FIRST = "WHERE n = (SELECT min(n) FROM episodes)"
+
+
+def damage(db, statement):
+    """The id of the first episode."""
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute(statement)
+        return connection.execute(f"SELECT id FROM episodes {FIRST}").fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        f"UPDATE episodes SET task_id = 'unknown' {FIRST}",
+        f"UPDATE episodes SET task_id = (SELECT task_id FROM episodes ORDER BY n DESC LIMIT 1) {FIRST}",
+        f"UPDATE episodes SET trial = 7 {FIRST}",
+        f"UPDATE episodes SET ending = '{{}}' {FIRST}",
+        "UPDATE plans SET sop = 'unknown'",
+    ],
+)
+def test_an_episode_that_does_not_fit_its_plan_stops_a_gate_with_a_message(db, claims, statement):
+    record(db, "r", peek, claims)
+    sop("grade", "r", "--min-tsr", 1)
+    damage(db, statement)
+    assert "The store is damaged in the run 'r'" in sop("grade", "r", "--min-tsr", 1, expect=2).output
+
+
+def test_showing_an_episode_of_an_unknown_task_gives_a_message(db, claims):
+    record(db, "r", peek, claims)
+    episode = damage(db, f"UPDATE episodes SET task_id = 'unknown' {FIRST}")
+    assert "The store is damaged" in sop("show", episode, expect=2).output
