@@ -108,6 +108,12 @@ def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
         problems.add(table.file, f"has no column {quote(lacking[0])}, which people in {FILE} needs. Add it.")
         return {}
     replies, ids = Replies(), set(parts.cases.ids)
+    for n, column in enumerate(header if metadata.task_id_column not in header else ()):
+        if column not in wanted and ids.intersection(cells[n] for cells in table.rows):
+            problems.warn(
+                f"{table.file}: {quote(column)} is not read, so each reply holds for every task. "
+                f"If it holds the tasks' ids, name it {metadata.task_id_column}."
+            )
     for index, cells in enumerate(table.rows):
         row = dict(zip(header, cells, strict=True))
         task_id = row.get(metadata.task_id_column) or None

@@ -7,7 +7,9 @@ import openpyxl
 import pytest
 
 from sop_bundles.loader.load import load_bundle
+from sop_clients.author.options import Request
 from sop_clients.author.prompts import brief
+from sop_clients.author.sources import read_sources
 from sop_clients.author.stage_order import STAGES
 from sop_clients.author.workspace import Workspace, text_hash
 from sop_clients.llm import ModelOptions
@@ -233,6 +235,25 @@ def test_text_is_read_as_editors_save_it(job, encoding):
     job.source.write_bytes(f"Café\n{SOURCE}".replace("\n", "\r\n").encode(encoding))
     job.run()
     assert job.path("draft").read_text(encoding="utf-8") == f"Café\n{SOURCE}"
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ([["E", "Ann", None, 5]], []),
+        ([["Total", None, None, 20]], ["row 6 is mostly blank"]),
+        ([["E", "Ann", "5/9/2026", 5]], ["'5/9/2026', where the day or the month"]),
+        ([["E", "Ann", "5/9/2026", 5], ["F", "Ann", "5/19/2026", 5]], []),
+        ([[], ["Prices are without tax"]], ["taken for a note"]),
+    ],
+)
+def test_what_is_in_doubt_in_a_workbook_is_reported(tmp_path, last, expected):
+    book, warnings = openpyxl.Workbook(), []
+    for row in [["id", "name", "day", "fee"], *([key, "Ann", "2026-05-09", 5] for key in "ABCD"), *last]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    read_sources(Request(workbook=tmp_path / "a.xlsx"), warnings.append)
+    assert all(part in warning for part, warning in zip(expected, warnings, strict=True))
 
 
 def test_a_damaged_workbook_gets_its_cause(job):
