@@ -37,9 +37,19 @@ class Reading:
         self._linked = linked
         self.pictures: dict[str, bytes] = {}
         self.warnings: dict[str, None] = {}
+        self._has_invisible = False
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
+
+    def invisible(self, text: str) -> None:
+        """Report the first text that seems not to show. It is kept, as only a rendering could prove that."""
+        if not self._has_invisible and any(map(str.isalnum, text)):
+            self._has_invisible = True
+            self.warn(
+                "has text that is covered, transparent or in its background's colour, such as "
+                f"{' '.join(text.split())[:60]!r}. Agents do get it. Delete it, or make it visible."
+            )
 
     def picture(self, data: bytes, description: str = "", crop: tuple[float, ...] = ()) -> str:
         """The picture's Markdown. `crop` is the share cut off the left, top, right and bottom."""

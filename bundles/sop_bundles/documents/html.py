@@ -9,7 +9,7 @@ import tinycss2
 
 from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.document import Reading, missing
-from sop_bundles.documents.html_styles import Element, PageStyles
+from sop_bundles.documents.html_styles import Element, PageStyles, Paint
 from sop_bundles.documents.markup import PLAIN, Cell, Format, Span, check_cells, letters, render, roman, table
 from sop_bundles.documents.symbols import as_shown
 
@@ -52,7 +52,8 @@ def read_html(page: str, reading: Reading) -> str:
     if any(error.level_name == "FATAL" for error in parser.error_log):
         raise DocumentError("is nested too deeply to be read. Save a simpler copy.")
     sheets = [_sheet(one, reading) for one in root.iter("style", "link") if one.get("media") != "print"]
-    return "\n\n".join(_Reader(PageStyles(root, sheets), reading).blocks(root, _Inherited()))
+    styles = PageStyles(root, sheets)
+    return "\n\n".join(_Reader(styles, reading).blocks(root, _Inherited(styles.paint(root, Paint()))))
 
 
 def _sheet(element: Element, reading: Reading) -> str:
@@ -63,6 +64,7 @@ def _sheet(element: Element, reading: Reading) -> str:
 
 
 class _Inherited(NamedTuple):
+    paint: Paint
     form: Format = PLAIN
     font: str = ""
     keeps_spaces: bool = False
@@ -103,6 +105,8 @@ class _Reader:
         return flow.blocks
 
     def _children(self, element: Element, flow: _Flow, inherited: _Inherited) -> None:
+        if inherited.paint.is_invisible:
+            self._reading.invisible(" ".join(filter(None, (element.text, *(one.tail for one in element)))))
         flow.write(self._generated(element, "before"), inherited)
         flow.write(element.text, inherited)
         for child in element:
@@ -136,7 +140,8 @@ class _Reader:
         )
         font = (style.get("font-family") or element.get("face") or outer.font).partition(",")[0].strip("\"' ")
         spaces = style.get("white-space") or ("pre" if tag == "pre" else "")
-        return _Inherited(form, font, spaces.startswith("pre") if spaces else outer.keeps_spaces)
+        paint = self._styles.paint(element, outer.paint)
+        return _Inherited(paint, form, font, spaces.startswith("pre") if spaces else outer.keeps_spaces)
 
     def _element(self, element: Element, flow: _Flow, inherited: _Inherited) -> None:
         tag, display = element.tag, self._styles.of(element).get("display", "")

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import unicodedata
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
@@ -99,6 +100,8 @@ def _read_pages(pdf: Any, reading: Reading, doubts: dict[str, dict[int, None]]) 
             places = _figures(content, reader.box)
             figures = [Block(box, [reading.picture(reader.picture(box))]) for box in places]
             pages.append(_ReadPage(content, reader.box, figures))
+            reading.invisible(content.invisible)
+            directions = {unicodedata.bidirectional(glyph.text[0]) for glyph in content.glyphs}
             scanned = (
                 len(content.glyphs) < _LEAST_LETTERS and sum(b.area for b in places) > reader.box.area / 2
             )
@@ -106,6 +109,7 @@ def _read_pages(pdf: Any, reading: Reading, doubts: dict[str, dict[int, None]]) 
                 "has a page with no text, which agents get only as a picture": scanned,
                 "is a scan, whose recognised text may have mistakes": content.recognised,
                 "has hidden text, which agents do not get": content.hides_text,
+                "has right-to-left text, which may be read in the wrong order": directions & {"R", "AL"},
                 "has comments, markings or form fields, which agents do not get": _is_annotated(page),
             }.items():
                 if applies:

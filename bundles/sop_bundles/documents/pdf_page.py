@@ -70,6 +70,17 @@ class _Font(NamedTuple):
     bold: bool
     invisible: bool
     white: bool
+    colour: tuple[int, ...]
+    address: int
+    """That of its text object."""
+
+
+class _Layer(NamedTuple):
+    """Something painted. Only a plain, opaque rectangle has a colour."""
+
+    order: int
+    box: Box
+    colour: tuple[int, ...] | None = None
 
 
 @dataclass
@@ -83,6 +94,8 @@ class Page:
     stamps: list[str] = field(default_factory=list)
     """Slanting text, such as a watermark."""
     hides_text: bool = False
+    invisible: str = ""
+    """The text that is under a box, or on one of its own colour."""
     recognised: bool = False
     """Whether it is a scan with a layer of recognised text."""
 
@@ -91,6 +104,9 @@ class PageReader:
     def __init__(self, page: Any) -> None:
         self._page, self._turn = page, 0
         self._fills: list[Box] = []
+        self._layers: list[_Layer] = []
+        self._layers_at: dict[int, list[_Layer]] = {}
+        self._text_order: dict[int, int] = {}
 
     def read(self) -> Page:
         found, text = Page(), self._page.get_textpage()
@@ -107,6 +123,8 @@ class PageReader:
             box = self._box(bounds.left, bounds.bottom, bounds.right, bounds.top)
             if self._is_hidden(box, font, found):
                 continue
+            if self._is_covered(box, font):
+                found.invisible += " " * after_space + sign
             goes_on = before is not None and before.angle == font.angle != self._turn
             if font.angle % 90:
                 found.stamps += [] if goes_on else [""]
@@ -154,14 +172,29 @@ class PageReader:
         found.hides_text |= hidden
         return hidden
 
+    def _is_covered(self, box: Box, font: _Font) -> bool:
+        x, y = box.middle
+        if (height := round(y)) not in self._layers_at:
+            self._layers_at[height] = [one for one in self._layers if one.box.top <= y <= one.box.bottom]
+        top = next((one for one in reversed(self._layers_at[height]) if one.box.holds(x, y)), None)
+        if top is None or top.colour is None:
+            return False
+        return top.colour == font.colour or top.order > self._text_order.get(font.address, top.order)
+
     def _draw(self, found: Page) -> None:
-        for count, (one, matrix) in enumerate(_objects(self._page, None, pypdfium2.PdfMatrix())):
-            if count > _MOST_OBJECTS:
+        count = 0
+        for one, matrix in _objects(self._page, None, pypdfium2.PdfMatrix()):
+            if one.type == raw.FPDF_PAGEOBJ_TEXT:
+                self._text_order[ctypes.addressof(one.raw.contents)] = len(self._layers) - 1
+                continue
+            if (count := count + 1) > _MOST_OBJECTS:
                 raise DocumentError(f"has a page of over {_MOST_OBJECTS:,} objects. Save a simpler copy.")
             box = self._box(*matrix.on_rect(*one.get_bounds()))
             if one.type == raw.FPDF_PAGEOBJ_PATH:
                 self._path(one, one.get_matrix().multiply(matrix), box, found)
-            elif one.type == raw.FPDF_PAGEOBJ_SHADING:
+                continue
+            self._layers.append(_Layer(len(self._layers), box))
+            if one.type == raw.FPDF_PAGEOBJ_SHADING:
                 self._fills.append(box)
             elif min(box.right - box.left, box.bottom - box.top) >= _LEAST_FIGURE:
                 found.images += [box] if self.box.holds(*box.middle) else []
@@ -169,9 +202,10 @@ class PageReader:
     def _path(self, path: Any, matrix: Any, box: Box, found: Page) -> None:
         fill, stroke = ctypes.c_int(), ctypes.c_int()
         raw.FPDFPath_GetDrawMode(path.raw, fill, stroke)
-        filled = bool(fill.value) and not _is_white(raw.FPDFPageObj_GetFillColor, path.raw)
+        filled = bool(fill.value) and not _is_white(_colour(path.raw))
         self._fills += [box] if filled else []
-        for points, curved in _outlines(path.raw):
+        outlines = list(_outlines(path.raw))
+        for points, curved in outlines:
             corners = [Box(x, y, x, y) for x, y in (self._point(*matrix.on_point(*one)) for one in points)]
             whole, sides = around(corners), [around([a, b]) for a, b in pairwise(corners)]
             least, most = sorted((whole.right - whole.left, whole.bottom - whole.top))
@@ -179,6 +213,12 @@ class PageReader:
                 found.rules += [_as_rule(whole)] if most > _THIN and (fill.value or stroke.value) else []
                 continue
             straight = [side for side in sides if min(side.right - side.left, side.bottom - side.top) < 1]
+            if fill.value:
+                is_frame = len(outlines) > 1 and whole.area > box.area / 2
+                plain = len(straight) == len(sides) <= 5 and not is_frame
+                opaque = plain and not raw.FPDFPageObj_HasTransparency(path.raw)
+                colour = _colour(path.raw) if opaque else None
+                self._layers.append(_Layer(len(self._layers), whole, colour))
             if stroke.value:
                 found.rules += map(_as_rule, straight)
             large = most >= (_LEAST_CURVE if curved else _LEAST_FIGURE)
@@ -193,11 +233,11 @@ def _as_rule(box: Box) -> Box:
 
 
 def _objects(page: Any, form: Any, matrix: Any, depth: int = 0) -> Iterator[tuple[Any, Any]]:
-    """All but text, each with the matrix of the forms that hold it."""
+    """In the order of drawing, each with the matrix of the forms that hold it."""
     for one in page.get_objects(max_depth=1, form=form):
         if one.type == raw.FPDF_PAGEOBJ_FORM and depth < 15:
             yield from _objects(page, one, one.get_matrix().multiply(matrix), depth + 1)
-        elif one.type in (raw.FPDF_PAGEOBJ_PATH, raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_SHADING):
+        elif one.type != raw.FPDF_PAGEOBJ_FORM:
             yield one, matrix
 
 
@@ -219,11 +259,14 @@ def _outlines(path: Any) -> Iterator[tuple[list[tuple[float, float]], bool]]:
         yield points, curved
 
 
-def _is_white(get_colour: Any, drawn: Any) -> bool:
-    *colour, opacity = channels = [ctypes.c_uint() for _ in range(4)]
-    return bool(get_colour(drawn, *channels)) and (
-        min(one.value for one in colour) > 250 or not opacity.value
-    )
+def _colour(drawn: Any) -> tuple[int, ...]:
+    """Red, green, blue and opacity of the fill; nothing if it has none."""
+    channels = [ctypes.c_uint() for _ in range(4)]
+    return tuple(one.value for one in channels) if raw.FPDFPageObj_GetFillColor(drawn, *channels) else ()
+
+
+def _is_white(colour: tuple[int, ...]) -> bool:
+    return bool(colour) and (min(colour[:3]) > 250 or not colour[3])
 
 
 def _characters(text: Any) -> Iterator[tuple[int, str, _Font, bool]]:
@@ -257,14 +300,16 @@ def _font(text: Any, index: int, drawn: Any) -> _Font:
     raw.FPDFText_GetFontInfo(text, index, buffer, len(buffer), None)
     raw.FPDFText_GetMatrix(text, index, matrix)
     name = buffer.value.decode("latin-1").rpartition("+")[2]
-    mode = raw.FPDFTextObj_GetTextRenderMode(drawn)
+    mode, colour = raw.FPDFTextObj_GetTextRenderMode(drawn), _colour(drawn)
     return _Font(
         name=name,
         size=abs(raw.FPDFText_GetFontSize(text, index)) * math.hypot(matrix.c, matrix.d) or 1.0,
         angle=round(math.degrees(math.atan2(-matrix.b, matrix.a)) / 10) * 10 % 360,
         bold="bold" in name.lower(),
         invisible=mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
-        white=mode == raw.FPDF_TEXTRENDERMODE_FILL and _is_white(raw.FPDFPageObj_GetFillColor, drawn),
+        white=mode == raw.FPDF_TEXTRENDERMODE_FILL and _is_white(colour),
+        colour=colour,
+        address=ctypes.addressof(drawn.contents),
     )
 
 

@@ -171,6 +171,7 @@ class _Reader:
     def _run(self, run: Element, paragraph: _Paragraph) -> None:
         properties = self._styles.run_properties(run.find("rPr"), paragraph.style)
         hidden, form = properties.is_on("vanish"), _format(properties)
+        invisible = self._styles.is_invisible(run, properties, paragraph.style)
         for child in _contents(run):
             if child.tag == "fldChar":
                 text = self._field(child)
@@ -184,6 +185,8 @@ class _Reader:
                 text = self._content(child, properties, paragraph)
             if text and not hidden:
                 is_text = child.tag in ("t", "sym", *_SIGNS)
+                if is_text and invisible:
+                    self._reading.invisible(text)
                 paragraph.spans.append((text, form if is_text else Format(struck=form.struck)))
 
     def _content(self, child: Element, properties: RunProperties, paragraph: _Paragraph) -> str:

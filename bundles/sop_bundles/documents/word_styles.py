@@ -1,13 +1,19 @@
 """What Word works out when it shows a document: inherited formatting, and the numbers of list items."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from sop_bundles.documents.markup import letters, roman
 from sop_bundles.documents.symbols import as_shown
 from sop_bundles.documents.word_package import Element, number, switch, value
 
 _TELLING_BULLETS = "☑☒✓✔✗✘☐"
+_WHITE, _BLACK = "FFFFFF", "000000"
+_HIGHLIGHTS = {
+    **{"white": _WHITE, "black": _BLACK, "red": "FF0000", "green": "00FF00", "blue": "0000FF"},
+    **{"yellow": "FFFF00", "cyan": "00FFFF", "magenta": "FF00FF"},
+}
+_SHADING = {"p": "pPr/shd", "tc": "tcPr/shd", "tr": "tblPrEx/shd", "tbl": "tblPr/shd"}
 _ORDINALS = {1: "st", 2: "nd", 3: "rd"}
 
 
@@ -40,6 +46,42 @@ class Styles:
     def run_properties(self, own: Element | None, paragraph_style: str | None) -> "RunProperties":
         chains = self.chain(value(own, "rStyle")), self.chain(paragraph_style)
         return RunProperties(own, *([style.find("rPr") for style in chain] for chain in chains))
+
+    def is_invisible(self, run: Element, properties: "RunProperties", paragraph_style: str | None) -> bool:
+        """Whether a run has its background's colour. Automatic colour adapts to all but highlighting."""
+        colour = properties.get("color").upper().replace("AUTO", "")
+        if (highlight := properties.get("highlight")) not in ("", "none"):
+            return _HIGHLIGHTS.get(highlight) == (colour or _BLACK)
+        if not colour:
+            return False
+        backgrounds = self._backgrounds(run, properties, paragraph_style)
+        return colour == next(filter(None, backgrounds), _WHITE)
+
+    def _backgrounds(self, run: Element, properties: "RunProperties", style_id: str | None) -> Iterator[str]:
+        """From the nearest outwards: a colour, nothing, or `?` where it cannot be told."""
+        yield _fill({name: properties.get("shd", name) for name in ("val", "color", "fill")})
+        for owner in run.iterancestors():
+            if owner.tag in _SHADING:
+                yield _fill(owner.find(_SHADING[owner.tag]))
+            if owner.tag == "p":
+                yield from (_fill(style.find("pPr/shd")) for style in self.chain(style_id))
+            elif owner.tag == "tbl":  # its style may shade only some rows
+                styles = self.chain(value(owner, "tblPr/tblStyle"))
+                yield "?" * any(_fill(one) for style in styles for one in style.iter("shd"))
+            elif owner.tag == "txbxContent":
+                yield "?"
+            elif owner.tag == "document":
+                yield (value(owner, "background", "color") or "").upper()
+
+
+def _fill(shading: Element | None) -> str:
+    pattern = "nil" if shading is None else shading.get("val") or "clear"
+    if shading is None or pattern == "nil":
+        return ""
+    colour: str = shading.get("fill", "") if pattern == "clear" else shading.get("color") or "auto"
+    if pattern == "clear":
+        return colour.upper().replace("AUTO", "")
+    return colour.upper().replace("AUTO", _BLACK) if pattern == "solid" else "?"
 
 
 class RunProperties:
