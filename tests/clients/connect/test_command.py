@@ -134,7 +134,7 @@ def test_a_named_run_keeps_its_seed_and_label_and_says_that_it_continues(orders,
     output = connect("cursor", orders, "--config", config, "--run", "r", "--seed", "random").stdout
     assert config.read_text() == before
     assert "continues a run that has 1 started" in output
-    assert "--seed was" in connect("cursor", orders, "--config", config, "--run", "r", expect=2).stderr
+    assert "seed was" in connect("cursor", orders, "--config", config, "--run", "r", expect=2).stderr
     assert config.read_text() == before
 
 
