@@ -5,6 +5,7 @@
 Exits with 1 if the reference fails a task, a mutant survives, or making or grading outgrows n log n.
 """
 
+import gc
 import math
 import sys
 import time
@@ -35,6 +36,7 @@ def cpu_seconds(name, size):
     """For one task: making it with its answer key, and comparing its changes. Each is the best of three."""
     making, grading = [], []
     for _ in range(3):
+        gc.collect()  # else a full collection may fall into one size and not the other
         started = time.process_time()
         bundle = load_bundle(SOURCES[name], PlanOptions(seed=1, size=size, cases=1))
         bundle.key(bundle.tasks[0])
@@ -42,6 +44,7 @@ def cpu_seconds(name, size):
     events = run_reference(bundle, bundle.tasks[0]).events
     key = bundle.key(bundle.tasks[0])
     for _ in range(3):
+        gc.collect()
         started = time.process_time()
         compare_changes(bundle.tables, key.changes, events)
         grading.append(time.process_time() - started)
