@@ -7,7 +7,6 @@ A block marked `text output` holds lines that the block before it must print.
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -64,7 +63,7 @@ def test_every_flag_in_a_command_exists():
     scripts = [text for page in PAGES for kind, _, text in blocks(page) if kind in ("sh", "yaml")]
     lines = re.findall(r"^\s*(?:- run: )?sop-mcp (.*)", "".join(scripts).replace("\\\n", " "), re.MULTILINE)
     assert len(lines) > 30
-    for name, *arguments in (shlex.split(line.split(" | ")[0], comments=True) for line in lines):
+    for name, *arguments in (re.sub(r"""'[^']*'|"[^"]*"|( #| \| ).*""", "", line).split() for line in lines):
         command = main.get_command(click.Context(main), name)
         flags = {"--help", *(flag for option in command.params for flag in option.opts)}
         assert {word for word in arguments if word.startswith("--")} <= flags, [name, *arguments]

@@ -34,6 +34,7 @@ def run(name, *arguments):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_over_mcp_the_reference_keeps_its_score_and_compare_pairs_the_runs():
     sops = ["broadband_support", "video_annotation", "--bundles", sop_bench()]
     base = run("base", *sops, "--distractors", 0)
