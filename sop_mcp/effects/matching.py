@@ -3,11 +3,12 @@
 import bisect
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
-from sop_mcp.effects.mentions import Text, parts
+from sop_mcp.effects.mentions import Part, Text, parts
 
 Keys = Mapping[RowId, RowId]
 """By the id of an expected new row, the id that the episode's row got."""
@@ -58,6 +59,15 @@ def _resolved(value: Any, keys: Keys) -> Any:
     return value
 
 
+def _added(change: RowChange, column: str, text: str) -> str | None:
+    """What follows the text that the row began with; None if that was replaced."""
+    old = str((change.before or {}).get(column) or "")
+    if not text.startswith(old):
+        return None
+    added = text[len(old) :]
+    return None if old[-1:].isalnum() and added[:1].isalnum() else added
+
+
 class Wanted:
     """An expected change, with the ids that are known so far put in. Cells that name others are `open`."""
 
@@ -78,10 +88,6 @@ class Wanted:
         self.mentions = [c for c in change.mentions if c not in self.open and c not in change.any_value]
         self.settled = not unknown
 
-    def listed(self, column: str) -> str:
-        """What a column is to mention. Text that the row began with is not part of it."""
-        return str(self.cells[column]).removeprefix(str((self.change.before or {}).get(column) or ""))
-
 
 class Matcher:
     def __init__(self, rules: Mapping[str, Rules], made: Sequence[RowChange]) -> None:
@@ -91,7 +97,7 @@ class Matcher:
         for place, change in enumerate(made):
             self._groups[change.table, change.kind].append(place)
         self._indexes: dict[Hashable, Any] = {}
-        self._texts: dict[tuple[int, str], Text] = {}
+        self._text = cache(Text)
 
     def wanted(self, change: ExpectedChange, keys: Keys) -> Wanted:
         return Wanted(change, self._rules[change.table], keys)
@@ -204,15 +210,15 @@ class Matcher:
 
         index = self._index(group, ("=", exact), lambda place: [forms(self._made[place].after)])
         best: Sequence[int] = index.get(forms(wanted.cells), ())
-        if len(best) > 2:
+        if len(best) > 2 and change.kind == "insert":
             best = min([best, *self._mentioning(wanted), *self._near(wanted, plain)], key=len)
         return best
 
     def _mentioning(self, wanted: Wanted) -> Iterator[Sequence[int]]:
         group = wanted.change.table, wanted.change.kind
         for column in (column for column in wanted.mentions if column not in wanted.alternatives):
-            index = self._index(group, ("~", column), lambda p, c=column: self._text(p, c).tokens)
-            for part in (part for part in parts(wanted.listed(column)) if part.wanted):
+            index = self._index(group, ("~", column), lambda p, c=column: self._text(self._cell(p, c)).tokens)
+            for part in (part for part in parts(str(wanted.cells[column])) if part.wanted):
                 yield from (index.get(token, ()) for token in part.tokens)
 
     def _near(self, wanted: Wanted, columns: Sequence[str]) -> Iterator[Sequence[int]]:
@@ -238,12 +244,16 @@ class Matcher:
                     index.setdefault(entry, []).append(place)
         return index
 
-    def _text(self, place: int, column: str) -> Text:
-        if (place, column) not in self._texts:
-            change = self._made[place]
-            text = str((change.after or {}).get(column) or "")
-            self._texts[place, column] = Text(text.removeprefix(str((change.before or {}).get(column) or "")))
-        return self._texts[place, column]
+    def _cell(self, place: int, column: str) -> str:
+        return str((self._made[place].after or {}).get(column) or "")
+
+    def _faults(self, wanted: Wanted, place: int, column: str, listed: str) -> list[Part]:
+        """Where both changes add to a row's text, as a tool for notes does, only the additions count."""
+        text = self._cell(place, column)
+        added, asked = _added(self._made[place], column, text), _added(wanted.change, column, listed)
+        if added is None or asked is None:
+            return self._text(text).faults(listed)
+        return self._text(added).faults(asked)
 
     def fits(self, wanted: Wanted, place: int) -> bool:
         return next(self.differences(wanted, place), None) is None
@@ -264,8 +274,8 @@ class Matcher:
             if not any(rules.equal(column, given, value) for value in right):
                 yield f"{column} is {shown(given)}, not {shown(right[0])}"
         for column in wanted.mentions:
-            text = self._text(place, column)
-            faults = text.faults(wanted.listed(column))
-            if faults and all(text.faults(str(other)) for other in wanted.alternatives.get(column, ())):
-                for part in faults:
+            lists = (wanted.cells[column], *wanted.alternatives.get(column, ()))
+            faults = [self._faults(wanted, place, column, str(listed)) for listed in lists]
+            if all(faults):
+                for part in faults[0]:
                     yield f"{column} {'lacks' if part.wanted else 'mentions'} {shown(part.written)}"

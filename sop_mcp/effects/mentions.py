@@ -15,8 +15,9 @@ from typing import NamedTuple
 from sop_mcp.values import fold_text
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MAY = r"may(?! (?:not|be|take|have|need|appear|arrive|show|apply|still|also)\b)"
 _MONTH = (
-    "(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    f"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|{_MAY}|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
 _DAY = r"([0-9]{1,2})(?:st|nd|rd|th)?\b"
@@ -24,18 +25,24 @@ _DAYS = rf"{_DAY}(?: ?(?:-|to|and|through|until) ?{_DAY})?"
 _YEAR = r"(?:,?[ -]([0-9]{4})\b)?"
 _YEAR_FIRST = re.compile(r"(?<![\w.-])([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"(?<![\w.-])([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})\b")
-_DAY_FIRST = re.compile(rf"(?<![\w.,-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_YEAR}")
+_DAY_FIRST = re.compile(rf"(?<![\w.,$€£¥-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_YEAR}")
 _MONTH_FIRST = re.compile(rf"\b{_MONTH} (?:the )?{_DAYS}(?![.,][0-9]{{1,3}}\b){_YEAR}")
+_DATES = (_YEAR_FIRST, _YEAR_LAST, _DAY_FIRST, _MONTH_FIRST)
+_NO_MULTIPLE = r"(?!k\b| (?:hundred|thousand|million|billion)\b)"
 _CURRENCY = re.compile(r"\b(?:usd|eur|gbp|chf|cad|aud|inr|jpy)(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
 _DIGITS = re.compile(
     r"(?<![\w.,'])(?<!\w[-/])(?<![0-9]:)(-?)[$€£¥]?"
     r"((?>[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+)(?>(?:[.,][0-9]+)*))(?![-/:]?[0-9]|[a-z]+[0-9])"
+    + _NO_MULTIPLE
 )
+_THOUSANDS = re.compile(r"-?([$£¥][1-9][0-9]{0,2},[0-9]{3}|€?[1-9][0-9]{0,2},000)")
+"""Where nobody means a decimal comma."""
 _SPELLINGS = (
     (re.compile(r"([0-9]+|[1-9][0-9]{0,2}([, '][0-9]{2,3})*[, '][0-9]{3})(\.[0-9]+)?"), ", '", "."),
     (re.compile(r"([0-9]+|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?"), ". '", ","),
 )
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_SMALL_WORD = re.compile(rf"(?<!ty-)\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
 _NUMBER_PART = re.compile(r"(-?)[$€£¥]?((?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?)%?")
 _WORD = re.compile(
     r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"
@@ -71,9 +78,11 @@ def parts(listed: str) -> tuple[Part, ...]:
 def _value(text: str) -> Decimal | datetime.date | tuple[str, ...]:
     if number := _NUMBER_PART.fullmatch(text):
         return Decimal(number[1] + number[2].replace(",", ""))
-    if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
-        with contextlib.suppress(ValueError):
-            return datetime.date.fromisoformat(text)
+    readings = {one for pattern in _DATES if (match := pattern.fullmatch(text)) for one in _readings(match)}
+    if len(readings) == 1:
+        year, month, day = readings.pop()
+        with contextlib.suppress(ValueError):  # no such day, or no year
+            return datetime.date(year or 0, month, day)
     return tuple(_WORD.findall(text))
 
 
@@ -89,13 +98,13 @@ class Text:
         self._words = _WORD.findall(self._text)
         self._dates: set[tuple[int | None, int, int]] = set()
         rest = self._text
-        for pattern in (_YEAR_FIRST, _YEAR_LAST, _DAY_FIRST, _MONTH_FIRST):
+        for pattern in _DATES:
             rest = pattern.sub(self._take_date, rest)
         self._numbers = set(_numbers(rest))
-        self._numbers.update(Decimal(_SMALL.index(word)) for word in set(_SMALL).intersection(self._words))
+        self._numbers.update(Decimal(_SMALL.index(word)) for word in _SMALL_WORD.findall(self._text))
 
     def _take_date(self, match: re.Match[str]) -> str:
-        readings = [(y, m, d) for y, m, d in _readings(match) if 1 <= m <= 12 and 1 <= d <= 31]
+        readings = _readings(match)
         self._dates.update(readings)
         return " ; " if readings else match[0]
 
@@ -119,6 +128,10 @@ class Text:
 
 
 def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
+    return [(year, month, day) for year, month, day in _orders(match) if 1 <= month <= 12 and 1 <= day <= 31]
+
+
+def _orders(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
     """Year, month and day. Where the order of day and month is in doubt, both."""
     if match.re is _YEAR_FIRST:
         return [(int(match[1]), int(match[2]), int(match[3]))]
@@ -133,9 +146,10 @@ def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
 
 def _numbers(text: str) -> Iterator[Decimal]:
     for match in _DIGITS.finditer(_CURRENCY.sub(" ", text)):
+        spellings = _SPELLINGS[:1] if _THOUSANDS.fullmatch(match[0]) else _SPELLINGS
         # "2 150.00" may be two numbers.
         for digits in {match[2], *match[2].split(" ")}:
-            for spelling, groups, point in _SPELLINGS:
+            for spelling, groups, point in spellings:
                 if spelling.fullmatch(digits):
                     number = Decimal(digits.translate(str.maketrans(point, ".", groups)))
                     yield from (number, -number) if match[1] else (number,)
