@@ -71,7 +71,8 @@ class StoredRun:
 
     def checked(self, episode: Episode, taken: Slots) -> Episode:
         """The episode, or StoreError if its row can be read but cannot be what was written."""
-        if fault := episode_fault(episode, self._plans.get(episode.sop), taken):
+        plan = self._plans.get(episode.sop)
+        if fault := episode_fault(episode, plan, taken) or (plan and _content_fault(episode, plan)):
             raise self._damage(f"{fault} (episode {episode.id[:40]})")
         return episode
 
@@ -80,6 +81,16 @@ class StoredRun:
             f"The store is damaged in the run {self._run!r}: {fault}. Restore it from a backup, or export "
             "the other runs and import them into a new store."
         )
+
+
+def _content_fault(episode: Episode, plan: Plan) -> str | None:
+    if episode.decision and episode.decision.keys() - {field.name for field in plan.procedure.fields}:
+        return "a decision has a field that its SOP lacks"
+    events = (*episode.calls, *episode.submissions)
+    gap = max((event.seq for event in events), default=-1) >= len(events)
+    if gap and any(tool.writes for tool in plan.procedure.tools):  # elsewhere no TSR rests on calls
+        return "a call is missing"
+    return None
 
 
 class ExportedRun:

@@ -266,6 +266,9 @@ class Matcher:
         if made.after is None:
             return
         asked = {*change.changed, *change.alternatives}
+        only_any = made.before is not None and asked and asked.issubset(change.any_value)
+        if only_any and asked.isdisjoint(made.changed):
+            yield f"{' or '.join(sorted(asked))} is unchanged"
         for column in wanted.compared:
             given = made.after.get(column)
             right = [wanted.cells[column], *wanted.alternatives.get(column, ())]

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.grader.support import peek, record, sop
+from tests.grader.support import follow, peek, record, sop, write_refunds
 
 FIRST = "WHERE n = (SELECT min(n) FROM episodes)"
 
@@ -24,6 +24,7 @@ def damage(db, statement):
         f"UPDATE episodes SET task_id = (SELECT task_id FROM episodes ORDER BY n DESC LIMIT 1) {FIRST}",
         f"UPDATE episodes SET trial = 7 {FIRST}",
         f"UPDATE episodes SET ending = '{{}}' {FIRST}",
+        f"UPDATE episodes SET ending = replace(ending, 'verdict', 'verdicd') {FIRST}",
         "UPDATE plans SET sop = 'unknown'",
     ],
 )
@@ -38,3 +39,9 @@ def test_showing_an_episode_of_an_unknown_task_gives_a_message(db, claims):
     record(db, "r", peek, claims)
     episode = damage(db, f"UPDATE episodes SET task_id = 'unknown' {FIRST}")
     assert "The store is damaged" in sop("show", episode, expect=2).output
+
+
+def test_a_write_whose_row_is_gone_is_not_the_agents_missing_change(db, tmp_path):
+    record(db, "r", follow, write_refunds(tmp_path / "refunds"))
+    damage(db, "DELETE FROM events WHERE seq = 1")
+    assert "a call is missing" in sop("grade", "r", "--min-tsr", 1, expect=2).output

@@ -59,3 +59,18 @@ def test_a_difference_survives_json():
     rng = random.Random(0)
     diff = compare_changes(TABLES, [random_expected(rng, 0)], calls([random_cells(rng) for _ in range(3)]))
     assert ChangeDiff.model_validate_json(diff.model_dump_json()) == diff
+
+
+def test_an_update_to_any_value_is_not_met_by_rewording_another_column():
+    tables = [TableSpec(name="orders", free_text=("note",))]
+    before = {"status": "open", "note": None}
+    row = {"table": "orders", "row": 1, "before": before}
+    expected = ExpectedChange(**row, after=before | {"status": "*"}, any_value=("status",))
+
+    def is_right(**cells):
+        change = RowChange(**row, after=before | cells)
+        call = Event(seq=0, tool="update", arguments={}, outcome="ok", changes=(change,))
+        return compare_changes(tables, [expected], [call]).ok
+
+    assert is_right(status="held", note="Held.")
+    assert not is_right(note="Held.")
