@@ -48,6 +48,11 @@ _WORD = re.compile(
     r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"
 )
 """A word, or one character of a script that is written without spaces."""
+_WORD_BEGINS = r"(?<![a-z0-9])"
+_SIGN = re.compile(r"(?<=\w)[+#-]+$")
+"""As in the grade `A+`, which is not `A-`."""
+_CODE_ENDS = r"(?![0-9]|-[0-9]|-[a-z][0-9]*\b)"
+"""`PO-101-B` is another order than `PO-101`."""
 _DASHES = str.maketrans("\u2010\u2011\u2012\u2013\u2212\u2019\u00a0\u202f", "-----'  ")
 
 
@@ -120,7 +125,15 @@ class Text:
             return any((year, value.month, value.day) in self._dates for year in (value.year, None))
         if not value:
             return _folded(part.written) in self._text
-        return f" {' '.join(value)} " in f" {' '.join(self._words)} "
+        if f" {' '.join(value)} " not in f" {' '.join(self._words)} ":
+            return False
+        if sign := _SIGN.search(_folded(part.written)):
+            ending = re.escape(sign[0]) + r"(?![+\w])"
+        elif value[-1][-1].isdigit():
+            ending = _CODE_ENDS
+        else:
+            return True
+        return bool(re.search(_WORD_BEGINS + r"[\W_]*".join(value) + ending, self._text))
 
     def faults(self, listed: str) -> list[Part]:
         """The parts that it lacks, or has and must not."""

@@ -33,9 +33,9 @@ def solved(name, seed=0, cases=None):
 
 
 def task_set_hash(bundle):
-    return content_hash(
-        [[t.id, t.hash, bundle.key(t).model_dump(mode="json", exclude_defaults=True)] for t in bundle.tasks]
-    )
+    """Of the tasks, their labels and their steps. Which tools write is the same for every task."""
+    dump = {"mode": "json", "exclude_defaults": True, "exclude": {"rules": {"writes"}}}
+    return content_hash([[t.id, t.hash, bundle.key(t).model_dump(**dump)] for t in bundle.tasks])
 
 
 def leaves(value, path=""):

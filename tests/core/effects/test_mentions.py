@@ -94,3 +94,18 @@ def test_a_near_miss_is_not(listed, text):
 def test_what_is_mentioned_can_be_found_by_its_tokens(listed, written):
     text = Text(written)
     assert all(text.tokens.issuperset(part.tokens) for part in parts(listed) if text.mentions(part))
+
+
+@pytest.mark.parametrize(
+    ("listed", "text", "mentioned"),
+    [
+        ("PO-101", "Your order PO-101-B", False),
+        ("PO-101", "Your order PO-101-2", False),
+        ("PO-101", "Not PO-101-B but po 101.", True),
+        ("PO-101", "PO-101/PO-102, and PO-101-related fees", True),
+        ("A+", "Your grade is A-.", False),
+        ("A+", "Your grade is A+.", True),
+    ],
+)
+def test_a_code_is_not_mentioned_by_one_that_ends_otherwise(listed, text, mentioned):
+    assert (Text(text).faults(listed) == []) is mentioned
