@@ -15,7 +15,7 @@ from sop_bundles.bundle import Bundle
 from sop_bundles.planning import derived_run_name, make_plan
 from sop_mcp.errors import PlanConflictError
 from sop_mcp.store import Store
-from sop_mcp.store.plans import check_names
+from sop_mcp.store.names import check_names
 from sop_servers.episodes.async_store import AsyncStore
 from sop_servers.episodes.idle_timeout import closing_idle_episodes
 from sop_servers.episodes.service import EpisodeService

@@ -8,8 +8,6 @@ from sop_mcp.store.engine import Connection, reading
 from sop_mcp.store.names import check_names
 from sop_mcp.store.runs import Runs
 
-__all__ = ["Plans", "check_names", "insert_plans", "option_differences", "plan_conflict"]
-
 
 def insert_plans(db: Connection, plans: Sequence[tuple[Plan, AnswerKey | None]]) -> list[int]:
     """Store the plans that their runs do not have yet, and return each one's row number."""
