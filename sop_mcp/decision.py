@@ -14,7 +14,16 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from sop_mcp.values import exact, fold_choice, fold_text, read_date, read_list, read_number, spells_blank
+from sop_mcp.values import (
+    clean_text,
+    exact,
+    fold_choice,
+    fold_text,
+    read_date,
+    read_list,
+    read_number,
+    spells_blank,
+)
 
 Scalar = str | bool | int | float
 Value = Scalar | tuple[Scalar, ...] | None
@@ -137,7 +146,7 @@ class DecisionField(BaseModel):
         if self.kind is FieldKind.BOOLEAN:
             return _BOOLEANS.get(text.casefold())
         if self.kind is FieldKind.TEXT:
-            return text
+            return clean_text(text)
         return read_date(text) if self.kind is FieldKind.DATE else read_number(text)
 
     def _form(self, value: Scalar) -> Any:

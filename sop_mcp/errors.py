@@ -31,6 +31,11 @@ class NotFoundError(SopError):
     """No run or episode has this name."""
 
 
+def unusable_path(error: OSError) -> str:
+    """The message for a file or folder that the system refuses, where no closer one is given."""
+    return f"Cannot use {error.filename or 'a file'}: {error.strerror}. Check its name and its permissions."
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that suggests the nearest known name; empty if none is near."""
     nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)

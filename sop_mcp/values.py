@@ -53,6 +53,11 @@ def read_list(text: str) -> list[Any] | None:
     return [item for part in text.split(separator) if (item := part.strip(" \t\r,;\u00a0"))]
 
 
+def clean_text(text: str) -> str:
+    """Spell out lone surrogates, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode("utf-8")
+
+
 def fold_text(text: str) -> str:
     """What texts that read the same have in common.
 

@@ -11,7 +11,7 @@ import click
 
 from sop_mcp import __version__
 from sop_mcp._util.terminal import printable
-from sop_mcp.errors import SopError
+from sop_mcp.errors import SopError, unusable_path
 
 # name: (module whose `command` it is, summary). Summaries stand here so that --help imports nothing.
 _COMMANDS = {
@@ -82,7 +82,9 @@ class _Root(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the last flush fails too
             ctx.exit(_PIPE_CLOSED)
-        except Exception:  # noqa: BLE001 - the outer boundary
+        except Exception as error:  # the outer boundary
+            if isinstance(error, OSError) and error.filename:
+                raise _InputError(printable(unusable_path(error))) from error
             click.echo(printable(traceback.format_exc()), err=True)
             click.echo("Error: sop-mcp met a fault of its own. This is no verdict on any agent.", err=True)
             ctx.exit(_UNEXPECTED)

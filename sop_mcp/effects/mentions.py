@@ -42,7 +42,7 @@ _SPELLINGS = (
     (re.compile(r"([0-9]+|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?"), ". '", ","),
 )
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_SMALL_WORD = re.compile(rf"(?<!ty-)\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
+_SMALL_WORD = re.compile(rf"(?<!ty-)(?<!\bno[ -])\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
 _NUMBER_PART = re.compile(r"(-?)[$€£¥]?((?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?)%?")
 _WORD = re.compile(
     r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"

@@ -40,6 +40,11 @@ def test_an_unexpected_error_is_not_taken_for_a_failed_gate(monkeypatch):
     assert (done.exit_code, "no verdict on any agent" in done.stderr) == (70, True)
 
 
+def test_a_path_that_the_system_refuses_is_bad_input():
+    done = CliRunner().invoke(main, ["read", f"{'x' * 300}.md"])
+    assert (done.exit_code, "Check its name" in done.stderr) == (2, True)
+
+
 def test_a_closed_pipe_is_not_taken_for_a_failed_gate():
     reader, writer = os.pipe()
     os.close(reader)

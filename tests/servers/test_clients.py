@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from mcp import Client, MCPError
 
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.tools.json_values import clean_text
+from sop_mcp.values import clean_text
 from sop_servers.surrogates import spell_out_surrogates
+from tests.bundles.loader.support import write
 from tests.servers.support import call, hosted, post, raw_call, refused, request, with_arguments
 from tests.support import SOP_MCP
 
@@ -82,6 +83,14 @@ def test_half_an_emoji_in_a_rationale_costs_no_decision(claims, store, revision)
             params["_meta"] = MODERN
         assert "submitted" in post(url, request("tools/call", **params), **headers)[1]
     assert next(store.episodes("r")).rationale == "fine \U0001f600 \\ud83d"
+
+
+def test_half_an_emoji_in_a_list_that_is_sent_as_text_costs_no_decision(tmp_path, store):
+    folder = write(tmp_path / "orders", decision={"verdict": {"type": "text", "list": True}})
+    with hosted(store, folder) as server:
+        url = server.sop_url("orders")
+        assert raw_call(url, "submit_decision", **started(url), verdict='["\\ud83d"]')["submitted"]
+    assert next(store.episodes("r")).decision == {"verdict": ("\\ud83d",)}
 
 
 @given(st.lists(st.sampled_from(["\ud83d", "\ude00", "\\", "u", "d83d", '"', "\n", "é"])).map("".join))

@@ -9,7 +9,7 @@ from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.document import Document, Reading, check_length
 from sop_bundles.loader.files import read_text
 from sop_bundles.loader.problems import Problems
-from sop_bundles.tools.json_values import clean_text
+from sop_mcp.values import clean_text
 
 MAX_FILE_BYTES = 64 * 2**20
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")

@@ -12,7 +12,7 @@ from sop_bundles.loader.problems import Problems
 from sop_bundles.loader.process_rules import check_tool_names
 from sop_bundles.loader.tasks import NO_CASES
 from sop_bundles.sop_bench import apply_overlay
-from sop_mcp.errors import BundleError
+from sop_mcp.errors import BundleError, unusable_path
 from sop_mcp.records import PlanOptions
 
 DEFAULT_OPTIONS = PlanOptions()
@@ -23,13 +23,16 @@ def load_bundle(
 ) -> Bundle:
     """Read and check a bundle. A user's `tools.py` is not run until a tool is called."""
     source = source if isinstance(source, BundleSource) else source_at(Path(source))
-    if not source.path.is_dir():
-        raise BundleError(f"{source.path} is not a folder. Give the folder that holds the SOP.")
     problems = Problems(source.path)
-    parts = read.read_folder(source, options, tool_timeout, problems)
-    for step in (apply_overlay, read.read_cases, read.read_sop, _add_tools):
-        parts = step(parts, problems)
-    bundle = build_bundle(parts, problems)
+    try:
+        if not source.path.is_dir():
+            raise BundleError(f"{source.path} is not a folder. Give the folder that holds the SOP.")
+        parts = read.read_folder(source, options, tool_timeout, problems)
+        for step in (apply_overlay, read.read_cases, read.read_sop, _add_tools):
+            parts = step(parts, problems)
+        bundle = build_bundle(parts, problems)
+    except OSError as error:  # even asking whether a file is there can fail
+        raise BundleError(unusable_path(error)) from error
     if parts.pictures or parts.metadata.tables or (bundle.toolbox.blocking and not source.builtin):
         bundle = with_pictures(bundle, parts.pictures)
     if options.distractors is None and not (options.faults or options.noise or options.write_timeouts):

@@ -15,9 +15,10 @@ from sop_bundles.bundle import (
     UncertainWriteError,
 )
 from sop_bundles.tools.arguments import ArgumentChecker
-from sop_bundles.tools.json_values import as_sent, clean_text
+from sop_bundles.tools.json_values import as_sent
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Event, Failure, Outcome
+from sop_mcp.values import clean_text
 
 _checkers: WeakKeyDictionary[Bundle, dict[str, ArgumentChecker]] = WeakKeyDictionary()
 

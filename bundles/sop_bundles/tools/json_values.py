@@ -12,14 +12,10 @@ from pathlib import PurePath
 from typing import Any
 
 from sop_bundles.documents.pictures import as_picture
+from sop_mcp.values import clean_text
 
 MAX_DEPTH = 64
 _LARGEST_INTEGER = 10**300
-
-
-def clean_text(text: str) -> str:
-    """Spell out lone surrogates, which UTF-8 cannot hold."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 def spell(number: float) -> str:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from sop_bundles.tools.json_values import clean_text
 from sop_clients.author.build_bundle import bundle_files
 from sop_clients.author.options import Request
 from sop_clients.author.sources import Sources, Warn
 from sop_clients.author.stage_order import STAGES
 from sop_clients.author.workspace import WORKBOOK, Workspace, document_file, text_hash, write_file
 from sop_mcp.errors import SopError
+from sop_mcp.values import clean_text
 
 _SOURCE = STAGES["draft"].file
 _READER = 2

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from sop_bundles.tools.json_values import clean_text
 from sop_clients.author.options import Request, Reviewer
 from sop_clients.author.prompts import brief, repair_brief
 from sop_clients.author.stage_order import Stage, Work
@@ -10,6 +9,7 @@ from sop_clients.author.stages.parsing import unwrap
 from sop_clients.author.workspace import Workspace, write_file
 from sop_clients.llm import open_model
 from sop_mcp.errors import SopError
+from sop_mcp.values import clean_text
 
 _CUT_OFF = "- The reply was cut off at the limit on its length (--max-tokens). Be more compact."
 

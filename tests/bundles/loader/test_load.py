@@ -200,6 +200,11 @@ def test_a_faulty_file_is_refused(tmp_path, files, expected):
     assert expected in refusal(tmp_path, files)
 
 
+@pytest.mark.parametrize("named", [{"sop_file": "x" * 300}, {"documents": ["x" * 300]}])
+def test_a_file_name_that_the_system_refuses_gets_a_message(tmp_path, named):
+    assert "x" * 30 in refusal(tmp_path, **named)
+
+
 def test_all_faults_are_reported_at_once(tmp_path):
     files = {
         "sop.txt": "<<<<<<< HEAD\n",

@@ -68,6 +68,7 @@ def test_a_usual_spelling_is_a_mention(listed, text):
         ("5", "$5 million"),
         ("2", "two hundred"),
         ("1", "twenty-one"),
+        ("1", "No one was in"),
         ("2026-05-20", "$20 may take a week"),
         ("12 June 2026", "12 June 2025"),
         ("30", "171.30"),

@@ -94,7 +94,7 @@ class _Driver:
             raise self._unusable(f"it would not list its own settings ({why})") from error
 
     async def work(self, assignment: Assignment) -> None:
-        log, output, unread = Log(Transcript(self.redact, "")), Output(), bytearray()
+        log, output, unread = Log(transcript=Transcript(self.redact, "")), Output(), bytearray()
         log.transcript.add("user", assignment.prompt)
 
         def read_events(data: bytes) -> None:
@@ -103,9 +103,7 @@ class _Driver:
                 return
             *lines, unread[:] = unread.split(b"\n")
             for line in lines:
-                try:
-                    self.client.read(json.loads(line), log)
-                except (ValueError, LookupError, TypeError, AttributeError):  # no event, or of a new form
+                if not self.client.read_line(line, log):
                     output.add(bytes(line) + b"\n")
             assignment.extend(log.waited)
             log.waited = 0
