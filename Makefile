@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 PYTEST := pytest --numprocesses auto --dist worksteal
 QUICK := not slow and not interop and not content
 
-.PHONY: demo test test-rest test-all test-lowest lint docs bench constraints
+.PHONY: demo test test-rest test-all test-lowest lint docs bench fuzz constraints
 
 demo: .venv/.base
 	@$(BIN)/sop-mcp demo
@@ -35,6 +35,9 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.server $(BENCH)
+
+fuzz: .venv/.fuzz
+	$(BIN)/python -m tests.fuzz $(FUZZ)
 
 # Pins today's releases, for every platform and Python version. cryptography is left free, since Intel Macs need an older one.
 constraints: .venv/.dev

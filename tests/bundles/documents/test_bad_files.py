@@ -1,6 +1,5 @@
 """Any file is read or gets a message, and the message names the true cause."""
 
-import contextlib
 import io
 import zipfile
 
@@ -18,7 +17,6 @@ from tests.bundles.documents.support import (
     paragraph,
     pdf,
     read,
-    run,
     text_at,
     word,
 )
@@ -70,23 +68,6 @@ def test_an_unusable_file_gets_its_true_cause(tmp_path, name, make, cause):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("documents")
-
-
-SAMPLES = {
-    "a.docx": word(paragraph("10", run("5", "<w:strike/>"))),
-    "a.pdf": pdf(text_at(50, 700, SENTENCE) + line(0, 9, 90, 9) + image_at(50, 50, 20, 20)),
-    "a.html": b"<style>b{display:none}</style><table><tr><td colspan=2><img src='data:,AA'><b>a</table>",
-    "a.md": b"![a](b.png) ![c](data:image/png;base64,AAAA)",
-}
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-@settings(max_examples=40)
-@given(start=st.floats(0, 1), length=st.integers(0, 30), put=st.binary(max_size=8))
-def test_a_damaged_file_is_read_or_gets_a_message(folder, name, start, length, put):
-    at = int(start * len(SAMPLES[name]))
-    with contextlib.suppress(DocumentError):
-        assert "\0" not in read(folder, name, SAMPLES[name][:at] + put + SAMPLES[name][at + length :]).text
 
 
 def nested(wrappers):
