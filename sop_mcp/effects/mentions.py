@@ -29,7 +29,8 @@ _DAY_FIRST = re.compile(rf"(?<![\w.,$€£¥-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_Y
 _MONTH_FIRST = re.compile(rf"\b{_MONTH} (?:the )?{_DAYS}(?![.,][0-9]{{1,3}}\b){_YEAR}")
 _DATES = (_YEAR_FIRST, _YEAR_LAST, _DAY_FIRST, _MONTH_FIRST)
 _NO_MULTIPLE = r"(?!k\b| (?:hundred|thousand|million|billion)\b)"
-_CURRENCY = re.compile(r"\b(?:usd|eur|gbp|chf|cad|aud|inr|jpy)(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
+_CODES = "usd|eur|gbp|chf|cad|aud|inr|jpy"
+_CURRENCY = re.compile(rf"\b(?:{_CODES})(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
 _DIGITS = re.compile(
     r"(?<![\w.,'])(?<!\w[-/])(?<![0-9]:)(-?)[$€£¥]?"
     r"((?>[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+)(?>(?:[.,][0-9]+)*))(?![-/:]?[0-9]|[a-z]+[0-9])"
@@ -43,7 +44,9 @@ _SPELLINGS = (
 )
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SMALL_WORD = re.compile(rf"(?<!ty-)(?<!\bno[ -])\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
-_NUMBER_PART = re.compile(r"(-?)[$€£¥]?((?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?)%?")
+_NUMBER_PART = re.compile(
+    rf"(-?)(?:(?:[$€£¥]|{_CODES}) ?)?((?!0[0-9])[0-9][0-9.,']*)(?: ?(?:[$€£¥%]|{_CODES}))?"
+)
 _WORD = re.compile(
     r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"
 )
@@ -81,8 +84,8 @@ def parts(listed: str) -> tuple[Part, ...]:
 
 
 def _value(text: str) -> Decimal | datetime.date | tuple[str, ...]:
-    if number := _NUMBER_PART.fullmatch(text):
-        return Decimal(number[1] + number[2].replace(",", ""))
+    if (amount := _NUMBER_PART.fullmatch(text)) and (numbers := _spelt(amount[2])):
+        return -numbers[0] if amount[1] else numbers[0]
     readings = {one for pattern in _DATES if (match := pattern.fullmatch(text)) for one in _readings(match)}
     if len(readings) == 1:
         year, month, day = readings.pop()
@@ -159,10 +162,17 @@ def _orders(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
 
 def _numbers(text: str) -> Iterator[Decimal]:
     for match in _DIGITS.finditer(_CURRENCY.sub(" ", text)):
-        spellings = _SPELLINGS[:1] if _THOUSANDS.fullmatch(match[0]) else _SPELLINGS
+        most = 1 if _THOUSANDS.fullmatch(match[0]) else None
         # "2 150.00" may be two numbers.
         for digits in {match[2], *match[2].split(" ")}:
-            for spelling, groups, point in spellings:
-                if spelling.fullmatch(digits):
-                    number = Decimal(digits.translate(str.maketrans(point, ".", groups)))
-                    yield from (number, -number) if match[1] else (number,)
+            for number in _spelt(digits)[:most]:
+                yield from (number, -number) if match[1] else (number,)
+
+
+def _spelt(digits: str) -> list[Decimal]:
+    """What they are with a decimal point, then with a decimal comma, where each is possible."""
+    return [
+        Decimal(digits.translate(str.maketrans(point, ".", groups)))
+        for spelling, groups, point in _SPELLINGS
+        if spelling.fullmatch(digits)
+    ]

@@ -8,12 +8,14 @@ from typing import Any
 from sop_bundles.bundle import ToolError
 from sop_bundles.documents.person import Person
 from sop_bundles.documents.toolbox import Answer
-from sop_bundles.loader.files import first_file
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
-from sop_bundles.loader.table_file import column_form, read_table, sheet_names
+from sop_bundles.loader.table_file import column_form, read_table
+from sop_bundles.loader.workbook import as_shown
+from sop_bundles.tables.places import find_table
 from sop_mcp.records import Task, ToolSpec
+from sop_mcp.values import fold_text
 
 DOES_NOT_KNOW = "I don't know."
 _ITEM = "item"
@@ -73,7 +75,7 @@ def _reply(person: Person, replies: Replies, task: Task, arguments: Mapping[str,
 
 
 def _item(value: object) -> str:
-    return str(value).strip().casefold()
+    return " ".join(fold_text(str(value)).split())
 
 
 def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
@@ -90,16 +92,12 @@ def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Repl
 
 
 def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
-    name, workbook, metadata = person.table or "", parts.tasks_file, parts.metadata
-    path = first_file(parts.source.path / "tables", f"{name.lower()}.csv", f"{name.lower()}.xlsx")
-    sheet = None
-    if path is None and workbook and column_form(name) in map(column_form, sheet_names(workbook)):
-        path, sheet = workbook, name
-    if path is None:
+    name, metadata = person.table or "", parts.metadata
+    if (place := find_table(name, None, parts, problems)) is None:
         problems.add(f"tables/{name}.csv", "is missing. Put the replies in it, or in a sheet of that name.")
         return {}
     wanted = [_ITEM, *person.topics.values()]
-    table = read_table(path, wanted, metadata.encoding, problems, sheet=sheet, what="reply")
+    table = read_table(place.path, wanted, metadata.encoding, problems, sheet=place.sheet, what="reply")
     if table is None:
         return {}
     spelt = {column_form(column): column for column in (*wanted, metadata.task_id_column)}
@@ -120,11 +118,19 @@ def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
         if task_id is not None and task_id not in ids:
             message = f"{metadata.task_id_column} is {quote(task_id)}, which is no task. Correct it."
             problems.add(table.where(index), message, kind="replies for no task")
-        _keep(replies, task_id, {column: row[column] for column in wanted}, table.where(index), problems)
+        _keep(
+            replies,
+            task_id,
+            {column: as_shown(row[column]) for column in wanted},
+            table.where(index),
+            problems,
+        )
     return replies
 
 
 def _keep(replies: Replies, task: str | None, row: Mapping[str, Any], where: str, problems: Problems) -> None:
+    if not _item(row[_ITEM]):
+        problems.warn(f"{where}: {_ITEM} is blank, so nobody can ask for these replies. Fill it in.")
     if replies.setdefault((task, _item(row[_ITEM])), row) is not row:
         message = f"has a second row of replies for the item {quote(row[_ITEM])}. Keep one."
         problems.add(where, message, kind="repeated items")

@@ -16,16 +16,17 @@ from typing import Any
 from sop_bundles.loader.metadata import ID_COLUMN, Metadata
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType
-from sop_bundles.loader.spellings import read_dates, without_unit
+from sop_bundles.loader.spellings import YES_OR_NO, read_dates, without_unit
 from sop_bundles.loader.table_file import Table, column_form
 from sop_bundles.loader.tasks import Cases, unhashed_columns
-from sop_bundles.loader.workbook import FormattedCell
+from sop_bundles.loader.workbook import FormattedCell, NumberCell, as_shown
 from sop_bundles.tools.json_values import to_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
 from sop_mcp.values import read_list, read_number, spells_blank
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
+_SHORTENED = re.compile(r"[1-9][.,][0-9]{1,5}E\+[12][0-9]")
 _SPACES = "\u00a0\u202f\u2019'"
 _EXPONENT = "([eE][+-][0-9]{1,3})?"
 _WRITTEN = {
@@ -74,13 +75,19 @@ def typed_columns(
     problems: Problems,
     *,
     spellings: Iterable[str] = (),
+    entry: str = "column_types",
 ) -> dict[str, Column]:
-    """The table's columns, named as `spellings` or `types` spell them. Other types are inferred."""
+    """The table's columns, named as `spellings` or `types` spell them. Other types are inferred.
+
+    `entry` is where the metadata declares their types.
+    """
     spelt = {column_form(name): name for name in reversed([*spellings, *types])}
     names = [spelt.get(column_form(name), name) for name in table.header]
     texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
+    pointed = set()
     if table.delimiter is None:
+        pointed = {name for name, cells in texts.items() if any(map(_has_decimal_point, cells))}
         texts = {
             name: _as_asked(table, name, cells, types.get(name), problems) for name, cells in texts.items()
         }
@@ -95,20 +102,40 @@ def typed_columns(
             place = table.where(texts[name].index(text))
             problems.add(place, f"{name} is {quote(text)}, {message}", kind=f"bad cells in {name}")
 
-        mark = _choose_mark(marks[name], evident, table.delimiter, decimal, types.get(name))
+        stated = "." if name in pointed else decimal
+        mark = _choose_mark(marks[name], evident, table.delimiter, stated, types.get(name))
         if mark == "?":
             mark = "."  # which is right for a column with neither, such as 1'200
             example = next((text for text in distinct[name] if "," in text or "." in text), None)
-            remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under column_types.'
+            remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under {entry}.'
             if example:
                 fault(example, f"which could be a fraction or thousands. {remedy}")
         plain = {text: _plain(number, mark) for text, number in bare[name].items()}
         natural = {text: _natural(plain[text]) for text in plain}
         kind = types.get(name) or _infer(natural.values())
-        values = _convert(plain, natural, kind, fault)
+        guessed = table.delimiter is None and not stated and len(marks[name]) > 1
+        if doubt := _number_doubt(distinct[name], kind, guessed=guessed, declared=name in types):
+            problems.warn(f"{table.where(cells.index(doubt[0]))}: {name} is {quote(doubt[0])}, {doubt[1]}")
+        values = _convert(plain, natural, kind, fault, entry)
         natural |= {text: text for text in distinct[name] if text not in natural}
         columns[name] = Column(kind, list(map(values.get, cells)), cells, natural)
     return columns
+
+
+def _number_doubt(
+    texts: list[str], kind: ColumnType, *, guessed: bool, declared: bool
+) -> tuple[str, str] | None:
+    """A cell that may not be the number it is read as, and why. `guessed` is said of the decimal mark."""
+    for text in texts if kind == "number" else ():
+        if guessed and "." in text:
+            return text, f'typed as text, and is read as a fraction. Set "decimal" to "," or "." in {FILE}.'
+        if not declared and "E+" in text and _SHORTENED.fullmatch(text):
+            return text, "as a spreadsheet shortens a long code. If it is one, restore its digits as text."
+    return None
+
+
+def _has_decimal_point(cell: str) -> bool:
+    return isinstance(cell, NumberCell) and "." in cell
 
 
 def _as_asked(
@@ -116,7 +143,7 @@ def _as_asked(
 ) -> tuple[str, ...]:
     """A workbook's cells as they are stored, or as they are shown if the column's type says so."""
     if declared == "shown":
-        return tuple(cell.shown.text if isinstance(cell, FormattedCell) else cell for cell in cells)
+        return tuple(map(as_shown, cells))
     for index, cell in enumerate(() if declared in ("number", "integer") else cells):
         if isinstance(cell, FormattedCell) and cell.shown.misleads:
             how = "a percent format" if "%" in cell.shown.text else "its number format"
@@ -255,7 +282,11 @@ def _infer(values: Collection[Any]) -> ColumnType:
 
 
 def _convert(
-    plain: Mapping[str, str], natural: Mapping[str, Any], kind: ColumnType, fault: Callable[[str, str], None]
+    plain: Mapping[str, str],
+    natural: Mapping[str, Any],
+    kind: ColumnType,
+    fault: Callable[[str, str], None],
+    entry: str,
 ) -> dict[str, Any]:
     """The value of each distinct text."""
     if kind in ("text", "file", "shown"):
@@ -268,7 +299,7 @@ def _convert(
         values[text] = days.get(text) if kind == "date" else _as_type(plain[text], value, kind)
         if values[text] is None and wrong < 20 and not (kind == "json" and text in ("null", "None")):
             wrong += 1
-            fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under column_types in {FILE}.")
+            fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under {entry} in {FILE}.")
     return values
 
 
@@ -280,11 +311,7 @@ def _items(text: str) -> list[Any] | None:
 
 def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
     if kind == "boolean":
-        return (
-            natural
-            if type(natural) is bool
-            else {"yes": True, "no": False, "1": True, "0": False}.get(text.lower())
-        )
+        return (YES_OR_NO | {"1": True, "0": False}).get(text.lower())
     if kind == "list":
         return natural if isinstance(natural, list) else _items(text)
     if kind == "json":
@@ -292,5 +319,5 @@ def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
     if type(natural) not in (int, float) and (natural := read_number(text)) is None:
         return None
     if kind == "number":
-        return float(natural)
+        return float(natural) if float(natural) == natural else natural  # a long id keeps its digits
     return int(natural) if natural == int(natural) else None

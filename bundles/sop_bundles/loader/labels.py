@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sop_bundles.loader.column_types import literal, typed_columns
 from sop_bundles.loader.problems import Problems
-from sop_bundles.loader.spellings import read_dates, without_unit
+from sop_bundles.loader.spellings import YES_OR_NO, read_dates, without_unit
 from sop_bundles.loader.table_file import Table
 from sop_mcp.decision import FieldKind, Scalar
 from sop_mcp.values import read_date, spells_blank
@@ -64,11 +64,23 @@ def item_kind(lists: Sequence[Any]) -> FieldKind | None:
     return FieldKind.NUMBER if types and types <= {int, float} else FieldKind.TEXT
 
 
+def likely_type(texts: Sequence[str]) -> Literal["boolean", "date", "number"] | None:
+    """What most of these distinct texts look like. Bare digits and phone numbers are no amounts."""
+    if all(text.casefold() in YES_OR_NO for text in texts):
+        return "boolean"
+    if len(read_dates(texts[:50])[0]) * 2 > len(texts[:50]):
+        return "date"
+    amounts = (text for text in texts if _MEASURE.fullmatch(text) or without_unit([text])[1])
+    return (
+        "number" if sum(not (text.isdigit() or text[0] == "+") for text in amounts) * 2 > len(texts) else None
+    )
+
+
 def likely_meaning(texts: Sequence[str]) -> str | None:
     """Advice for a column that is compared as text and looks like something else."""
-    if len(read_dates(texts[:50])[0]) * 2 > len(texts[:50]):
+    if (kind := likely_type(texts)) == "date":
         return 'If they are dates, set "type": "date"'
-    if sum(bool(_MEASURE.fullmatch(text)) and not text.isdigit() for text in texts) * 2 > len(texts):
+    if kind == "number":
         return 'If they are numbers, write them with one currency sign or none, and set "type": "number"'
     listed = [parts for text in texts if len(parts := re.split(r"[,;]", text)) > 1]
     if len(listed) * 4 > len(texts) and all(len(part.split()) < 4 for parts in listed for part in parts):

@@ -2,10 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from sop_mcp.values import read_date
+
+YES_OR_NO = dict.fromkeys(("true", "yes", "y"), True) | dict.fromkeys(("false", "no", "n"), False)
 
 _UNIT = r"(?:US|CA|AU|NZ|HK|[CAR])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|MXN"
 _DIGITS = r"[0-9](?:[0-9.,'\u2019\s]{0,40}[0-9])?"
@@ -42,6 +44,19 @@ def read_dates(texts: Collection[str]) -> tuple[dict[str, str], str | None]:
     return found | best, next(
         (text for other in rivals for text in best if other.get(text) != best[text]), None
     )
+
+
+def respelt(cells: Collection[object], known: Iterable[object]) -> list[tuple[str, str]]:
+    """Each cell that is not among the known, with one that it is but for case, zeros, or TRUE for Yes."""
+    held = set(known) - {None}
+    strays = sorted(map(str, set(cells) - held - {None}))
+    by_form = {_loose(text): text for text in sorted(map(str, held))} if strays else {}
+    return [(text, other) for text in strays if (other := by_form.get(_loose(text), text)) != text]
+
+
+def _loose(text: str) -> str | bool:
+    whole = re.fullmatch(r"0*([0-9]+)(\.0)?", text) if len(text) < 40 else None
+    return whole[1] if whole else YES_OR_NO.get(text.casefold(), text.casefold())
 
 
 def _parse(text: str, formats: Collection[str]) -> str | None:

@@ -26,7 +26,7 @@ MAX_COLUMNS = 2000
 MAX_CELL = 2**20
 _HEADER_WITHIN = 30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
-_NOTE = re.compile(r"\S+ \S+ \S|^\*|^[^\W\d]+:")
+NOTE = re.compile(r"\S+ \S+ \S|^\*|^[^\W\d]+:")
 
 
 @dataclass(frozen=True)
@@ -147,8 +147,8 @@ def _table(
     if width > MAX_COLUMNS:
         problems.add(file, f"has more than the limit of {MAX_COLUMNS} columns.")
         return None
-    if not _matches(header, forms) and sum(sum(map(bool, cells)) > 1 for _, cells in head[:start]) > 1:
-        problems.warn(f"{file}, {unit} {header_line} is taken for the header. What is above it is left out.")
+    if not _matches(header, forms) and (doubt := _header_doubt([cells for _, cells in head], start)):
+        problems.warn(f"{file}, {unit} {header_line} is taken for the header. {doubt}")
     for line, cells in head[:start]:
         if sum(map(bool, cells)) >= max(width, 3):
             message = f"looks like a {what}, above the header in {unit} {header_line}. Move or remove it."
@@ -183,12 +183,20 @@ def _table(
     return Table(file, [" ".join(header[index].split()) for index in named], rows, lines, delimiter)
 
 
+def _header_doubt(rows: list[list[str]], start: int) -> str | None:
+    """For a header that was found by its shape alone."""
+    if sum(sum(map(bool, cells)) > 1 for cells in rows[:start]) > 1:
+        return "What is above it is left out."
+    numbered = [any(cell[:1].isdigit() for cell in cells) for cells in rows[start : start + 3]]
+    return "If it is a title, remove it." if numbered == [True, False, True] else None
+
+
 def _without_notes(records: Iterable[Record], width: int, unit: str, notes: list[Record]) -> Iterator[Record]:
     """Moves the last rows to `notes`, if they follow an empty row, hold one cell each and are prose."""
     following = None
     for line, cells in records:
         lone = sum(map(bool, cells)) == 1 and (width > 2 or len(cells) < width)
-        if lone and (notes or (following and line > following and _NOTE.search(max(cells)))):
+        if lone and (notes or (following and line > following and NOTE.search(max(cells)))):
             notes.append((line, cells))
             continue
         yield from notes

@@ -11,7 +11,7 @@ from sop_bundles.loader.section import FILE
 from sop_bundles.loader.tasks import Cases
 from sop_mcp.values import read_number
 
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
+TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)
 _CODE = re.compile(r"\+|0[0-9]|[0-9]{16}")
 
 
@@ -25,7 +25,7 @@ def check_outer_rows(cases: Cases, metadata: Metadata, problems: Problems) -> No
         last -= 1  # notes may take several rows
     for index in (0, last):
         row, inner = cases.rows[index], cases.rows[1:last]
-        total = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in row.values())
+        total = any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in row.values())
         answered = any(row[column] is not None for column in outputs)
         if (total or not answered) and _unlike(row, inner, outputs) >= (1 if total and not answered else 2):
             problems.add(

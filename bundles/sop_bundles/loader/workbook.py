@@ -24,11 +24,21 @@ _HIDDEN = re.compile(rb'[<:](row|col) [^<>]{0,300}\bhidden="(?:1|true)"')
 _STRICT_NAMESPACE = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
 
 
-class FormattedCell(str):
+class NumberCell(str):
+    """A fraction that the sheet holds as a number, so that its point is a decimal point."""
+
+    __slots__ = ()
+
+
+class FormattedCell(NumberCell):
     """A cell's value as text, where the sheet shows something else."""
 
     __slots__ = ("shown",)
     shown: Shown
+
+
+def as_shown(cell: str) -> str:
+    return cell.shown.text if isinstance(cell, FormattedCell) else str(cell)
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -149,7 +159,7 @@ def _cell_text(cell: Any) -> str:
 
 def _formatted(text: str, shown: Shown | None) -> str:
     if shown is None or shown.text == text:
-        return text
+        return NumberCell(text) if "." in text else text
     cell = FormattedCell(text)
     cell.shown = shown
     return cell

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from sop_bundles.loader.column_types import typed_columns
@@ -11,9 +12,20 @@ from sop_bundles.loader.metadata import EXPECTED_ACTIONS, ID_COLUMN
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import ColumnType
+from sop_bundles.loader.spellings import YES_OR_NO
 from sop_bundles.loader.table_file import Table, column_form, read_table
-from sop_bundles.tables.columns import ANY_VALUE
-from sop_bundles.tables.files import Place, only_place, read_as, same_name, sheets_named, table_files
+from sop_bundles.loader.workbook import as_shown
+from sop_bundles.tables.action_warnings import (
+    Cells,
+    Doubts,
+    mention_doubts,
+    number_doubts,
+    spelling_doubts,
+    untyped_doubts,
+)
+from sop_bundles.tables.columns import ANY_VALUE, Column, Schema
+from sop_bundles.tables.files import Rows, read_as
+from sop_bundles.tables.places import Place, only_place, same_name, sheets_named, table_files
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Task
@@ -28,11 +40,10 @@ _TYPES: dict[Any, ColumnType] = {
     "array": "list",
     "object": "json",
 }
-_REMARKS = {"note", "notes", "comment", "comments"}
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 """Columns that are for people, unless a tool has such an argument."""
-_MARKS = dict.fromkeys(("true", "yes", "y", "x", "1", "optional"), True) | dict.fromkeys(
-    ("", "false", "no", "n", "0", "required"), False
-)
+_MARKS = YES_OR_NO | {"x": True, "1": True, "optional": True, "": False, "0": False, "required": False}
+_MOST_DOUBTS = 3
 
 
 @dataclass(frozen=True)
@@ -44,9 +55,12 @@ class Action:
 
 
 Actions = Callable[[Task], Sequence[Action]]
+Tables = Sequence[tuple[Schema, Rows]]
 
 
-def read_actions(parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems) -> Actions | None:
+def read_actions(
+    parts: Parts, tools: Mapping[str, DeclaredTool], tables: Tables, problems: Problems
+) -> Actions | None:
     """What gives each task's actions; None if the bundle has none, or after a fault."""
     files = [Place(path) for path in table_files(parts.source.path) if same_name(path.stem, EXPECTED_ACTIONS)]
     place = only_place([*files, *sheets_named(EXPECTED_ACTIONS, [parts.tasks_file])], "the actions", problems)
@@ -60,7 +74,7 @@ def read_actions(parts: Parts, tools: Mapping[str, DeclaredTool], problems: Prob
         return None
     named = [parts.metadata.task_id_column, "tool"]
     table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record")
-    by_task = {} if table is None else _Sheet(table, parts, tools, problems).actions()
+    by_task = {} if table is None else _Sheet(table, parts, tools, tables, problems).actions()
     return lambda task: by_task.get(task.id, ())
 
 
@@ -82,8 +96,14 @@ class _Sheet:
     """One row an action. A cell is read in the type of its own tool's argument."""
 
     def __init__(
-        self, table: Table, parts: Parts, tools: Mapping[str, DeclaredTool], problems: Problems
+        self,
+        table: Table,
+        parts: Parts,
+        tools: Mapping[str, DeclaredTool],
+        tables: Tables,
+        problems: Problems,
     ) -> None:
+        self._tools, self._tables = tools, tables
         self._table, self._parts, self._problems = table, parts, problems
         self._forms = [column_form(name) for name in table.header]
         self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
@@ -111,6 +131,7 @@ class _Sheet:
         ids = set(self._parts.cases.ids)
         by_task: dict[str, list[Action]] = defaultdict(list)
         texts: dict[tuple[str, ColumnType], dict[int, tuple[str, dict[str, Any]]]] = defaultdict(dict)
+        given: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
         for index, cells in enumerate(table.rows):
             row = dict(zip(self._forms, cells, strict=True))
             for form in remarks:
@@ -124,12 +145,50 @@ class _Sheet:
                 for form, text in (row | {id_form: task_id}).items():
                     if text and form in self._arguments[tool]:
                         name, kind = self._arguments[tool][form]
-                        arguments[name] = text
-                        if kind != "text" and text != ANY_VALUE and not EARLIER_KEY.fullmatch(text):
+                        arguments[name] = self._as_text(tool, name, text)
+                        if text == ANY_VALUE or EARLIER_KEY.fullmatch(text):
+                            continue
+                        given[tool, form][index] = arguments[name] if kind == "text" else text
+                        if kind != "text":
                             texts[name, kind][index] = text, arguments
                 by_task[task_id].append(Action(tool, arguments, _MARKS[mark], table.where(index)))
         self._give_types(texts)
+        for (tool, form), cells_given in given.items():
+            for index, doubt in islice(self._doubts(tool, form, cells_given), _MOST_DOUBTS):
+                self._problems.warn(f"{table.where(index)}: {self._arguments[tool][form][0]} {doubt}")
         return by_task
+
+    def _column(self, tool: str, name: str) -> Column | None:
+        return self._tools[tool].arguments.get(name) if tool in self._tools else None
+
+    def _as_text(self, tool: str, name: str, cell: str) -> str:
+        """In a list of mentions, a new line begins a new part."""
+        column = self._column(tool, name)
+        return as_shown(cell).replace("\n", ";") if column and column.free_text else as_shown(cell)
+
+    def _doubts(self, tool: str, form: str, cells: Cells) -> Doubts:
+        (name, kind), metadata = self._arguments[tool][form], self._parts.metadata
+        column = self._column(tool, name)
+        if kind in ("number", "integer"):
+            yield from number_doubts(cells)
+        elif column and column.free_text:
+            comma = metadata.decimal == "," or (self._table.delimiter == ";" and not metadata.decimal)
+            yield from mention_doubts(cells, decimal_comma=comma)
+        elif kind == "text":
+            yield from spelling_doubts(cells, self._known(form))
+            if column and self._tools[tool].writes and column.type == "text" and not column.declared.type:
+                schema = self._tools[tool].schema
+                if column.name != schema.key:
+                    yield from untyped_doubts(cells, f"tables.{schema.name}.columns")
+
+    def _known(self, form: str) -> Iterator[object]:
+        """What the tasks and the tables hold in columns of this name."""
+        cases = self._parts.cases
+        for name in (name for name in cases.columns if column_form(name) == form):
+            yield from (str(row[name]) for row in cases.rows)
+        for schema, rows in self._tables:
+            for at in (at for at, name in enumerate(schema.columns) if column_form(name) == form):
+                yield from (row[at] for row in rows)
 
     def _fault(self, task_id: str, ids: set[str], tool: str, mark: str, row: Mapping[str, str]) -> str | None:
         if task_id not in ids:
@@ -157,7 +216,7 @@ class _Sheet:
         ]
         types = {column: kind for column, (_, kind) in zip(header, texts, strict=True)}
         table = replace(self._table, header=header, rows=rows)
-        typed = typed_columns(table, types, self._parts.metadata.decimal, self._problems)
+        typed = typed_columns(table, types, self._parts.metadata.decimal, self._problems, entry="tables")
         for name, column, cells in zip(names, typed.values(), texts.values(), strict=False):
             for index, (_, arguments) in cells.items():
                 arguments[name] = column.values[index]

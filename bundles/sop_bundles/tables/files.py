@@ -1,90 +1,32 @@
-"""Finds and reads a table's rows: in `tables/`, in a sheet of the tasks' workbook, or in a generated task."""
+"""Reads a table's rows in the types of its columns: from its file or sheet, or from a generated task."""
 
+import difflib
+import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from sop_bundles.bundle import ToolError
 from sop_bundles.documents.archive import DocumentError
 from sop_bundles.loader.column_types import typed_columns
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS
+from sop_bundles.loader.labels import read_amounts
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType
-from sop_bundles.loader.table_file import Table, column_form, read_table, sheet_names
+from sop_bundles.loader.table_file import Table, column_form, read_table
 from sop_bundles.tables.columns import Column, Schema
 from sop_bundles.tables.declarations import ColumnDeclaration, TableDeclaration
+from sop_bundles.tables.places import locate
+from sop_bundles.tables.record_warnings import number_doubt, stray_row, text_doubt
 from sop_mcp.errors import did_you_mean
 from sop_mcp.values import read_date
 
-FOLDER = "tables"
 MAX_COLUMNS = 500
-_TOTALS = ("total", "totals", "grand_total", "sum")
+_ID = re.compile(r"(?<!pa)(?<!(?<![a-z])[ab])id$", re.IGNORECASE)
+"""The name of an id, but not paid, aid or bid."""
 
 FileCell = Callable[[Any], str]
 """Gives what agents get in place of a `file` cell, or raises DocumentError."""
 Rows = list[tuple[Any, ...]]
-
-
-class Place(NamedTuple):
-    path: Path
-    sheet: str | None = None
-
-
-def table_files(folder: Path) -> list[Path]:
-    """The CSV files and workbooks in a folder, without the locks that Office leaves."""
-    found = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [p for p in found if p.suffix.lower() in (".csv", ".xlsx") and not p.name.startswith(("~$", "."))]
-
-
-def sheets_named(name: str, workbooks: Sequence[Path | None]) -> list[Place]:
-    books = [path for path in workbooks if path and path.suffix.lower() == ".xlsx"]
-    return [Place(p, sheet) for p in books for sheet in sheet_names(p) if same_name(sheet, name)]
-
-
-def same_name(one: str, other: str) -> bool:
-    """`order_lines` is the sheet OrderLines, and the file `Order lines.csv`."""
-    return column_form(one).replace("_", "") == column_form(other).replace("_", "")
-
-
-def only_place(places: Sequence[Place], what: str, problems: Problems) -> Place | None:
-    if len(places) > 1:
-        named = " and ".join(p.path.name + (f", sheet {p.sheet}" if p.sheet else "") for p in places)
-        problems.add(FILE, f"{what} could come from {named}. Keep one.")
-    return places[0] if places else None
-
-
-def _locate(name: str, declared: TableDeclaration, parts: Parts, problems: Problems) -> Place | None:
-    files = table_files(parts.source.path / FOLDER)
-    own = [path for path in files if same_name(path.stem, name)]
-    books: Sequence[Path | None] = own or [parts.tasks_file, *files]
-    if own and not declared.sheet:
-        places = [(sheets_named(name, [path]) or [Place(path)])[0] for path in own]
-        places += sheets_named(name, [parts.tasks_file])
-    else:
-        places = sheets_named(declared.sheet or name, books)
-    place = only_place(places, f"tables.{name}", problems)
-    if place is None and (declared.sheet or not declared.columns):
-        sheets = [s for path in books if path and path.suffix.lower() == ".xlsx" for s in sheet_names(path)]
-        hint = did_you_mean(declared.sheet or name, [*sheets, *(path.stem for path in files)])
-        lack = f"There is no sheet {quote(declared.sheet)}." if declared.sheet else ""
-        remedy = f'Add {FOLDER}/{name}.csv or a sheet of that name, or give it "columns" to begin empty.'
-        problems.add(FILE, f"tables.{name} has no rows to read. {lack or remedy}{hint}")
-    elif place is not None and _holds_answers(place, parts):
-        message = (
-            "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
-        )
-        problems.add(FILE, f"tables.{name} {message}")
-        return None
-    return place
-
-
-def _holds_answers(place: Place, parts: Parts) -> bool:
-    path = place.path.resolve()
-    if same_name(place.sheet or path.stem, EXPECTED_ACTIONS):
-        return True
-    is_tasks_file = parts.tasks_file is not None and path == parts.tasks_file.resolve()
-    return is_tasks_file and place.sheet in (None, parts.tasks_sheet)
 
 
 def _column(name: str, declared: ColumnDeclaration, inferred: str, table: TableDeclaration) -> Column:
@@ -113,13 +55,13 @@ def load_table(
     columns: dict[str, Column] = {}
     cells: dict[str, list[Any]] = {}
     table = None
-    if place := _locate(name, declared, parts, problems):
+    if place := locate(name, declared, parts, problems):
         named = [*filter(None, [declared.key]), *declared.columns, *declared.free_text, *_used(name, parts)]
         table = read_table(
             place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record"
         )
         if table is not None:
-            columns, cells = _typed(table, declared, named, parts.metadata.decimal, problems)
+            columns, cells = _typed(name, table, named, parts, problems)
     elif declared.key:
         columns[declared.key] = Column(declared.key, "text", ColumnDeclaration())
     columns |= {c: _column(c, one, "text", declared) for c, one in declared.columns.items() if c not in cells}
@@ -144,36 +86,63 @@ def _used(name: str, parts: Parts) -> list[str]:
 
 
 def _typed(
-    table: Table, declared: TableDeclaration, named: Sequence[str], decimal: str | None, problems: Problems
+    table_name: str, table: Table, named: Sequence[str], parts: Parts, problems: Problems
 ) -> tuple[dict[str, Column], dict[str, list[Any]]]:
+    declared, decimal = parts.metadata.tables[table_name], parts.metadata.decimal
+    entry = f"tables.{table_name}.columns"
     types: dict[str, ColumnType] = dict.fromkeys(declared.free_text, "text")
     for name, one in declared.columns.items():
         if (column := _column(name, one, "", declared)).type or one.is_list:
             types[name] = read_as(column)
-    typed = typed_columns(table, types, decimal, problems, spellings=named)
-    columns = {}
+    typed = typed_columns(table, types, decimal, problems, spellings=named, entry=entry)
+    has_code = (parts.source.path / "tools.py").is_file()  # which may rely on the text
+    columns, cells = {}, {name: found.values for name, found in typed.items()}
     for name, found in typed.items():
         inferred: str = found.type
-        if inferred == "integer" and name != declared.key and not name.lower().endswith("id"):
+        doubt = None
+        if inferred == "integer" and name != declared.key and not _ID.search(name):
             inferred = "number"  # amounts that happen to be whole must not make a tool refuse cents
-        elif inferred == "text" and name not in (*types, declared.key) and _all_dates(found.values):
-            inferred = "date"
-        elif inferred == "text" and name not in (*types, declared.key) and (odd := _odd_cell(found.natural)):
-            problems.warn(
-                f"{table.where(found.texts.index(odd))}: {name} is {quote(odd)}, so its column of numbers is "
-                'read as text. Correct the cell, or give the column its type under "columns".'
-            )
+        elif inferred == "number" and name not in types:
+            doubt = number_doubt(found.natural)
+        elif inferred == "text" and name not in (*types, declared.key):
+            worked_on = _is_worked_on(table_name, name, parts)
+            if _all_dates(found.values):
+                inferred = "date"
+            elif worked_on and not has_code and (amounts := _money(list(found.natural), decimal)):
+                inferred, cells[name] = "number", list(map(amounts.get, found.texts))
+            else:
+                doubt = text_doubt(found.natural, worked_on=worked_on)
+        if doubt:
+            where = table.where(found.texts.index(doubt.cell))
+            problems.warn(f"{where}: {name} is {quote(doubt.cell)}, {doubt.advice} under {entry}.")
         columns[name] = _column(name, declared.columns.get(name, ColumnDeclaration()), inferred, declared)
-    if table.rows and column_form(next(filter(None, table.rows[-1]), "")).rstrip(":") in _TOTALS:
-        problems.warn(f"{table.where(len(table.rows) - 1)} looks like a total, and is served as a record.")
-    return columns, {name: found.values for name, found in typed.items()}
+    unnamed = {column_form(name): name for name in typed if name not in named}
+    for name in (name for name in declared.columns if name not in typed):
+        for near in difflib.get_close_matches(column_form(name), unnamed, n=1, cutoff=0.75):
+            message = f"has no column {quote(name)}, so that is added, blank."
+            problems.warn(f"{table.file} {message} If {quote(unnamed[near])} is meant, name them alike.")
+    if (stray := stray_row(table.rows)) is not None:
+        problems.warn(f"{table.where(stray)} looks like a total or a note, and is served as a record.")
+    return columns, cells
 
 
-def _odd_cell(natural: Mapping[str, Any]) -> str | None:
-    """One of a few cells that keep a column from being numbers. Leading zeros mean that it is codes."""
-    odd = [text for text, value in natural.items() if type(value) not in (int, float)]
-    few = 0 < 4 * len(odd) <= len(natural)
-    return odd[0] if few and not any(text.isdigit() for text in odd) else None
+def _is_worked_on(table: str, column: str, parts: Parts) -> bool:
+    """Whether a table tool writes the column or SQL names it. Any other is only shown, as it was typed."""
+    for tool in parts.metadata.table_tools.values():
+        if tool.kind == "sql" and re.search(rf"(?<!\w){re.escape(column)}(?!\w)", tool.target, re.IGNORECASE):
+            return True
+        writes_all = tool.columns is None and not (tool.update and tool.set)
+        if table in (tool.insert, tool.update) and (
+            writes_all or column in (*(tool.columns or ()), *tool.set)
+        ):
+            return True
+    return False
+
+
+def _money(texts: Sequence[str], decimal: str | None) -> Mapping[str, Any] | None:
+    """The numbers, if these are amounts of one currency. Whether 15% is 15 or 0.15 is not ours to say."""
+    amounts = read_amounts(texts, decimal)
+    return amounts.values if amounts and amounts.unit not in ("", "%") else None
 
 
 def _all_dates(values: Sequence[Any]) -> bool:

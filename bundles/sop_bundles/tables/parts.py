@@ -15,6 +15,7 @@ from sop_bundles.tables.actions import read_actions
 from sop_bundles.tables.columns import Schema
 from sop_bundles.tables.expected import ExpectedActions
 from sop_bundles.tables.files import Rows, load_table, task_rows
+from sop_bundles.tables.record_warnings import respelt_keys
 from sop_bundles.tables.state import TableState
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_bundles.tables.toolbox import TASK_TABLES, TableToolbox
@@ -36,6 +37,7 @@ def add_tables(parts: Parts, problems: Problems) -> Parts:
             loaded[name] = table
     if len(loaded) < len(metadata.tables):
         return replace(parts, implemented=parts.implemented.union(metadata.table_tools))
+    parts = parts.with_warnings(*respelt_keys(list(loaded.values())))
     schemas = {name: schema for name, (schema, _) in loaded.items()}
     generated = parts.generated
 
@@ -49,7 +51,8 @@ def add_tables(parts: Parts, problems: Problems) -> Parts:
     declarations = {n: tool.model_dump(exclude_defaults=True) for n, tool in metadata.table_tools.items()}
     parts = parts.with_tools(tool.spec for tool in tools.values()).with_warnings(*files.warnings)
     _check_overrides(parts, tools, problems)
-    actions = read_actions(parts, tools, problems) if len(tools) == len(metadata.table_tools) else None
+    whole = len(tools) == len(metadata.table_tools)
+    actions = read_actions(parts, tools, list(loaded.values()), problems) if whole else None
     if actions is None and not problems:
         parts = _without_actions(parts, tools, problems)
 

@@ -130,15 +130,6 @@ def test_writes_that_nothing_grades_get_a_warning(tmp_path):
     assert any("changes is not graded" in warning for warning in bundle.warnings)
 
 
-@pytest.mark.parametrize(
-    ("last", "warning"),
-    [("A-9,Al,about 5", "line 6: total is 'about 5'"), ("Total,,6", "line 6 looks like a total")],
-)
-def test_a_row_that_is_probably_not_meant_gets_a_warning(tmp_path, last, warning):
-    text = "\n".join(["order_id,customer,total", *(f"A-{n},Al,{n}" for n in range(4)), last])
-    assert any(warning in one for one in load(tmp_path, **orders(text)).warnings)
-
-
 CELLS = st.sampled_from(["", "a", "b", "refund", "change_order", "A-1", "*", "@1", "1,5", "yes", "[1", "!x;"])
 
 

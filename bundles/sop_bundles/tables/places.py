@@ -1,0 +1,99 @@
+"""Finds the file or sheet that holds a table: under `tables/`, or in the tasks' workbook."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sop_bundles.loader.metadata import EXPECTED_ACTIONS
+from sop_bundles.loader.parts import Parts
+from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.loader.section import FILE
+from sop_bundles.loader.table_file import column_form, sheet_names
+from sop_bundles.tables.declarations import TableDeclaration
+from sop_mcp.errors import did_you_mean
+
+FOLDER = "tables"
+
+
+class Place(NamedTuple):
+    path: Path
+    sheet: str | None = None
+
+
+def table_files(folder: Path) -> list[Path]:
+    """The CSV files and workbooks in a folder, without the locks that Office leaves."""
+    found = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [p for p in found if p.suffix.lower() in (".csv", ".xlsx") and not p.name.startswith(("~$", "."))]
+
+
+def sheets_named(name: str, workbooks: Sequence[Path | None]) -> list[Place]:
+    books = [path for path in workbooks if path and path.suffix.lower() == ".xlsx"]
+    return [Place(p, sheet) for p in books for sheet in sheet_names(p) if same_name(sheet, name)]
+
+
+def same_name(one: str, other: str) -> bool:
+    """`order_lines` is the sheet OrderLines, and the file `Order lines.csv`."""
+    return column_form(one).replace("_", "") == column_form(other).replace("_", "")
+
+
+def only_place(places: Sequence[Place], what: str, problems: Problems) -> Place | None:
+    if len(places) > 1:
+        named = " and ".join(p.path.name + (f", sheet {p.sheet}" if p.sheet else "") for p in places)
+        problems.add(FILE, f"{what} could come from {named}. Keep one.")
+    return places[0] if places else None
+
+
+def find_table(name: str, sheet: str | None, parts: Parts, problems: Problems) -> Place | None:
+    """Where the rows of this name are: in a file of their own, or in a sheet of any workbook."""
+    files = table_files(parts.source.path / FOLDER)
+    own = [path for path in files if same_name(path.stem, name)]
+    if own and not sheet:
+        places = [(sheets_named(name, [path]) or [Place(path)])[0] for path in own]
+        places += sheets_named(name, [parts.tasks_file])
+    else:
+        places = sheets_named(sheet or name, own or [parts.tasks_file, *files])
+    return only_place(places, f"the table {name}", problems)
+
+
+def _unread_names(parts: Parts) -> list[str]:
+    """The files under `tables/`, of any kind, and the sheets that nothing names."""
+    folder, taken = parts.source.path / FOLDER, [*parts.metadata.tables, *parts.metadata.other_sheets()]
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    names = [path.stem if path in table_files(folder) else path.name for path in files]
+    names += [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]
+    return [
+        name for name in names if name != parts.tasks_sheet and not any(same_name(name, one) for one in taken)
+    ]
+
+
+def locate(name: str, declared: TableDeclaration, parts: Parts, problems: Problems) -> Place | None:
+    """Where a declared table's rows are. None if it begins empty, or after a fault."""
+    place = find_table(name, declared.sheet, parts, problems)
+    if place is None and (declared.sheet or not declared.columns):
+        files = table_files(parts.source.path / FOLDER)
+        sheets = [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]
+        hint = did_you_mean(declared.sheet or name, [*sheets, *(path.stem for path in files)])
+        lack = f"There is no sheet {quote(declared.sheet)}." if declared.sheet else ""
+        remedy = f'Add {FOLDER}/{name}.csv or a sheet of that name, or give it "columns" to begin empty.'
+        problems.add(FILE, f"tables.{name} has no rows to read. {lack or remedy}{hint}")
+    elif place is None:
+        unread = {one.casefold(): one for one in _unread_names(parts)}
+        for near in difflib.get_close_matches(name.casefold(), unread, n=1, cutoff=0.7):
+            remedy = f"If it holds the rows, save it as {FOLDER}/{name}.csv or as a sheet of that name."
+            problems.warn(f"The table {name} begins empty, and {quote(unread[near])} is not read. {remedy}")
+    elif _holds_answers(place, parts):
+        message = (
+            "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
+        )
+        problems.add(FILE, f"tables.{name} {message}")
+        return None
+    return place
+
+
+def _holds_answers(place: Place, parts: Parts) -> bool:
+    path = place.path.resolve()
+    if same_name(place.sheet or path.stem, EXPECTED_ACTIONS):
+        return True
+    is_tasks_file = parts.tasks_file is not None and path == parts.tasks_file.resolve()
+    return is_tasks_file and place.sheet in (None, parts.tasks_sheet)
