@@ -111,7 +111,9 @@ def _follow(reference: Reference, episode: LocalEpisode) -> str | None:
         return f"{place}it made no call for {SECONDS_BETWEEN_CALLS:g} seconds."
     except BundleError as error:
         return str(error)
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
         return describe(error, bundle.path / "reference.py")
 
 

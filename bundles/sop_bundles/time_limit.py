@@ -1,6 +1,8 @@
 """Stops a user's code that runs in this process, such as `reference.py`, when it does not come back."""
 
 import ctypes
+import faulthandler
+import math
 import sys
 import threading
 import time
@@ -10,6 +12,10 @@ from contextlib import contextmanager
 from sop_mcp._util.terminal import printable
 
 _POLL_SECONDS = 0.1
+_HELD_UP_SECONDS = 5.0
+_LONG = 3
+"""Times the limit, after which code that does make progress is pointed out."""
+_STDERR = 2
 
 
 class TimeLimitExceeded(BaseException):
@@ -19,11 +25,13 @@ class TimeLimitExceeded(BaseException):
 class TimeLimit:
     """Raises TimeLimitExceeded in the thread that entered it, after `seconds` without a pause.
 
-    Python raises it between two instructions, so one long call into C ends first. Hence the warning.
+    Python raises it between two instructions, so a wait or one long call into C ends first. Hence the
+    warnings. A regular expression even keeps other threads from printing one, but not `faulthandler`.
     """
 
     def __init__(self, what: str, seconds: float) -> None:
         self.message = f"{what} was stopped after {seconds:g} seconds. Look for a loop that never ends."
+        self._what = what
         self._seconds = seconds
         self._deadline: float | None = None
         self._lock = threading.Lock()
@@ -31,12 +39,14 @@ class TimeLimit:
 
     def __enter__(self) -> "TimeLimit":
         self.restart()
+        self._show_stack_if_held_up()
         threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
         self._suspend()
+        faulthandler.cancel_dump_traceback_later()
 
     def restart(self) -> None:
         """The code has made progress, and gets its time again."""
@@ -55,12 +65,30 @@ class TimeLimit:
         with self._lock:
             self._deadline = None
 
+    def _show_stack_if_held_up(self) -> None:
+        """Each call puts it off again."""
+        faulthandler.dump_traceback_later(self._seconds + _HELD_UP_SECONDS, file=_STDERR)
+
     def _watch(self, thread: int) -> None:
+        long_after = time.monotonic() + _LONG * self._seconds
         while not self._over.wait(_POLL_SECONDS):
             with self._lock:
+                if self._over.is_set():
+                    return
+                self._show_stack_if_held_up()
+                if time.monotonic() > long_after:
+                    long_after = math.inf
+                    _warn(f"{self._what} is still running after {_LONG * self._seconds:g} seconds in all.")
                 if self._deadline is None or time.monotonic() < self._deadline:
                     continue
                 self.restart()  # a bare `except` may swallow it
-                print(printable(f"Warning: {self.message}"), file=sys.stderr)
+                _warn(
+                    f"{self._what} has not come back for {self._seconds:g} seconds, and is being stopped. "
+                    "If this repeats, it waits for something or catches every exception: press Ctrl-C."
+                )
                 stop = ctypes.py_object(TimeLimitExceeded)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), stop)
+
+
+def _warn(message: str) -> None:
+    print(printable(f"Warning: {message}"), file=sys.stderr)

@@ -1,5 +1,6 @@
 """One run's records, read alike from the store and from an export."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol
@@ -10,6 +11,7 @@ from sop_grader.answer_key.key import Key
 from sop_grader.answer_key.reference import ENTRIES, as_entries, from_entries
 from sop_grader.episode.step_matching import RulePool
 from sop_grader.exports.reader import Slots, TraceFile, episode_fault
+from sop_mcp.decision import DecisionField, Value
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Episode, Plan
 from sop_mcp.store import Store
@@ -84,13 +86,24 @@ class StoredRun:
 
 
 def _content_fault(episode: Episode, plan: Plan) -> str | None:
-    if episode.decision and episode.decision.keys() - {field.name for field in plan.procedure.fields}:
-        return "a decision has a field that its SOP lacks"
+    decision, fields = episode.decision, plan.procedure.fields
+    if decision is not None:
+        if decision.keys() - {field.name for field in fields}:
+            return "a decision has a field that its SOP lacks"
+        if not all(_is_possible(field, decision.get(field.name)) for field in fields):
+            return "a decision has a value that no server would have taken"
+    if not math.isfinite(episode.started_at + (episode.ended_at or 0)):
+        return "a time is no number"
     events = (*episode.calls, *episode.submissions)
-    gap = max((event.seq for event in events), default=-1) >= len(events)
+    gap = max((event.seq for event in events), default=-1 if decision is None else 0) >= len(events)
     if gap and any(tool.writes for tool in plan.procedure.tools):  # elsewhere no TSR rests on calls
         return "a call is missing"
     return None
+
+
+def _is_possible(field: DecisionField, value: Value) -> bool:
+    """Only a blank, or what is none of the choices, is read again: the others cost time and tell little."""
+    return (value is not None and (not field.choices or value in field.choices)) or field.equal(value, value)
 
 
 class ExportedRun:

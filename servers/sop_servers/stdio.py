@@ -1,7 +1,7 @@
 """Serves one SOP on standard input and output."""
 
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import Any
 
 import anyio
@@ -13,6 +13,7 @@ from mcp_types import JSONRPCRequest
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.planning import derived_run_name, make_plan
+from sop_mcp._util.terminal import printable
 from sop_mcp.errors import PlanConflictError
 from sop_mcp.store import Store
 from sop_mcp.store.names import check_names
@@ -39,8 +40,10 @@ def serve_stdio(
         plan = plan.model_copy(update={"run": derived_run_name(label, [plan], store)})
     check_names(plan.run, label)
     if run is not None:
-        with suppress(PlanConflictError):
+        try:
             store.add_plan(plan, key)
+        except PlanConflictError as conflict:
+            print(printable(f"Warning: no task can be started. {conflict}"), file=sys.stderr)
     print(f"Serving {plan.sop} on stdio, in the run {plan.run!r}.", file=sys.stderr)
 
     async def serve() -> None:

@@ -1,11 +1,14 @@
 """The root command. Each package owns its commands; one is imported only when it is used."""
 
+import errno
 import importlib
 import io
 import os
 import sys
 import traceback
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
 
 import click
 
@@ -62,32 +65,55 @@ class _Root(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")  # spells out what its encoding lacks
-        return super().main(*arguments, **options)
+        try:
+            return super().main(*arguments, **options)
+        except OSError:  # not even the message can be written
+            _discard(sys.stdout, sys.stderr)
+            sys.exit(_InputError.exit_code)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _own_statuses(ctx):
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Python and Click exit with 1 on most errors. Here that status means that a gate failed."""
-        try:
+        with _own_statuses(ctx):
             return super().invoke(ctx)
-        except SopError as error:
-            raise _InputError(printable(_with_flag(error))) from error
-        except click.ClickException as error:
-            if error.exit_code == 1:
-                raise _InputError(error.format_message()) from error
-            raise
-        except click.exceptions.Exit:
-            raise
-        except (KeyboardInterrupt, click.Abort):
-            click.echo("Interrupted.", err=True)
-            ctx.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the last flush fails too
-            ctx.exit(_PIPE_CLOSED)
-        except Exception as error:  # the outer boundary
-            if isinstance(error, OSError) and error.filename:
-                raise _InputError(printable(unusable_path(error))) from error
-            click.echo(printable(traceback.format_exc()), err=True)
-            click.echo("Error: sop-mcp met a fault of its own. This is no verdict on any agent.", err=True)
-            ctx.exit(_UNEXPECTED)
+
+
+@contextmanager
+def _own_statuses(ctx: click.Context) -> Iterator[None]:
+    """Python and Click exit with 1 on most errors. Here that status means that a gate failed."""
+    try:
+        yield
+    except SopError as error:
+        raise _InputError(printable(_with_flag(error))) from error
+    except click.ClickException as error:
+        if error.exit_code == 1:
+            raise _InputError(error.format_message()) from error
+        raise
+    except (click.exceptions.Exit, SystemExit):
+        raise
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("Interrupted.", err=True)
+        ctx.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        _discard(sys.stdout)
+        ctx.exit(_PIPE_CLOSED)
+    except BaseException as error:  # the outer boundary
+        if isinstance(error, OSError) and error.filename:
+            raise _InputError(printable(unusable_path(error))) from error
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            _discard(sys.stdout)
+            raise _InputError("Cannot write the output: its disk is full. Free some space.") from error
+        click.echo(printable(traceback.format_exc()), err=True)
+        click.echo("Error: sop-mcp met a fault of its own. This is no verdict on any agent.", err=True)
+        ctx.exit(_UNEXPECTED)
+
+
+def _discard(*streams: TextIO) -> None:
+    """Else Python's last flush fails too."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _with_flag(error: SopError) -> str:

@@ -12,7 +12,7 @@ def reading(what: str) -> Iterator[None]:
     """Reports rows that do not hold what was written to them as a StoreError."""
     try:
         yield
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise StoreError(
             f"The store is damaged: {what} cannot be read. Restore it from a backup, or export the runs that "
             "still open and import them into a new store."

@@ -105,33 +105,48 @@ class LiveEpisodes:
     _engine: Engine
 
     def start_episode(
-        self, plan: Plan, tasks: Mapping[str, Task], *, task_id: str | None = None, owner: str | None = None
+        self,
+        plan: Plan,
+        tasks: Mapping[str, Task],
+        *,
+        task_id: str | None = None,
+        owner: str | None = None,
+        fingerprint: str | None = None,
     ) -> LiveEpisode | None:
         """Take the next planned attempt (of that task), or return None if none is left.
 
-        `owner` names the runner that answers for the episode.
+        `owner` names the runner that answers for the episode. With the plan's `fingerprint`, no attempt is
+        taken from another plan or agent that has since been given the run's name.
         """
         of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
         with self._engine.transaction() as db:
             stored = db.execute(
-                "SELECT n FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
+                "SELECT n, fingerprint, label FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
                 [plan.run, plan.sop],
             ).fetchone()
-            if not stored:
-                raise NotFoundError(f"The run {plan.run!r} has no plan for {plan.sop}. Add the plan first.")
+            if not stored or (
+                fingerprint and (stored[1] != fingerprint or plan.label not in ("", stored[2]))
+            ):
+                raise NotFoundError(
+                    f"The run {plan.run!r} no longer holds {plan.sop} as it was planned: it was deleted or "
+                    "renamed. Start again."
+                )
             number = stored[0]
             free = db.execute(
                 f"SELECT slot, task_id, trial FROM free_slots WHERE plan = ? {of_task}ORDER BY slot LIMIT 1",
                 [number, *chosen],
             ).fetchone()
             if not free:
+                if task_id is None:  # a damaged count must keep no runner waiting
+                    db.execute("UPDATE plans SET remaining = 0 WHERE n = ? AND remaining <> 0", [number])
                 return None
             slot, task, trial = free
             db.execute("DELETE FROM free_slots WHERE plan = ? AND slot = ?", [number, slot])
             db.execute(
                 "UPDATE plans SET remaining = remaining - 1, started = started + 1 WHERE n = ?", [number]
             )
-            episode_id, given = secrets.token_hex(8), json.dumps(dict(tasks[task].input))
+            with reading("a planned attempt"):
+                episode_id, given = secrets.token_hex(8), json.dumps(dict(tasks[task].input))
             pictures = pictures_json(tasks[task].pictures)
             db.execute(
                 "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, owner, started_at, "
@@ -215,20 +230,6 @@ class LiveEpisodes:
             if lost := _end(db, episode_id, Status.LOST, reason, lost_by_agent=by_agent):
                 free_slot_again(db, plan, slot, task_id, trial, repeats)
             return lost
-
-    def offer_lost_again(self, run: str) -> int:
-        """Offer every lost attempt of the run again, however often it was lost. Returns how many were not."""
-        with self._engine.transaction() as db:
-            locking = "SELECT n FROM plans WHERE run = ? ORDER BY sop" + self._engine.for_update
-            freed = 0
-            for (plan,) in db.execute(locking, [run]).fetchall():
-                lost = db.execute(
-                    "SELECT slot, task_id, trial, count(*) FROM episodes WHERE plan = ? AND status = 'lost' "
-                    "GROUP BY slot, task_id, trial",
-                    [plan],
-                )
-                freed += sum(free_slot_again(db, plan, *attempt) for attempt in lost.fetchall())
-            return freed
 
     def fail_idle(
         self, run: str, sop: str, seconds: float, disturbed: Callable[[str], bool] = lambda handle: False

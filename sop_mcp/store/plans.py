@@ -1,12 +1,15 @@
 """Plans and their answer keys. A plan's attempts are numbered slots, trial by trial."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sop_mcp.errors import PlanConflictError
-from sop_mcp.records import AnswerKey, Plan, PlanOptions
+from sop_mcp.records import AnswerKey, Plan, PlanOptions, Status
 from sop_mcp.store.engine import Connection, reading
 from sop_mcp.store.names import check_names
 from sop_mcp.store.runs import Runs
+
+# A plan that has lost its body is damage, not a run with one SOP less.
+_BODIES = "SELECT body FROM plans LEFT JOIN plan_bodies ON plan = n WHERE run = ?"
 
 
 def insert_plans(db: Connection, plans: Sequence[tuple[Plan, AnswerKey | None]]) -> list[int]:
@@ -36,16 +39,9 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     ).fetchone()
     if added:
         db.execute("INSERT INTO plan_bodies (plan, body) VALUES (?, ?)", [number, plan.model_dump_json()])
-        db.executemany(
-            "INSERT INTO free_slots (plan, slot, task_id, trial) VALUES (?, ?, ?, ?)",
-            (
-                (number, trial * len(plan.tasks) + place, task_id, trial)
-                for trial in range(plan.options.trials)
-                for place, task_id in enumerate(plan.tasks)
-            ),
-        )
+        _offer(db, number, _attempts(plan))
     else:
-        body = db.execute("SELECT body FROM plan_bodies WHERE plan = ?", [number]).fetchone()[0]
+        (body,) = db.execute(f"{_BODIES} AND n = ?", [plan.run, number]).fetchone()
         if difference := _difference(_plan(body), plan):
             raise plan_conflict(plan.run, f"{plan.sop} with {difference}")
     if key is not None and not has_key:
@@ -56,10 +52,19 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     return int(number)
 
 
+def _attempts(plan: Plan) -> Iterator[tuple[int, str, int]]:
+    """Slot, task and trial."""
+    for trial in range(plan.options.trials):
+        yield from ((trial * len(plan.tasks) + place, task, trial) for place, task in enumerate(plan.tasks))
+
+
+def _offer(db: Connection, plan: int, attempts: Iterable[tuple[int, str, int]]) -> None:
+    rows = ((plan, *attempt) for attempt in attempts)
+    db.executemany("INSERT INTO free_slots (plan, slot, task_id, trial) VALUES (?, ?, ?, ?)", rows)
+
+
 def _recorded_by_a_runner(db: Connection, run: str) -> bool:
-    row = db.execute(
-        "SELECT body FROM plans JOIN plan_bodies ON plan = n WHERE run = ? LIMIT 1", [run]
-    ).fetchone()
+    row = db.execute(f"{_BODIES} LIMIT 1", [run]).fetchone()
     return row is not None and _plan(row[0]).agent is not None
 
 
@@ -120,7 +125,7 @@ class Plans(Runs):
         """The run's plans by SOP name; none if there is no such run."""
         check_names(run, "")
         with self._engine.statement() as db:
-            rows = db.execute("SELECT body FROM plans JOIN plan_bodies ON plan = n WHERE run = ?", [run])
+            rows = db.execute(_BODIES, [run])
             plans = [_plan(body) for (body,) in rows.fetchall()]
         return sorted(plans, key=lambda plan: plan.sop)
 
@@ -145,6 +150,24 @@ class Plans(Runs):
         with self._engine.statement() as db:
             row = db.execute("SELECT remaining FROM plans WHERE run = ? AND sop = ?", [run, sop]).fetchone()
         return int(row[0]) if row else 0
+
+    def offer_lost_again(self, run: str) -> int:
+        """Offer each planned attempt that has no episode but lost ones. Returns how many are new."""
+        offered = 0
+        with self._engine.transaction() as db:
+            locking = "SELECT n FROM plans WHERE run = ? ORDER BY sop" + self._engine.for_update
+            for (number,) in db.execute(locking, [run]).fetchall():
+                (body,) = db.execute(f"{_BODIES} AND n = ?", [run, number]).fetchone()
+                episodes = db.execute("SELECT slot, status FROM episodes WHERE plan = ?", [number]).fetchall()
+                taken = {slot for slot, status in episodes if status != Status.LOST}
+                wanted = {attempt for attempt in _attempts(_plan(body)) if attempt[0] not in taken}
+                free = db.execute("SELECT slot, task_id, trial FROM free_slots WHERE plan = ?", [number])
+                offered += len(wanted - set(free.fetchall()))
+                db.execute("DELETE FROM free_slots WHERE plan = ?", [number])
+                _offer(db, number, sorted(wanted))
+                counts = [len(wanted), len(episodes), number]
+                db.execute("UPDATE plans SET remaining = ?, started = ? WHERE n = ?", counts)
+        return offered
 
     def keep_result(self, run: str, sop: str, kind: str, body: str) -> None:
         """Keep what was worked out about a plan, such as its reference's answers, in place of any earlier."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sop_mcp.errors import StoreError
 from sop_mcp.store.engine import Connection, WouldBlockError
+from sop_mcp.store.sqlite_files import OpenFiles
 
 _WAIT_SECONDS = 30.0
 _CHECKPOINT_PAGES = 4000  # a 16 MB log; the commit that fills it waits for the disk, so make that rare
@@ -21,7 +22,10 @@ _CHECKPOINT_PAGES = 4000  # a 16 MB log; the commit that fills it waits for the 
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process has held it locked for too long; end that process, or try again.",
     sqlite3.SQLITE_FULL: "Free some space on its disk.",
-    sqlite3.SQLITE_IOERR: "Check that its disk is working and has free space.",
+    sqlite3.SQLITE_IOERR: (
+        "Check that its disk is working and has free space. If the file was deleted while in use, "
+        "end the processes that had it open."
+    ),
     sqlite3.SQLITE_NOTADB: "It was left as it is; name another file.",
     sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or name another file.",
 }
@@ -51,28 +55,15 @@ class SqliteEngine:
         self.name = str(path)
         self._wait = twin_of is None
         self._idle: list[sqlite3.Connection] = []
-        self._file: os.stat_result | None = twin_of._file if twin_of else None
+        self._files: OpenFiles = twin_of._files if twin_of else OpenFiles(self.name)
         self._twin: SqliteEngine | None = None
         if twin_of is None:
             with self._connection(None):  # makes the file, and keeps it open
-                self._file = path.stat()
+                self._files.note_file()
             self._twin = SqliteEngine(path, twin_of=self)
 
-    def _check_same_file(self) -> None:
-        """SQLite goes on writing to a file that has lost its name, where nobody will ever read it."""
-        try:
-            if self._file is None or os.path.samestat(self._file, os.stat(self.name)):  # noqa: PTH116 - each call
-                return
-            fate = "replaced"
-        except OSError:
-            fate = "deleted or moved"
-        raise StoreError(
-            f"The store {self.name} was {fate} while it was in use, so nothing more can be recorded. "
-            "Put the file back, or start again."
-        )
-
     def _connect(self) -> sqlite3.Connection:
-        self._check_same_file()
+        self._files.check()
         timeout = _WAIT_SECONDS if self._wait else 0
         db = sqlite3.connect(self.name, timeout=timeout, isolation_level=None, check_same_thread=False)
         try:
@@ -92,11 +83,12 @@ class SqliteEngine:
             except IndexError:
                 db = self._connect()
             try:
+                self._files.check(db)
                 if begin:
                     db.execute(begin)
                 yield db
                 db.commit()
-                self._check_same_file()
+                self._files.check(db)
             finally:
                 db.rollback()
                 self._idle.append(db)
@@ -122,6 +114,8 @@ class SqliteEngine:
             while True:
                 try:
                     db.execute("PRAGMA journal_mode = WAL").fetchone()
+                    self.tables(db)  # the first read opens the log
+                    self._files.note_log()
                     return
                 except sqlite3.OperationalError as error:
                     if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
@@ -160,4 +154,5 @@ class SqliteEngine:
         if self._twin:
             self._twin.close()
         while self._idle:
-            self._idle.pop().close()
+            with closing(self._idle.pop()) as db, suppress(StoreError):
+                self._files.check(db)

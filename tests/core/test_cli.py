@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli import _COMMANDS, main
-from tests.support import SOP_MCP, cli
+from tests.support import SOP_MCP, cli, need_path
 
 
 @pytest.mark.slow
@@ -51,6 +51,17 @@ def test_a_closed_pipe_is_not_taken_for_a_failed_gate():
     done = subprocess.run([*SOP_MCP, "serve", "--help"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arguments", [["--version"], ["list"], ["grade", "nothing"]])
+@pytest.mark.parametrize("errors_too", [False, True])
+def test_output_to_a_full_disk_is_not_taken_for_a_failed_gate(arguments, errors_too):
+    with need_path("/dev/full", "run on Linux").open("w") as full:
+        done = subprocess.run(
+            [*SOP_MCP, *arguments], stdout=full, stderr=full if errors_too else subprocess.PIPE
+        )
+    assert (done.returncode, b"Traceback" in (done.stderr or b"")) == (2, False)
 
 
 def test_a_problem_with_the_store_names_its_flag():

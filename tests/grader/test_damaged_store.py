@@ -25,6 +25,9 @@ def damage(db, statement):
         f"UPDATE episodes SET trial = 7 {FIRST}",
         f"UPDATE episodes SET ending = '{{}}' {FIRST}",
         f"UPDATE episodes SET ending = replace(ending, 'verdict', 'verdicd') {FIRST}",
+        f"UPDATE episodes SET ending = json_set(ending, '$.decision', json('{{}}')) {FIRST}",
+        f"UPDATE episodes SET ending = json_set(ending, '$.decision.verdict', 'approvx') {FIRST}",
+        f"UPDATE episodes SET ended_at = -9e999 {FIRST}",
         "UPDATE plans SET sop = 'unknown'",
     ],
 )
@@ -41,7 +44,15 @@ def test_showing_an_episode_of_an_unknown_task_gives_a_message(db, claims):
     assert "The store is damaged" in sop("show", episode, expect=2).output
 
 
-def test_a_write_whose_row_is_gone_is_not_the_agents_missing_change(db, tmp_path):
+def test_a_plan_that_has_lost_its_body_is_no_smaller_run(db, claims, tmp_path):
+    record(db, "r", peek, claims)
+    record(db, "r", peek, write_refunds(tmp_path / "refunds"), episodes=0)
+    damage(db, "DELETE FROM plan_bodies WHERE plan = 2")
+    assert "The store is damaged" in sop("grade", "r", "--min-tsr", 1, expect=2).output
+
+
+@pytest.mark.parametrize("rows", ["seq = 1", "episode = 1"])
+def test_a_write_whose_row_is_gone_is_not_the_agents_missing_change(db, tmp_path, rows):
     record(db, "r", follow, write_refunds(tmp_path / "refunds"))
-    damage(db, "DELETE FROM events WHERE seq = 1")
+    damage(db, f"DELETE FROM events WHERE {rows}")
     assert "a call is missing" in sop("grade", "r", "--min-tsr", 1, expect=2).output

@@ -7,6 +7,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from sop_bundles.loader.load import load_bundle
+from sop_bundles.planning import plan_run
+from sop_mcp.records import PlanOptions
+from sop_mcp.store import open_store
+from sop_servers.hosting import running_server
 from tests.servers.support import health, hosted, raw_call, served, wait_until, with_arguments
 
 
@@ -22,6 +27,32 @@ def test_a_store_that_is_gone_acknowledges_nothing(claims, db, replaced):
         assert "could not record" in raw_call(url, "submit_decision", **episode, verdict="valid")["error"]
         wait_until(lambda: health(url) == 503)
     assert server.process.returncode == 2
+
+
+@pytest.mark.slow
+def test_closing_a_deleted_store_takes_nothing_from_a_new_one_of_its_name(claims, db):
+    with open_store(db) as old:
+        old.check_writable()
+        for path in db.parent.glob(f"{db.name}*"):
+            path.unlink()
+        with served(claims, "--run", "new") as server:
+            raw_call(server.sops["claims"], "start_task")
+            old.close()
+    with open_store(db) as store:
+        assert [(one.name, one.open) for one in store.runs()] == [("new", 1)]
+
+
+@pytest.mark.parametrize("successor", [None, {"seed": 1}, {"label": "new"}])
+def test_a_server_takes_no_task_from_a_later_run_of_its_name(claims, store, successor):
+    bundle = load_bundle(claims)
+    (plan,) = plan_run(store, [bundle], "r", "old")
+    with running_server(store, [(bundle, plan)]) as server:
+        store.delete_runs(["r"])
+        if successor:
+            later = load_bundle(claims, PlanOptions(seed=successor.get("seed", 0)))
+            plan_run(store, [later], "r", successor.get("label", "old"))
+        assert "was deleted or renamed" in raw_call(server.sop_url("claims"), "start_task")["error"]
+    assert list(store.episodes("r")) == []
 
 
 @pytest.mark.slow

@@ -152,7 +152,9 @@ class Generator:
             )
         except BundleError as error:
             problems.add(FILE, str(error))
-        except (Exception, SystemExit) as error:  # noqa: BLE001 - a user's code may raise anything
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
             problems.add(describe(error, self._path), f"{what()} failed.")
         return None
 

@@ -17,10 +17,21 @@ _REMOVAL_TRIES = 20
 
 
 def end_group(pid: int, *, gently: bool = False) -> None:
-    """On Windows, a job object does this."""
+    """End the program's group, and the others of its session. On Windows, a job object does this."""
     if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
-            os.killpg(pid, signal.SIGTERM if gently else signal.SIGKILL)
+        for group in (pid, *_other_groups(pid)):
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+                os.killpg(group, signal.SIGTERM if gently else signal.SIGKILL)
+
+
+def _other_groups(session: int) -> set[int]:
+    """Such as GNU `timeout` and shells with job control make. They are found only on Linux."""
+    groups = set()
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):  # noqa: PTH208
+        with suppress(OSError):
+            if os.getsid(int(name)) == session:
+                groups.add(os.getpgid(int(name)))
+    return groups - {session}
 
 
 def main(folder: str) -> None:

@@ -1,5 +1,6 @@
 """An agent that is a Python function of the episode's URL. One that is not async runs in a thread."""
 
+import asyncio
 import importlib
 import inspect
 import os
@@ -54,7 +55,9 @@ class FunctionAgent:
         async def work(assignment: Assignment) -> None:
             try:
                 returned = await _call(function, assignment.url)
-            except (Exception, SystemExit, BaseExceptionGroup) as error:  # noqa: BLE001 - a user's code
+            except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
+                raise
+            except BaseException as error:  # noqa: BLE001 - a user's code
                 assignment.report = AgentReport(output=redact(traceback.format_exc(), LONGEST_OUTPUT))
                 raise _verdict(error) from None
             if isinstance(returned, str):

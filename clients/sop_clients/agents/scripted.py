@@ -91,7 +91,7 @@ def _follow(program_for: Callable[[str], Reference], session: Session) -> None:
         raise OutageError(str(lost)) from None
     except BundleError as error:  # a user's program, with the place of its fault
         raise AgentFailedError(f"the script failed: {error}") from error
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # in a thread, so never Ctrl-C
         raise AgentFailedError(f"the script raised {type(error).__name__}: {error}") from error
     if (result := session.insist(SUBMIT_TOOL, answers)).is_error:
         raise AgentFailedError(f"the script's decision was refused: {result.value['error']}")

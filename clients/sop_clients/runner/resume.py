@@ -47,7 +47,10 @@ def short_names(agents: Sequence[Agent]) -> list[str]:
         for label, agent in zip(labels, agents, strict=True)
     ]
     if len(set(map(_slug, names))) < len(names):
-        raise SopError("Two of these agents differ in nothing that a run records. Run them one at a time.")
+        raise SopError(
+            "Two of these agents differ in nothing that a run records, and the value of a flag such as "
+            "--key or --token is kept secret. Run them one at a time, or name that flag otherwise."
+        )
     return names
 
 

@@ -23,7 +23,7 @@ from sop_bundles.episode_rules import (
     withdrawal,
 )
 from sop_bundles.limits import Limits, excess
-from sop_mcp.errors import BundleError, PlanConflictError, StoreError
+from sop_mcp.errors import BundleError, NotFoundError, PlanConflictError, StoreError
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Event, Plan, Status
 from sop_mcp.store import Store
 from sop_mcp.store.episodes import LiveEpisode
@@ -82,7 +82,7 @@ class EpisodeService:
             if pinned:
                 return await self._briefing(await self._find(pinned, fresh=True), pinned=True)
             return await self._start(given, handle)
-        except (_RefusedError, PlanConflictError) as refusal:
+        except (_RefusedError, PlanConflictError, NotFoundError) as refusal:
             return error_reply(str(refusal))
         except StoreError as error:
             _log.error("store failed", extra={"fields": {"sop": self.plan.sop, "error": str(error)}})
@@ -115,8 +115,11 @@ class EpisodeService:
             if episode is None:
                 raise _RefusedError(f"No such task is unfinished. Call {START_TOOL} without resume.")
             return await self._briefing(episode, resumed=True)
-        tasks = self.bundle.tasks_by_id
-        episode = await self._store.run(lambda store: store.start_episode(self.plan, tasks, task_id=task_id))
+        episode = await self._store.run(
+            lambda store: store.start_episode(
+                self.plan, self.bundle.tasks_by_id, task_id=task_id, fingerprint=self._fingerprint
+            )
+        )
         if episode is None:
             return await self._done(task_id)
         self._store.remember(episode)

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
+import sqlite3
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import pytest
@@ -86,6 +88,22 @@ def test_a_killed_runner_leaves_no_agent_or_folder(refunds, marks, tmp_path, mon
         assert len(list(temporary.rglob("mcp.json"))) == 2
         process.kill()
         wait_until(lambda: not any(map(is_running, marked_pids(marks))) and not any(temporary.iterdir()), 30)
+
+
+@pytest.mark.slow
+def test_a_child_in_a_group_of_its_own_ends_with_the_episode(refunds, tmp_path):
+    noted = tmp_path / "pid"
+    script = f"timeout 50 sleep 50 & echo $! > {noted}; sleep 0.5"
+    run_one(refunds, shlex.join(["sh", "-c", script]), tasks=1)
+    wait_until(lambda: not is_running(int(noted.read_text())), 10)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE plans SET remaining = 5", "DELETE FROM episodes WHERE n = 1"])
+def test_resuming_finishes_a_run_whose_counts_or_episodes_are_damaged(refunds, marks, db, damage):
+    run_one(refunds, program("solve"), tasks=2, run="r")
+    with closing(sqlite3.connect(db)) as raw, raw:
+        raw.execute(damage)
+    assert statuses(run_one(refunds, program("solve"), tasks=2, run="r", resume=True)) == {"submitted": 2}
 
 
 @pytest.mark.slow
