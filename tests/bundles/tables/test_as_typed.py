@@ -38,6 +38,12 @@ def test_amounts_that_tools_work_on_are_numbers(tmp_path, amounts):
     assert (play.counts, play.bundle.warnings) == ((1, 0, 0), ())
 
 
+def test_amounts_declared_as_text_have_the_hashes_that_stored_runs_hold(tmp_path):
+    declared = {"refunds": {"key": "refund_id", "columns": {"amount": "text"}}}
+    bundle = load(tmp_path, **refunds("$20.00") | {"tables": declared})
+    assert (bundle.procedure_hash[:16], bundle.files_hash[:16]) == ("c5d9e0626086a360", "adb3f34c6442d254")
+
+
 def test_amounts_that_are_only_shown_keep_their_currency(tmp_path):
     rates = {"tables": {"rates": {}}, "tools": {"rates": {"list": "rates"}}}
     bundle = load(tmp_path, files={"tables/rates.csv": "zone,fee\nA,$5\n"}, **rates)
