@@ -32,6 +32,7 @@ class TimeLimit:
     def __init__(self, what: str, seconds: float) -> None:
         self.message = f"{what} was stopped after {seconds:g} seconds. Look for a loop that never ends."
         self._what = what
+        self._put_off_at = 0.0
         self._seconds = seconds
         self._deadline: float | None = None
         self._lock = threading.Lock()
@@ -46,7 +47,8 @@ class TimeLimit:
     def __exit__(self, *_: object) -> None:
         self._over.set()
         self._suspend()
-        faulthandler.cancel_dump_traceback_later()
+        if self._put_off_at:
+            faulthandler.cancel_dump_traceback_later()
 
     def restart(self) -> None:
         """The code has made progress, and gets its time again."""
@@ -66,8 +68,10 @@ class TimeLimit:
             self._deadline = None
 
     def _show_stack_if_held_up(self) -> None:
-        """Each call puts it off again."""
-        faulthandler.dump_traceback_later(self._seconds + _HELD_UP_SECONDS, file=_STDERR)
+        """Each call puts it off again. There is one such timer, which a program that uses it keeps."""
+        if not faulthandler.is_enabled() and time.monotonic() > self._put_off_at + 1:
+            self._put_off_at = time.monotonic()
+            faulthandler.dump_traceback_later(self._seconds + _HELD_UP_SECONDS, file=_STDERR)
 
     def _watch(self, thread: int) -> None:
         long_after = time.monotonic() + _LONG * self._seconds

@@ -14,6 +14,9 @@ from typing import NamedTuple
 
 from sop_mcp.values import fold_text
 
+SEPARATOR = re.compile("[;\n]")
+"""Between the parts of a list."""
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MAY = r"may(?! (?:not|be|take|have|need|appear|arrive|show|apply|still|also)\b)"
 _MONTH = (
@@ -29,8 +32,7 @@ _DAY_FIRST = re.compile(rf"(?<![\w.,$€£¥-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_Y
 _MONTH_FIRST = re.compile(rf"\b{_MONTH} (?:the )?{_DAYS}(?![.,][0-9]{{1,3}}\b){_YEAR}")
 _DATES = (_YEAR_FIRST, _YEAR_LAST, _DAY_FIRST, _MONTH_FIRST)
 _NO_MULTIPLE = r"(?!k\b| (?:hundred|thousand|million|billion)\b)"
-_CODES = "usd|eur|gbp|chf|cad|aud|inr|jpy"
-_CURRENCY = re.compile(rf"\b(?:{_CODES})(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
+_CURRENCY = re.compile(r"\b(?:usd|eur|gbp|chf|cad|aud|inr|jpy)(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
 _DIGITS = re.compile(
     r"(?<![\w.,'])(?<!\w[-/])(?<![0-9]:)(-?)[$€£¥]?"
     r"((?>[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+)(?>(?:[.,][0-9]+)*))(?![-/:]?[0-9]|[a-z]+[0-9])"
@@ -44,9 +46,7 @@ _SPELLINGS = (
 )
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SMALL_WORD = re.compile(rf"(?<!ty-)(?<!\bno[ -])\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
-_NUMBER_PART = re.compile(
-    rf"(-?)(?:(?:[$€£¥]|{_CODES}) ?)?((?!0[0-9])[0-9][0-9.,']*)(?: ?(?:[$€£¥%]|{_CODES}))?"
-)
+_NUMBER_PART = re.compile(r"(?:(-?)[$€£¥]?|([$€£¥] ))((?!0[0-9])[0-9][0-9.,']*)(?:%?|( ?[$€£¥]| %))")
 _WORD = re.compile(
     r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"
 )
@@ -77,15 +77,19 @@ class Part(NamedTuple):
 def parts(listed: str) -> tuple[Part, ...]:
     """The parts of a list such as `171.30; PO-7; !rejected`."""
     found = []
-    for item in map(str.strip, listed.split(";")):
+    for item in map(str.strip, SEPARATOR.split(listed)):
         if written := item.removeprefix("!").strip():
             found.append(Part(written, not item.startswith("!"), _value(_folded(written))))
     return tuple(found)
 
 
 def _value(text: str) -> Decimal | datetime.date | tuple[str, ...]:
-    if (amount := _NUMBER_PART.fullmatch(text)) and (numbers := _spelt(amount[2])):
-        return -numbers[0] if amount[1] else numbers[0]
+    if amount := _NUMBER_PART.fullmatch(text):
+        minus, spaced, digits, sign_last = amount.groups()
+        numbers = _spelt(digits)
+        # Who writes 1.200 € means a decimal comma as often as not.
+        if numbers and (len(set(numbers)) == 1 or not (spaced or sign_last)):
+            return -numbers[0] if minus else numbers[0]
     readings = {one for pattern in _DATES if (match := pattern.fullmatch(text)) for one in _readings(match)}
     if len(readings) == 1:
         year, month, day = readings.pop()

@@ -65,7 +65,7 @@ def pictures_json(pictures: Iterable[Picture]) -> str:
 
 def free_slot_again(
     db: Connection, plan: int, slot: int, task_id: str, trial: int, repeats: int = REPEATS_AFTER_LOSS
-) -> bool:
+) -> None:
     """Offer an attempt again after a loss, unless it is taken or has been lost too often."""
     freed = db.execute(
         "INSERT INTO free_slots (plan, slot, task_id, trial) SELECT ?, ?, ?, ? "
@@ -75,7 +75,6 @@ def free_slot_again(
         [plan, slot, task_id, trial, plan, slot, repeats, plan, slot],
     ).rowcount
     db.execute("UPDATE plans SET remaining = remaining + ? WHERE n = ?", [freed, plan])
-    return bool(freed)
 
 
 def _read(db: Connection, row: Any) -> LiveEpisode:
@@ -111,22 +110,20 @@ class LiveEpisodes:
         *,
         task_id: str | None = None,
         owner: str | None = None,
-        fingerprint: str | None = None,
+        planned_at: float | None = None,
     ) -> LiveEpisode | None:
         """Take the next planned attempt (of that task), or return None if none is left.
 
-        `owner` names the runner that answers for the episode. With the plan's `fingerprint`, no attempt is
-        taken from another plan or agent that has since been given the run's name.
+        `owner` names the runner that answers for the episode. With `planned_at`, no attempt is
+        taken from a later run that has been given the same name.
         """
         of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
         with self._engine.transaction() as db:
             stored = db.execute(
-                "SELECT n, fingerprint, label FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
+                "SELECT n, created_at FROM plans WHERE run = ? AND sop = ?" + self._engine.for_update,
                 [plan.run, plan.sop],
             ).fetchone()
-            if not stored or (
-                fingerprint and (stored[1] != fingerprint or plan.label not in ("", stored[2]))
-            ):
+            if not stored or planned_at not in (None, stored[1]):
                 raise NotFoundError(
                     f"The run {plan.run!r} no longer holds {plan.sop} as it was planned: it was deleted or "
                     "renamed. Start again."

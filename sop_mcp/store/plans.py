@@ -145,6 +145,12 @@ class Plans(Runs):
         with reading("an answer key"):
             return AnswerKey.model_validate_json(row[0]) if row else None
 
+    def planned_at(self, run: str, sop: str) -> float | None:
+        """When the SOP was added to the run, which tells it from another of these names."""
+        with self._engine.statement() as db:
+            row = db.execute("SELECT created_at FROM plans WHERE run = ? AND sop = ?", [run, sop]).fetchone()
+        return float(row[0]) if row else None
+
     def remaining(self, run: str, sop: str) -> int:
         """How many planned attempts are still to be handed out."""
         with self._engine.statement() as db:

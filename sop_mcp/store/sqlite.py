@@ -114,13 +114,16 @@ class SqliteEngine:
             while True:
                 try:
                     db.execute("PRAGMA journal_mode = WAL").fetchone()
-                    self.tables(db)  # the first read opens the log
-                    self._files.note_log()
                     return
                 except sqlite3.OperationalError as error:
                     if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
+
+    def watch_log(self) -> None:
+        """From now on, notice if the log is taken away. Call this once the tables are up to date."""
+        with self._connection(None) as db:
+            self._files.note_log(db)
 
     def copy_to(self, path: Path) -> None:
         with self._connection(None) as db, closing(sqlite3.connect(path)) as copy:
@@ -154,5 +157,7 @@ class SqliteEngine:
         if self._twin:
             self._twin.close()
         while self._idle:
-            with closing(self._idle.pop()) as db, suppress(StoreError):
+            with closing(self._idle.pop()) as db, suppress(StoreError, sqlite3.Error):
                 self._files.check(db)
+        if self._twin:
+            self._files.forget_log()

@@ -48,6 +48,8 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
             engine.use_wal()
         if missing:
             migrate(engine)
+        if isinstance(engine, SqliteEngine):
+            engine.watch_log()
     except StoreError:
         engine.close()
         raise

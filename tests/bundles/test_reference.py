@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -56,7 +57,9 @@ def test_a_reference_that_is_stuck_in_a_pattern_has_its_line_shown(tmp_path):
     quick = "import sop_bundles.reference as r, sop_mcp.cli as c; r.SECONDS_BETWEEN_CALLS = 1; c.main()"
     command = [sys.executable, "-c", quick, "check", tmp_path / "claims"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        (deadline := threading.Timer(60, process.kill)).start()
         shown = next((line for line in process.stderr if "in solve" in line), "")
+        deadline.cancel()
         process.kill()
     assert 'claims/reference.py", line' in shown
 

@@ -9,9 +9,7 @@ import pytest
 
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
-from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
-from sop_servers.hosting import running_server
 from tests.servers.support import health, hosted, raw_call, served, wait_until, with_arguments
 
 
@@ -42,15 +40,12 @@ def test_closing_a_deleted_store_takes_nothing_from_a_new_one_of_its_name(claims
         assert [(one.name, one.open) for one in store.runs()] == [("new", 1)]
 
 
-@pytest.mark.parametrize("successor", [None, {"seed": 1}, {"label": "new"}])
-def test_a_server_takes_no_task_from_a_later_run_of_its_name(claims, store, successor):
-    bundle = load_bundle(claims)
-    (plan,) = plan_run(store, [bundle], "r", "old")
-    with running_server(store, [(bundle, plan)]) as server:
+@pytest.mark.parametrize("planned_again", [False, True])
+def test_a_server_takes_no_task_from_a_later_run_of_its_name(claims, store, planned_again):
+    with hosted(store, claims) as server:
         store.delete_runs(["r"])
-        if successor:
-            later = load_bundle(claims, PlanOptions(seed=successor.get("seed", 0)))
-            plan_run(store, [later], "r", successor.get("label", "old"))
+        if planned_again:
+            plan_run(store, [load_bundle(claims)], "r")
         assert "was deleted or renamed" in raw_call(server.sop_url("claims"), "start_task")["error"]
     assert list(store.episodes("r")) == []
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 from sop_bundles.bundle import ToolError
@@ -13,7 +14,7 @@ from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE
 from sop_bundles.loader.table_file import column_form, read_table
 from sop_bundles.loader.workbook import as_shown
-from sop_bundles.tables.places import find_table
+from sop_bundles.tables.places import places_of
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.values import fold_text
 
@@ -46,7 +47,14 @@ def ask_tool(name: str, person: Person, parts: Parts, problems: Problems) -> Ask
     elif person.table:
         replies = _table_replies(person, parts, problems)
     stored = [] if parts.generated and person.table in parts.cases.columns else list(replies.items())
-    return AskTool(_spec(name, person), partial(_reply, person, replies), [person.model_dump(), stored])
+    respelt = {
+        (task, _folded(spelling)): row
+        for (task, _), row in replies.items()
+        for spelling in (as_shown(row[_ITEM]), row[_ITEM])
+    }
+    return AskTool(
+        _spec(name, person), partial(_reply, person, respelt | replies), [person.model_dump(), stored]
+    )
 
 
 def _spec(name: str, person: Person) -> ToolSpec:
@@ -68,13 +76,18 @@ def _reply(person: Person, replies: Replies, task: Task, arguments: Mapping[str,
     if person.table:
         if arguments.get(_ITEM) is None:
             raise ToolError(f"Give {_ITEM}, the id of what the question is about.")
-        item = _item(arguments[_ITEM])
-        row = replies.get((task.id, item)) or replies.get((None, item)) or {}
+        keys = product((task.id, None), (_item(arguments[_ITEM]), _folded(arguments[_ITEM])))
+        row = next(filter(None, map(replies.get, keys)), {})
     reply = row.get(person.topics[topic])
+    reply = as_shown(reply) if isinstance(reply, str) else reply
     return {"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply}
 
 
 def _item(value: object) -> str:
+    return str(value).strip().casefold()
+
+
+def _folded(value: object) -> str:
     return " ".join(fold_text(str(value)).split())
 
 
@@ -93,7 +106,7 @@ def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Repl
 
 def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
     name, metadata = person.table or "", parts.metadata
-    if (place := find_table(name, None, parts, problems)) is None:
+    if (place := next(iter(places_of(name, None, parts)), None)) is None:
         problems.add(f"tables/{name}.csv", "is missing. Put the replies in it, or in a sheet of that name.")
         return {}
     wanted = [_ITEM, *person.topics.values()]
@@ -121,7 +134,7 @@ def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
         _keep(
             replies,
             task_id,
-            {column: as_shown(row[column]) for column in wanted},
+            {column: row[column] for column in wanted},
             table.where(index),
             problems,
         )

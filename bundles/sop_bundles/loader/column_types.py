@@ -85,9 +85,9 @@ def typed_columns(
     names = [spelt.get(column_form(name), name) for name in table.header]
     texts: dict[str, tuple[str, ...]] = dict.fromkeys(names, ())
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
-    pointed = set()
+    fractions: dict[str, set[str]] = {}
     if table.delimiter is None:
-        pointed = {name for name, cells in texts.items() if any(map(_has_decimal_point, cells))}
+        fractions = {name: set(filter(_has_decimal_point, cells)) for name, cells in texts.items()}
         texts = {
             name: _as_asked(table, name, cells, types.get(name), problems) for name, cells in texts.items()
         }
@@ -102,18 +102,18 @@ def typed_columns(
             place = table.where(texts[name].index(text))
             problems.add(place, f"{name} is {quote(text)}, {message}", kind=f"bad cells in {name}")
 
-        stated = "." if name in pointed else decimal
-        mark = _choose_mark(marks[name], evident, table.delimiter, stated, types.get(name))
+        mark = _choose_mark(marks[name], evident, table.delimiter, decimal, types.get(name))
         if mark == "?":
             mark = "."  # which is right for a column with neither, such as 1'200
             example = next((text for text in distinct[name] if "," in text or "." in text), None)
             remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under {entry}.'
             if example:
                 fault(example, f"which could be a fraction or thousands. {remedy}")
-        plain = {text: _plain(number, mark) for text, number in bare[name].items()}
+        held = fractions.get(name, ())  # as numbers, so with a decimal point whatever the mark
+        plain = {text: _plain(number, None if text in held else mark) for text, number in bare[name].items()}
         natural = {text: _natural(plain[text]) for text in plain}
         kind = types.get(name) or _infer(natural.values())
-        guessed = table.delimiter is None and not stated and len(marks[name]) > 1
+        guessed = table.delimiter is None and not (decimal or held) and len(marks[name]) > 1
         if doubt := _number_doubt(distinct[name], kind, guessed=guessed, declared=name in types):
             problems.warn(f"{table.where(cells.index(doubt[0]))}: {name} is {quote(doubt[0])}, {doubt[1]}")
         values = _convert(plain, natural, kind, fault, entry)

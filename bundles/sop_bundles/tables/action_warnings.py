@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from sop_bundles.loader.labels import likely_type
 from sop_bundles.loader.problems import quote
-from sop_bundles.loader.spellings import respelt
+from sop_bundles.loader.spellings import respelt, without_unit
 from sop_bundles.loader.workbook import FormattedCell
 from sop_mcp.effects.mentions import parts
 from sop_mcp.values import spells_blank
@@ -16,16 +16,23 @@ Cells = Mapping[int, str]
 Doubts = Iterator[tuple[int, str]]
 """Rows, each with words that follow the argument's name."""
 
+_PLAIN_VALUE = "Type the very value that the tool is to get, with no sign or format."
 _THOUSANDS_OR_FRACTION = re.compile(r"^\D*[1-9][0-9]{0,2}[.,][0-9]{3}\D*$")
 
 
-def number_doubts(cells: Cells) -> Doubts:
-    remedy = "Type the very number that the tool is to get, with no sign or format."
+def format_doubts(cells: Cells) -> Doubts:
     for index, cell in cells.items():
         if isinstance(cell, FormattedCell) and cell.shown.misleads:
-            yield index, f"is read as {cell}, though the sheet shows {cell.shown.text}. {remedy}"
-        elif cell.endswith("%"):
-            yield index, f"is {quote(cell)}, and is read as {cell[:-1].strip()}, not as a fraction. {remedy}"
+            yield index, f"is read as {cell}, though the sheet shows {cell.shown.text}. {_PLAIN_VALUE}"
+
+
+def percent_doubts(cells: Cells) -> Doubts:
+    for index, cell in cells.items():
+        if cell.endswith("%"):
+            yield (
+                index,
+                f"is {quote(cell)}, and is read as {cell[:-1].strip()}, not as a fraction. {_PLAIN_VALUE}",
+            )
 
 
 def untyped_doubts(cells: Cells, entry: str) -> Doubts:
@@ -63,4 +70,6 @@ def _advice_on_words(written: str) -> str:
         return "If the wording is free, leave the cell blank."
     if likely_type([written]) == "date":
         return "If it is a date, write it as YYYY-MM-DD."
+    if without_unit([written])[1]:
+        return "To allow any spelling of the number, make its currency another part."
     return "Put ; between things that are to be mentioned, and no commas." if "," in written else ""

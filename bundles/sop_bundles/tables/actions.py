@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from sop_bundles.loader.column_types import typed_columns
@@ -18,8 +18,9 @@ from sop_bundles.loader.workbook import as_shown
 from sop_bundles.tables.action_warnings import (
     Cells,
     Doubts,
+    format_doubts,
     mention_doubts,
-    number_doubts,
+    percent_doubts,
     spelling_doubts,
     untyped_doubts,
 )
@@ -148,7 +149,7 @@ class _Sheet:
                         arguments[name] = self._as_text(tool, name, text)
                         if text == ANY_VALUE or EARLIER_KEY.fullmatch(text):
                             continue
-                        given[tool, form][index] = arguments[name] if kind == "text" else text
+                        given[tool, form][index] = text
                         if kind != "text":
                             texts[name, kind][index] = text, arguments
                 by_task[task_id].append(Action(tool, arguments, _MARKS[mark], table.where(index)))
@@ -162,19 +163,20 @@ class _Sheet:
         return self._tools[tool].arguments.get(name) if tool in self._tools else None
 
     def _as_text(self, tool: str, name: str, cell: str) -> str:
-        """In a list of mentions, a new line begins a new part."""
+        """What is to be mentioned is what the sheet shows. Any other cell is its value, as in a table."""
         column = self._column(tool, name)
-        return as_shown(cell).replace("\n", ";") if column and column.free_text else as_shown(cell)
+        return as_shown(cell) if column and column.free_text else str(cell)
 
     def _doubts(self, tool: str, form: str, cells: Cells) -> Doubts:
         (name, kind), metadata = self._arguments[tool][form], self._parts.metadata
         column = self._column(tool, name)
         if kind in ("number", "integer"):
-            yield from number_doubts(cells)
+            yield from chain(format_doubts(cells), percent_doubts(cells))
         elif column and column.free_text:
             comma = metadata.decimal == "," or (self._table.delimiter == ";" and not metadata.decimal)
-            yield from mention_doubts(cells, decimal_comma=comma)
+            yield from mention_doubts({at: as_shown(cell) for at, cell in cells.items()}, decimal_comma=comma)
         elif kind == "text":
+            yield from format_doubts(cells)
             yield from spelling_doubts(cells, self._known(form))
             if column and self._tools[tool].writes and column.type == "text" and not column.declared.type:
                 schema = self._tools[tool].schema

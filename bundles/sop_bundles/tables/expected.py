@@ -14,6 +14,7 @@ from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tables.toolbox import TASK_TABLES, TableToolbox
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, net_changes
+from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Event, Outcome, Task
 
@@ -197,8 +198,8 @@ def _with_keys(value: Any, keys: Mapping[int, RowId]) -> Any:
         return [_with_keys(item, keys) for item in value]
     if not isinstance(value, str) or "@" not in value:
         return value
-    if ";" in value:
-        return ";".join(str(_with_keys(part, keys)) for part in value.split(";"))
+    if SEPARATOR.search(value):
+        return re.sub("[^;\n]+", lambda part: str(_with_keys(part[0], keys)), value)
     if not (match := EARLIER_KEY.fullmatch(value.strip())):
         return value
     if int(match[1]) not in keys:

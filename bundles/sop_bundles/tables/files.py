@@ -8,7 +8,6 @@ from typing import Any, cast
 from sop_bundles.bundle import ToolError
 from sop_bundles.documents.archive import DocumentError
 from sop_bundles.loader.column_types import typed_columns
-from sop_bundles.loader.labels import read_amounts
 from sop_bundles.loader.parts import Parts
 from sop_bundles.loader.problems import Problems, quote
 from sop_bundles.loader.section import FILE, ColumnType
@@ -21,8 +20,6 @@ from sop_mcp.errors import did_you_mean
 from sop_mcp.values import read_date
 
 MAX_COLUMNS = 500
-_ID = re.compile(r"(?<!pa)(?<!(?<![a-z])[ab])id$", re.IGNORECASE)
-"""The name of an id, but not paid, aid or bid."""
 
 FileCell = Callable[[Any], str]
 """Gives what agents get in place of a `file` cell, or raises DocumentError."""
@@ -95,23 +92,19 @@ def _typed(
         if (column := _column(name, one, "", declared)).type or one.is_list:
             types[name] = read_as(column)
     typed = typed_columns(table, types, decimal, problems, spellings=named, entry=entry)
-    has_code = (parts.source.path / "tools.py").is_file()  # which may rely on the text
-    columns, cells = {}, {name: found.values for name, found in typed.items()}
+    columns = {}
     for name, found in typed.items():
         inferred: str = found.type
         doubt = None
-        if inferred == "integer" and name != declared.key and not _ID.search(name):
+        if inferred == "integer" and name != declared.key and not name.lower().endswith("id"):
             inferred = "number"  # amounts that happen to be whole must not make a tool refuse cents
         elif inferred == "number" and name not in types:
             doubt = number_doubt(found.natural)
         elif inferred == "text" and name not in (*types, declared.key):
-            worked_on = _is_worked_on(table_name, name, parts)
             if _all_dates(found.values):
                 inferred = "date"
-            elif worked_on and not has_code and (amounts := _money(list(found.natural), decimal)):
-                inferred, cells[name] = "number", list(map(amounts.get, found.texts))
             else:
-                doubt = text_doubt(found.natural, worked_on=worked_on)
+                doubt = text_doubt(found.natural, worked_on=_is_worked_on(table_name, name, parts))
         if doubt:
             where = table.where(found.texts.index(doubt.cell))
             problems.warn(f"{where}: {name} is {quote(doubt.cell)}, {doubt.advice} under {entry}.")
@@ -123,7 +116,7 @@ def _typed(
             problems.warn(f"{table.file} {message} If {quote(unnamed[near])} is meant, name them alike.")
     if (stray := stray_row(table.rows)) is not None:
         problems.warn(f"{table.where(stray)} looks like a total or a note, and is served as a record.")
-    return columns, cells
+    return columns, {name: found.values for name, found in typed.items()}
 
 
 def _is_worked_on(table: str, column: str, parts: Parts) -> bool:
@@ -137,12 +130,6 @@ def _is_worked_on(table: str, column: str, parts: Parts) -> bool:
         ):
             return True
     return False
-
-
-def _money(texts: Sequence[str], decimal: str | None) -> Mapping[str, Any] | None:
-    """The numbers, if these are amounts of one currency. Whether 15% is 15 or 0.15 is not ours to say."""
-    amounts = read_amounts(texts, decimal)
-    return amounts.values if amounts and amounts.unit not in ("", "%") else None
 
 
 def _all_dates(values: Sequence[Any]) -> bool:

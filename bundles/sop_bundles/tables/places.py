@@ -44,23 +44,22 @@ def only_place(places: Sequence[Place], what: str, problems: Problems) -> Place 
     return places[0] if places else None
 
 
-def find_table(name: str, sheet: str | None, parts: Parts, problems: Problems) -> Place | None:
-    """Where the rows of this name are: in a file of their own, or in a sheet of any workbook."""
+def places_of(name: str, sheet: str | None, parts: Parts) -> list[Place]:
+    """Where the rows of this name may be: in a file of their own, or else in a sheet of any workbook."""
     files = table_files(parts.source.path / FOLDER)
     own = [path for path in files if same_name(path.stem, name)]
     if own and not sheet:
         places = [(sheets_named(name, [path]) or [Place(path)])[0] for path in own]
-        places += sheets_named(name, [parts.tasks_file])
-    else:
-        places = sheets_named(sheet or name, own or [parts.tasks_file, *files])
-    return only_place(places, f"the table {name}", problems)
+        return places + sheets_named(name, [parts.tasks_file])
+    return sheets_named(sheet or name, own or [parts.tasks_file, *files])
 
 
 def _unread_names(parts: Parts) -> list[str]:
     """The files under `tables/`, of any kind, and the sheets that nothing names."""
     folder, taken = parts.source.path / FOLDER, [*parts.metadata.tables, *parts.metadata.other_sheets()]
     files = sorted(folder.iterdir()) if folder.is_dir() else []
-    names = [path.stem if path in table_files(folder) else path.name for path in files]
+    readable = table_files(folder)
+    names = [path.stem if path in readable else path.name for path in files]
     names += [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]
     return [
         name for name in names if name != parts.tasks_sheet and not any(same_name(name, one) for one in taken)
@@ -69,7 +68,7 @@ def _unread_names(parts: Parts) -> list[str]:
 
 def locate(name: str, declared: TableDeclaration, parts: Parts, problems: Problems) -> Place | None:
     """Where a declared table's rows are. None if it begins empty, or after a fault."""
-    place = find_table(name, declared.sheet, parts, problems)
+    place = only_place(places_of(name, declared.sheet, parts), f"tables.{name}", problems)
     if place is None and (declared.sheet or not declared.columns):
         files = table_files(parts.source.path / FOLDER)
         sheets = [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]

@@ -21,6 +21,7 @@ from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tables.read_back import find_read_back
 from sop_bundles.tools.arguments import coerce
 from sop_bundles.tools.json_values import to_json
+from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.records import Event, Outcome, Task
 
 _EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
@@ -48,7 +49,7 @@ def _replay(bundle: Bundle, task: Task) -> Reference:
                 return [concrete(item, schema.get("items", {})) for item in value]
             if value == ANY_VALUE:
                 return _example(schema)
-            parts = value.split(";") if isinstance(value, str) and "!" in value else []
+            parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
             banned = [
                 part for part in parts if part.strip().startswith("!") and any(part in t for t in forbidding)
             ]

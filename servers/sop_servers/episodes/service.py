@@ -67,6 +67,7 @@ class EpisodeService:
         self._limits = limits
         self._register = register
         self._fingerprint = plan.fingerprint
+        self._planned_at = None if register else async_store.store.planned_at(plan.run, plan.sop)
         self._runs_with_our_files: set[str] = set()
         # Apart from the store's threads, so that tools that hang cannot hold up recording.
         self._tool_threads = anyio.CapacityLimiter(_TOOL_THREADS)
@@ -102,10 +103,11 @@ class EpisodeService:
 
     async def _start(self, arguments: dict[str, Any], handle: Any) -> Reply:
         task_id, resume = self._start_arguments(arguments)
+        run, sop = self.plan.run, self.plan.sop
         if self._register:
             await anyio.to_thread.run_sync(self._register, self._store.store)
+            self._planned_at = await self._store.run(lambda store: store.planned_at(run, sop))
             self._register = None
-        run, sop = self.plan.run, self.plan.sop
         # Models are told to send the handle with every call. One that is still open asks for its own task.
         held = await self._store.episode(handle, fresh=True) if isinstance(handle, str) else None
         if held and held.status is Status.OPEN and task_id in (None, held.task_id) and await self._ours(held):
@@ -117,7 +119,7 @@ class EpisodeService:
             return await self._briefing(episode, resumed=True)
         episode = await self._store.run(
             lambda store: store.start_episode(
-                self.plan, self.bundle.tasks_by_id, task_id=task_id, fingerprint=self._fingerprint
+                self.plan, self.bundle.tasks_by_id, task_id=task_id, planned_at=self._planned_at
             )
         )
         if episode is None:

@@ -11,10 +11,10 @@ REFUND = "case,tool,order_id,amount\na,refund,A-1,{}\n"
 EMAIL = "case\ttool\tbody\na\temail\t{}\n"
 
 
-def refunds(*amounts, expected="84.50", **more):
+def refunds(*amounts, expected="84.50"):
     rows = "".join(f"R-{n}\tA-1\t{amount}\n" for n, amount in enumerate(amounts))
-    files = {"tables/refunds.csv": f"refund_id\torder_id\tamount\n{rows}"} | more.pop("files", {})
-    return {"actions": REFUND.format(expected), "files": files, "tables": UNTYPED, **more}
+    files = {"tables/refunds.csv": f"refund_id\torder_id\tamount\n{rows}"}
+    return {"actions": REFUND.format(expected), "files": files, "tables": UNTYPED}
 
 
 def orders(*rows):
@@ -31,16 +31,16 @@ def with_sheet(tmp_path, name, rows, formats=(), **settings):
 @pytest.mark.parametrize(
     "amounts", [("20.00", "1,035.25"), ("$20.00", "$1,035.25", "N/A"), ("20,00 €", "1.035,25 €")]
 )
-def test_amounts_that_tools_work_on_are_numbers(tmp_path, amounts):
-    play = Play(load(tmp_path, **refunds(*amounts, expected="$84.50")))
+def test_amounts_that_are_declared_as_numbers_are_added_up_and_compared_as_such(tmp_path, amounts):
+    declared = {"refunds": {"key": "refund_id", "columns": {"amount": "number"}}}
+    play = Play(load(tmp_path, **refunds(*amounts, expected="$84.50") | {"tables": declared}))
     assert play("refunded", order_id="A-1")["rows"] == [{"total": 1055.25}]
     play("refund", order_id="A-1", amount=84.5)
     assert (play.counts, play.bundle.warnings) == ((1, 0, 0), ())
 
 
-def test_amounts_declared_as_text_have_the_hashes_that_stored_runs_hold(tmp_path):
-    declared = {"refunds": {"key": "refund_id", "columns": {"amount": "text"}}}
-    bundle = load(tmp_path, **refunds("$20.00") | {"tables": declared})
+def test_undeclared_amounts_keep_the_hashes_that_stored_runs_hold(tmp_path):
+    bundle = load(tmp_path, **refunds("$20.00"))
     assert (bundle.procedure_hash[:16], bundle.files_hash[:16]) == ("c5d9e0626086a360", "adb3f34c6442d254")
 
 
@@ -50,8 +50,8 @@ def test_amounts_that_are_only_shown_keep_their_currency(tmp_path):
     assert (Play(bundle)("rates")["rows"], bundle.warnings) == ([{"zone": "A", "fee": "$5"}], ())
 
 
-def test_amounts_that_a_users_code_may_read_stay_text_with_a_warning(tmp_path):
-    bundle = load(tmp_path, **refunds("$20.00", files={"tools.py": "", "toolspecs.json": "[]"}))
+def test_undeclared_amounts_that_tools_work_on_stay_text_with_a_warning(tmp_path):
+    bundle = load(tmp_path, **refunds("$20.00"))
     assert Play(bundle)("list_refunds", order_id="A-1")["rows"][0]["amount"] == "$20.00"
     assert "amount is '$20.00', which tools compare and add up as text" in " ".join(bundle.warnings)
 
@@ -79,6 +79,7 @@ def test_amounts_that_a_users_code_may_read_stay_text_with_a_warning(tmp_path):
         (orders("Total orders,,6"), "line 6 looks like a total"),
         (orders("All are in dollars,,"), "line 6 looks like a total or a note"),
         ({"actions": EMAIL.format("!rejected, !denied")}, "Put ; between things"),
+        ({"actions": EMAIL.format("USD 84.50")}, "make its currency another part"),
         ({"actions": EMAIL.format("N/A")}, "leave the cell blank"),
         ({"actions": EMAIL.format("6/12/2026")}, "write it as YYYY-MM-DD"),
         ({"actions": EMAIL.format("1.200"), "decimal": ","}, "lists '1.200', which is read as 1.2"),
@@ -107,13 +108,6 @@ def test_a_cell_of_another_type_names_where_the_tables_types_are(tmp_path):
     assert "its type under tables.orders.columns" in load_error(tmp_path, tables=declared)
 
 
-def test_a_column_of_whole_amounts_paid_takes_cents(tmp_path):
-    play = Play(
-        load(tmp_path, files={"tables/refunds.csv": "refund_id,order_id,amount,paid\nR-1,A-1,1,20\n"})
-    )
-    assert play("refund", order_id="A-1", paid=84.5)["paid"] == 84.5
-
-
 @pytest.mark.parametrize(("sent", "right"), [(12345678901234567, 1), (12345678901234568, 0)])
 def test_a_long_number_in_an_expected_action_keeps_its_digits(tmp_path, sent, right):
     play = Play(load(tmp_path, REFUND.format(12345678901234567)))
@@ -122,9 +116,10 @@ def test_a_long_number_in_an_expected_action_keeps_its_digits(tmp_path, sent, ri
 
 
 def test_each_line_of_a_list_of_mentions_is_a_part(tmp_path):
-    play = Play(load(tmp_path, EMAIL.format('"A-1\n84.50"')))
-    play("email", body="We sent $84.50 for A-1.")
-    assert play.counts == (1, 0, 0)
+    play = Play(load(tmp_path, 'case,tool,amount,body\na,refund,5,\na,email,,"A-1\n84.50\n@1"\n'))
+    refund = play("refund", amount=5)["refund_id"]
+    play("email", body=f"{refund}: we sent $84.50 for A-1.")
+    assert play.counts == (2, 0, 0)
 
 
 def test_a_formatted_number_is_to_be_mentioned_as_the_sheet_shows_it(tmp_path):
@@ -144,9 +139,9 @@ def test_an_expected_amount_that_a_sheet_leaves_in_doubt_gets_a_warning(tmp_path
 
 
 def test_a_sheets_own_number_is_a_fraction_whatever_the_decimal_mark_of_other_files(tmp_path):
-    rows = [("refund_id", "order_id", "amount"), ("R-1", "A-1", 1.234)]
+    rows = [("refund_id", "order_id", "amount"), ("R-1", "A-1", 1.234), ("R-2", "A-1", "1.200")]
     play = Play(with_sheet(tmp_path, "tables/refunds.xlsx", rows, decimal=","))
-    assert play("refunded", order_id="A-1")["rows"] == [{"total": 1.234}]
+    assert play("refunded", order_id="A-1")["rows"] == [{"total": 1201.234}]
 
 
 def test_replies_in_a_sheet_are_given_as_it_shows_them(tmp_path):
@@ -154,5 +149,5 @@ def test_replies_in_a_sheet_are_given_as_it_shows_them(tmp_path):
     people = {"buyer": {"topics": ["share"], "table": "buyer_replies"}}
     formats = [("A2", '"PO-"000'), ("B2", "0%")]
     play = Play(with_sheet(tmp_path, "tables/Buyer Replies.xlsx", rows, formats, people=people))
-    replies = [play("ask_buyer", topic="share", item=item)["reply"] for item in ("po-102", "O'Neil Ltd")]
-    assert replies == ["15%", "None"]
+    replies = [play("ask_buyer", topic="share", item=item)["reply"] for item in ("po-102", 102, "O'Neil Ltd")]
+    assert replies == ["15%", "15%", "None"]

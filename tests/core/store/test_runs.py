@@ -167,10 +167,27 @@ def test_a_store_whose_log_is_deleted_keeps_what_it_had_and_acknowledges_no_more
 def test_a_store_that_is_overwritten_with_less_acknowledges_nothing(db):
     with open_store(db) as opened:
         finished(opened, "r")
+    backup = db.read_bytes()
     with open_store(db) as opened:
-        db.write_bytes(b"")
+        opened.keep_result("r", "s", "large", "x" * 10**5)
+    with open_store(db) as opened:
+        db.write_bytes(backup)
         with pytest.raises(StoreError, match="was overwritten"):
             opened.check_writable()
+
+
+def test_a_store_outlasts_a_vacuum_and_its_own_closing(db):
+    with open_store(db) as opened:
+        finished(opened, "r")
+        opened.keep_result("r", "s", "large", "x" * 10**6)
+    with open_store(db) as opened:
+        size = db.stat().st_size
+        with closing(sqlite3.connect(db)) as raw:
+            raw.executescript("DELETE FROM plan_results; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        assert db.stat().st_size < size
+        opened.check_writable()
+    with closing(opened):
+        assert len(list(opened.episodes("r"))) == 2
 
 
 def test_the_check_of_a_store_really_writes(db):
