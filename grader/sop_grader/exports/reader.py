@@ -27,6 +27,7 @@ Slots = set[tuple[int, str, int]]
 
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
 _LAST_SEQ = 10**9
+_MOST_TOKENS = 2**63
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -253,6 +254,10 @@ def episode_fault(episode: Episode, plan: Plan | None, taken: Slots) -> str | No
         return "this episode is at no attempt that its run plans"
     if (episode.status is Status.SUBMITTED) != (episode.decision is not None):
         return "a submitted episode has a decision, and no other has one"
+    if (agent := episode.agent) and max(
+        abs(agent.input_tokens or 0), abs(agent.output_tokens or 0)
+    ) > _MOST_TOKENS:
+        return "a count of tokens is out of range"
     if episode.status is not Status.LOST:
         slot = id(plan), episode.task_id, episode.trial
         if slot in taken:

@@ -367,3 +367,11 @@ def test_a_failed_export_leaves_the_earlier_file(mixed, tmp_path):
     sop("export", "nothing", "--output", path, expect=2)
     assert "would overwrite" in sop("grade", "--traces", path, "--output", path, expect=2).stderr
     assert path.read_bytes() == before and not list(tmp_path.glob(".*.tmp"))
+
+
+def test_a_count_of_tokens_that_no_float_holds_gets_a_message(db, claims, tmp_path):
+    record(db, "r", peek, claims)
+    lines = [json.loads(line) for line in sop("export", "r", "--with-key").stdout.splitlines()]
+    next(line for line in lines if line["type"] == "episode")["agent"] = {"output_tokens": 10**400}
+    (path := tmp_path / "r.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines), "utf-8")
+    assert "count of tokens is out of range" in sop("grade", "--traces", path, "--details", expect=2).output
