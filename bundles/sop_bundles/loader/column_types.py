@@ -319,5 +319,6 @@ def _as_type(text: str, natural: Any, kind: ColumnType) -> Any:
     if type(natural) not in (int, float) and (natural := read_number(text)) is None:
         return None
     if kind == "number":
-        return float(natural) if float(natural) == natural else natural  # a long id keeps its digits
+        long_id = float(natural) != natural and abs(natural) < 2**63  # SQLite holds no longer integer
+        return natural if long_id else float(natural)
     return int(natural) if natural == int(natural) else None

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Any
 
 import tomlkit
@@ -63,9 +64,9 @@ class Document:
 
     def _edit(self, parents: Sequence[str], key: str, value: Any) -> None:
         """Set or, with None, remove. The new text is read back, and must differ by this alone."""
-        expected = copy.deepcopy(self._data)
-        _apply(expected, parents, key, value)
-        with contextlib.suppress(TOMLKitError, ValueError):
+        with contextlib.suppress(TOMLKitError, ValueError, RecursionError):
+            expected = copy.deepcopy(self._data)
+            _apply(expected, parents, key, value)
             for text in self._edits(parents, key, value):
                 data = self._parse(text)
                 if _pruned(data) == _pruned(expected):
@@ -116,12 +117,20 @@ def _toml_with(text: str, parents: Sequence[str], key: str, value: Any) -> str:
 def _with_comments_of(old: str, new: str) -> str:
     """tomlkit removes a table with the comments after it, although they usually head the next one."""
     before, after = re.split("(?<=\n)", old), re.split("(?<=\n)", new)
-    lines = []
+    # The lines that both begin and end with are set aside, since the matcher is slow on repeated ones.
+    lines = _shared_start(before, after)
+    before, after = before[len(lines) :], after[len(lines) :]
+    tail = _shared_start(before[::-1], after[::-1])[::-1]
+    before, after = before[: len(before) - len(tail)], after[: len(after) - len(tail)]
     for change, start, end, first, last in SequenceMatcher(None, before, after, False).get_opcodes():
         if change == "delete":
             lines += [line for line in before[start:end] if line.lstrip().startswith("#")]
         lines += after[first:last]
-    return "".join(lines)
+    return "".join([*lines, *tail])
+
+
+def _shared_start(one: list[str], other: list[str]) -> list[str]:
+    return [line for line, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
 
 
 def _pruned(node: Any) -> Any:

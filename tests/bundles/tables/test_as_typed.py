@@ -108,6 +108,12 @@ def test_a_cell_of_another_type_names_where_the_tables_types_are(tmp_path):
     assert "its type under tables.orders.columns" in load_error(tmp_path, tables=declared)
 
 
+def test_a_number_too_long_for_an_integer_loads_as_a_float(tmp_path):
+    declared = {"refunds": {"key": "refund_id", "columns": {"amount": {"tolerance": 1}}}}
+    play = Play(load(tmp_path, **refunds("9" * 25) | {"tables": declared}))
+    assert play("list_refunds", order_id="A-1")["rows"][0]["amount"] == 1e25
+
+
 @pytest.mark.parametrize(("sent", "right"), [(12345678901234567, 1), (12345678901234568, 0)])
 def test_a_long_number_in_an_expected_action_keeps_its_digits(tmp_path, sent, right):
     play = Play(load(tmp_path, REFUND.format(12345678901234567)))

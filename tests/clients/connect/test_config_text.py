@@ -135,6 +135,19 @@ def test_removing_a_toml_entry_keeps_the_comment_on_the_next_table():
     assert document.text.strip() == "# For work\n[tui]\nx = 1"
 
 
+def test_removing_a_toml_entry_keeps_each_of_many_equal_comments():
+    comments = "# as above\n" * 2000
+    document = Document(CLIENTS["codex"], f'{comments}[mcp_servers.sop-entry]\ncommand = "x"\n{comments}')
+    document.remove("sop-entry")
+    assert document.text == comments * 2
+
+
+def test_toml_that_is_nested_too_deeply_to_edit_is_refused():
+    document = Document(CLIENTS["codex"], "a." * 900 + "b = 1\n")
+    with pytest.raises(SopError, match="cannot be edited safely"):
+        document.merge(["sop-entry"], ENTRY)
+
+
 @pytest.mark.parametrize("text", ["", " \n", "// nothing yet", '{"mcpServers": {"a": 1}, "mcpServers": {}}'])
 def test_an_entry_goes_where_a_reader_will_find_it(text):
     document = Document(CLIENTS["gemini"], text)
