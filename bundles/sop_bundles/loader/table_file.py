@@ -184,11 +184,13 @@ def _table(
 
 
 def _header_doubt(rows: list[list[str]], start: int) -> str | None:
-    """For a header that was found by its shape alone."""
-    if sum(sum(map(bool, cells)) > 1 for cells in rows[:start]) > 1:
+    """For a header that was found by its shape alone, which tells little in one or two columns."""
+    filled = [sum(map(bool, cells)) for cells in rows]
+    if sum(count > 1 for count in filled[:start]) > 1 or (start and filled[start] <= 2):
         return "What is above it is left out."
     numbered = [any(cell[:1].isdigit() for cell in cells) for cells in rows[start : start + 3]]
-    return "If it is a title, remove it." if numbered == [True, False, True] else None
+    could_be_title = numbered == [True, False, True] or (filled[start] == 1 and numbered[1:2] == [False])
+    return "If it is a title, remove it." if could_be_title else None
 
 
 def _without_notes(records: Iterable[Record], width: int, unit: str, notes: list[Record]) -> Iterator[Record]:

@@ -22,6 +22,10 @@ def orders(*rows):
     return {"files": {"tables/orders.csv": "\n".join(lines)}}
 
 
+def listing(text, **declared):
+    return {"files": {"tables/r.csv": text}, "tables": {"r": declared}}
+
+
 def with_sheet(tmp_path, name, rows, formats=(), **settings):
     folder = write(tmp_path / "desk", files={name.replace(".xlsx", ".csv"): None}, **settings)
     (folder / name).write_bytes(workbook(rows, formats=formats)["data.xlsx"])
@@ -37,6 +41,11 @@ def test_amounts_that_are_declared_as_numbers_are_added_up_and_compared_as_such(
     assert play("refunded", order_id="A-1")["rows"] == [{"total": 1055.25}]
     play("refund", order_id="A-1", amount=84.5)
     assert (play.counts, play.bundle.warnings) == ((1, 0, 0), ())
+
+
+def test_naming_the_only_column_settles_which_row_is_the_header(tmp_path):
+    bundle = load(tmp_path, **listing("Blocked vendors\nvendor\nAcme\n", key="vendor"))
+    assert bundle.warnings == ()
 
 
 def test_undeclared_amounts_keep_the_hashes_that_stored_runs_hold(tmp_path):
@@ -72,7 +81,9 @@ def test_undeclared_amounts_that_tools_work_on_stay_text_with_a_warning(tmp_path
         ({"files": {"tables/refunds.csv": "refund_id,Amount ($)\nR-1,5\n"}}, "If 'Amount ($)' is meant"),
         ({"files": {"tables/refund.csv": "refund_id\n"}}, "refunds begins empty, and 'refund' is not read"),
         ({"files": {"tables/refunds.tsv": "refund_id\n"}}, "'refunds.tsv' is not read"),
-        ({"files": {"tables/r.csv": "Rates,2026\nzone,fee\nA,5\n"}, "tables": {"r": {}}}, "If it is a title"),
+        (listing("Rates,2026\nzone,fee\nA,5\n"), "If it is a title"),
+        (listing("Blocked vendors\n\nvendor\nAcme\nGlobex\n"), "line 1 is taken for the header. If it is a"),
+        (listing("name\nSmith, John\nDoe, Jane\n"), "line 2 is taken for the header. What is above it"),
         (orders("A-9,Al,about 5"), "line 6: total is 'about 5'"),
         (orders("Total,,6"), "line 6 looks like a total"),
         (orders("Summe,,6", "Checked on Monday,,"), "line 6 looks like a total"),
