@@ -16,8 +16,8 @@ import anyio
 import click
 
 from sop_bundles.bundle import Bundle
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from tests.bundles.builtin.guessing import constant_rate, decisions, input_tree_gain

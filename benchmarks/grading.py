@@ -21,9 +21,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.reference import run_reference
 from sop_bundles.planning import plan_run
-from sop_bundles.reference import run_reference
-from sop_grader.exports.writer import export_run
+from sop_grader.exporting import export_run
 from sop_grader.grading import grade_traces
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import SUBMIT_TOOL, PlanOptions

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import httptools
 
 from sop_bundles.catalog import load_bundles
-from sop_bundles.reference import run_reference
+from sop_bundles.key.reference import run_reference
 
 MODERN, LEGACY = "2026-07-28", "2025-11-25"
 SOP = "hazmat_classification"

@@ -13,8 +13,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.grading import assess_stored
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.review.disputes import review
 from sop_grader.review.models import Kind
 from sop_mcp.store import open_store

@@ -12,8 +12,8 @@ import time
 
 import click
 
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import PlanOptions
 from tests.bundles.shifts.agents import all_routine, following, idle

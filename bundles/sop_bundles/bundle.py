@@ -11,7 +11,7 @@ from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, TaskKey
 
 if TYPE_CHECKING:
-    from sop_bundles.tables.expected import ExpectedActions
+    from sop_bundles.key.expected import ExpectedActions
     from sop_bundles.tables.toolbox import TableToolbox
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, shift_sources, source_at
+from sop_bundles.files.problems import MissingToolsError
 from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
-from sop_bundles.loader.problems import MissingToolsError
 from sop_mcp._util.terminal import printable
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import PlanOptions

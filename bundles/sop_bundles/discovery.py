@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.loader.files import read_json
-from sop_bundles.loader.problems import Problems
-from sop_bundles.loader.table_file import TABLE_FILES
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.sheets.table_file import TABLE_FILES
+from sop_bundles.files.text import read_json
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
 

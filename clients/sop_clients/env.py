@@ -19,8 +19,8 @@ from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import planned_tasks
 from sop_clients.api_options import TaskOptions, bundle_folders, given_options, plan_options
-from sop_grader.episode.single import grade_episode
-from sop_grader.episode.verdict import Mark
+from sop_grader.checks.single import grade_episode
+from sop_grader.checks.verdict import Mark
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError, SopError
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Episode, Status, Task

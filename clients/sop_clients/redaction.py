@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from sop_grader.exports.redaction import hide_credentials
+from sop_grader.redaction import hide_credentials
 from sop_mcp._util.terminal import printable
 from sop_mcp.store.episodes import HANDLE_PATTERN
 

@@ -7,13 +7,13 @@ from sop_grader.comparison import Change, ChangedTask, Comparison, Flip, Side
 from sop_grader.gates import DROPPED_ADVICE, chosen_metric, no_compliance
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
+from sop_grader.metrics.formatting import count, percent, point_span, shortfall
 from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.models import Gate, Metric, Verdict
 from sop_grader.metrics.movement import SIGNIFICANT, Movement, compliance, harm, movement, success
 from sop_grader.metrics.pairing import Pairing, pair_tasks
 from sop_grader.metrics.replies import conflict
 from sop_grader.metrics.setup_diff import differences
-from sop_grader.models import Gate, Metric, Verdict
-from sop_grader.reports.formatting import count, percent, point_span, shortfall
 from sop_mcp.errors import SopError
 
 __all__ = ["Change", "Comparison", "Flip", "Movement", "Side", "compare", "same_tasks"]

@@ -1,8 +1,8 @@
 """A comparison of two runs. Its field names are the keys of `compare --format json`."""
 
 from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.models import Gate, Metric
 from sop_grader.metrics.movement import SIGNIFICANT, Movement
-from sop_grader.models import Gate, Metric
 from sop_mcp.records import Record
 
 

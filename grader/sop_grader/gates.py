@@ -1,8 +1,8 @@
 """The gate on one run, and the exit status of any gate."""
 
+from sop_grader.metrics.formatting import percent, span
 from sop_grader.metrics.intervals import Interval
-from sop_grader.models import Gate, Metric, RunGrade, Verdict
-from sop_grader.reports.formatting import percent, span
+from sop_grader.metrics.models import Gate, Metric, RunGrade, Verdict
 from sop_mcp.errors import SopError
 
 _EXIT_STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from sop_grader.answer_key.key import Key
-from sop_grader.answer_key.resolve import KeyResolver
-from sop_grader.episode.verdict import EpisodeGrader, Mark
+from sop_grader.checks.verdict import EpisodeGrader, Mark
 from sop_grader.exports.reader import TraceFile, open_traces
-from sop_grader.exports.redaction import hide_credentials, without_handles
+from sop_grader.key.key import Key
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.metrics.aggregate import SopAggregator
 from sop_grader.metrics.cost import total_cost
+from sop_grader.metrics.formatting import count
+from sop_grader.metrics.models import RunGrade
 from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_run, score_sop
 from sop_grader.metrics.replies import Replies, replies_by_task
-from sop_grader.models import RunGrade
-from sop_grader.reports.formatting import count
+from sop_grader.redaction import hide_credentials, without_handles
 from sop_grader.run_source import ExportedRun, Recording, StoredRun
 from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store

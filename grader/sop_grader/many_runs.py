@@ -7,11 +7,11 @@ from functools import cached_property
 
 from sop_grader.comparing import compare, same_tasks
 from sop_grader.grading import Graded
+from sop_grader.metrics.formatting import agent_and_run, dollars, number
 from sop_grader.metrics.intervals import ratio
+from sop_grader.metrics.models import Cost, Rates, SopGrade, Verdict
 from sop_grader.metrics.outcomes import Setup
 from sop_grader.metrics.pairing import pair_tasks
-from sop_grader.models import Cost, Rates, SopGrade, Verdict
-from sop_grader.reports.formatting import agent_and_run, dollars, number
 
 DEFAULT_MARGIN = 0.05
 

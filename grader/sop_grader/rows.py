@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
+from sop_grader.checks.causes import Cause
+from sop_grader.checks.verdict import Mark
 from sop_grader.comparing import Change, Comparison
-from sop_grader.episode.causes import Cause
-from sop_grader.episode.verdict import Mark
 from sop_grader.grading import Graded
-from sop_grader.models import Counts, RunGrade
+from sop_grader.metrics.models import Counts, RunGrade
 from sop_mcp._util.terminal import printable
 
 if TYPE_CHECKING:

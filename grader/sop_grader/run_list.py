@@ -12,11 +12,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.grading import assess_stored
+from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.formatting import moment
 from sop_grader.metrics.intervals import Interval
-from sop_grader.models import RunGrade
-from sop_grader.reports.formatting import moment
+from sop_grader.metrics.models import RunGrade
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError, StoreError

@@ -7,10 +7,10 @@ from typing import Protocol
 
 from pydantic import ValidationError
 
-from sop_grader.answer_key.key import Key
-from sop_grader.answer_key.reference import ENTRIES, as_entries, from_entries
-from sop_grader.episode.step_matching import RulePool
 from sop_grader.exports.reader import Slots, TraceFile, episode_fault
+from sop_grader.key.key import Key
+from sop_grader.key.reference import ENTRIES, as_entries, from_entries
+from sop_grader.key.step_matching import RulePool
 from sop_mcp.decision import DecisionField, Value
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Episode, Plan

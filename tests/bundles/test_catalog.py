@@ -6,8 +6,8 @@ import pytest
 
 from sop_bundles.catalog import builtin_sources, discover, load_bundles, resolve
 from sop_bundles.commands.new import new_bundle
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.errors import BundleError, SopError
 from sop_mcp.records import PlanOptions
 from tests.bundles.loader.support import Play, write

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from sop_bundles import reference
+from sop_bundles.key import reference
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from tests.servers.support import write_claims
 
 LOOP = """
@@ -54,7 +54,7 @@ def test_a_reference_that_is_stuck_in_a_pattern_has_its_line_shown(tmp_path):
         """__import__("re").match(r"^([A-Za-z]+ ?)+$", "International Business Machines Corporation Inc.")"""
     )
     with_reference(tmp_path / "claims", LOOP.format(body=body))
-    quick = "import sop_bundles.reference as r, sop_mcp.cli as c; r.SECONDS_BETWEEN_CALLS = 1; c.main()"
+    quick = "import sop_bundles.key.reference as r, sop_mcp.cli as c; r.SECONDS_BETWEEN_CALLS = 1; c.main()"
     command = [sys.executable, "-c", quick, "check", tmp_path / "claims"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         (deadline := threading.Timer(60, process.kill)).start()

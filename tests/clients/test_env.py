@@ -6,9 +6,9 @@ import pytest
 from mcp import Client, MCPError
 
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.reference import run_reference
 from sop_bundles.limits import Limits
 from sop_bundles.planning import plan_run
-from sop_bundles.reference import run_reference
 from sop_grader.grading import assess_stored
 from sop_mcp import Env, SopError
 from sop_mcp.records import PlanOptions

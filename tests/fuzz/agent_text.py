@@ -3,8 +3,8 @@
 import json
 from contextlib import contextmanager, suppress
 
-from sop_bundles.loader.number_formats import show_number
-from sop_bundles.loader.spellings import read_dates, without_unit
+from sop_bundles.files.sheets.number_formats import show_number
+from sop_bundles.files.sheets.spellings import read_dates, without_unit
 from sop_clients.agents.baselines.conflicting_answers import find_hedge
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError, read_final_answer
 from sop_clients.agents.baselines.react import read_step
@@ -129,7 +129,7 @@ PARSERS = {
     "values": Parser(
         values_read,
         lambda: [{"value": value} for value in _VALUES],
-        f"sop_mcp/values.py {_BUNDLES}/loader/spellings.py {_BUNDLES}/loader/number_formats.py",
+        f"sop_mcp/values.py {_BUNDLES}/files/sheets/spellings.py {_BUNDLES}/files/sheets/number_formats.py",
     ),
     "mentions": Parser(
         mentions_read,

@@ -175,18 +175,18 @@ def workbook_loads(files, folder):
     return loads({"sop.txt": b"Pay.", "data.xlsx": data, "metadata.json": files["metadata.json"]}, folder)
 
 
-_LOADER, _TABLES = "bundles/sop_bundles/loader", "bundles/sop_bundles/tables"
+_LOADER, _SHEETS = "bundles/sop_bundles/loader", "bundles/sop_bundles/files/sheets"
 PARSERS = {
     "tasks": Parser(
-        loads, tasks, f"{_LOADER}/table_*.py {_LOADER}/column_types.py {_LOADER}/spellings.py", "data.csv"
+        loads, tasks, f"{_SHEETS}/table_*.py {_SHEETS}/column_types.py {_SHEETS}/spellings.py", "data.csv"
     ),
     "workbooks": Parser(
-        workbook_loads, workbooks, f"{_LOADER}/workbook.py {_LOADER}/number_formats.py", "xl/* data.xlsx"
+        workbook_loads, workbooks, f"{_SHEETS}/workbook.py {_SHEETS}/number_formats.py", "xl/* data.xlsx"
     ),
     "metadata": Parser(
         loads,
         lambda: [bundle(TYPED, DECLARED), DESK],
-        f"{_LOADER}/metadata.py {_LOADER}/section.py {_TABLES}/declarations.py",
+        "bundles/sop_bundles/declarations/*.py",
         "metadata.json",
     ),
     "toolspecs": Parser(
@@ -201,6 +201,9 @@ PARSERS = {
         "toolspecs.json",
     ),
     "tables": Parser(
-        loads, lambda: [DESK], f"{_TABLES}/expected.py {_TABLES}/files.py", "tables/* expected_actions.csv"
+        loads,
+        lambda: [DESK],
+        "bundles/sop_bundles/key/expected.py bundles/sop_bundles/tables/files.py",
+        "tables/* expected_actions.csv",
     ),
 }

@@ -2,9 +2,9 @@
 
 import base64
 
-from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.library import Library
-from sop_bundles.documents.reading import read_document
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.readers.reading import read_document
 from tests.bundles.documents.support import (
     SENTENCE,
     image_at,
@@ -131,7 +131,7 @@ def pdf_reads(files, folder):
     return reads("a.pdf", files, folder)
 
 
-_FOLDER = "bundles/sop_bundles/documents"
+_FOLDER = "bundles/sop_bundles/files/readers"
 _BESIDE = {"a.png": picture(), "a.css": ".b { font-weight: 700; list-style: upper-roman }"}
 PARSERS = {
     "word": Parser(word_reads, word_files, f"{_FOLDER}/word*.py"),
@@ -145,6 +145,6 @@ PARSERS = {
     "markdown": Parser(
         lambda files, folder: reads("a.md", files, folder),
         lambda: [{"a.md": MARKDOWN, "a.png": picture(kind=kind)} for kind in ("PNG", "JPEG", "GIF", "WEBP")],
-        f"{_FOLDER}/reading.py {_FOLDER}/document.py {_FOLDER}/library.py",
+        f"{_FOLDER}/reading.py {_FOLDER}/document.py bundles/sop_bundles/documents/library.py",
     ),
 }

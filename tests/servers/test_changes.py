@@ -8,9 +8,9 @@ import pytest
 
 from sop_bundles.bundle import Attempt, EpisodeLimits
 from sop_bundles.episode_rules import LocalEpisode
+from sop_bundles.key.reference import run_reference
 from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_grader.grading import grade_run
 from sop_mcp.errors import StoreError
 from sop_mcp.records import PlanOptions

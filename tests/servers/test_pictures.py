@@ -8,8 +8,8 @@ import pytest
 from mcp import Client
 from PIL import Image
 
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from tests.servers.support import hosted, raw_call, write_claims
 
 pytestmark = pytest.mark.anyio

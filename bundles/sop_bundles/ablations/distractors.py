@@ -10,7 +10,7 @@ from sop_bundles.ablations.distractor_tools import decoys
 from sop_bundles.ablations.fake_values import filler
 from sop_bundles.bundle import Attempt, Bundle, Toolbox
 from sop_bundles.documents.library import READ_TOOL
-from sop_bundles.reference import run_reference
+from sop_bundles.key.reference import run_reference
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Origin
 

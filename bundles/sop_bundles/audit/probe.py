@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from sop_bundles.audit.probe_arguments import Basis, Knowledge
 from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
 from sop_bundles.documents.library import READ_TOOL, SEARCH_TOOL
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS
-from sop_bundles.reference import Solution, run_reference
-from sop_bundles.tables.replay import reference_for
+from sop_bundles.key.reference import Solution, run_reference
+from sop_bundles.key.replay import reference_for
 from sop_bundles.tools.call import call_tool
 from sop_mcp.records import Event, Task, ToolSpec
 

@@ -11,8 +11,8 @@ from sop_bundles.audit.checks.tools import find_randomness, find_tool_faults
 from sop_bundles.audit.findings import Audit, Severity
 from sop_bundles.audit.probe import Prober, is_small_sample
 from sop_bundles.bundle import Bundle
-from sop_bundles.loader.files import read_json
-from sop_bundles.loader.problems import Problems
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.text import read_json
 from sop_mcp._util.strict_json import content_hash
 
 DEFAULT_MAX_TASKS = 1000

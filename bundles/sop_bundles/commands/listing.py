@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from sop_bundles.discovery import builtin_sources, discover, shift_sources
+from sop_bundles.files.problems import MissingToolsError
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.loader.problems import MissingToolsError
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, format_option
 from sop_mcp.errors import BundleError

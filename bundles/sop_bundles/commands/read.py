@@ -9,9 +9,9 @@ import click
 
 from sop_bundles.bundle import Attempt, Bundle
 from sop_bundles.catalog import load_bundles
-from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.library import READ_TOOL
-from sop_bundles.documents.reading import read_document
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.readers.reading import read_document
 from sop_bundles.tools.call import call_tool
 from sop_mcp._util.files import write_atomically
 from sop_mcp._util.terminal import printable

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.documents.pictures import MAX_IN_REPLY, NAME
-from sop_bundles.loader.problems import quote
+from sop_bundles.files.pictures import MAX_IN_REPLY, NAME
+from sop_bundles.files.problems import quote
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ToolSpec
 

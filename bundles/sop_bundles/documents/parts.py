@@ -7,17 +7,17 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from sop_bundles.bundle import Bundle
-from sop_bundles.documents.archive import DocumentError
-from sop_bundles.documents.document import Reading
-from sop_bundles.documents.files import BundleFiles
+from sop_bundles.declarations.section import FILE
+from sop_bundles.documents.bundle_files import BundleFiles
 from sop_bundles.documents.library import READ_TOOL, SEARCH_TOOL, SOP_NAME, Library
 from sop_bundles.documents.people import ask_tool
-from sop_bundles.documents.pictures import MAX_IN_REPLY
-from sop_bundles.documents.reading import PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, read_markdown
 from sop_bundles.documents.toolbox import LONG_SOP, Answer, ReadingToolbox
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.pictures import MAX_IN_REPLY
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.readers.document import Reading
+from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, read_markdown
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
 from sop_mcp._util.strict_json import content_hash
 
 MAX_DOCUMENTS = 1000

@@ -7,13 +7,13 @@ from itertools import product
 from typing import Any
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.documents.person import Person
+from sop_bundles.declarations.person import Person
+from sop_bundles.declarations.section import FILE
 from sop_bundles.documents.toolbox import Answer
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.table_file import column_form, read_table
+from sop_bundles.files.sheets.workbook import as_shown
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
-from sop_bundles.loader.table_file import column_form, read_table
-from sop_bundles.loader.workbook import as_shown
 from sop_bundles.tables.places import places_of
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.values import fold_text

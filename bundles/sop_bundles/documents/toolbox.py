@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle, Toolbox, ToolFailureError, ToolResult
-from sop_bundles.documents.pictures import MAX_IN_REPLY, Pictures
+from sop_bundles.files.pictures import MAX_IN_REPLY, Pictures
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Failure, Task
 

@@ -6,17 +6,17 @@ from functools import cache
 from typing import Any
 
 from sop_bundles.bundle import Bundle, Toolbox
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata
+from sop_bundles.declarations.section import FILE
+from sop_bundles.files.problems import MissingToolsError, Problems, quote
+from sop_bundles.key.decision_fields import Output, check_labels, read_outputs
+from sop_bundles.key.process_rules import check_conditions, idle_conditions, rules_for
 from sop_bundles.loader.code_files import code_files
-from sop_bundles.loader.decision_fields import Output, check_labels, read_outputs
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS, Metadata
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import MissingToolsError, Problems, quote
-from sop_bundles.loader.process_rules import check_conditions, idle_conditions, rules_for
-from sop_bundles.loader.section import FILE
 from sop_bundles.loader.table_warnings import check_outer_rows, table_warnings, unreachable_lookups
 from sop_bundles.loader.tasks import DEFAULT_CASES, NO_CASES, Cases, check_ids
-from sop_bundles.loader.user_code import import_builtin
 from sop_bundles.tools.toolbox import BundleToolbox
+from sop_bundles.tools.user_code import import_builtin
 from sop_bundles.tools.worker_pool import WorkerPool, read_code
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import DecisionField, FieldKind

@@ -8,14 +8,14 @@ from pathlib import PurePath
 from typing import Any, TypeVar
 
 from sop_bundles.bundle import EpisodeLimits
+from sop_bundles.declarations.generator import GeneratorSettings, Growth
+from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.discovery import BundleSource
-from sop_bundles.loader.generator_settings import GeneratorSettings, Growth
-from sop_bundles.loader.metadata import Metadata
-from sop_bundles.loader.problems import Problems
+from sop_bundles.files.problems import Problems
 from sop_bundles.loader.tasks import Cases, unhashed_columns
-from sop_bundles.loader.user_code import describe, load_module, place, prints_to_stderr
-from sop_bundles.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.json_values import to_json
+from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
+from sop_bundles.tools.user_code import describe, load_module, place, prints_to_stderr
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
 from sop_mcp.records import PlanOptions

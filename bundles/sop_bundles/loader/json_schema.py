@@ -8,7 +8,7 @@ where a root combinator is flattened or a recursive `$ref` is cut.
 from typing import Any
 from urllib.parse import unquote
 
-from sop_bundles.loader.problems import quote
+from sop_bundles.files.problems import quote
 
 Schema = dict[str, Any]
 MAX_NODES = 10_000

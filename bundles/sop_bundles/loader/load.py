@@ -5,11 +5,11 @@ from pathlib import Path
 from sop_bundles.bundle import Bundle
 from sop_bundles.discovery import BundleSource, source_at
 from sop_bundles.documents.toolbox import LONG_SOP, with_pictures
+from sop_bundles.files.problems import Problems
+from sop_bundles.key.process_rules import check_tool_names
 from sop_bundles.loader import read, toolspecs
 from sop_bundles.loader.build import build_bundle
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems
-from sop_bundles.loader.process_rules import check_tool_names
 from sop_bundles.loader.tasks import NO_CASES
 from sop_bundles.sop_bench import apply_overlay
 from sop_mcp.errors import BundleError, unusable_path

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from sop_bundles.bundle import Bundle, EpisodeLimits, Reference
+from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.discovery import BundleSource
-from sop_bundles.documents.pictures import Pictures
-from sop_bundles.loader.metadata import Metadata
-from sop_bundles.loader.table_file import Table
+from sop_bundles.files.pictures import Pictures
+from sop_bundles.files.sheets.table_file import Table
 from sop_bundles.loader.tasks import NO_CASES, Cases
 from sop_mcp.records import Origin, PlanOptions, ToolSpec
 

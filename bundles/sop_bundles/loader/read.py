@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
+from sop_bundles.declarations.section import FILE
 from sop_bundles.discovery import SOP_FILES, BundleSource
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.column_types import table_cases
+from sop_bundles.files.sheets.table_file import TABLE_FILES, read_table
+from sop_bundles.files.text import first_file, read_json, read_text
+from sop_bundles.key.decision_fields import needs_inference
 from sop_bundles.loader import toolspecs
-from sop_bundles.loader.column_types import table_cases
-from sop_bundles.loader.decision_fields import needs_inference
-from sop_bundles.loader.files import first_file, read_json, read_text
 from sop_bundles.loader.generator import Generator
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
-from sop_bundles.loader.table_file import TABLE_FILES, read_table
-from sop_bundles.loader.user_code import FileReference
 from sop_bundles.tools.toolbox import lookup_spec
+from sop_bundles.tools.user_code import FileReference
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Origin, PlanOptions
 

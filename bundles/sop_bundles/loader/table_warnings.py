@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sop_bundles.loader.decision_fields import Output
-from sop_bundles.loader.metadata import Metadata
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
+from sop_bundles.declarations.metadata import Metadata
+from sop_bundles.declarations.section import FILE
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.key.decision_fields import Output
 from sop_bundles.loader.tasks import Cases
 from sop_mcp.values import read_number
 

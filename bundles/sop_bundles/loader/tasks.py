@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS, ID_COLUMN, Metadata
-from sop_bundles.loader.problems import Problems, quote
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN, Metadata
+from sop_bundles.files.problems import Problems, quote
 
 DEFAULT_CASES = 200
 

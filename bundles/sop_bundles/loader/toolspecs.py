@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.loader.files import read_json
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.text import read_json
 from sop_bundles.loader.json_schema import SchemaError, normalise_schema, schema_faults
-from sop_bundles.loader.problems import Problems, quote
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, ToolSpec
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sop_bundles.loader.metadata import parse_metadata
+from sop_bundles.declarations.metadata import parse_metadata
+from sop_bundles.files.problems import Problems
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems
 from sop_bundles.sop_bench.known_folders import AUDITED_FILES, FOLDERS
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_mcp.records import Origin

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.loader.problems import quote
-from sop_bundles.tables.declarations import ColumnDeclaration
+from sop_bundles.declarations.tables import ColumnDeclaration
+from sop_bundles.files.problems import quote
 from sop_mcp.changes import TableSpec
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import did_you_mean

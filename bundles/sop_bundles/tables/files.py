@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.documents.archive import DocumentError
-from sop_bundles.loader.column_types import typed_columns
+from sop_bundles.declarations.section import FILE, ColumnType
+from sop_bundles.declarations.tables import ColumnDeclaration, TableDeclaration
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.column_types import typed_columns
+from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE, ColumnType
-from sop_bundles.loader.table_file import Table, column_form, read_table
 from sop_bundles.tables.columns import Column, Schema
-from sop_bundles.tables.declarations import ColumnDeclaration, TableDeclaration
 from sop_bundles.tables.places import locate
 from sop_bundles.tables.record_warnings import number_doubt, stray_row, text_doubt
 from sop_mcp.errors import did_you_mean

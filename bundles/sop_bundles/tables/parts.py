@@ -6,14 +6,14 @@ import re
 from dataclasses import replace
 
 from sop_bundles.bundle import Bundle, ToolError
-from sop_bundles.documents.files import BundleFiles
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.section import FILE
+from sop_bundles.documents.bundle_files import BundleFiles
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.key.actions import read_actions
+from sop_bundles.key.expected import ExpectedActions
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
-from sop_bundles.tables.actions import read_actions
 from sop_bundles.tables.columns import Schema
-from sop_bundles.tables.expected import ExpectedActions
 from sop_bundles.tables.files import Rows, load_table, task_rows
 from sop_bundles.tables.record_warnings import respelt_keys
 from sop_bundles.tables.state import TableState

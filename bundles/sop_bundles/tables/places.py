@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.section import FILE
+from sop_bundles.declarations.tables import TableDeclaration
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.table_file import column_form, sheet_names
 from sop_bundles.loader.parts import Parts
-from sop_bundles.loader.problems import Problems, quote
-from sop_bundles.loader.section import FILE
-from sop_bundles.loader.table_file import column_form, sheet_names
-from sop_bundles.tables.declarations import TableDeclaration
 from sop_mcp.errors import did_you_mean
 
 FOLDER = "tables"

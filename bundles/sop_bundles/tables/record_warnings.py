@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations
 from typing import Any, NamedTuple
 
-from sop_bundles.loader.labels import likely_type
-from sop_bundles.loader.problems import quote
-from sop_bundles.loader.spellings import respelt
-from sop_bundles.loader.table_file import NOTE
+from sop_bundles.files.problems import quote
+from sop_bundles.files.sheets.spellings import respelt
+from sop_bundles.files.sheets.table_file import NOTE
+from sop_bundles.key.labels import likely_type
 from sop_bundles.loader.table_warnings import TOTAL
 from sop_bundles.tables.columns import Schema
 from sop_mcp.values import read_number

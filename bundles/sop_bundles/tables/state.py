@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sop_bundles.bundle import Attempt, ToolError
-from sop_bundles.loader.problems import quote
+from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import ANY_VALUE, Row, Schema
 from sop_bundles.tables.database import Database, Record
 from sop_bundles.tools.json_values import to_json

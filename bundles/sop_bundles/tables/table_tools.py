@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.loader.problems import quote
+from sop_bundles.declarations.tables import WRITING_KINDS, ColumnDeclaration, TableTool
+from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import Column, Row
-from sop_bundles.tables.declarations import WRITING_KINDS, ColumnDeclaration, TableTool
 from sop_bundles.tables.state import EpisodeTables, TableState, not_found
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import HANDLE_ARGUMENT, ToolSpec

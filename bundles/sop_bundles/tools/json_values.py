@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
-from sop_bundles.documents.pictures import as_picture
+from sop_bundles.files.pictures import as_picture
 from sop_mcp.values import clean_text
 
 MAX_DEPTH = 64

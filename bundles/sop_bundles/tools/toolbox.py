@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Call, Toolbox, ToolError, ToolFailureError
-from sop_bundles.loader.metadata import Lookup
-from sop_bundles.loader.problems import quote
+from sop_bundles.declarations.metadata import Lookup
+from sop_bundles.files.problems import quote
 from sop_bundles.tools.json_values import to_json
 from sop_mcp.records import SUBMIT_TOOL, Event, Failure, ToolSpec
 

@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from sop_bundles.bundle import Attempt, ToolError, ToolFailureError
-from sop_bundles.loader.files import read_text
-from sop_bundles.loader.problems import Problems
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.text import read_text
 from sop_bundles.tools.toolbox import AttemptWithTables, returned_calls
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp._util.terminal import printable

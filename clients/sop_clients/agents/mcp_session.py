@@ -18,7 +18,7 @@ import mcp_types as types
 from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
 from mcp_types.version import LATEST_MODERN_VERSION
 
-from sop_bundles.documents.pictures import describe
+from sop_bundles.files.pictures import describe
 from sop_clients.agents.base import OutageError
 from sop_clients.agents.threads import in_thread
 from sop_mcp._util.strict_json import dumps

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.key.reference import SECONDS_BETWEEN_CALLS
+from sop_bundles.key.replay import reference_for
 from sop_bundles.planning import make_plan
-from sop_bundles.reference import SECONDS_BETWEEN_CALLS
-from sop_bundles.tables.replay import reference_for
-from sop_bundles.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.json_values import to_json
+from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.agents.mcp_session import Result, Session
 from sop_mcp.decision import Decision, constant_answer

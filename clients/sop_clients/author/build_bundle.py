@@ -10,9 +10,9 @@ from typing import Any
 
 from sop_bundles.audit import Audit, Kind, audit_bundle
 from sop_bundles.bundle import Bundle
+from sop_bundles.files.sheets.table_file import TABLE_FILES
+from sop_bundles.key.reference import Solution, run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.loader.table_file import TABLE_FILES
-from sop_bundles.reference import Solution, run_reference
 from sop_clients.author.actions import action_rows, table_declarations, table_tools
 from sop_clients.author.options import Disagreement
 from sop_clients.author.stage_order import Work

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.library import SOP_NAME
-from sop_bundles.documents.reading import TEXT_SUFFIXES, read_document
-from sop_bundles.loader.column_types import typed_columns
-from sop_bundles.loader.problems import Problems
-from sop_bundles.loader.table_file import Table, read_table, sheet_names
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.readers.reading import TEXT_SUFFIXES, read_document
+from sop_bundles.files.sheets.column_types import typed_columns
+from sop_bundles.files.sheets.table_file import Table, read_table, sheet_names
 from sop_clients.author.options import Request
 from sop_clients.author.stages.parsing import InvalidStageError
 from sop_clients.author.stages.sop import read_draft

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from sop_bundles.documents.pictures import NAME
+from sop_bundles.files.pictures import NAME
 from sop_mcp._util.files import write_atomically
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError

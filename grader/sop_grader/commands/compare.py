@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.comparing import compare
 from sop_grader.exports.reader import open_traces
 from sop_grader.gates import exit_status
 from sop_grader.grading import Graded, assess_export, assess_stored
-from sop_grader.models import Metric
+from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import comparison_junit
 from sop_grader.reports.markdown import comparison_markdown
 from sop_grader.reports.output import (

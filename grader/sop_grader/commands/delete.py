@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from sop_grader.reports.formatting import agent_and_run, count, moment
+from sop_grader.metrics.formatting import agent_and_run, count, moment
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import db_option
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean

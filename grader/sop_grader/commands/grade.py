@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.exports.reader import open_traces
 from sop_grader.gates import exit_status, gate_run
 from sop_grader.grading import Graded, assess_export, assess_stored
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.many_runs import DEFAULT_MARGIN, ManyRuns
-from sop_grader.models import Metric, Verdict
+from sop_grader.metrics.models import Metric, Verdict
 from sop_grader.reports import many_runs
 from sop_grader.reports.junit import grade_junit
 from sop_grader.reports.markdown import grade_markdown

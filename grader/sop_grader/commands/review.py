@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.grading import assess_stored
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.reports.output import chosen_format, json_text, output_option, show, write
 from sop_grader.reports.review import print_review
 from sop_grader.review.disputes import review

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from sop_grader.answer_key.resolve import KeyResolver, MissingKeyError
-from sop_grader.episode.verdict import Result
+from sop_grader.checks.verdict import Result
 from sop_grader.grading import assess_stored
-from sop_grader.reports.formatting import count, shortfall
+from sop_grader.key.resolve import KeyResolver, MissingKeyError
+from sop_grader.metrics.formatting import count, shortfall
 from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_table, say

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from sop_grader.answer_key.resolve import KeyResolver
-from sop_grader.episode.report import explain_episode
+from sop_grader.episode_report import explain_episode
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.terminal_episodes import print_episode
 from sop_mcp.cli.options import bundles_option, db_option, format_option

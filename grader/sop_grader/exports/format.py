@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sop_grader.answer_key.key import Key
-from sop_grader.answer_key.reference import ReferenceEntry
+from sop_grader.key.key import Key
+from sop_grader.key.reference import ReferenceEntry
 from sop_grader.metrics.outcomes import Setup
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import FieldKind

@@ -11,10 +11,10 @@ from typing import IO, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sop_grader.answer_key.key import Key
-from sop_grader.answer_key.reference import from_entries
-from sop_grader.episode.step_matching import RulePool
 from sop_grader.exports.format import FORMATS, EpisodeLine, KeyLine, OutcomeLine, PlanLine, ScoresLine
+from sop_grader.key.key import Key
+from sop_grader.key.reference import from_entries
+from sop_grader.key.step_matching import RulePool
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from sop_bundles.submit_tool import submit_tool
-from sop_grader.episode.verdict import Mark, Result
+from sop_grader.checks.verdict import Mark, Result
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import SUBMIT_TOOL, Episode, Event, Outcome, Plan
 

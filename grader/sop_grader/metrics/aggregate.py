@@ -4,15 +4,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sop_bundles.planning import labels_hash
-from sop_grader.answer_key.key import Answer
-from sop_grader.episode.process import Review
-from sop_grader.episode.verdict import EpisodeGrader, Mark, Result
+from sop_grader.checks.process import Review
+from sop_grader.checks.verdict import EpisodeGrader, Mark, Result
+from sop_grader.key.key import Answer
 from sop_grader.metrics.attempts import count_tasks
 from sop_grader.metrics.cost import total_cost
 from sop_grader.metrics.intervals import ratio
+from sop_grader.metrics.models import (
+    ChangeGrade,
+    Confusion,
+    FaultGrade,
+    FieldGrade,
+    ProcessGrade,
+    SopGrade,
+    TagGrade,
+)
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome, occurrences
 from sop_grader.metrics.rates import score_sop
-from sop_grader.models import ChangeGrade, Confusion, FaultGrade, FieldGrade, ProcessGrade, SopGrade, TagGrade
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind, Value, constant_answer
 from sop_mcp.records import Episode, Origin, Status

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from sop_bundles.planning import sample_rank
-from sop_grader.answer_key.key import Key
-from sop_grader.episode.verdict import Mark
+from sop_grader.checks.verdict import Mark
+from sop_grader.key.key import Key
 from sop_grader.metrics.outcomes import TaskOutcome
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.records import Plan, Status

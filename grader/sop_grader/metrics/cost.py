@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from sop_grader.episode.verdict import Mark
+from sop_grader.checks.verdict import Mark
 from sop_grader.metrics.intervals import ratio
-from sop_grader.models import Cost
+from sop_grader.metrics.models import Cost
 from sop_mcp.records import Status
 
 

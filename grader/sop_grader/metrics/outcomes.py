@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sop_grader.models import Metric
+from sop_grader.metrics.models import Metric
 from sop_mcp.records import Origin, PlanOptions, Record
 
 Place = tuple[str, int]

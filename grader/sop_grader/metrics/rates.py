@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from sop_grader.metrics.intervals import Interval, macro_interval, mean, pass_k, ratio, wilson
+from sop_grader.metrics.models import Cost, Estimate, Metric, Rates, RunGrade, SopGrade
 from sop_grader.metrics.outcomes import SopOutcomes
-from sop_grader.models import Cost, Estimate, Metric, Rates, RunGrade, SopGrade
 from sop_mcp import __version__
 
 _COUNTS = ("attempted", "completed", "correct", "open", "lost", "repeated", "dropped")

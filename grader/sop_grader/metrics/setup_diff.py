@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sop_grader.metrics.formatting import clipped, count
 from sop_grader.metrics.outcomes import Setup, SopOutcomes
 from sop_grader.metrics.pairing import Pairing
-from sop_grader.reports.formatting import clipped, count
 
 _LONGEST_VALUE = 200
 _MOST_NAMED = 20

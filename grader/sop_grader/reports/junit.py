@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sop_grader.comparing import Comparison
 from sop_grader.grading import Graded
-from sop_grader.models import Gate, Metric, Verdict
-from sop_grader.reports.formatting import CAUSES, p_value, percent, point_span, points, shortfall
+from sop_grader.metrics.formatting import CAUSES, p_value, percent, point_span, points, shortfall
+from sop_grader.metrics.models import Gate, Metric, Verdict
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Status
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sop_grader.many_runs import Curve
-from sop_grader.models import SopGrade
+from sop_grader.metrics.models import SopGrade
 
 _LOG_ABOVE = 20
 _MOST_TICKS = 5

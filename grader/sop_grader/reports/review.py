@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
-from sop_grader.reports.formatting import CAUSES, clipped, count, value_text
+from sop_grader.metrics.formatting import CAUSES, clipped, count, value_text
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_notes, print_tables, say
 from sop_grader.review.models import Answer, DisputedTask, Kind, Review

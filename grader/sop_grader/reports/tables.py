@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sop_grader.comparing import Change, Comparison, Flip, Movement
-from sop_grader.models import Rates, RunGrade, SopGrade
-from sop_grader.reports.formatting import (
+from sop_grader.metrics.formatting import (
     CAUSES,
     NOTHING,
     TERMS,
@@ -18,6 +17,7 @@ from sop_grader.reports.formatting import (
     span,
     value_text,
 )
+from sop_grader.metrics.models import Rates, RunGrade, SopGrade
 
 _FLIPS_SHOWN = 10
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from sop_grader.episode.causes import Cause
-from sop_grader.episode.report import EpisodeReport, report_episode
+from sop_grader.checks.causes import Cause
+from sop_grader.episode_report import EpisodeReport, report_episode
 from sop_grader.grading import Graded
+from sop_grader.metrics.formatting import percent
 from sop_grader.metrics.outcomes import Place, occurrences
-from sop_grader.reports.formatting import percent
 from sop_grader.review.models import Attempt
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import TableSpec

@@ -7,9 +7,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sop_grader.answer_key.resolve import KeyResolver
 from sop_grader.grading import Graded
-from sop_grader.reports.formatting import count, natural_order
+from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.formatting import count, natural_order
 from sop_grader.review.attempts import Answered, TaskAnswers, gather
 from sop_grader.review.models import Answer, ConfusionGroup, DisputedTask, Kind, Review, TagGroup
 from sop_mcp._util.strict_json import content_hash

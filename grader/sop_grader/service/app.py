@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from sop_grader.answer_key.resolve import KeyResolver
+from sop_grader.key.resolve import KeyResolver
 from sop_grader.run_list import RunList
 from sop_grader.service.api import Api
 from sop_grader.service.auth import Guard

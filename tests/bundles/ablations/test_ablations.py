@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from sop_bundles.key.reference import run_reference
 from sop_bundles.planning import make_plan
-from sop_bundles.reference import run_reference
 from tests.bundles.ablations.support import SHIPPED, plain, varied
 from tests.support import cli, sop_bench
 

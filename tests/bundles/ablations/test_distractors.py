@@ -5,8 +5,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from sop_bundles.ablations.distractor_words import TWISTS
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.errors import BundleError
 from sop_mcp.records import PlanOptions
 from tests.bundles.ablations.support import SHIPPED, Episode, names, plain, varied, write_jobs

@@ -1,7 +1,7 @@
 import pytest
 
-from sop_bundles.reference import run_reference
-from sop_bundles.tables.replay import reference_for
+from sop_bundles.key.reference import run_reference
+from sop_bundles.key.replay import reference_for
 from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Outcome
 from tests.bundles.tables.support import Play, load

@@ -11,7 +11,7 @@ from decimal import Decimal
 
 from sop_bundles import ToolError
 from sop_bundles.bundle import Attempt
-from sop_bundles.reference import Solution
+from sop_bundles.key.reference import Solution
 from sop_bundles.tools.call import call_tool
 from sop_mcp.decision import read_decision
 from tests.bundles.builtin.suite import fault

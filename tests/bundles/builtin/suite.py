@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 
 from sop_bundles import builtin
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
-from sop_grader.episode.process import review
-from sop_grader.episode.step_matching import RulePool
+from sop_grader.checks.process import review
+from sop_grader.key.step_matching import RulePool
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import same_decision
 from sop_mcp.records import PlanOptions

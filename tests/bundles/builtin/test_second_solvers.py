@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from sop_bundles.catalog import load_bundles
-from sop_bundles.reference import run_reference
-from sop_grader.episode.process import review
-from sop_grader.episode.step_matching import RulePool
+from sop_bundles.key.reference import run_reference
+from sop_grader.checks.process import review
+from sop_grader.key.step_matching import RulePool
 from sop_mcp.decision import same_decision
 
 SOLVERS = {path.stem: path for path in sorted(Path(__file__).with_name("second_solvers").glob("*.py"))}

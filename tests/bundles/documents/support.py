@@ -5,7 +5,7 @@ import zipfile
 
 from PIL import Image
 
-from sop_bundles.documents.reading import read_document
+from sop_bundles.files.readers.reading import read_document
 
 _OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006"
 _SPACES = {

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.documents.archive import DocumentError
 from sop_bundles.documents.library import split
-from sop_bundles.documents.pictures import MAX_IN_REPLY, NAME
+from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.pictures import MAX_IN_REPLY, NAME
 from tests.bundles.documents.support import (
     SENTENCE,
     image_at,

@@ -8,8 +8,8 @@ import re
 import pytest
 from PIL import Image
 
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.effects.compare import compare_changes
 from tests.support import ROOT
 

@@ -213,7 +213,7 @@ def test_a_generator_gives_documents_figures_and_replies(tmp_path):
 def test_a_bundle_without_documents_imports_no_reader(tmp_path):
     code = "import sys, sop_bundles.loader.load as l; l.load_bundle(sys.argv[1]); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code, write(tmp_path)], text=True).split()
-    assert not {"PIL", "lxml", "pypdfium2", "sop_bundles.documents.reading"}.intersection(imported)
+    assert not {"PIL", "lxml", "pypdfium2", "sop_bundles.files.readers.reading"}.intersection(imported)
 
 
 @pytest.mark.slow

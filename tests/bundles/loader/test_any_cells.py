@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.loader.spellings import read_dates
+from sop_bundles.files.sheets.spellings import read_dates
 from sop_bundles.planning import make_plan
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import BundleError

@@ -9,8 +9,8 @@ import types
 import pytest
 
 from sop_bundles.bundle import TransientError
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Origin, Outcome, PlanOptions, Step
@@ -378,7 +378,7 @@ def test_loading_and_calling_shipped_bundles_imports_nothing_heavy():
     code = """if True:
         import pathlib, sys
         from sop_bundles.catalog import load_bundles
-        from sop_bundles.reference import run_reference
+        from sop_bundles.key.reference import run_reference
         for bundle in load_bundles(["all"]) + load_bundles(["all"], [pathlib.Path(sys.argv[1])]):
             assert run_reference(bundle, bundle.tasks[0]).decision
         print(sorted({"pandas", "numpy", "openpyxl", "rich", "jinja2"} & sys.modules.keys()))

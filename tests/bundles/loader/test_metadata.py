@@ -4,8 +4,8 @@ import json
 
 import jsonschema
 
+from sop_bundles.declarations.metadata import json_schema
 from sop_bundles.discovery import builtin_sources
-from sop_bundles.loader.metadata import json_schema
 from tests.bundles.loader.support import METADATA, load
 from tests.bundles.loader.test_load import lookup
 from tests.support import ROOT
@@ -14,7 +14,7 @@ from tests.support import ROOT
 def test_the_published_schema_is_in_step_with_the_loader():
     path = ROOT / "docs" / "metadata.schema.json"
     published = json.loads(path.read_text(encoding="utf-8"))
-    assert published == json_schema(), f"Write sop_bundles.loader.metadata.json_schema() to {path}."
+    assert published == json_schema(), f"Write sop_bundles.declarations.metadata.json_schema() to {path}."
     validator = jsonschema.Draft202012Validator(published)
     for source in builtin_sources():
         validator.validate(json.loads((source.path / "metadata.json").read_text(encoding="utf-8")))

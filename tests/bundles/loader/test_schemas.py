@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from sop_bundles.catalog import builtin_sources, load_bundles
+from sop_bundles.files.problems import Problems
 from sop_bundles.loader.json_schema import normalise_schema, schema_faults
-from sop_bundles.loader.problems import Problems
 from sop_bundles.loader.toolspecs import read_toolspecs
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_bundles.tools.call import recordable

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.loader import table_file as tables
+from sop_bundles.files.sheets import table_file as tables
 from sop_mcp.errors import BundleError
 from tests.bundles.loader.support import TABLE, load, refusal
 

@@ -5,8 +5,8 @@ import re
 
 import openpyxl
 
-from sop_bundles.loader.metadata import Metadata
-from sop_bundles.reference import run_reference
+from sop_bundles.declarations.metadata import Metadata
+from sop_bundles.key.reference import run_reference
 from tests.bundles.loader.support import Play, load, spec
 from tests.support import ROOT
 

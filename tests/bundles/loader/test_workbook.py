@@ -7,9 +7,9 @@ import zipfile
 import openpyxl
 import pytest
 
-from sop_bundles.loader.number_formats import show_number
-from sop_bundles.loader.problems import Problems
-from sop_bundles.loader.table_file import read_table, sheet_names
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.sheets.number_formats import show_number
+from sop_bundles.files.sheets.table_file import read_table, sheet_names
 from tests.bundles.loader.support import load, refusal
 from tests.bundles.loader.test_table_file import contents, sheet_rows, workbook
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from unittest import mock
 
-from sop_bundles.reference import run_reference
+from sop_bundles.key.reference import run_reference
 
 
 def idle(task_input, call):

@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from sop_bundles.reference import run_reference
+from sop_bundles.key.reference import run_reference
 from tests.bundles.builtin.mutation import mutants
 from tests.bundles.shifts.suite import SOURCES, fault, load
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from importlib import import_module
 
 from sop_bundles.catalog import resolve
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import PlanOptions

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import sop_mcp
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.records import Origin, PlanOptions
 from tests.bundles.shifts.agents import all_routine, following, idle
 from tests.bundles.shifts.mutation import survivors

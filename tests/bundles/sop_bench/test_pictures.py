@@ -5,8 +5,8 @@ import shutil
 import pytest
 from PIL import Image
 
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.errors import BundleError
 from sop_mcp.records import PlanOptions
 from tests.bundles.sop_bench.support import bundle

@@ -9,8 +9,8 @@ import pytest
 
 from sop_bundles import ToolError
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_bundles.sop_bench import find_overlay
 from sop_bundles.sop_bench.known_folders import FOLDERS
 from sop_mcp.decision import same_decision

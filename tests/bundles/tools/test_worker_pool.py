@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from sop_bundles import ToolError
+from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.reference import run_reference
 from sop_mcp.records import Failure, Outcome, PlanOptions
 from tests.bundles.loader.support import Play, spec, write
 

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from sop_grader.episode.price import price
-from sop_grader.episode.verdict import Mark, Result
+from sop_grader.checks.price import price
+from sop_grader.checks.verdict import Mark, Result
 from sop_grader.grading import assess_stored
 from sop_grader.metrics.cost import total_cost
 from sop_grader.rows import episodes_frame

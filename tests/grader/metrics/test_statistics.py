@@ -14,7 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 from sop_grader.comparing import judge
 from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import Z, macro_interval, pass_k, wilson
-from sop_grader.models import Verdict
+from sop_grader.metrics.models import Verdict
 
 DRAWS = 2000
 SIZES = [112, 168, 156, 274, 186, 90, 30, 66, 200, 200, 200, 168, 150]

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from sop_grader.grading import assess_stored, grade_run
-from sop_grader.reports.formatting import percent
+from sop_grader.metrics.formatting import percent
 from sop_grader.reports.terminal import print_grade
 from sop_grader.rows import episodes_frame, scores_frame
 from sop_mcp.store import open_store

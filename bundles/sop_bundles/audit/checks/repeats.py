@@ -10,7 +10,7 @@ from sop_bundles.audit.probe import Probe, leaves
 from sop_bundles.audit.probe_arguments import name_form
 from sop_bundles.audit.wording import Wording
 from sop_bundles.bundle import Bundle
-from sop_bundles.loader.metadata import EXPECTED_ACTIONS, ID_COLUMN
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import same_decision
 from sop_mcp.records import Origin, TaskKey

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sop_bundles.loader.problems import quote
+from sop_bundles.files.problems import quote
 from sop_clients.author.stages.parsing import Part, Sentence, parse_json, refuse, repeated, unknown
 from sop_clients.author.stages.records import Workbook
 from sop_clients.author.stages.schema import NUMERIC, Schema, object_problems, sheet_cases

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sop_bundles.loader.problems import quote
+from sop_bundles.files.problems import quote
 from sop_clients.author.stages.parsing import Name, Part, Sentence, parse_json, refuse, repeated, unknown
 from sop_clients.author.stages.records import CaseSheet, Table, Workbook, as_type
 from sop_mcp._util.terminal import printable

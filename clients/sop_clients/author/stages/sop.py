@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from sop_bundles.documents.pictures import NAME
+from sop_bundles.files.pictures import NAME
 from sop_clients.author.stages.parsing import InvalidStageError, refuse
 from sop_clients.author.stages.schema import Schema, mentions
 

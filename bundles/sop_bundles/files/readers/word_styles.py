@@ -1,0 +1,187 @@
+"""What Word works out when it shows a document: inherited formatting, and the numbers of list items."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from sop_bundles.files.readers.markup import letters, roman
+from sop_bundles.files.readers.symbols import as_shown
+from sop_bundles.files.readers.word_package import Element, number, switch, value
+
+_TELLING_BULLETS = "☑☒✓✔✗✘☐"
+_WHITE, _BLACK = "FFFFFF", "000000"
+_HIGHLIGHTS = {
+    **{"white": _WHITE, "black": _BLACK, "red": "FF0000", "green": "00FF00", "blue": "0000FF"},
+    **{"yellow": "FFFF00", "cyan": "00FFFF", "magenta": "FF00FF"},
+}
+_SHADING = {"p": "pPr/shd", "tc": "tcPr/shd", "tr": "tblPrEx/shd", "tbl": "tblPr/shd"}
+_ORDINALS = {1: "st", 2: "nd", 3: "rd"}
+
+
+class Styles:
+    def __init__(self, root: Element | None) -> None:
+        self._styles = {one.get("styleId"): one for one in ([] if root is None else root.findall("style"))}
+        usual = (key for key, one in self._styles.items() if one.get("default") in ("1", "true"))
+        self.default = next((key for key in usual if self._styles[key].get("type") == "paragraph"), None)
+        self._chains: dict[str | None, list[Element]] = {}
+
+    def chain(self, style_id: str | None) -> list[Element]:
+        """A style, then those that it is based on."""
+        if style_id not in self._chains:
+            chain, style = [], self._styles.get(style_id)
+            while style is not None and style not in chain:
+                chain.append(style)
+                style = self._styles.get(value(style, "basedOn"))
+            self._chains[style_id] = chain
+        return self._chains[style_id]
+
+    def heading_level(self, paragraph: Element, style_id: str | None) -> int:
+        """From 1, or 0 for body text."""
+        for owner in (paragraph, *self.chain(style_id)):
+            if (outline := value(owner, "pPr/outlineLvl")) is not None:
+                return min(number(outline) + 1, 6) if 0 <= number(outline, 9) < 9 else 0
+            if named := re.fullmatch(r"title|heading ([1-9])", (value(owner, "name") or "").lower()):
+                return min(int(named[1] or 1), 6)
+        return 0
+
+    def run_properties(self, own: Element | None, paragraph_style: str | None) -> "RunProperties":
+        chains = self.chain(value(own, "rStyle")), self.chain(paragraph_style)
+        return RunProperties(own, *([style.find("rPr") for style in chain] for chain in chains))
+
+    def is_invisible(self, run: Element, properties: "RunProperties", paragraph_style: str | None) -> bool:
+        """Whether a run has its background's colour. Automatic colour adapts to all but highlighting."""
+        colour = properties.get("color").upper().replace("AUTO", "")
+        if (highlight := properties.get("highlight")) not in ("", "none"):
+            return _HIGHLIGHTS.get(highlight) == (colour or _BLACK)
+        if not colour:
+            return False
+        backgrounds = self._backgrounds(run, properties, paragraph_style)
+        return colour == next(filter(None, backgrounds), _WHITE)
+
+    def _backgrounds(self, run: Element, properties: "RunProperties", style_id: str | None) -> Iterator[str]:
+        """From the nearest outwards: a colour, nothing, or `?` where it cannot be told."""
+        yield _fill({name: properties.get("shd", name) for name in ("val", "color", "fill")})
+        for owner in run.iterancestors():
+            if owner.tag in _SHADING:
+                yield _fill(owner.find(_SHADING[owner.tag]))
+            if owner.tag == "p":
+                yield from (_fill(style.find("pPr/shd")) for style in self.chain(style_id))
+            elif owner.tag == "tbl":  # its style may shade only some rows
+                styles = self.chain(value(owner, "tblPr/tblStyle"))
+                yield "?" * any(_fill(one) for style in styles for one in style.iter("shd"))
+            elif owner.tag == "txbxContent":
+                yield "?"
+            elif owner.tag == "document":
+                yield (value(owner, "background", "color") or "").upper()
+
+
+def _fill(shading: Element | None) -> str:
+    pattern = "nil" if shading is None else shading.get("val") or "clear"
+    if shading is None or pattern == "nil":
+        return ""
+    colour: str = shading.get("fill", "") if pattern == "clear" else shading.get("color") or "auto"
+    if pattern == "clear":
+        return colour.upper().replace("AUTO", "")
+    return colour.upper().replace("AUTO", _BLACK) if pattern == "solid" else "?"
+
+
+class RunProperties:
+    """A run's own properties, over those of its character style and its paragraph's style."""
+
+    def __init__(self, own: Element | None, character: list[Element], paragraph: list[Element]) -> None:
+        self._own, self._inherited = own, (character, paragraph)
+
+    def is_on(self, name: str) -> bool:
+        """Set by both styles, such a property is off again (ECMA-376, 17.7.3)."""
+        if (own := switch(self._own, name)) is not None:
+            return own
+        first, second = (
+            next((on for one in chain if (on := switch(one, name)) is not None), False)
+            for chain in self._inherited
+        )
+        return first != second
+
+    def get(self, name: str, attribute: str = "val") -> str:
+        every = (self._own, *self._inherited[0], *self._inherited[1])
+        return next((found for one in every if (found := value(one, name, attribute))), "")
+
+
+class Numbering:
+    """Counts list items in the document's order. A list goes on after other paragraphs, as in Word."""
+
+    def __init__(self, root: Element | None, styles: Styles, warn: Callable[[str], None]) -> None:
+        children = [] if root is None else list(root)
+        self._lists = {one.get("numId"): one for one in children if one.tag == "num"}
+        self._definitions = {one.get("abstractNumId"): one for one in children if one.tag == "abstractNum"}
+        self._styles, self._warn = styles, warn
+        self._counts: dict[Element, dict[int, int]] = {}
+        self._begun: set[tuple[str | None, int]] = set()
+
+    def marker(self, paragraph: Element, style_id: str | None) -> str:
+        """The indent and the bullet or number that Word would show before this paragraph."""
+        owners = [paragraph, *self._styles.chain(style_id)]
+        list_id, stated = (
+            next((found for owner in owners if (found := value(owner, f"pPr/numPr/{key}"))), None)
+            for key in ("numId", "ilvl")
+        )
+        instance = self._lists.get(list_id)
+        definition = self._definition(instance)
+        if instance is None or definition is None:
+            return ""
+        levels = {number(one.get("ilvl")): one for one in definition.findall("lvl")}
+        levels |= {number(one.get("ilvl")): one for one in instance.findall("lvlOverride/lvl")}
+        styled = (depth for depth, one in levels.items() if style_id and value(one, "pStyle") == style_id)
+        level = next(styled, 0) if stated is None else number(stated)
+        if level not in levels or not 0 <= level < 9:
+            return ""
+        own, counts = levels[level], self._count(instance, definition, levels, level)
+        label = value(own, "lvlText") or ""
+        if value(own, "numFmt") == "bullet":
+            sign = as_shown(label, value(own, "rPr/rFonts", "ascii") or "")
+            return "  " * level + (f"- {sign} " if sign and sign in _TELLING_BULLETS else "- ")
+
+        def spelt(match: re.Match[str]) -> str:
+            depth = int(match[1]) - 1
+            form = "decimal" if switch(own, "isLgl") else value(levels.get(depth), ".//numFmt") or "decimal"
+            return spell(counts.get(depth, 1), form, self._warn)
+
+        label = re.sub(r"%([1-9])", spelt, label[:200]).strip()
+        return f"{'  ' * level}{label} " if label else ""
+
+    def _definition(self, instance: Element | None) -> Element | None:
+        definition = self._definitions.get(value(instance, "abstractNumId"))
+        for style in self._styles.chain(value(definition, "numStyleLink"))[:1]:
+            linked = self._lists.get(value(style, "pPr/numPr/numId"))
+            return self._definitions.get(value(linked, "abstractNumId"))
+        return definition
+
+    def _count(
+        self, instance: Element, definition: Element, levels: dict[int, Element], level: int
+    ) -> dict[int, int]:
+        counts = self._counts.setdefault(definition, {})
+        for depth in [depth for depth in counts if depth > level]:
+            if level < number(value(levels.get(depth), "lvlRestart"), depth):
+                del counts[depth]
+        for depth in range(level + 1):
+            restart = value(instance, f"lvlOverride[@ilvl='{depth}']/startOverride")
+            first_use = (instance.get("numId"), depth) not in self._begun
+            if depth not in counts or (restart and first_use and depth == level):
+                counts[depth] = number(restart or value(levels.get(depth), "start"))
+            elif depth == level:
+                counts[depth] += 1
+        self._begun.add((instance.get("numId"), level))
+        return counts
+
+
+def spell(count: int, form: str, warn: Callable[[str], None]) -> str:
+    """A number in one of Word's formats."""
+    if form.endswith("Letter") and 0 < count <= 780:
+        text = letters((count - 1) % 26 + 1) * ((count - 1) // 26 + 1)
+    elif form.endswith("Roman"):
+        text = roman(count)
+    elif form == "ordinal":
+        text = f"{count}{'th' if count % 100 in (11, 12, 13) else _ORDINALS.get(count % 10, 'th')}"
+    else:
+        text = {"none": "", "decimalZero": f"{count:02}"}.get(form, str(count))
+        if not form.startswith(("decimal", "none", "lower", "upper")):
+            warn(f"numbers a list as {form[:40]!r}, which is read as 1, 2, 3. Check references to it.")
+    return text.upper() if form.startswith("upper") else text

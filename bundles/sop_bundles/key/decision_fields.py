@@ -1,0 +1,247 @@
+"""Works out the decision fields from what `metadata.json` declares and the labels in the data."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sop_bundles.declarations.metadata import Metadata
+from sop_bundles.declarations.section import FILE, FieldDeclaration
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.key.labels import (
+    Reading,
+    item_kind,
+    likely_meaning,
+    read_amounts,
+    read_iso_dates,
+    read_lists,
+)
+from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Value, field_name
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import HANDLE_ARGUMENT, RATIONALE_ARGUMENT
+from sop_mcp.values import fold_choice, spells_blank
+
+Rows = Sequence[Mapping[str, Any]]
+_MOST_INFERRED_CHOICES = 30
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output column: its decision field, and how its cells are read."""
+
+    field: DecisionField
+    values: Mapping[str, Any]
+    """What texts stand for, such as 1200 for $1,200.00. The row keeps the text, for tools."""
+    advice: str | None = None
+    """For a column that may not be compared as its author expects."""
+
+    def cell(self, row: Mapping[str, Any]) -> Any:
+        cell = row.get(self.field.column)
+        return self.values.get(cell, cell) if isinstance(cell, str) else cell
+
+    def label(self, row: Mapping[str, Any]) -> Value:
+        return self.field.read(self.cell(row))
+
+
+def needs_inference(metadata: Metadata) -> bool:
+    """Whether any field's type or choices have to come from the data."""
+    declared = [metadata.decision.get(column, FieldDeclaration()) for column in metadata.output_columns]
+    return any(one.kind in (None, FieldKind.LABEL) and not one.choices for one in declared)
+
+
+def read_outputs(
+    metadata: Metadata, sample: Rows, sop_text: str, problems: Problems, *, typed_by_hand: bool
+) -> list[Output]:
+    """One for each output column. `sample` supplies what is not declared."""
+    for column in metadata.decision:
+        if column not in metadata.output_columns and (metadata.output_columns or metadata.tables):
+            hint = did_you_mean(column, metadata.output_columns)
+            problems.add(FILE, f"decision names {quote(column)}, which is not in output_columns.{hint}")
+    outputs: dict[str, Output] = {}
+    for column, name in zip(metadata.output_columns, _names(metadata.output_columns), strict=True):
+        if name in (HANDLE_ARGUMENT, RATIONALE_ARGUMENT):
+            problems.add(FILE, f"the output column {quote(column)} has a reserved name. Rename the column.")
+        elif name in outputs:
+            both = f"{quote(outputs[name].field.column)} and {quote(column)}"
+            problems.add(FILE, f"the output columns {both} would both be the field {name!r}. Rename one.")
+        elif not 0 < len(name) <= 64:
+            problems.add(FILE, f"the output column {quote(column)} needs a name of 1 to 64 characters.")
+        else:
+            declared = metadata.decision.get(column, FieldDeclaration())
+            _check_declaration(declared, f"decision.{column}", problems)
+            field = _field(name, column, declared, sample, sop_text, problems)
+            output = Output(field, {})
+            outputs[name] = _reread(field, metadata, sample) or output if typed_by_hand else output
+    return list(outputs.values())
+
+
+def _names(columns: Sequence[str]) -> list[str]:
+    """Model APIs take only ASCII names, so columns that differ in other letters alone are numbered."""
+    alike = Counter(map(field_name, set(columns)))
+    return [
+        field_name(column)
+        if column.isascii() or alike[field_name(column)] == 1
+        else f"{field_name(column).strip('_')[:50] or 'field'}_{columns.index(column) + 1}"
+        for column in columns
+    ]
+
+
+def _blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _check_declaration(declared: FieldDeclaration, where: str, problems: Problems) -> None:
+    if declared.choices and declared.kind is not FieldKind.LABEL:
+        problems.add(FILE, f'{where} has choices, so its type must be "choice".')
+    if declared.tolerance and declared.kind is not FieldKind.NUMBER:
+        problems.add(FILE, f'{where} has a tolerance, so its type must be "number".')
+    if declared.ordered and not declared.is_list:
+        problems.add(FILE, f'{where} is ordered, so it needs "list": true.')
+    _check_distinct([choice.strip() for choice in declared.choices or ()], where, problems)
+
+
+def _field(
+    name: str, column: str, declared: FieldDeclaration, rows: Rows, sop_text: str, problems: Problems
+) -> DecisionField:
+    filled = [value for row in rows if not _blank(value := row.get(column))]
+    kind, choices = declared.kind, [choice.strip() for choice in declared.choices or ()]
+    listed = item_kind(filled) if kind is None else None
+    if listed or (kind is None and declared.is_list):
+        kind = listed or FieldKind.TEXT
+    elif kind is None and filled and all(isinstance(value, bool) for value in filled):
+        kind = FieldKind.BOOLEAN
+    elif kind is None and filled and all(type(value) in (int, float) for value in filled):
+        kind = FieldKind.NUMBER
+    elif kind in (None, FieldKind.LABEL) and not choices:
+        choices = [] if declared.is_list else _infer_choices(column, rows, sop_text)
+        if kind is FieldKind.LABEL and rows and not choices:
+            reason = "a list of the column's values could give answers away"
+            problems.add(FILE, f'decision.{column} needs "choices": {reason}.')
+        kind = FieldKind.LABEL if choices else FieldKind.TEXT
+    if rows and not filled and declared.kind is None and column in rows[0]:
+        problems.add(FILE, f"the output column {quote(column)} is blank in every row. Fill in the answers.")
+    optional = len(filled) < len(rows) if declared.optional is None else declared.optional
+    words = (item for value in filled for item in (value if isinstance(value, list) else [value]))
+    return DecisionField(
+        name=name,
+        column=column,
+        kind=kind or FieldKind.TEXT,
+        labels=tuple(sorted(choices)),
+        optional=optional,
+        tolerance=declared.tolerance,
+        description=declared.description,
+        is_list=declared.is_list or bool(listed),
+        ordered=declared.ordered if declared.is_list else bool(listed),
+        literal=optional and kind is FieldKind.TEXT and any(spells_blank(str(word)) for word in words),
+    )
+
+
+def _reread(field: DecisionField, metadata: Metadata, rows: Rows) -> Output | None:
+    """The field again, if its cells are texts that stand for amounts, dates or lists."""
+    declared = metadata.decision.get(field.column, FieldDeclaration())
+    texts = list(dict.fromkeys(cell for row in rows if isinstance(cell := row.get(field.column), str)))
+    if not texts or field.is_list or metadata.column_types.get(field.column, "shown") != "shown":
+        return None
+    reading, advice = None, None
+    if field.kind is FieldKind.NUMBER:
+        reading = read_amounts(texts, metadata.decimal)
+    elif declared.kind is None:
+        reading = read_iso_dates(texts) or read_amounts(texts, metadata.decimal) or read_lists(texts)
+        if field.choices and not (reading and _unfit_as_choices(reading, field.choices)):
+            return None
+        if reading is None and (meaning := likely_meaning(texts)):
+            advice = f"is compared as text, letter by letter, as in {quote(texts[0])}. {meaning}"
+        elif reading and reading.is_list:
+            advice = 'is compared as a list, in order. If any order is right, set "list": true'
+    if reading is None:
+        return Output(field, {}, advice)
+    unit = f"{field.description or field.column + '.'} In {reading.unit}."
+    reread = DecisionField(
+        name=field.name,
+        column=field.column,
+        kind=reading.kind,
+        optional=field.optional or (declared.optional is None and None in reading.values.values()),
+        tolerance=field.tolerance,
+        description=unit if reading.unit else field.description,
+        is_list=reading.is_list,
+        ordered=reading.is_list,
+        literal=reading.is_list,
+    )
+    return Output(reread, reading.values, advice)
+
+
+def _unfit_as_choices(reading: Reading, choices: Sequence[str]) -> bool:
+    """Whether two choices would be one value, such as $5 and $5.00, or a date would need its midnight."""
+    values = [reading.values.get(choice) for choice in choices]
+    timed = reading.kind is FieldKind.DATE and any(value and value not in choices for value in values)
+    return timed or len(set(map(repr, values))) < len(values)
+
+
+def _check_distinct(choices: Sequence[str], where: str, problems: Problems) -> None:
+    seen: dict[str, str] = {}
+    for choice in choices:
+        form = fold_choice(choice)
+        if not form:
+            problems.add(FILE, f'{where} has a blank choice. Remove it and set "optional": true.')
+        elif form in seen:
+            problems.add(
+                FILE,
+                f"{where} has the choices {quote(seen[form])} and {quote(choice)}, which are equal "
+                "once case and separators are ignored. Keep one.",
+            )
+        seen[form] = choice
+
+
+def _infer_choices(column: str, rows: Rows, sop_text: str) -> list[str]:
+    """The column's values if they are few and repeat, and if listing them points to no task's answer."""
+    counts = Counter(str(row[column]).strip() for row in rows if not _blank(row.get(column)))
+    spellings: dict[str, list[str]] = {}
+    for text in counts:
+        spellings.setdefault(fold_choice(text), []).append(text)
+    # A list of one would be every task's answer.
+    if not 2 <= len(spellings) <= min(_MOST_INFERRED_CHOICES, counts.total() // 2):
+        return []
+    sop = fold_choice(sop_text)
+    unnamed = {form for form in spellings if form not in sop}
+    lone = {form for form in unnamed if sum(counts[text] for text in spellings[form]) == 1}
+    if len(lone) * 2 > len(spellings) or _quotes_own_task(column, rows, lone):
+        return []
+    return [min(texts, key=lambda t: (t not in sop_text, -counts[t], t)) for texts in spellings.values()]
+
+
+def _quotes_own_task(column: str, rows: Rows, forms: set[str]) -> bool:
+    """Whether one of these labels holds a cell of its own row, as "refund A-1041" holds an order's id."""
+    for row in rows if forms else ():
+        form = fold_choice(str(row.get(column)))
+        if form in forms:
+            cells = (fold_choice(str(cell)) for name, cell in row.items() if name != column)
+            if any(len(cell) > 2 and cell in form for cell in cells):
+                return True
+    return False
+
+
+def check_labels(
+    outputs: Sequence[Output], rows: Rows, where: Callable[[int], str], problems: Problems
+) -> None:
+    """Note each row whose label is no value of its field: no agent could get that task right."""
+    for output in outputs:
+        field = output.field
+        fine: set[tuple[type, Any]] = set()
+        for index, row in enumerate(rows):
+            if field.column not in row:
+                continue
+            value = output.cell(row)
+            if not isinstance(value, list | dict) and (type(value), value) in fine:
+                continue
+            try:
+                field.read(value)
+            except InvalidDecisionError:
+                entry = f"decision.{field.column} in {FILE}"
+                if _blank(value):
+                    message = f'is blank. Fill it in, or set "optional": true under {entry}.'
+                else:
+                    message = f"is {quote(value)}, not {field.expects}. Correct it, or {entry}."
+                problems.add(where(index), f"{field.column} {message}", kind=f"bad labels in {field.column}")
+            else:
+                if not isinstance(value, list):
+                    fine.add((type(value), value))

@@ -1,0 +1,115 @@
+"""Checks a bundle's process rules, and works them out for one task."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process, RequiredRule
+from sop_bundles.declarations.section import FILE
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.tools.arguments import coerce
+from sop_mcp.decision import DecisionField, same_value
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import ProcessRules, Step, ToolSpec
+from sop_mcp.values import fold_choice
+
+
+def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str, Any]) -> ProcessRules:
+    return ProcessRules(
+        required=tuple(step for rule in process.required for step in _steps(rule, tools[rule.tool], row)),
+        order=tuple(process.order),
+        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, tools[rule.tool], row)),
+        writes=tuple(process.writes),
+    )
+
+
+def _steps(rule: ForbiddenRule, tool: ToolSpec, row: Mapping[str, Any]) -> Iterator[Step]:
+    if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
+        return
+    fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
+    after = rule.after if isinstance(rule, RequiredRule) else None
+    for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
+        arguments = fixed | dict(zip(rule.for_each, values, strict=True))
+        # In the tool's types, as an agent's arguments are: the id 1041 of a table may be "1041" there.
+        arguments |= coerce(arguments, tool.input_schema)
+        yield Step(tool=rule.tool, arguments=arguments, after=after)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _matches(conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
+    return all(
+        any(_same(row.get(column), value) for value in _listed(values))
+        for column, values in conditions.items()
+    )
+
+
+def _same(cell: Any, value: Any) -> bool:
+    if isinstance(cell, str) and isinstance(value, str):
+        return fold_choice(cell) == fold_choice(value)
+    return same_value(value, cell)
+
+
+def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Problems) -> None:
+    """Note tools and arguments that the metadata names and the bundle does not have."""
+    schemas = {tool.name: tool.input_schema for tool in tools}
+    named = [(tool, "distractors") for tool in metadata.distractors]
+    named += [(tool, "answer_tools") for tool in metadata.answer_tools]
+    named += [(rule.tool, "process") for rule in metadata.rules]
+    if metadata.process:
+        named += [(tool, "process.order") for pair in metadata.process.order for tool in pair]
+        named += [(tool, "process.writes") for tool in metadata.process.writes]
+        named += [(rule.after, "process") for rule in metadata.process.required if rule.after]
+        for rule in metadata.process.required:
+            if rule.tool in metadata.distractors:
+                problems.add(FILE, f"{quote(rule.tool)} is both a required call and a distractor.")
+    for tool, key in dict.fromkeys(named):
+        if tool not in schemas:
+            problems.add(
+                FILE, f"{key} names {quote(tool)}, which is not a tool.{did_you_mean(tool, schemas)}"
+            )
+    used = [
+        (rule.tool, name)
+        for rule in metadata.rules
+        for name in (*rule.arguments, *rule.values, *rule.for_each)
+    ]
+    for tool, lookup in metadata.lookups.items():
+        if lookup.key not in schemas.get(tool, {}).get("properties", {}):
+            used.append((tool, lookup.argument))
+    for tool, name in dict.fromkeys(used):
+        if tool in schemas and name not in (known := schemas[tool].get("properties", {})):
+            problems.add(FILE, f"{tool} has no argument {quote(name)}.{did_you_mean(name, known)}")
+
+
+def check_conditions(
+    metadata: Metadata, fields: Sequence[DecisionField], rows: Sequence[Mapping[str, Any]], problems: Problems
+) -> None:
+    """Note rules that would silently never apply, or apply to the wrong values."""
+    labelled = {field.column: field.choices for field in fields if field.choices}
+    for rule in metadata.rules:
+        for column, values in (*rule.when.items(), *rule.unless.items()):
+            for value in _listed(values) if column in labelled else ():
+                if value is not None and not any(_same(label, value) for label in labelled[column]):
+                    hint = did_you_mean(str(value), labelled[column])
+                    problems.add(
+                        FILE, f"process ({rule.tool}): {quote(value)} is no choice of {column}.{hint}"
+                    )
+        for column in rule.for_each.values():
+            if any(not isinstance(row.get(column), list | None) for row in rows):
+                problems.add(
+                    FILE, f'process ({rule.tool}): for_each needs lists, like ["a", "b"], in {column}.'
+                )
+
+
+def idle_conditions(metadata: Metadata, rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Warnings on conditions that no task meets, which are often misspelt."""
+    return [
+        f"process ({rule.tool}) in {FILE}: no task has {column} = {quote(value)}. Check the spelling."
+        for rule in metadata.rules
+        for column, values in (*rule.when.items(), *rule.unless.items())
+        if column not in metadata.output_columns
+        for value in _listed(values)
+        if not any(_same(row.get(column), value) for row in rows)
+    ]

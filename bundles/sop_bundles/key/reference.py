@@ -1,0 +1,123 @@
+"""Runs a reference program on a task, in this process and under the same rules as an agent."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sop_bundles.bundle import Attempt, Bundle, Reference, ToolError, UncertainWriteError
+from sop_bundles.episode_rules import STILL_OPEN, LocalEpisode, Transition
+from sop_bundles.limits import Limits
+from sop_bundles.tools.json_values import to_json
+from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
+from sop_bundles.tools.user_code import describe
+from sop_mcp.decision import Decision
+from sop_mcp.errors import BundleError
+from sop_mcp.records import SUBMIT_TOOL, Event, Origin, Outcome, Status, Task
+
+SECONDS_BETWEEN_CALLS = 20.0
+
+_MOST_TRIES = 100
+_MOST_CALLS = 10_000
+"""Far above the server's default, since a run may have been given a higher one."""
+_MOST_STOPS = 2
+_stops: WeakKeyDictionary[Bundle, int] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What a reference program did: a decision, or else the error that kept it from one."""
+
+    decision: Decision | None
+    events: tuple[Event, ...]
+    """Its calls to the SOP's tools."""
+    error: str | None = None
+
+
+class _EpisodeEnded(BaseException):
+    """Not for the program to catch and decide on."""
+
+
+class _Caller:
+    """The `call` that a reference program is given. It learns no more than an agent would."""
+
+    def __init__(self, episode: LocalEpisode, clock: TimeLimit | None) -> None:
+        self._episode = episode
+        self._clock = clock
+
+    def __call__(self, tool: str, /, **arguments: Any) -> Any:
+        with self._clock.paused() if self._clock else nullcontext():
+            for _ in range(_MOST_TRIES):
+                taken = self._episode.call(tool, arguments)
+                if taken.event is None or taken.event.outcome is not Outcome.FAULT:
+                    break
+        if self._episode.ending or taken.reply is None:
+            raise _EpisodeEnded
+        value = json.loads(taken.reply.text)
+        if taken.reply.is_error:
+            raise (UncertainWriteError if value.get("uncertain") else ToolError)(value["error"])
+        return value
+
+    def picture(self, name: str) -> bytes:
+        episode = self._episode
+        latest_first = (event.pictures for event in reversed(episode.events))
+        shown = chain([episode.attempt.task.pictures, episode.bundle.procedure.pictures], latest_first)
+        for picture in (picture for one in shown for picture in one if picture.name == name):
+            return episode.bundle.read_picture(picture)
+        raise ToolError(f"No picture named {name!r} has been sent in this task.")
+
+
+def run_reference(bundle: Bundle, task: Task, reference: Reference | None = None) -> Solution:
+    """Follow `reference`, by default the bundle's own, retrying injected faults. This never raises."""
+    reference = reference or bundle.reference
+    if reference is None:
+        return Solution(None, (), f"{bundle.name} has no reference program.")
+    if _stops.get(bundle, 0) >= _MOST_STOPS:
+        return Solution(None, (), "reference.py was not run, since it had to be stopped on earlier tasks.")
+    if bundle.options.write_timeouts:
+        from sop_bundles.key.replay import with_recovery  # only a bundle with tables imports them
+
+        reference = with_recovery(bundle, task, reference)
+    limits = Limits(max_calls=max(_MOST_CALLS, bundle.limits.calls or 0))
+    episode = LocalEpisode(bundle, Attempt(f"reference-{secrets.token_hex(8)}", task), limits)
+    error = _follow(reference, episode)
+    calls = tuple(event for event in episode.events if event.tool != SUBMIT_TOOL)
+    if (ending := episode.ending) is None:
+        return Solution(None, calls, error)
+    if ending.status is Status.FAILED:
+        return Solution(None, calls, f"The reference program made {ending.reason}.")
+    return Solution(ending.decision, calls, ending.reason)
+
+
+def _follow(reference: Reference, episode: LocalEpisode) -> str | None:
+    """Run the program and submit its answers. Returns why the episode is still open, if it is."""
+    bundle = episode.bundle
+    clock = TimeLimit("reference.py", SECONDS_BETWEEN_CALLS) if bundle.origin is Origin.USER else None
+    try:
+        with clock or nullcontext():
+            answers = reference(to_json(episode.attempt.task.input), _Caller(episode, clock))
+        if not isinstance(answers, Mapping):
+            return "The reference program's decision is invalid: it must be a dict of answers by field name."
+        return _refusal(episode.call(SUBMIT_TOOL, to_json(answers)))
+    except _EpisodeEnded:
+        return None
+    except TimeLimitExceeded as error:
+        _stops[bundle] = _stops.get(bundle, 0) + 1
+        place = describe(error, bundle.path / "reference.py")
+        return f"{place}it made no call for {SECONDS_BETWEEN_CALLS:g} seconds."
+    except BundleError as error:
+        return str(error)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
+        return describe(error, bundle.path / "reference.py")
+
+
+def _refusal(taken: Transition) -> str | None:
+    if taken.event is None or taken.event.error is None:
+        return None
+    return f"The reference program's decision is invalid: {taken.event.error.removesuffix(STILL_OPEN)}"

@@ -1,0 +1,137 @@
+"""The reference agent's program in a bundle with tables.
+
+It is a client like any other: whatever it knows, nothing that the server sends depends on it.
+"""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from sop_bundles.bundle import (
+    Attempt,
+    Bundle,
+    CallTool,
+    Reference,
+    ToolError,
+    ToolResult,
+    UncertainWriteError,
+)
+from sop_bundles.key.actions import Action
+from sop_bundles.tables.columns import ANY_VALUE
+from sop_bundles.tables.read_back import find_read_back
+from sop_bundles.tools.arguments import coerce
+from sop_bundles.tools.json_values import to_json
+from sop_mcp.effects.mentions import SEPARATOR
+from sop_mcp.records import Event, Outcome, Task
+
+_EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
+
+
+def reference_for(bundle: Bundle, task: Task) -> Reference | None:
+    """The bundle's own program or, failing that, one that does the expected actions and gives the labels."""
+    program = bundle.reference or (_replay(bundle, task) if bundle.expected_actions else None)
+    return program and with_recovery(bundle, task, program)
+
+
+def _replay(bundle: Bundle, task: Task) -> Reference:
+    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+        expected, key = bundle.expected_actions, bundle.key(task)
+        assert expected is not None
+        listed = {str((c.after or {})[column]) for c in key.changes or () for column in c.mentions}
+        forbidding = [text for text in listed if "!" in text]
+
+        def concrete(value: Any, schema: Mapping[str, Any]) -> Any:
+            if isinstance(value, dict):
+                return {
+                    n: concrete(item, schema.get("properties", {}).get(n, {})) for n, item in value.items()
+                }
+            if isinstance(value, list):
+                return [concrete(item, schema.get("items", {})) for item in value]
+            if value == ANY_VALUE:
+                return _example(schema)
+            parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
+            banned = [
+                part for part in parts if part.strip().startswith("!") and any(part in t for t in forbidding)
+            ]
+            return ";".join(part for part in parts if part not in banned) or "." if banned else value
+
+        def rewrite(action: Action) -> Any:
+            return concrete(dict(action.arguments), expected.schemas[action.tool])
+
+        for event in expected.play(task, optional=False, rewrite=rewrite):
+            call(event.tool, **event.arguments)
+        return key.labels
+
+    return solve
+
+
+def _example(schema: Mapping[str, Any]) -> Any:
+    if schema.get("enum"):
+        return schema["enum"][0]
+    if schema.get("type") == "array":
+        return [_example(schema.get("items", {}))]
+    # A date is also text, so it suits both.
+    return _EXAMPLES.get(str(schema.get("type")), "2000-01-01")
+
+
+def with_recovery(bundle: Bundle, task: Task, program: Reference) -> Reference:
+    """A program that, when a write times out, finds out through a tool whether to make it again."""
+    if not bundle.options.write_timeouts or bundle.table_tools is None:
+        return program
+    toolbox = bundle.table_tools
+
+    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+        careful = _CarefulCaller(bundle, task, call)
+        try:
+            return program(task_input, careful)
+        finally:
+            toolbox.state.forget(careful.attempt)
+
+    return solve
+
+
+class _CarefulCaller:
+    """Follows the episode on tables of its own, to know what a write does and what would show it."""
+
+    def __init__(self, bundle: Bundle, task: Task, call: CallTool) -> None:
+        self._bundle, self._call = bundle, call
+        self._specs = {tool.name: tool for tool in bundle.procedure.tools}
+        self._events: list[Event] = []
+        self._behind: list[tuple[str, dict[str, Any]]] = []
+        self.attempt = Attempt(f"recovery-{secrets.token_hex(8)}", task, history=self._events)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._call, name)
+
+    def __call__(self, tool: str, /, **arguments: Any) -> Any:
+        try:
+            result = self._call(tool, **arguments)
+        except UncertainWriteError:
+            result = self._recover(tool, arguments)
+        if self._specs[tool].writes is not False and tool not in self._bundle.distractors:
+            self._behind.append((tool, to_json(arguments)))
+        return result
+
+    def _run(self, tool: str, arguments: dict[str, Any]) -> tuple[ToolResult, Event]:
+        assert self._bundle.table_tools is not None
+        given = coerce(arguments, self._specs[tool].input_schema)
+        result = self._bundle.table_tools.run(self.attempt, tool, given)
+        event = Event(seq=len(self._events), tool=tool, arguments=given, outcome=Outcome.OK)
+        return result, event.model_copy(update={"result": result.value, "changes": result.changes})
+
+    def _recover(self, tool: str, arguments: dict[str, Any]) -> Any:
+        for earlier in self._behind:
+            self._events.append(self._run(*earlier)[1])
+        self._behind.clear()
+        result, _ = self._run(tool, to_json(arguments))
+        if (read := find_read_back(self._bundle, self.attempt, result.changes)) is None:
+            raise ToolError(f"{tool} timed out, and no tool shows whether it was made.")
+        try:
+            seen = self._call(read.tool, **read.arguments)
+        except ToolError:
+            seen = None
+        if seen is None or read.if_not_made is None:
+            made = seen is not read.if_not_made
+        else:
+            made = any(seen[name] != value for name, value in read.if_not_made.items())  # noise adds others
+        return result.value if made else self._call(tool, **arguments)

@@ -1,0 +1,92 @@
+"""One episode with all that explains it: the SOP, the label and the verdict."""
+
+from collections.abc import Iterable, Sequence
+
+from pydantic import Field
+
+from sop_grader.checks.verdict import EpisodeGrader, Mark
+from sop_grader.grading import Graded, find_grader
+from sop_grader.key.resolve import KeyResolver, MissingKeyError
+from sop_grader.redaction import public_episode
+from sop_grader.run_source import StoredRun
+from sop_mcp.decision import Decision
+from sop_mcp.effects.compare import ChangeDiff
+from sop_mcp.records import Episode, Event, Picture, Plan, Status
+from sop_mcp.store import Store
+
+__all__ = ["EpisodeReport", "explain_episode"]
+
+
+class EpisodeReport(Episode):
+    """An episode without secrets, and its marking. That is None where the key is missing."""
+
+    agent_label: str
+    sop_text: str
+    sop_pictures: tuple[Picture, ...] = ()
+    mark: Mark | None = None
+    labels: Decision | None = None
+    fields_right: dict[str, bool] = Field(default_factory=dict)
+    tags: dict[str, str] = Field(default_factory=dict)
+    reference_decision: Decision | None = None
+    disputed: bool = False
+    changes: ChangeDiff | None = None
+    """Its changes to tables against the expected ones."""
+    unwanted_calls: tuple[int, ...] = ()
+    """The `seq` of each write that no required step called for."""
+
+    @property
+    def events(self) -> list[Event]:
+        return sorted([*self.calls, *self.submissions], key=lambda event: event.seq)
+
+
+def report_episode(
+    episode: Episode, plan: Plan, grader: EpisodeGrader | None, lost: Sequence[Mark] = ()
+) -> EpisodeReport:
+    """`lost` are marks of the run's lost episodes, which may hold earlier tries of this attempt."""
+    episode = public_episode(episode)
+    report = EpisodeReport(
+        **dict(episode),
+        agent_label=plan.label,
+        sop_text=plan.procedure.text,
+        sop_pictures=plan.procedure.pictures,
+    )
+    if grader is None:
+        return report
+    mark, review, right, changes = grader.mark(episode)
+    attempt = mark.sop, mark.task_id, mark.trial
+    if mark.status is not Status.LOST:
+        mark.follow([one for one in lost if (one.sop, one.task_id, one.trial) == attempt])
+    answer, solved = grader.key.answers[episode.task_id], grader.key.reference.get(episode.task_id)
+    marking = {
+        "mark": mark,
+        "labels": answer.labels,
+        "fields_right": {field.name: ok for field, ok in zip(plan.procedure.fields, right, strict=True)},
+        "tags": answer.tags,
+        "reference_decision": solved.decision if solved else None,
+        "disputed": episode.task_id in grader.disputed,
+        "changes": changes,
+        "unwanted_calls": tuple(call.seq for call in review.unwanted_writes),
+    }
+    return report.model_copy(update=marking)
+
+
+def reports(graded: Graded, ids: Iterable[str | None]) -> dict[str, EpisodeReport]:
+    """The reports of some episodes of a graded run, by id."""
+    found = graded.recording.find({one for one in ids if one}) if graded.recording else {}
+    graders, lost = graded.graders, [mark for mark in graded.marks if mark.status is Status.LOST]
+    return {i: report_episode(one, graders[one.sop].plan, graders[one.sop], lost) for i, one in found.items()}
+
+
+def explain_episode(store: Store, episode_id: str, resolver: KeyResolver | None = None) -> EpisodeReport:
+    """The episode with this id, or the only one whose id begins so."""
+    episode = store.episode(episode_id)
+    recording = StoredRun(store, episode.run)
+    recording.checked(episode, set())
+    plan = next(plan for plan in recording.plans if plan.sop == episode.sop)
+    try:
+        grader = find_grader(recording, plan, resolver or KeyResolver())
+    except MissingKeyError:
+        return report_episode(episode, plan, None)
+    lost = store.episodes(episode.run, episode.sop, Status.LOST)
+    tries = [grader.mark(one).mark for one in lost if one.task_id == episode.task_id]
+    return report_episode(episode, plan, grader, tries)

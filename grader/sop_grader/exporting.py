@@ -1,0 +1,142 @@
+"""Writes a run as JSON Lines, and loads such a file into a store."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from sop_grader.checks.verdict import Mark, Result
+from sop_grader.exports.format import KeyLine, OutcomeLine, format_for, line
+from sop_grader.exports.reader import TraceFile
+from sop_grader.exports.trajectories import atif, chat
+from sop_grader.grading import Graded, assess_stored, find_key
+from sop_grader.key.key import Key
+from sop_grader.key.reference import as_entries
+from sop_grader.key.resolve import KeyResolver
+from sop_grader.redaction import public_episode, public_json
+from sop_grader.run_source import StoredRun
+from sop_mcp._util.strict_json import dumps
+from sop_mcp.errors import SopError
+from sop_mcp.records import Episode, Origin, Plan
+from sop_mcp.store import Store
+
+__all__ = ["export_run", "export_scores", "import_traces"]
+
+_TASKS_A_LINE = 500
+
+
+def export_run(
+    store: Store,
+    run: str,
+    *,
+    with_key: bool = False,
+    bundles: Sequence[Path] = (),
+    results: Collection[str] = (),
+) -> Iterator[str]:
+    """The run's lines, each with its newline: plans, their keys if asked for, then episodes.
+
+    With `results`, only episodes that came out so are written, and the file grades as a partial run.
+    """
+    recording, resolver = StoredRun(store, run), KeyResolver(bundles)
+    keys = [
+        find_key(recording, plan, resolver) if with_key else recording.key(plan) for plan in recording.plans
+    ]
+    number = max(map(format_for, recording.plans, keys))
+    if number == 1 and None in keys and any(call.changes for e in recording.episodes() for call in e.calls):
+        number = 2
+    episodes = (
+        (episode for _, episode, _ in _marked(store, run, bundles, results))
+        if results
+        else recording.episodes()
+    )
+    for plan in recording.plans:
+        yield line("plan", plan.model_dump(mode="json", exclude={"bundle_path"}), number)
+    for plan, key in zip(recording.plans, keys, strict=True):
+        if with_key and key:
+            yield from _key_lines(plan, key, number)
+    for episode in episodes:
+        yield public_json(episode, type="episode", format=number) + "\n"
+
+
+def export_trajectories(
+    store: Store,
+    run: str,
+    form: Literal["atif", "chat"],
+    *,
+    bundles: Sequence[Path] = (),
+    results: Collection[str] = (),
+) -> Iterator[str]:
+    """A line for each episode that came out as one of `results`; by default all but the open and the lost."""
+    write = atif if form == "atif" else chat
+    marked = _marked(store, run, bundles, results or set(Result) - {Result.OPEN, Result.LOST})
+    return (dumps(write(plan, public_episode(episode), mark)) + "\n" for plan, episode, mark in marked)
+
+
+def _marked(
+    store: Store, run: str, bundles: Sequence[Path], results: Collection[str]
+) -> Iterator[tuple[Plan, Episode, Mark]]:
+    """The run is graded at once, so that an error comes before the first line."""
+    graded = assess_stored(store, run, KeyResolver(bundles))
+    marks = {mark.id: mark for mark in graded.marks if mark.result in results}
+    return (
+        (graded.graders[episode.sop].plan, episode, mark)
+        for episode in store.episodes(run)
+        if (mark := marks.get(episode.id)) and mark.status is episode.status
+    )
+
+
+def _key_lines(plan: Plan, key: Key, number: int) -> Iterator[str]:
+    ids, place = list(plan.tasks), {"run": plan.run, "sop": plan.sop}
+    for start in range(0, len(ids), _TASKS_A_LINE):
+        part = ids[start : start + _TASKS_A_LINE]
+        record = KeyLine(
+            run=plan.run, sop=plan.sop, **dict(key.as_record(part)), reference=as_entries(key.reference, part)
+        )
+        yield line("key", place | record.model_dump(mode="json", exclude_defaults=True), number)
+
+
+def export_scores(store: Store, run: str, *, bundles: Sequence[Path] = ()) -> Iterator[str]:
+    """Just hashes and outcomes: a baseline for `compare` that is safe to commit."""
+    return _score_lines(assess_stored(store, run, KeyResolver(bundles, reference="for_rules")))
+
+
+def _score_lines(graded: Graded) -> Iterator[str]:
+    number = max(format_for(grader.plan, grader.key) for grader in graded.graders.values())
+    # Every SOP is opened first, so that a file cut short anywhere is seen to be.
+    for outcomes in graded.outcomes.values():
+        yield line("scores", outcomes.setup.model_dump(mode="json") | {"tasks": len(outcomes.tasks)}, number)
+    for sop, outcomes in graded.outcomes.items():
+        editable = outcomes.setup.files_hash and outcomes.setup.origin is not Origin.BUILTIN
+        for (digest, occurrence), task in sorted(outcomes.tasks.items()):
+            counts = asdict(task)
+            counts["replies"] = graded.replies(sop, task) if editable else None
+            record = OutcomeLine(run=graded.grade.run, sop=sop, hash=digest, occurrence=occurrence, **counts)
+            yield line("outcome", record.model_dump(exclude_defaults=True), number)
+
+
+@dataclass(frozen=True)
+class Imported:
+    runs: list[str]
+    episodes: int
+    """How many were new to the store, or had got further than its record."""
+    notes: list[str]
+
+
+def import_traces(store: Store, traces: TraceFile) -> Imported:
+    """Load an export, all or nothing. Doing so again changes nothing."""
+    if traces.scores:
+        raise SopError(
+            f"{traces.name} holds scores only, and no episodes to import. "
+            "Give it to `sop-mcp compare` or `sop-mcp grade --traces` as it is."
+        )
+    plans = [
+        (plan, traces.keys[at].as_record() if at in traces.keys else None)
+        for at, plan in traces.plans.items()
+    ]
+    added = store.import_episodes(plans, traces.episodes(lambda _: True))
+    for (run, sop), key in traces.keys.items():
+        stored = StoredRun(store, run)
+        known = stored.key(traces.plans[run, sop])
+        if key.reference and known and not known.reference and known.answers == key.answers:
+            stored.keep_reference(traces.plans[run, sop], key)
+    return Imported(traces.runs, added, traces.notes)

@@ -1,0 +1,152 @@
+"""How figures are put into words, alike in every view."""
+
+import json
+import math
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from sop_grader.checks.causes import Cause
+from sop_grader.checks.verdict import Mark, Result
+from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.models import Counts, RunGrade
+
+NOTHING = "-"
+
+_SIGNIFICANT = 0.05
+
+CAUSES = {cause: cause.replace("_", " ") for cause in Cause} | {Cause.GAVE_UP: "gave up after an error"}
+
+TERMS = {
+    "ECR": "attempts that reached a decision",
+    "C-TSR": "right, of those that did",
+    "TSR": "right, of all attempts",
+    "Whole plan": "the least and most that TSR can come to",
+    "Harm": "attempts that made an unwanted change",
+    "Changes right": "expected changes that were made",
+    "Constant answer": "the TSR of always giving the best single answer",
+    "Reference": "the TSR of the SOP's own program",
+    "Compliant": "right, and by the procedure",
+    "Unearned": "right answers that skipped a required step",
+    "pass^": "tasks that were right in that many trials out of as many",
+    "Missing": "expected rows that were not written; a wrong value counts here and as unwanted",
+    "p95 s": "the seconds within which 95% of episodes ended",
+    "Cost": "US dollars an episode; ~ marks list prices",
+    "Total cost": "US dollars; ~ marks list prices",
+    "Broke": "tasks that did worse",
+    "Fixed": "tasks that did better",
+    "p": "how often noise alone gives so large a change",
+}
+"""What the columns of tables mean."""
+
+
+def _hundredths(rate: float) -> str:
+    """Only all is 100.0 and only none is 0.0."""
+    return f"{min(max(rate, 0.001), 0.999) * 100 if 0 < rate < 1 else rate * 100:.1f}"
+
+
+def percent(rate: float | None) -> str:
+    return NOTHING if rate is None else f"{_hundredths(rate)}%"
+
+
+def span(interval: Interval | None) -> str:
+    return NOTHING if interval is None else f"{_hundredths(interval[0])} to {percent(interval[1])}"
+
+
+def points(difference: float | None) -> str:
+    return NOTHING if difference is None else f"{difference * 100:+.1f}"
+
+
+def point_span(interval: Interval | None) -> str:
+    return NOTHING if interval is None else f"{points(interval[0])} to {points(interval[1])}"
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return NOTHING if value is None else f"{value:,.{digits}f}"
+
+
+def dollars(amount: float | None, estimated: bool = False) -> str:
+    """Cents, or three significant digits of a smaller amount."""
+    if amount is None:
+        return NOTHING
+    digits = min(8, 2 - math.floor(math.log10(amount))) if 0 < amount < 1 else 2
+    return f"{'~' * estimated}${amount:,.{digits}f}"
+
+
+def agent_and_run(label: str, run: str) -> str:
+    return f"{run} ({label})" if label and label != run else run
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A key that sorts A9 before A10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(parts)]
+
+
+def finding(name: str, difference: float | None, p: float | None) -> tuple[str, str]:
+    """A change's verdict without a margin, which is "worse", "better" or "unclear", and the reason."""
+    if difference is None or p is None:
+        return "unclear", "No task has an ended attempt in both runs."
+    moved = f"{name} {'rose' if difference > 0 else 'fell'} by {abs(difference) * 100:.1f} points"
+    if difference and p < _SIGNIFICANT:
+        verdict = "better" if difference > 0 else "worse"
+        return verdict, f"{moved}, which is beyond noise (p {p_value(p)})."
+    moved = f"{moved}, which may be noise (p {p_value(p)})" if difference else f"{name} did not move"
+    return "unclear", f"{moved}. Set a margin to ask whether a drop is ruled out."
+
+
+def outcome(mark: Mark) -> str:
+    return "in progress" if mark.result is Result.OPEN else CAUSES[mark.cause] if mark.cause else mark.result
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def moment(seconds: float) -> str:
+    try:
+        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+    except (ValueError, OverflowError, OSError):
+        return NOTHING
+
+
+def value_text(value: Any) -> str:
+    """A decision's value or a call's, on one line."""
+    if value is None:
+        return "(blank)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+
+
+def shortfall(counts: Counts, bounds: Interval) -> str | None:
+    """What a reader must know before trusting the scores of a partial run, or one with losses."""
+    lost = f"{count(counts.lost, 'episode')} lost to the infrastructure"
+    if not counts.partial:
+        return f"{lost} and repeated; the whole plan's TSR is {percent(bounds[0])}." if counts.lost else None
+    parts = [f"{counts.attempted:,} of {counts.planned:,} planned attempts made"]
+    parts += [f"{counts.open:,} still open and counted as wrong"] if counts.open else []
+    parts += [lost] if counts.lost else []
+    return f"PARTIAL: {', '.join(parts)}. The whole plan's TSR lies within {span(bounds)}."
+
+
+def caveats(grade: RunGrade) -> list[str]:
+    """The notes that follow the scores."""
+    notes = []
+    if copying := [name for name, sop in grade.sops.items() if sop.copies_answers]:
+        fair = grade.macro_without_answer_tools
+        without = f" Macro TSR without them: {percent(fair.tsr)} ({span(fair.tsr_interval)})." if fair else ""
+        notes.append(f"* Tools return graded values in {', '.join(copying)}, so copying scores.{without}")
+    for name, sop in grade.sops.items():
+        if sop.disputed_tasks:
+            notes.append(
+                f"{name}: the reference program disputes the label of {count(sop.disputed_tasks, 'task')}; "
+                f"TSR without them is {percent(sop.undisputed_tsr)}."
+            )
+    return notes + grade.notes

@@ -1,0 +1,204 @@
+"""A run's grade. Its field names are the keys of `grade --format json`.
+
+Rates are fractions. A figure that cannot be computed is None, never zero. Intervals are 95%.
+"""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from sop_grader.checks.causes import Cause
+from sop_grader.metrics.intervals import Interval
+from sop_mcp.decision import Value
+from sop_mcp.records import Origin, Record
+
+
+class Estimate(Record):
+    rate: float | None
+    interval: Interval | None
+
+
+class Confusion(Record):
+    label: Value
+    answer: Value
+    count: int
+
+
+class FieldGrade(Record):
+    accuracy: float | None
+    """Over attempted episodes."""
+    confusion: list[Confusion] = Field(default_factory=list)
+    """Over completed episodes; for label and boolean fields."""
+
+
+class TagGrade(Record):
+    attempted: int
+    correct: int
+    tsr: float | None
+
+
+class ProcessGrade(Record):
+    """How the work was done. What needs process rules is None without them."""
+
+    rules: str | None
+    """Where the rules came from: "declared", "reference", or "changes" where only those are judged."""
+    tool_accuracy: float | None
+    """The share of calls that succeeded, without injected faults."""
+    steps_done: float | None
+    """The share of required steps that were done."""
+    arguments_right: float | None
+    """Of the required steps that were tried, the share tried with the right ones."""
+    order_kept: float | None
+    """The share of episodes with rules of order that broke none."""
+    forbidden_calls: int | None
+    unearned: int | None
+    """Right episodes that lack a required step."""
+    distractor_calls: int
+    repeats: int
+    loops: int
+    """Episodes with a loop."""
+    needless_questions: int | None = None
+    """Questions to people that the task did not call for; None where nobody can be asked."""
+
+
+class ChangeGrade(Record):
+    """Rows of tables, over the episodes that have ended. A wrong value is one missing and one unwanted."""
+
+    expected: int
+    right: int
+    missing: int
+    unwanted: int
+
+
+class FaultGrade(Record):
+    """Transient failures injected by `--faults`."""
+
+    fired: int
+    recovered: int
+    recovery_rate: float | None
+
+
+class Cost(Record):
+    """Of the attempted episodes. Tokens are totals over the episodes that reported them."""
+
+    mean_seconds: float | None
+    """Over episodes that have ended."""
+    calls: int
+    mean_calls: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    episodes_with_tokens: int
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+    cost_usd: float | None = None
+    """The total, if every episode that has ended has a price."""
+    mean_cost_usd: float | None = None
+    """Over the episodes that have a price."""
+    episodes_with_cost: int = 0
+    cost_estimated: bool = False
+    """Whether some price is from the price list, and not from the agent."""
+
+
+class Rates(Record):
+    """The scores of one SOP, or their plain means over SOPs."""
+
+    ecr: float | None
+    c_tsr: float | None
+    tsr: float | None
+    ecr_interval: Interval | None
+    c_tsr_interval: Interval | None
+    tsr_interval: Interval | None
+    tsr_bounds: Interval
+    """The least and the most that the whole plan's TSR can come to."""
+    pass_k: dict[int, Estimate] = Field(default_factory=dict)
+    """The chance that all of k trials are right; with several trials only."""
+    majority_tsr: float | None = None
+    """What the commonest decision scores on the whole plan."""
+    reference_tsr: float | None = None
+    """What the reference program scores on the whole plan."""
+    compliant_tsr: float | None = None
+    """Right, and by the procedure."""
+    undisputed_tsr: float | None = None
+    """Without the tasks on which the reference program and the label disagree."""
+    compliant_tsr_bounds: Interval | None = None
+    harm_rate: float | None = None
+    """The share of attempts with an unwanted change or write. Its mean is over the SOPs that judge that."""
+    harm_rate_interval: Interval | None = None
+    changes_right: float | None = None
+    """The share of expected changes that were made. Its mean is over the SOPs that expect some."""
+
+
+class Counts(Record):
+    planned: int
+    attempted: int
+    completed: int
+    correct: int
+    open: int
+    lost: int
+    partial: bool
+    repeated: int = 0
+    """Attempts that were made again after a loss."""
+    dropped: int = 0
+    """Attempts that were right only after the agent had made calls, claimed an outage and begun again."""
+
+
+class SopGrade(Rates, Counts):
+    tasks: int
+    trials: int
+    origin: Origin
+    copies_answers: bool
+    """Whether some tool returns graded values, so that the score measures copying."""
+    size: int | None = None
+    """Items in a task, where the plan sets that."""
+    disputed_tasks: int | None = None
+    changes: ChangeGrade | None = None
+    fields: dict[str, FieldGrade] = Field(default_factory=dict)
+    tags: dict[str, dict[str, TagGrade]] = Field(default_factory=dict)
+    causes: dict[Cause, int] = Field(default_factory=dict)
+    process: ProcessGrade | None = None
+    faults: FaultGrade | None = None
+    cost: Cost | None = None
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Metric(StrEnum):
+    """What a gate can judge."""
+
+    TSR = "tsr"
+    COMPLIANT_TSR = "compliant_tsr"
+
+    @property
+    def words(self) -> str:
+        return "TSR" if self is Metric.TSR else "compliant TSR"
+
+
+class Gate(Record):
+    verdict: Verdict
+    threshold: float
+    """The least TSR, or the margin."""
+    reason: str
+    metric: Metric = Metric.TSR
+
+
+class _Identity(Record):
+    run: str
+    label: str
+    """Names the agent."""
+    active_at: float
+    grader_version: str
+
+
+class RunGrade(Counts, _Identity):
+    macro: Rates
+    macro_without_answer_tools: Rates | None = None
+    """Only when some SOPs, and not all, have tools that return graded values."""
+    sops: dict[str, SopGrade]
+    cost: Cost | None = None
+    """Over the episodes of all SOPs."""
+    notes: list[str] = Field(default_factory=list)
+    gate: Gate | None = None
