@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec, net_changes
-from sop_mcp.effects.matching import Matcher, Rules, Wanted
+from sop_mcp.effects.matching import CellEquality, Matcher, Wanted
 from sop_mcp.records import Event, Record
 
 _MOST_COMPARED = 5000
@@ -42,10 +42,10 @@ def compare_changes(
     tables: Sequence[TableSpec], expected: Sequence[ExpectedChange], calls: Sequence[Event]
 ) -> ChangeDiff:
     """Neither the route nor the order counts. A write with a wrong value is one missing and one unwanted."""
-    rules = {table.name: Rules(table) for table in tables}
+    rules = {table.name: CellEquality(table) for table in tables}
     writes = [(place, change) for place, call in enumerate(calls) for change in call.changes]
     for name in {change.table for change in (*expected, *(change for _, change in writes))} - set(rules):
-        rules[name] = Rules(TableSpec(name=name))
+        rules[name] = CellEquality(TableSpec(name=name))
     made = [
         MadeChange.model_construct(
             **dict(change),

@@ -1,13 +1,14 @@
 """Pairs the changes that were made with the expected ones. Candidates come from indexes, not from a scan."""
 
 import bisect
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
+from sop_mcp.effects.augmenting import make_room
 from sop_mcp.effects.mentions import Part, Text, parts
 
 Keys = Mapping[RowId, RowId]
@@ -17,7 +18,7 @@ _MOST_ROUNDS = 6
 _DEEPEST_LOOK = 3
 
 
-class Rules:
+class CellEquality:
     """When two cells of one table are equal."""
 
     def __init__(self, spec: TableSpec) -> None:
@@ -71,7 +72,7 @@ def _added(change: RowChange, column: str, text: str) -> str | None:
 class Wanted:
     """An expected change, with the ids that are known so far put in. Cells that name others are `open`."""
 
-    def __init__(self, change: ExpectedChange, rules: Rules, keys: Keys) -> None:
+    def __init__(self, change: ExpectedChange, rules: CellEquality, keys: Keys) -> None:
         self.change, self.rules = change, rules
         known = {key: keys[key] for key in change.references if key in keys}
         unknown = [str(key) for key in change.references if key not in keys]
@@ -90,7 +91,7 @@ class Wanted:
 
 
 class Matcher:
-    def __init__(self, rules: Mapping[str, Rules], made: Sequence[RowChange]) -> None:
+    def __init__(self, rules: Mapping[str, CellEquality], made: Sequence[RowChange]) -> None:
         self._rules = rules
         self._made = made
         self._groups: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -144,7 +145,7 @@ class Matcher:
             free = (places[at] for at in range(first, len(places)) if places[at] not in owners)
             fitting = (place for place in free if self.fits(wanted[one], place))
             if (place := next(fitting, None)) is None:
-                self._make_room(one, wanted, options, owners, dead_ends)
+                make_room(one, options, lambda other, at: self.fits(wanted[other], at), owners, dead_ends)
                 continue
             change = expected[one]
             if change.generated and change.row in referrers and len(places) > 1:
@@ -153,31 +154,6 @@ class Matcher:
                 place = next((p for p in alike if self._named_rightly(change, p, referrers, {})), place)
             owners[place] = one
         return {one: place for place, one in owners.items()}
-
-    def _make_room(
-        self,
-        start: int,
-        wanted: Sequence[Wanted],
-        options: Sequence[Sequence[int]],
-        owners: dict[int, int],
-        dead_ends: set[int],
-    ) -> None:
-        """Find an augmenting path, as in Kuhn's algorithm."""
-        asked_by: dict[int, tuple[int, int | None]] = {}
-        waiting: deque[tuple[int, int | None]] = deque([(start, None)])
-        while waiting:
-            one, held = waiting.popleft()
-            for place in options[one]:
-                if place in asked_by or place in dead_ends or not self.fits(wanted[one], place):
-                    continue
-                asked_by[place] = one, held
-                if place not in owners:
-                    step: int | None = place
-                    while step is not None:
-                        owners[step], step = asked_by[step]
-                    return
-                waiting.append((owners[place], place))
-        dead_ends.update(asked_by)
 
     def _named_rightly(
         self, change: ExpectedChange, place: int, referrers: Mapping[RowId, list[ExpectedChange]], keys: Keys

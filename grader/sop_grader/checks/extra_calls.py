@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from sop_grader.key.step_matching import StepRule
+from sop_mcp.effects.augmenting import make_room
 from sop_mcp.records import Event, Outcome
 
 
@@ -17,36 +18,25 @@ def calls_beyond(
     made = [call for call in calls if call.tool in tools and call.outcome is Outcome.OK]
     if not made:
         return []
-    free = _distinct(tools, steps, done_at)
-    served: list[tuple[StepRule, Event]] = []
+    allowed = _distinct(tools, steps, done_at)
+    places = range(len(allowed))
+
+    def fits(one: int, place: int) -> bool:
+        return allowed[place].tool == made[one].tool and allowed[place].wrong_argument(made[one]) is None
+
+    options = [places] * len(made)
+    owners: dict[int, int] = {}
+    dead_ends: set[int] = set()
     left: list[Event] = []
-    for call in made:
+    for one, call in enumerate(made):
         again = bool(left) and (call.tool, call.arguments) == (left[-1].tool, left[-1].arguments)
-        if again or not _serve(call, free, served):
+        if again or len(owners) == len(places):
+            left.append(call)
+        elif (free := next((at for at in places if at not in owners and fits(one, at)), None)) is not None:
+            owners[free] = one
+        elif not make_room(one, options, fits, owners, dead_ends):
             left.append(call)
     return left
-
-
-def _meets(call: Event, step: StepRule) -> bool:
-    return step.tool == call.tool and step.wrong_argument(call) is None
-
-
-def _serve(call: Event, free: list[StepRule], served: list[tuple[StepRule, Event]]) -> bool:
-    """Give the call a free step, or a taken one whose call can move on to another (an augmenting path)."""
-    waiting: list[tuple[Event, tuple[int, ...]]] = [(call, ())]
-    unseen = set(range(len(served)))
-    while waiting and free:
-        mover, path = waiting.pop()
-        place = next((place for place, step in enumerate(free) if _meets(mover, step)), None)
-        if place is not None:
-            for at in path:
-                served[at], call = (served[at][0], call), served[at][1]
-            served.append((free.pop(place), call))
-            return True
-        reached = sorted(at for at in unseen if _meets(mover, served[at][0]))
-        unseen.difference_update(reached)
-        waiting += [(served[at][1], (*path, at)) for at in reached]
-    return False
 
 
 def _distinct(
