@@ -23,8 +23,8 @@ from pathlib import Path
 from sop_bundles.catalog import load_bundles
 from sop_bundles.key.reference import run_reference
 from sop_bundles.planning import plan_run
-from sop_grader.exporting import export_run
 from sop_grader.grading import grade_traces
+from sop_grader.runs.exporting import export_run
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import SUBMIT_TOOL, PlanOptions
 from sop_mcp.store import open_store

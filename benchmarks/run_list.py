@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
-from sop_grader.run_list import RunList
+from sop_grader.runs.run_list import RunList
 from sop_mcp.records import Episode, Event, Outcome, PlanOptions, Status
 from sop_mcp.store import open_store
 

@@ -21,14 +21,14 @@ from sop_clients.api_options import (
     names,
     plan_options,
 )
-from sop_grader import comparing
-from sop_grader.comparing import Comparison
+from sop_grader.comparisons import comparing
+from sop_grader.comparisons.comparing import Comparison
 from sop_grader.exports.reader import open_traces
-from sop_grader.gates import gate_run
 from sop_grader.grading import Graded, assess_export, assess_stored, grade_run
 from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.gates import gate_run
 from sop_grader.metrics.models import Metric, RunGrade
-from sop_grader.rows import episodes_frame
+from sop_grader.reports.rows import episodes_frame
 from sop_mcp.errors import NotFoundError, StoreError
 from sop_mcp.store import open_store
 

@@ -7,8 +7,8 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from sop_grader.printing import report_runs
 from sop_grader.reports.plots import axis
+from sop_grader.reports.printing import report_runs
 from sop_mcp.records import AgentReport
 from sop_mcp.store import open_store
 from tests.grader.payouts import write_payouts

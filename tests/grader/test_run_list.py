@@ -3,7 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
-from sop_grader import run_list
+from sop_grader.runs import run_list
 from sop_mcp.cli import main
 from tests.grader.support import OPEN, VERDICTS, as_json, peek, record, sop, write_claims, wrong, wrong_on
 

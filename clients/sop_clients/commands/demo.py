@@ -10,7 +10,17 @@ from rich.console import Console
 from sop_clients.demo import SOP, TASKS, run_demo
 from sop_grader.grading import grade_run
 from sop_grader.metrics.models import RunGrade
-from sop_grader.printing import Table, json_text, percent, print_table, say, show, span, value_text, write
+from sop_grader.reports.printing import (
+    Table,
+    json_text,
+    percent,
+    print_table,
+    say,
+    show,
+    span,
+    value_text,
+    write,
+)
 from sop_mcp.cli.options import db_option, format_option
 from sop_mcp.decision import same_decision
 from sop_mcp.store import Store, open_store

@@ -162,7 +162,7 @@ def command(
         printed: Any = RedactedStream(sys.stderr)  # what an agent prints must not spoil the JSON
         with redirect_stdout(printed), redirect_stderr(printed):
             runs = run_agents(store, sops, specs, options, log)
-        from sop_grader.printing import report_runs  # slow to import, and of no use to a refused run
+        from sop_grader.reports.printing import report_runs  # slow to import, and of no use to a refused run
 
         grades = report_runs(store, runs, output_format, bundles)
     if unmeasured := [grade.run for grade in grades if not grade.attempted]:

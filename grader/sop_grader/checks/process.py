@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sop_grader.checks.extra_calls import calls_beyond
-from sop_grader.key.step_matching import Rules, StepRule, found_nothing
+from sop_grader.key.step_matching import Rules, StepRule, found_nothing, settled_calls
 from sop_mcp.decision import same_value
 from sop_mcp.records import Episode, Event, Outcome
 
@@ -43,16 +43,6 @@ class Review:
     @property
     def followed(self) -> bool:
         return not (self.too_early or self.forbidden or self.unwanted_writes or None in self.done_at)
-
-
-def settled_calls(calls: Sequence[Event]) -> tuple[Event, ...]:
-    """The calls, with a write that timed out as a success if it was made, and as a fault if not."""
-    return tuple(
-        call.model_copy(update={"outcome": _OK if call.changes else _FAULT})
-        if call.outcome is _UNCERTAIN
-        else call
-        for call in calls
-    )
 
 
 def settled(episode: Episode) -> Episode:

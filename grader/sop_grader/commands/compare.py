@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from sop_grader.comparing import compare
+from sop_grader.comparisons.comparing import compare
 from sop_grader.exports.reader import open_traces
-from sop_grader.gates import exit_status
 from sop_grader.grading import Graded, assess_export, assess_stored
 from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.gates import exit_status
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import comparison_junit
 from sop_grader.reports.markdown import comparison_markdown
@@ -22,8 +22,8 @@ from sop_grader.reports.output import (
     show,
     write,
 )
+from sop_grader.reports.rows import comparison_rows, csv_text
 from sop_grader.reports.terminal import print_comparison
-from sop_grader.rows import comparison_rows, csv_text
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import NotFoundError, SopError, StoreError

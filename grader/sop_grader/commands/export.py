@@ -7,8 +7,8 @@ from typing import Literal
 import click
 
 from sop_grader.checks.verdict import Result
-from sop_grader.exporting import export_run, export_scores, export_trajectories
 from sop_grader.reports.output import output_option, write
+from sop_grader.runs.exporting import export_run, export_scores, export_trajectories
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option
 from sop_mcp.errors import SopError

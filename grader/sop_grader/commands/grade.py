@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
+from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
 from sop_grader.exports.reader import open_traces
-from sop_grader.gates import exit_status, gate_run
 from sop_grader.grading import Graded, assess_export, assess_stored
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.many_runs import DEFAULT_MARGIN, ManyRuns
+from sop_grader.metrics.gates import exit_status, gate_run
 from sop_grader.metrics.models import Metric, Verdict
 from sop_grader.reports import many_runs
 from sop_grader.reports.junit import grade_junit
@@ -24,8 +24,8 @@ from sop_grader.reports.output import (
     show,
     write,
 )
+from sop_grader.reports.rows import csv_text, grade_rows
 from sop_grader.reports.terminal import print_grade
-from sop_grader.rows import csv_text, grade_rows
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import SopError

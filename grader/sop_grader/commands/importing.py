@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from sop_grader.exporting import import_traces
 from sop_grader.exports.reader import open_traces
 from sop_grader.metrics.formatting import count
 from sop_grader.reports.output import json_text, write
+from sop_grader.runs.exporting import import_traces
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import db_option, format_option
 from sop_mcp.store import open_store

@@ -14,7 +14,7 @@ from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_table, say
 from sop_grader.reports.terminal_episodes import print_marks, print_runs
-from sop_grader.run_list import RunList, matching
+from sop_grader.runs.run_list import RunList, matching
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.errors import SopError

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from sop_grader.episode_report import explain_episode
 from sop_grader.key.resolve import KeyResolver
 from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.terminal_episodes import print_episode
+from sop_grader.runs.episode_report import explain_episode
 from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.store import open_store
 

@@ -6,9 +6,8 @@ from pydantic import TypeAdapter
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.key.reference import run_reference
-from sop_grader.checks.process import settled_calls
 from sop_grader.key.key import Answer, Solved
-from sop_grader.key.step_matching import RulePool, found_nothing, steps_taken
+from sop_grader.key.step_matching import RulePool, found_nothing, settled_calls, steps_taken
 from sop_mcp.decision import Decision
 from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Outcome, Record, Step, Task

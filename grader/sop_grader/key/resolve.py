@@ -17,9 +17,9 @@ from sop_bundles.discovery import BundleSource, builtin_sources, discover, shift
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import labels_hash
 from sop_grader.key.key import Answer, Key, Solved
+from sop_grader.key.places import occurrences
 from sop_grader.key.reference import solve
 from sop_grader.key.step_matching import RulePool
-from sop_grader.metrics.outcomes import occurrences
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError, SopError
 from sop_mcp.records import Origin, Plan, Procedure, Task

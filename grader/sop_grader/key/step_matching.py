@@ -7,6 +7,7 @@ from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
 
 _Shared = TypeVar("_Shared", bound=Hashable)
+_UNCERTAIN = Outcome.UNCERTAIN
 
 
 class StepRule(NamedTuple):
@@ -128,6 +129,15 @@ def steps_taken(
         )
         seen.update(_leaves(event.result))
     return list(steps.values())
+
+
+def settled_calls(calls: Sequence[Event]) -> Sequence[Event]:
+    """The calls, with a write that timed out as a success if it was made, and as a fault if not."""
+    return [_settled(call) if call.outcome is _UNCERTAIN else call for call in calls]
+
+
+def _settled(call: Event) -> Event:
+    return call.model_copy(update={"outcome": Outcome.OK if call.changes else Outcome.FAULT})
 
 
 def found_nothing(call: Event) -> bool:

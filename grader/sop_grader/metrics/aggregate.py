@@ -7,6 +7,7 @@ from sop_bundles.planning import labels_hash
 from sop_grader.checks.process import Review
 from sop_grader.checks.verdict import EpisodeGrader, Mark, Result
 from sop_grader.key.key import Answer
+from sop_grader.key.places import occurrences
 from sop_grader.metrics.attempts import count_tasks
 from sop_grader.metrics.cost import total_cost
 from sop_grader.metrics.intervals import ratio
@@ -19,7 +20,7 @@ from sop_grader.metrics.models import (
     SopGrade,
     TagGrade,
 )
-from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome, occurrences
+from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_sop
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind, Value, constant_answer

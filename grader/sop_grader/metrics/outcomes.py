@@ -3,27 +3,12 @@
 These records hold no text, input, label or decision, and are what `export --scores-only` writes.
 """
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sop_grader.key.places import Place
 from sop_grader.metrics.models import Metric
 from sop_mcp.records import Origin, PlanOptions, Record
-
-Place = tuple[str, int]
-"""A task's hash, and which of the tasks with that hash it is."""
-
-
-def occurrences(hashes: Mapping[str, str]) -> dict[str, Place]:
-    """The place of each task id. Equal tasks are counted in the order of their ids, whatever the seed."""
-    seen: Counter[str] = Counter()
-    places = {}
-    for task_id in sorted(hashes, key=lambda task_id: (len(task_id), task_id)):
-        digest = hashes[task_id]
-        places[task_id] = digest, seen[digest]
-        seen[digest] += 1
-    return places
 
 
 @dataclass(slots=True)

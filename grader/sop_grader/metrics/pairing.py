@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sop_grader.metrics.outcomes import Place, SopOutcomes, TaskOutcome
+from sop_grader.key.places import Place
+from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 
 _Mark = Callable[[Place, TaskOutcome], Hashable]
 

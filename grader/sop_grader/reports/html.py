@@ -18,14 +18,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sop_grader.checks.verdict import Mark, Result
-from sop_grader.comparing import Comparison, Flip
-from sop_grader.episode_report import EpisodeReport, reports
+from sop_grader.comparisons.comparing import Comparison, Flip
+from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.grading import Graded
-from sop_grader.many_runs import ManyRuns
 from sop_grader.metrics import formatting
 from sop_grader.metrics.models import FieldGrade
 from sop_grader.reports import many_runs, plots, review, tables, terminal_episodes
 from sop_grader.review.models import Review
+from sop_grader.runs.episode_report import EpisodeReport, reports
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Picture
 

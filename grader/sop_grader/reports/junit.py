@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sop_grader.comparing import Comparison
+from sop_grader.comparisons.comparing import Comparison
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import CAUSES, p_value, percent, point_span, points, shortfall
 from sop_grader.metrics.models import Gate, Metric, Verdict

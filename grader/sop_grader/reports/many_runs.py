@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from sop_grader.many_runs import Choice, Entry, ManyRuns, mean_dollars, mean_tokens
+from sop_grader.comparisons.many_runs import Choice, Entry, ManyRuns, mean_dollars, mean_tokens
 from sop_grader.metrics.formatting import NOTHING, count, dollars, number, percent, shortfall, span
 from sop_grader.reports.markdown import document
+from sop_grader.reports.rows import Row, grade_rows
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_notes, print_tables, say
-from sop_grader.rows import Row, grade_rows
 
 _HEADER = (
     *("Agent", "ECR", "C-TSR", "TSR", "95% interval", "Compliant", "Harm", "Changes right"),

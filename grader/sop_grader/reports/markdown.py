@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from sop_grader.comparing import Comparison
+from sop_grader.comparisons.comparing import Comparison
 from sop_grader.metrics.formatting import agent_and_run, caveats, moment, shortfall
 from sop_grader.metrics.models import Gate, RunGrade
 from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables

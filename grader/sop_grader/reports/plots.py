@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sop_grader.many_runs import Curve
+from sop_grader.comparisons.many_runs import Curve
 from sop_grader.metrics.models import SopGrade
 
 _LOG_ABOVE = 20

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sop_grader.comparing import Change, Comparison, Flip, Movement
+from sop_grader.comparisons.comparing import Change, Comparison, Flip, Movement
 from sop_grader.metrics.formatting import (
     CAUSES,
     NOTHING,

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from sop_grader.comparing import Comparison
+from sop_grader.comparisons.comparing import Comparison
 from sop_grader.metrics.formatting import caveats, moment, shortfall
 from sop_grader.metrics.models import Gate, RunGrade, Verdict
 from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from rich.console import Console
 
 from sop_grader.checks.verdict import Mark
-from sop_grader.episode_report import EpisodeReport
 from sop_grader.metrics.formatting import CAUSES, NOTHING, clipped, count, moment, percent, span, value_text
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_notes, print_table, print_tables, say
-from sop_grader.run_list import ListedRun
+from sop_grader.runs.episode_report import EpisodeReport
+from sop_grader.runs.run_list import ListedRun
 from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Outcome
 

@@ -7,11 +7,11 @@ from statistics import fmean, median
 from typing import Any
 
 from sop_grader.checks.causes import Cause
-from sop_grader.episode_report import EpisodeReport, report_episode
 from sop_grader.grading import Graded
+from sop_grader.key.places import Place, occurrences
 from sop_grader.metrics.formatting import percent
-from sop_grader.metrics.outcomes import Place, occurrences
 from sop_grader.review.models import Attempt
+from sop_grader.runs.episode_report import EpisodeReport, report_episode
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import TableSpec
 from sop_mcp.decision import same_decision

@@ -12,12 +12,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sop_grader.exports.reader import TraceFile
-from sop_grader.gates import gate_run
 from sop_grader.grading import assess_export
 from sop_grader.key.resolve import KeyResolver
+from sop_grader.metrics.gates import gate_run
 from sop_grader.metrics.models import Metric, RunGrade
 from sop_grader.review.disputes import review
-from sop_grader.run_list import RunList
+from sop_grader.runs.run_list import RunList
 from sop_grader.service.grade_cache import GradeCache
 from sop_grader.service.params import (
     chosen_comparison,

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.run_list import RunList
+from sop_grader.runs.run_list import RunList
 from sop_grader.service.api import Api
 from sop_grader.service.auth import Guard
 from sop_grader.service.grade_cache import GradeCache

@@ -6,10 +6,10 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from sop_grader.checks.verdict import EpisodeGrader
-from sop_grader.episode_report import EpisodeReport, explain_episode, report_episode
 from sop_grader.grading import Graded, assess, find_grader
 from sop_grader.key.resolve import KeyResolver, MissingKeyError
 from sop_grader.run_source import StoredRun
+from sop_grader.runs.episode_report import EpisodeReport, explain_episode, report_episode
 from sop_mcp.records import Plan, RunSummary
 from sop_mcp.store import Store
 

@@ -10,12 +10,12 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from sop_grader.checks.verdict import Result
+from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
 from sop_grader.grading import Graded
-from sop_grader.many_runs import DEFAULT_MARGIN, ManyRuns
 from sop_grader.metrics.formatting import CAUSES, agent_and_run, natural_order
 from sop_grader.reports.html import PICTURE_TYPES, Links, comparison_page, render, run_page
 from sop_grader.review.disputes import review
-from sop_grader.run_list import RunList, Scores
+from sop_grader.runs.run_list import RunList, Scores
 from sop_grader.service.grade_cache import GradeCache
 from sop_grader.service.params import (
     changed_address,

@@ -10,11 +10,11 @@ from starlette.requests import Request
 
 from sop_grader.checks.causes import Cause
 from sop_grader.checks.verdict import Mark, Result
-from sop_grader.comparing import Comparison, compare
+from sop_grader.comparisons.comparing import Comparison, compare
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import value_text
 from sop_grader.metrics.models import Metric
-from sop_grader.run_list import matching
+from sop_grader.runs.run_list import matching
 from sop_grader.service.grade_cache import GradeCache
 from sop_mcp.errors import SopError
 from sop_mcp.records import RunSummary

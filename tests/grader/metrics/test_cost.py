@@ -8,7 +8,7 @@ from sop_grader.checks.price import price
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.grading import assess_stored
 from sop_grader.metrics.cost import total_cost
-from sop_grader.rows import episodes_frame
+from sop_grader.reports.rows import episodes_frame
 from sop_mcp.records import AgentReport, Status
 from sop_mcp.store import open_store
 from tests.grader.support import FAILED, as_json, look_up, record, wrong_on

@@ -11,7 +11,7 @@ from scipy import stats as scipy
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from sop_grader.comparing import judge
+from sop_grader.comparisons.comparing import judge
 from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import Z, macro_interval, pass_k, wilson
 from sop_grader.metrics.models import Verdict

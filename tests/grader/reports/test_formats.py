@@ -11,8 +11,8 @@ from rich.console import Console
 
 from sop_grader.grading import assess_stored, grade_run
 from sop_grader.metrics.formatting import percent
+from sop_grader.reports.rows import episodes_frame, scores_frame
 from sop_grader.reports.terminal import print_grade
-from sop_grader.rows import episodes_frame, scores_frame
 from sop_mcp.store import open_store
 from tests.grader.payouts import pays, write_payouts
 from tests.grader.support import LOST, as_json, peek, record, sop, wrong, wrong_on

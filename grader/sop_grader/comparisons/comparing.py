@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from sop_grader.comparison import Change, ChangedTask, Comparison, Flip, Side
-from sop_grader.gates import DROPPED_ADVICE, chosen_metric, no_compliance
+from sop_grader.comparisons.models import Change, ChangedTask, Comparison, Flip, Side
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import count, percent, point_span, shortfall
+from sop_grader.metrics.gates import DROPPED_ADVICE, chosen_metric, no_compliance
 from sop_grader.metrics.intervals import Interval
 from sop_grader.metrics.models import Gate, Metric, Verdict
 from sop_grader.metrics.movement import SIGNIFICANT, Movement, compliance, harm, movement, success

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sop_grader.comparing import compare, same_tasks
+from sop_grader.comparisons.comparing import compare, same_tasks
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import agent_and_run, dollars, number
 from sop_grader.metrics.intervals import ratio

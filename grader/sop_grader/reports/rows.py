@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sop_grader.checks.causes import Cause
 from sop_grader.checks.verdict import Mark
-from sop_grader.comparing import Change, Comparison
+from sop_grader.comparisons.comparing import Change, Comparison
 from sop_grader.grading import Graded
 from sop_grader.metrics.models import Counts, RunGrade
 from sop_mcp._util.terminal import printable

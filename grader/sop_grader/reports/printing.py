@@ -5,16 +5,16 @@ from pathlib import Path
 
 from rich.console import Console
 
+from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.grading import assess_stored
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.many_runs import ManyRuns
 from sop_grader.metrics.formatting import percent, span, value_text
 from sop_grader.metrics.models import RunGrade
 from sop_grader.reports.many_runs import print_many
 from sop_grader.reports.output import json_text, show, write
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_grade, print_table, say
-from sop_grader.run_list import keep_scores
+from sop_grader.runs.run_list import keep_scores
 from sop_mcp.store import Store
 
 __all__ = [
