@@ -64,7 +64,7 @@ def export_lines(
                 "calls": [call | {"seq": seq} for seq, call in enumerate(calls)],
                 "submissions": [submission],
             }
-            yield dumps({"type": "episode", "format": 1} | identity | course) + "\n"
+            yield dumps({"type": "episode", "format": 2} | identity | course) + "\n"
 
 
 def write_export(path: Path, episodes: int, trials: int, with_key: bool) -> dict[str, int]:

@@ -60,7 +60,7 @@ def test_the_store_keeps_every_record_and_its_grade(version, db):
         grade = grade_run(store, "kept")
     assert counts(grade, version) == COUNTS[version]
     assert grade.sops["refunds"].compliant_tsr == COMPLIANT[version]
-    assert holds(exported_now(db), exported_then(version))
+    assert holds(exported_now(db), [line | {"format": 2} for line in exported_then(version)])
 
 
 def test_an_older_store_lists_its_run_with_the_right_counts(db):

@@ -115,14 +115,9 @@ def test_a_write_that_timed_out_counts_as_made_only_if_it_was(db, tmp_path):
 
 
 @pytest.mark.parametrize("flags", [(), ("--with-key",), ("--scores-only",)])
-def test_only_a_run_that_needs_format_2_is_written_in_it(db, refunds, claims, flags):
-    record(db, "tables", follow, refunds)
-    record(db, "plain", peek, claims)
-    record(db, "withheld", peek, claims, withhold_sop=True)
-    for run, number in {"tables": 2, "plain": 1, "withheld": 2}.items():
-        assert {json.loads(line)["format"] for line in sop("export", run, *flags).stdout.splitlines()} == {
-            number
-        }
+def test_every_line_is_written_in_format_2(db, claims, flags):
+    record(db, "r", peek, claims)
+    assert {json.loads(line)["format"] for line in sop("export", "r", *flags).stdout.splitlines()} == {2}
 
 
 def test_an_export_grades_and_imports_without_the_bundle(db, refunds, tmp_path):

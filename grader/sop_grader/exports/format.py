@@ -4,18 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sop_grader.key.key import Key
 from sop_grader.key.reference import ReferenceEntry
 from sop_grader.metrics.outcomes import Setup
 from sop_mcp._util.strict_json import dumps
-from sop_mcp.decision import FieldKind
 from sop_mcp.records import AnswerKey, Episode, Plan, Record
 
-FORMATS = (1, 2)
-"""A run is written in the first format that holds it, so that older versions read what they can grade."""
-
-_FIRST_OPTIONS = {"max_tasks", "trials", "seed", "cases", "original", "distractors", "faults", "noise"}
-_FIRST_KINDS = (FieldKind.LABEL, FieldKind.NUMBER, FieldKind.BOOLEAN, FieldKind.TEXT)
+FORMAT = 2
+"""The format that is written."""
+FORMATS = (1, FORMAT)
+"""Those that are read."""
 
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 _Time = Annotated[float, Field(ge=0, le=1e11)]
@@ -83,17 +80,5 @@ class OutcomeLine(Record):
         )
 
 
-def format_for(plan: Plan, key: Key | None) -> int:
-    """2 where a reader of format 1 would refuse the plan, misread it, or score the decision alone."""
-    fields = plan.procedure.fields
-    first = (
-        plan.options.model_dump(exclude_defaults=True).keys() <= _FIRST_OPTIONS
-        and fields
-        and all(field.kind in _FIRST_KINDS and not field.is_list for field in fields)
-        and not (key and key.tables)
-    )
-    return 1 if first else 2
-
-
-def line(kind: str, body: dict[str, Any], number: int = 1) -> str:
-    return dumps({"type": kind, "format": number, **body}) + "\n"
+def line(kind: str, body: dict[str, Any]) -> str:
+    return dumps({"type": kind, "format": FORMAT, **body}) + "\n"

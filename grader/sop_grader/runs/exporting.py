@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from sop_grader.checks.verdict import Mark, Result
-from sop_grader.exports.format import KeyLine, OutcomeLine, format_for, line
+from sop_grader.exports.format import FORMAT, KeyLine, OutcomeLine, line
 from sop_grader.exports.reader import TraceFile
 from sop_grader.exports.trajectories import atif, chat
 from sop_grader.grading import Graded, assess_stored, find_key
@@ -38,24 +38,18 @@ def export_run(
     With `results`, only episodes that came out so are written, and the file grades as a partial run.
     """
     recording, resolver = StoredRun(store, run), KeyResolver(bundles)
-    keys = [
-        find_key(recording, plan, resolver) if with_key else recording.key(plan) for plan in recording.plans
-    ]
-    number = max(map(format_for, recording.plans, keys))
-    if number == 1 and None in keys and any(call.changes for e in recording.episodes() for call in e.calls):
-        number = 2
+    keys = [(plan, find_key(recording, plan, resolver)) for plan in recording.plans] if with_key else []
     episodes = (
         (episode for _, episode, _ in _marked(store, run, bundles, results))
         if results
         else recording.episodes()
     )
     for plan in recording.plans:
-        yield line("plan", plan.model_dump(mode="json", exclude={"bundle_path"}), number)
-    for plan, key in zip(recording.plans, keys, strict=True):
-        if with_key and key:
-            yield from _key_lines(plan, key, number)
+        yield line("plan", plan.model_dump(mode="json", exclude={"bundle_path"}))
+    for plan, key in keys:
+        yield from _key_lines(plan, key)
     for episode in episodes:
-        yield public_json(episode, type="episode", format=number) + "\n"
+        yield public_json(episode, type="episode", format=FORMAT) + "\n"
 
 
 def export_trajectories(
@@ -85,14 +79,14 @@ def _marked(
     )
 
 
-def _key_lines(plan: Plan, key: Key, number: int) -> Iterator[str]:
+def _key_lines(plan: Plan, key: Key) -> Iterator[str]:
     ids, place = list(plan.tasks), {"run": plan.run, "sop": plan.sop}
     for start in range(0, len(ids), _TASKS_A_LINE):
         part = ids[start : start + _TASKS_A_LINE]
         record = KeyLine(
             run=plan.run, sop=plan.sop, **dict(key.as_record(part)), reference=as_entries(key.reference, part)
         )
-        yield line("key", place | record.model_dump(mode="json", exclude_defaults=True), number)
+        yield line("key", place | record.model_dump(mode="json", exclude_defaults=True))
 
 
 def export_scores(store: Store, run: str, *, bundles: Sequence[Path] = ()) -> Iterator[str]:
@@ -101,17 +95,16 @@ def export_scores(store: Store, run: str, *, bundles: Sequence[Path] = ()) -> It
 
 
 def _score_lines(graded: Graded) -> Iterator[str]:
-    number = max(format_for(grader.plan, grader.key) for grader in graded.graders.values())
     # Every SOP is opened first, so that a file cut short anywhere is seen to be.
     for outcomes in graded.outcomes.values():
-        yield line("scores", outcomes.setup.model_dump(mode="json") | {"tasks": len(outcomes.tasks)}, number)
+        yield line("scores", outcomes.setup.model_dump(mode="json") | {"tasks": len(outcomes.tasks)})
     for sop, outcomes in graded.outcomes.items():
         editable = outcomes.setup.files_hash and outcomes.setup.origin is not Origin.BUILTIN
         for (digest, occurrence), task in sorted(outcomes.tasks.items()):
             counts = asdict(task)
             counts["replies"] = graded.replies(sop, task) if editable else None
             record = OutcomeLine(run=graded.grade.run, sop=sop, hash=digest, occurrence=occurrence, **counts)
-            yield line("outcome", record.model_dump(exclude_defaults=True), number)
+            yield line("outcome", record.model_dump(exclude_defaults=True))
 
 
 @dataclass(frozen=True)

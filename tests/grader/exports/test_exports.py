@@ -82,10 +82,10 @@ def test_the_lines_are_as_documented_and_hold_no_answer_or_path(db, claims, tmp_
     record(db, "r", agent, claims, episodes=1)
     text = sop("export", "r").stdout
     plan, episode = map(json.loads, text.splitlines())
-    assert (plan["type"], plan["format"], len(plan["tasks"])) == ("plan", 1, 8)
+    assert (plan["type"], plan["format"], len(plan["tasks"])) == ("plan", 2, 8)
     assert {
         "type": "episode",
-        "format": 1,
+        "format": 2,
         "trial": 0,
         "status": "failed",
         "decision": None,
