@@ -32,7 +32,6 @@ Value = Scalar | tuple[Scalar, ...] | None
 Decision = dict[str, Value]
 """Values by field name."""
 
-normalise_label = fold_choice
 _BOOLEANS = {"true": True, "false": False}
 _THOUSANDS = re.compile(r"[0-9],[0-9]{3}\b")
 _MOST_CONSTANTS_TRIED = 200

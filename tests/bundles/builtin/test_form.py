@@ -3,7 +3,7 @@
 import ast
 import re
 
-from sop_mcp.decision import normalise_label
+from sop_mcp.values import fold_choice
 from tests.bundles.builtin.suite import BUILTIN, NAMES, load, solved
 
 EASY = "referral_fraud_basic"
@@ -22,9 +22,9 @@ def test_text_has_the_length_of_a_real_document_and_says_what_it_is(name):
 
 def test_text_names_every_field_and_label(name):
     procedure = load(name).procedure
-    text = normalise_label(procedure.text)
+    text = fold_choice(procedure.text)
     words = [word for field in procedure.fields for word in (field.name, *field.labels)]
-    assert [word for word in words if not re.search(rf"\b{re.escape(normalise_label(word))}\b", text)] == []
+    assert [word for word in words if not re.search(rf"\b{re.escape(fold_choice(word))}\b", text)] == []
 
 
 def test_tools_are_described_enforced_and_needed(name):

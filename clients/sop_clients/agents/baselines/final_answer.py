@@ -11,7 +11,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sop_mcp.decision import field_name, normalise_label
+from sop_mcp.decision import field_name
+from sop_mcp.values import fold_choice
 
 MORE_THAN_ONE = "The final answer gives more than one value for {field}. Give one."
 
@@ -73,7 +74,7 @@ def _key(name: object) -> str:
 
 
 def _form(value: Any) -> str:
-    return "" if value is None else normalise_label(str(value))
+    return "" if value is None else fold_choice(str(value))
 
 
 def _elements(text: str) -> Iterator[tuple[str, str, bool]]:

@@ -11,7 +11,7 @@ from sop_bundles.files.problems import quote
 from sop_clients.author.stages.parsing import Name, Part, Sentence, parse_json, refuse, repeated, unknown
 from sop_clients.author.stages.records import CaseSheet, Table, Workbook, as_type
 from sop_mcp._util.terminal import printable
-from sop_mcp.decision import normalise_label
+from sop_mcp.values import fold_choice
 
 ValueType = Literal["text", "integer", "number", "boolean", "date", "list"]
 NUMERIC = ("integer", "number")
@@ -215,7 +215,7 @@ def _problems(schema: Schema, workbook: Workbook) -> Iterator[str]:
             yield f"{outcome.name}: only a number can have a tolerance."
         if len(outcome.values) == 1:
             yield f"{outcome.name}: an outcome needs at least two values to choose from."
-        yield from repeated(map(normalise_label, outcome.values), f"In {outcome.name}, the value")
+        yield from repeated(map(fold_choice, outcome.values), f"In {outcome.name}, the value")
     for number, point in enumerate(schema.decision_points, 1):
         where = f"decision_points #{number}"
         yield from unknown(point.uses, [*schema.data, *columns], where, "an input or a fact")
@@ -247,4 +247,4 @@ def _declaration_problems(data: Sequence[Datum]) -> Iterator[str]:
 
 def mentions(text: str, phrase: str) -> bool:
     """Whether the text has the phrase as whole words, case and separators aside."""
-    return re.search(rf"(?<!\w){re.escape(normalise_label(phrase))}(?!\w)", normalise_label(text)) is not None
+    return re.search(rf"(?<!\w){re.escape(fold_choice(phrase))}(?!\w)", fold_choice(text)) is not None
