@@ -59,7 +59,7 @@ async def over_mcp(bundle: Bundle, db: str) -> tuple[int, float]:
     async with stdio_client(bundle.name, "--run", "suite", "--db", db, "--log-level", "warning") as client:
         await client.list_tools()
         startup = time.perf_counter() - started
-        await solve_over_mcp(client, bundle.reference, len(bundle.tasks))
+        await solve_over_mcp(client, bundle.key.reference, len(bundle.tasks))
     with open_store(db) as store:
         return recorded_right(store, "suite", bundle), startup
 

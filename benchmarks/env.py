@@ -68,7 +68,7 @@ def memory(episodes):
     with Env(SOP) as env:
         started = time.process_time()
         for done in range(1, episodes + 1):
-            solve_next(env, bundle.reference)
+            solve_next(env, bundle.key.reference)
             if done % (episodes // 5) == 0 or done == 1000:
                 print(f"after {done:7,} fresh episodes: {load.resident_mb(os.getpid()):.1f} MB")
     print(f"{episodes / (time.process_time() - started):.0f} a CPU-second, with making and solving the tasks")

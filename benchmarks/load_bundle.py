@@ -74,7 +74,7 @@ def compare_calls(root: Path) -> None:
     validator = Draft202012Validator(bundle.procedure.tools[0].input_schema)
     assert call_tool(bundle, attempt, "get_order", arguments).returned
     for name, work in {
-        "the look-up alone": lambda: bundle.toolbox.run(attempt, "get_order", arguments),
+        "the look-up alone": lambda: bundle.tools["get_order"].run(attempt, arguments),
         "the checked and recorded call": lambda: call_tool(bundle, attempt, "get_order", arguments),
         "jsonschema's check alone": lambda: validator.is_valid(arguments),
     }.items():

@@ -33,7 +33,7 @@ TASKS, AGENTS, PAYMENTS = 60, 4, 4
 PATIENCE = 300
 PRELOADED = [
     "tests.servers.support",
-    "sop_bundles.tables.parts",
+    "sop_bundles.tables.load",
     "sop_clients.api",
     "sop_clients.runner.run",
     "sop_mcp.store.postgres",

@@ -1,18 +1,13 @@
-"""A loaded bundle, and the seams through which its tools and reference program run."""
+"""A bundle as agents meet it: a procedure, its tasks and its tools. What is right is in `key/`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol, Self
 
 from sop_mcp.changes import RowChange, TableSpec
-from sop_mcp.errors import BundleError
-from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, TaskKey
-
-if TYPE_CHECKING:
-    from sop_bundles.key.expected import ExpectedActions
-    from sop_bundles.tables.toolbox import TableToolbox
+from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, ToolSpec
 
 
 class ToolError(Exception):
@@ -48,11 +43,6 @@ class ToolResult:
     changes: tuple[RowChange, ...] = ()
     pictures: tuple[Picture, ...] = ()
 
-    @classmethod
-    def of(cls, returned: Any) -> "ToolResult":
-        """Whatever a toolbox returned, in this form."""
-        return returned if isinstance(returned, cls) else cls(returned)
-
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -86,23 +76,25 @@ class Attempt:
     trial: int = 0
     history: Sequence[Event] = ()
     """Every earlier event, failed ones too."""
+    planning: Callable[[], int] | None = None
+    """Set while expected actions are worked out, and never for an agent. It numbers new rows."""
 
 
-class Toolbox(Protocol):
-    """The implementation of a bundle's tools. It is safe to call from several threads."""
+Arguments = Mapping[str, Any]
 
-    @property
-    def blocking(self) -> bool:
-        """Whether `run` waits on another process, and so must stay off the event loop."""
 
-    def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
-        """Return a value that is strict JSON or a ToolResult, or raise ToolError.
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """Every tool of every kind."""
 
-        The caller may discard the result, so a change is real only once it is in `attempt.history`.
-        """
+    spec: ToolSpec
+    run: Callable[[Attempt, Arguments], ToolResult]
+    """Answers a call or raises ToolError, in any thread.
 
-    def close(self) -> None:
-        """End any worker process."""
+    The caller may discard the result, so a change is real only once it is in `attempt.history`.
+    """
+    blocking: bool = False
+    """Whether `run` may take long, and so must stay off the event loop."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,55 +106,39 @@ class EpisodeLimits:
     seconds: float | None = None
 
 
-def _task_by_id(task: Task) -> str:
-    return f"task {task.id}"
-
-
-def _no_pictures(picture: Picture) -> bytes:
-    raise BundleError(f"This bundle has no picture {picture.name}.")
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Bundle:
-    """A procedure with its tasks, tools and answers, loaded with one set of options."""
+    """A procedure with its tasks and tools, loaded with one set of options."""
 
     procedure: Procedure
-    procedure_hash: str
-    """Of the text, tools and fields, before ablations."""
     tasks: Sequence[Task]
-    toolbox: Toolbox
-    key: Callable[[Task], TaskKey]
-    """Labels, tags and process rules of a task. Code that answers agents never calls it."""
-    reference: Reference | None
+    tools: Mapping[str, Tool]
+    """By name, in the order of `procedure.tools`."""
+    close: Callable[[], None]
+    """Ends any worker process."""
     origin: Origin
     path: Path
     options: PlanOptions
-    enforce_arguments: bool = False
-    distractors: tuple[str, ...] = ()
-    answer_tools: tuple[str, ...] = ()
-    """Tools known to return graded values."""
+    limits: EpisodeLimits
+    tables: tuple[TableSpec, ...]
+    enforce_arguments: bool
+    distractors: tuple[str, ...]
     warnings: tuple[str, ...] = ()
     """For the user, such as files that differ from the audited ones."""
-    tables: tuple[TableSpec, ...] = ()
-    files_hash: str | None = None
-    """Of the other files that shape what an agent sees."""
-    read_picture: Callable[[Picture], bytes] = _no_pictures
+    read_picture: Callable[[Picture], bytes]
     """The bytes of a picture of the procedure, of a task or of a result just given; else BundleError."""
-    limits: EpisodeLimits = EpisodeLimits()
-    generated: bool = False
+    generated: bool
     """Whether another seed gives other tasks."""
-    where: Callable[[Task], str] = _task_by_id
-    """The file and row of a task, for a message."""
-    visible_hash: Callable[[Task], str] | None = None
-    """Of only what an agent can reach of a task."""
-    own_ids: bool = False
+    own_ids: bool
     """Whether the tasks' ids come from a column, and are not row numbers."""
-    question_tools: tuple[str, ...] = ()
-    """Tools that ask a person."""
-    table_tools: "TableToolbox | None" = None
-    """The tools on the tables, without ablations."""
-    expected_actions: "ExpectedActions | None" = None
-    """Like `key`, never used by code that answers agents."""
+    where: Callable[[Task], str]
+    """The file and row of a task, for a message."""
+    procedure_hash: str
+    """Of the text, tools and fields, before ablations."""
+    files_hash: str
+    """Of the other files that shape what an agent sees."""
+    visible_hash: Callable[[Task], str]
+    """Of only what an agent can reach of a task."""
 
     @property
     def name(self) -> str:
@@ -172,5 +148,16 @@ class Bundle:
     def tasks_by_id(self) -> Mapping[str, Task]:
         return {task.id: task for task in self.tasks}
 
-    def close(self) -> None:
-        self.toolbox.close()
+    @cached_property
+    def blocking(self) -> bool:
+        """Whether calls must stay off the event loop. A quick tool may wait for a slow one's lock."""
+        return any(tool.blocking for tool in self.tools.values())
+
+    def with_tools(self, tools: Mapping[str, Tool]) -> Self:
+        specs = tuple(tool.spec for tool in tools.values())
+        return replace(self, tools=tools, procedure=self.procedure.model_copy(update={"tools": specs}))
+
+    def wrapped(self, around: Callable[[Tool, Attempt, Arguments], ToolResult]) -> Self:
+        """The bundle with each call given to `around`, which may pass it on to the tool."""
+        tools = {name: replace(tool, run=partial(around, tool)) for name, tool in self.tools.items()}
+        return replace(self, tools=tools)

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, shift_sources, source_at
 from sop_bundles.files.problems import MissingToolsError
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
 from sop_mcp._util.terminal import printable
 from sop_mcp.errors import BundleError, did_you_mean
@@ -76,7 +76,7 @@ def load_bundles(
     *,
     tool_timeout: float = 30.0,
     warn: Callable[[str], None] = _print_warning,
-) -> list[Bundle]:
+) -> list[KeyedBundle]:
     """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`."""
     sources = resolve(sops, roots)
     asked_for = resolve([sop for sop in sops if sop != ALL], roots) if ALL in sops else sources

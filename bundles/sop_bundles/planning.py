@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, Task, TaskKey
@@ -17,14 +17,14 @@ def sample_rank(seed: int, sop: str, task_id: str) -> str:
     return content_hash([seed, sop, task_id])
 
 
-def planned_tasks(bundle: Bundle) -> list[Task]:
+def planned_tasks(bundle: KeyedBundle) -> list[Task]:
     """The tasks in the order of handing out. A task's place depends only on the seed and on its id."""
     options = bundle.options
     tasks = sorted(bundle.tasks, key=lambda task: sample_rank(options.seed, bundle.name, task.id))
     return tasks[: options.max_tasks]
 
 
-def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKey]:
+def make_plan(bundle: KeyedBundle, run: str, label: str = "") -> tuple[Plan, AnswerKey]:
     """Plan the bundle's tasks with the options that it was loaded with."""
     options, tasks = bundle.options, planned_tasks(bundle)
     key = AnswerKey(
@@ -45,7 +45,7 @@ def make_plan(bundle: Bundle, run: str, label: str = "") -> tuple[Plan, AnswerKe
         bundle_path=None if bundle.origin is Origin.BUILTIN else str(bundle.path.resolve()),
         procedure=bundle.procedure,
         procedure_hash=bundle.procedure_hash,
-        visible={task.id: bundle.visible_hash(task) for task in tasks} if bundle.visible_hash else {},
+        visible={task.id: bundle.visible_hash(task) for task in tasks},
         own_ids=bundle.own_ids,
         files_hash=bundle.files_hash,
         labels_hash=labels_hash(key.tasks.values()),
@@ -66,7 +66,7 @@ def right_answer(key: TaskKey) -> Any:
     return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
 
 
-def plan_run(store: Store, bundles: Sequence[Bundle], run: str, label: str = "") -> list[Plan]:
+def plan_run(store: Store, bundles: Sequence[KeyedBundle], run: str, label: str = "") -> list[Plan]:
     """Add the bundles to a run, all or none, and return their plans in the same order."""
     planned = [make_plan(bundle, run, label) for bundle in bundles]
     store.add_plans(planned)

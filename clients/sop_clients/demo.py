@@ -6,8 +6,9 @@ from typing import Any
 
 from rich.console import Console
 
-from sop_bundles.bundle import Bundle, CallTool, Reference
+from sop_bundles.bundle import CallTool, Reference
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.scripted import ScriptedAgent, reference_program
 from sop_clients.runner.resume import Entry
@@ -24,7 +25,7 @@ _ASSUMED = {
 }
 
 
-def _cutting_corners(bundle: Bundle) -> Callable[[str], Reference]:
+def _cutting_corners(bundle: KeyedBundle) -> Callable[[str], Reference]:
     """Reads the consignment and its safety sheet, but assumes what the two slower checks would say."""
     careful = reference_program(bundle)
 

@@ -6,15 +6,15 @@ import re
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.bundle import Attempt
 from sop_bundles.catalog import load_bundles, resolve
 from sop_bundles.episode_rules import Ending, Image, LocalEpisode, Reply, acknowledgement
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import planned_tasks
@@ -27,7 +27,6 @@ from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Episode, S
 from sop_servers.episodes.briefing import briefing, ended_briefing
 from sop_servers.episodes.tool_list import listed_tools, served_tools
 
-_KEYS_KEPT = 1024
 _FRESH_ID = re.compile(r"([1-9][0-9]{0,17}):(.+)")
 """A task beyond the seed's own: the number of its batch, and its id there."""
 
@@ -71,10 +70,10 @@ class Env:
         if len(sources) != 1:
             raise SopError(f"An Env has one SOP, not {len(sources)}. Name one, and make an Env for each.")
         (self._source,) = sources
-        self._bundle = _keeping_keys(load_bundles([str(sop)], folders, plan_options(given))[0])
+        self._bundle = load_bundles([str(sop)], folders, plan_options(given))[0]
         self._limits = Limits(max_calls=given.get("max_calls"))
         self._endless = self._bundle.generated and not given.keys() & {"max_tasks", "cases"}
-        self._batch: tuple[int, Bundle] | None = None
+        self._batch: tuple[int, KeyedBundle] | None = None
         self._played: LocalEpisode | None = None
         self._grade: Mark | None = None
         self._task_id = ""
@@ -197,7 +196,7 @@ class Env:
             raise BundleError(f"The episode is lost, through no fault of the agent's: {played.ending.reason}")
         if self._grade is None:
             self._ended_at = time.time()
-            self._grade = grade_episode(played.bundle, played.attempt.task, self.episode)
+            self._grade = grade_episode(*self._find(self._task_id), self.episode)
             self._grade.task_id = self._task_id
         return StepResult(value, reply.is_error, True, float(self._grade.correct), self._grade)
 
@@ -209,7 +208,7 @@ class Env:
             else:
                 yield from ((task_id, number) for task_id in self.task_ids)
 
-    def _fresh(self, number: int) -> Bundle:
+    def _fresh(self, number: int) -> KeyedBundle:
         """The SOP under a seed that follows from ours, and that is too large to be one that people choose."""
         if self._batch is None or self._batch[0] != number:
             options = self._bundle.options
@@ -217,10 +216,10 @@ class Env:
             fresh = load_bundle(self._source, options.model_copy(update={"seed": seed}))
             if self._batch:
                 self._batch[1].close()
-            self._batch = number, _keeping_keys(fresh)
+            self._batch = number, fresh
         return self._batch[1]
 
-    def _find(self, task_id: str) -> tuple[Bundle, Task]:
+    def _find(self, task_id: str) -> tuple[KeyedBundle, Task]:
         bundle, own_id = self._bundle, task_id
         if bundle.generated and task_id not in bundle.tasks_by_id and (fresh := _FRESH_ID.fullmatch(task_id)):
             bundle, own_id = self._fresh(int(fresh[1])), fresh[2]
@@ -229,11 +228,5 @@ class Env:
         return bundle, bundle.tasks_by_id[own_id]
 
 
-def _keeping_keys(bundle: Bundle) -> Bundle:
-    """A trainer plays each task many times, and need not have its answer worked out each time."""
-    key = lru_cache(_KEYS_KEPT)(lambda task_id: bundle.key(bundle.tasks_by_id[task_id]))
-    return replace(bundle, key=lambda task: key(task.id))
-
-
-def _tools(bundle: Bundle) -> list[dict[str, Any]]:
+def _tools(bundle: KeyedBundle) -> list[dict[str, Any]]:
     return copy.deepcopy(listed_tools(served_tools(bundle.procedure, pinned=True)))

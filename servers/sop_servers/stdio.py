@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCRequest
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.planning import derived_run_name, make_plan
 from sop_mcp._util.terminal import printable
 from sop_mcp.errors import PlanConflictError
@@ -26,7 +26,12 @@ from sop_servers.surrogates import spell_out_surrogates
 
 
 def serve_stdio(
-    store: Store, bundle: Bundle, *, run: str | None = None, label: str = "", limits: Limits | None = None
+    store: Store,
+    bundle: KeyedBundle,
+    *,
+    run: str | None = None,
+    label: str = "",
+    limits: Limits | None = None,
 ) -> None:
     """Serve until the client closes standard input.
 

@@ -100,7 +100,7 @@ async def test_the_same_calls_give_the_same_events_and_grade_as_over_mcp(ablatio
 
 def action_scripts(bundle, tasks):
     """The expected actions: as given, backwards, twice, not at all, and after writes that fail."""
-    actions = [[(one.tool, one.arguments) for one in bundle.expected_actions.play(task)] for task in tasks]
+    actions = [[(one.tool, one.arguments) for one in bundle.key.actions.play(task)] for task in tasks]
     failing = [
         ("issue_refund", {"order_id": "PO-101", "amount": "lots"}),
         ("hold_order", {"order_id": "PO-0"}),
@@ -133,7 +133,9 @@ def test_a_fresh_task_is_graded_by_its_own_label():
     with Env(SOP) as env:
         for task_id in (f"7:{number}" for number in range(20)):
             given = env.reset(task_id)["input"]
-            decision = bundle.reference(given, lambda tool, /, **arguments: env.step(tool, arguments).result)
+            decision = bundle.key.reference(
+                given, lambda tool, /, **arguments: env.step(tool, arguments).result
+            )
             step = env.step("submit_decision", decision)
             assert (step.reward, step.grade.task_id) == (1.0, task_id)
 

@@ -63,7 +63,7 @@ class Player:
 
 def follow(player):
     """The bundle's reference program."""
-    return dict(player.bundle.reference(player.input, player.insist))
+    return dict(player.bundle.key.reference(player.input, player.insist))
 
 
 def peek(player):

@@ -88,7 +88,7 @@ def test_each_attempt_is_scored_once_though_a_replica_and_the_database_crash(pos
             assert post(replica.sops[SOP], request("ping"))[0] == 200
         url = stack.enter_context(nginx(tmp_path, replicas))
         pool = stack.enter_context(ThreadPoolExecutor(8))
-        agents = [pool.submit(solve_all, url, task_ids, bundle.reference) for _ in range(8)]
+        agents = [pool.submit(solve_all, url, task_ids, bundle.key.reference) for _ in range(8)]
         wait_until(lambda: task_ids.qsize() < TASKS * 2 / 3)
         replicas[0].process.kill()
         wait_until(lambda: task_ids.qsize() < TASKS / 2)

@@ -55,7 +55,7 @@ async def test_rule_following_programs_complete_all_630_tasks(transport, tmp_pat
                 else stdio_client(bundle.name, *where, "--run", "r")
             )
             async with client:
-                await follow_the_rules(client, bundle.reference)
+                await follow_the_rules(client, bundle.key.reference)
     assert scores() == EXPECTED
     export = tmp_path / "run.jsonl"
     export.write_text(cli("export", "r").stdout, encoding="utf-8")

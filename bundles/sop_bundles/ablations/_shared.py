@@ -1,25 +1,11 @@
-"""What the ablations share: seeded draws that no Python version can change, and a toolbox to wrap."""
+"""What the ablations share: seeded draws that no Python version can change, and a bundle's words."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from sop_bundles.bundle import Bundle, Toolbox
+from sop_bundles.bundle import Bundle
 from sop_mcp._util.strict_json import content_hash
-
-
-class Wrapper:
-    """A toolbox in front of another."""
-
-    def __init__(self, inner: Toolbox) -> None:
-        self._inner = inner
-
-    @property
-    def blocking(self) -> bool:
-        return self._inner.blocking
-
-    def close(self) -> None:
-        self._inner.close()
 
 
 def digest(value: Any) -> str:

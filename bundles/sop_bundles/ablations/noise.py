@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sop_bundles.ablations._shared import Vocabulary, Wrapper, digest, draw, shuffled
+from sop_bundles.ablations._shared import Vocabulary, digest, draw, shuffled
 from sop_bundles.ablations.fake_values import filler
-from sop_bundles.bundle import Attempt, Bundle, CallTool, Reference, Toolbox, ToolResult
+from sop_bundles.bundle import Arguments, Attempt, Bundle, CallTool, Reference, Tool, ToolResult
 from sop_mcp.records import SUBMIT_TOOL, Event
 
 # The bookkeeping of the systems that a record passes through, on which no procedure decides.
@@ -27,14 +27,11 @@ _INPUT = ""
 """In place of a tool's name."""
 
 
-def with_noise(bundle: Bundle) -> Bundle:
+def with_noise(bundle: Bundle, reference: Reference | None) -> tuple[Bundle, Reference | None]:
+    """The bundle with noise, and its reference program shielded from it."""
     noise = _Noise(bundle)
-    return replace(
-        bundle,
-        tasks=[replace(task, input=noise.add(_INPUT, dict(task.input))) for task in bundle.tasks],
-        toolbox=_Noisy(bundle.toolbox, noise),
-        reference=None if bundle.reference is None else _shielded(bundle.reference, noise),
-    )
+    tasks = [replace(task, input=noise.add(_INPUT, dict(task.input))) for task in bundle.tasks]
+    return replace(bundle, tasks=tasks).wrapped(_Noisy(noise)), reference and _shielded(reference, noise)
 
 
 def _names(vocabulary: Vocabulary, least: int) -> list[str]:
@@ -101,14 +98,13 @@ class _QuietEpisode:
     """The last event that was converted, as it is recorded."""
 
 
-class _Noisy(Wrapper):
-    def __init__(self, inner: Toolbox, noise: _Noise) -> None:
-        super().__init__(inner)
+class _Noisy:
+    def __init__(self, noise: _Noise) -> None:
         self._noise = noise
         self._episodes: OrderedDict[tuple[str, str], _QuietEpisode] = OrderedDict()
         self._lock = threading.Lock()
 
-    def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
+    def __call__(self, tool: Tool, attempt: Attempt, arguments: Arguments) -> ToolResult:
         given, key = self._noise.remove(_INPUT, dict(attempt.task.input)), (attempt.id, attempt.task.hash)
         with self._lock:
             episode = self._episodes.pop(key, None)
@@ -118,15 +114,13 @@ class _Noisy(Wrapper):
         self._catch_up(episode, attempt.history)
         quiet = replace(attempt, task=replace(attempt.task, input=given), history=episode.history)
         try:
-            returned = self._inner.run(quiet, tool, self._plain(arguments, episode))
+            result = tool.run(quiet, self._plain(arguments, episode))
         finally:
             with self._lock:
                 self._episodes[key] = episode
                 if len(self._episodes) > _CACHED_EPISODES:
                     self._episodes.popitem(last=False)
-        if isinstance(returned, ToolResult):
-            return replace(returned, value=self._noise.add(tool, returned.value))
-        return self._noise.add(tool, returned)
+        return replace(result, value=self._noise.add(tool.spec.name, result.value))
 
     def _catch_up(self, episode: _QuietEpisode, history: Sequence[Event]) -> None:
         for event in history[len(episode.history) :]:

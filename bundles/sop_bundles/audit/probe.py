@@ -9,6 +9,7 @@ from sop_bundles.audit.probe_arguments import Basis, Knowledge
 from sop_bundles.bundle import Attempt, Bundle
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
 from sop_bundles.documents.library import READ_TOOL, SEARCH_TOOL
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import Solution, run_reference
 from sop_bundles.key.replay import reference_for
 from sop_bundles.tools.call import call_tool
@@ -51,13 +52,13 @@ class Probe:
 class Prober:
     """Calls a bundle's tools, and gives up on those that keep failing slowly."""
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: KeyedBundle) -> None:
         self._bundle = bundle
         self._tools = probed_tools(bundle)
         self._readers = [tool for tool in self._tools if not tool.writes]
         self._outputs = {field.column for field in bundle.procedure.fields} | {EXPECTED_ACTIONS}
         self._wasted: dict[str, float] = defaultdict(float)
-        self._solving = bundle.reference is not None or bundle.expected_actions is not None
+        self._solving = bundle.key.reference is not None or bundle.key.actions is not None
 
     def probe(self, task: Task) -> Probe:
         """Call each tool until it answers or nothing new is left to try. Guesses come last."""

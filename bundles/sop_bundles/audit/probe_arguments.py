@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from sop_bundles.tools.json_values import to_json
+from sop_bundles.files.json_values import to_json
 from sop_mcp.records import Task, ToolSpec
 
 Schema = Mapping[str, Any]

@@ -10,15 +10,15 @@ from sop_bundles.audit.checks.schemas import find_client_problems, find_schema_m
 from sop_bundles.audit.checks.tools import find_randomness, find_tool_faults
 from sop_bundles.audit.findings import Audit, Severity
 from sop_bundles.audit.probe import Prober, is_small_sample
-from sop_bundles.bundle import Bundle
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.text import read_json
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import content_hash
 
 DEFAULT_MAX_TASKS = 1000
 
 
-def audit_bundle(bundle: Bundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit:
+def audit_bundle(bundle: KeyedBundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> Audit:
     """Audit a bundle that was loaded without ablations, running its code on a seeded sample of its tasks."""
     if max_tasks < 1:
         raise ValueError("max_tasks must be at least 1.")

@@ -10,9 +10,10 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from sop_bundles.declarations.generator import GeneratorSettings, Growth
 from sop_bundles.declarations.person import Person
-from sop_bundles.declarations.section import FILE, ColumnType, FieldDeclaration, Section
+from sop_bundles.declarations.section import FILE, FieldDeclaration, Section
 from sop_bundles.declarations.tables import TableDeclaration, TableTool
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.column_types import ColumnType
 from sop_mcp.errors import did_you_mean
 
 EXPECTED_ACTIONS = "expected_actions"

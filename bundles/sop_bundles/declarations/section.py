@@ -7,7 +7,6 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from sop_mcp.decision import FieldKind
 
 FILE = "metadata.json"
-ColumnType = Literal["text", "number", "integer", "boolean", "json", "file", "date", "list", "shown"]
 
 
 class Section(BaseModel):

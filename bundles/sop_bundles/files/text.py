@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from sop_bundles.files.json_values import MAX_DEPTH, as_sent
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.tools.json_values import MAX_DEPTH, as_sent
 
 MAX_TEXT_BYTES = 8 * 2**20
 

@@ -1,0 +1,1 @@
+"""What is right for each task. Code that answers agents cannot import this room."""

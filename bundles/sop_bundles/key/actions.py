@@ -8,12 +8,14 @@ from itertools import chain, islice
 from typing import Any
 
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
-from sop_bundles.declarations.section import ColumnType
+from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import typed_columns
+from sop_bundles.files.sheets.column_types import ColumnType, typed_columns
 from sop_bundles.files.sheets.spellings import YES_OR_NO
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.files.sheets.workbook import as_shown
+from sop_bundles.folder.folder import Folder
+from sop_bundles.folder.places import Place, only_place, same_name, sheets_named, table_files
 from sop_bundles.key.action_warnings import (
     Cells,
     Doubts,
@@ -23,13 +25,11 @@ from sop_bundles.key.action_warnings import (
     spelling_doubts,
     untyped_doubts,
 )
-from sop_bundles.loader.parts import Parts
-from sop_bundles.tables.columns import ANY_VALUE, Column, Schema
-from sop_bundles.tables.files import Rows, read_as
-from sop_bundles.tables.places import Place, only_place, same_name, sheets_named, table_files
-from sop_bundles.tables.table_tools import DeclaredTool
+from sop_bundles.tables.bundle_tables import BundleTables
+from sop_bundles.tables.columns import ANY_VALUE, Column
+from sop_bundles.tables.files import read_as
 from sop_mcp.errors import BundleError, did_you_mean
-from sop_mcp.records import Task
+from sop_mcp.records import Task, ToolSpec
 
 EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
 """Stands for the key that the task's action of this number generated."""
@@ -56,26 +56,45 @@ class Action:
 
 
 Actions = Callable[[Task], Sequence[Action]]
-Tables = Sequence[tuple[Schema, Rows]]
 
 
 def read_actions(
-    parts: Parts, tools: Mapping[str, DeclaredTool], tables: Tables, problems: Problems
+    folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
 ) -> Actions | None:
     """What gives each task's actions; None if the bundle has none, or after a fault."""
-    files = [Place(path) for path in table_files(parts.source.path) if same_name(path.stem, EXPECTED_ACTIONS)]
-    place = only_place([*files, *sheets_named(EXPECTED_ACTIONS, [parts.tasks_file])], "the actions", problems)
-    if parts.generated:
+    actions = _read(folder, specs, tables, problems)
+    if actions is None and not problems:
+        remedy = f"Add {EXPECTED_ACTIONS}.csv, or a sheet of that name."
+        if not folder.metadata.output_columns:
+            message = 'has no "output_columns" and no expected actions, so nothing is graded.'
+            problems.add(FILE, f"{message} {remedy}")
+        if writers := [name for name, tool in tables.tools.items() if tool.writes]:
+            problems.warn(f"What {', '.join(writers)} changes is not graded. {remedy}")
+    return actions
+
+
+def _read(
+    folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
+) -> Actions | None:
+    files = [
+        Place(path) for path in table_files(folder.source.path) if same_name(path.stem, EXPECTED_ACTIONS)
+    ]
+    place = only_place(
+        [*files, *sheets_named(EXPECTED_ACTIONS, [folder.tasks_file])], "the actions", problems
+    )
+    if folder.generated:
         if place:
             problems.add(
                 place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}."
             )
-        return _generated if EXPECTED_ACTIONS in parts.cases.columns else None
+        return _generated if EXPECTED_ACTIONS in folder.cases.columns else None
     if place is None:
         return None
-    named = [parts.metadata.task_id_column, "tool"]
-    table = read_table(place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record")
-    by_task = {} if table is None else _Sheet(table, parts, tools, tables, problems).actions()
+    named = [folder.metadata.task_id_column, "tool"]
+    table = read_table(
+        place.path, named, folder.metadata.encoding, problems, sheet=place.sheet, what="record"
+    )
+    by_task = {} if table is None else _Sheet(table, folder, specs, tables, problems).actions()
     return lambda task: by_task.get(task.id, ())
 
 
@@ -99,19 +118,19 @@ class _Sheet:
     def __init__(
         self,
         table: Table,
-        parts: Parts,
-        tools: Mapping[str, DeclaredTool],
-        tables: Tables,
+        folder: Folder,
+        specs: Sequence[ToolSpec],
+        tables: BundleTables,
         problems: Problems,
     ) -> None:
-        self._tools, self._tables = tools, tables
-        self._table, self._parts, self._problems = table, parts, problems
+        self._tools, self._tables = tables.tools, tables.shared
+        self._table, self._parts, self._problems = table, folder, problems
         self._forms = [column_form(name) for name in table.header]
         self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
-        for spec in parts.tools:
+        for spec in specs:
             known = self._arguments[spec.name] = {}
             for name, schema in spec.input_schema.get("properties", {}).items():
-                if spec.name in tools and (column := tools[spec.name].arguments.get(name)):
+                if column := self._column(spec.name, name):
                     known[column_form(column.name)] = known[column_form(name)] = name, read_as(column)
                 else:
                     known[column_form(name)] = name, _type_of(schema)

@@ -5,13 +5,14 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle, ToolError
 from sop_bundles.key.actions import EARLIER_KEY, Action, Actions
+from sop_bundles.tables.bundle_tables import TASK_TABLES
 from sop_bundles.tables.columns import ANY_VALUE
-from sop_bundles.tables.toolbox import TASK_TABLES, TableToolbox
+from sop_bundles.tables.state import TableState
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, net_changes
 from sop_mcp.effects.mentions import SEPARATOR
@@ -27,18 +28,13 @@ Rewrite = Callable[[Action], Mapping[str, Any]]
 
 
 class ExpectedActions:
-    """What is right to do in each task. Code that answers agents never uses it."""
+    """What is right to do in each task."""
 
-    def __init__(self, bundle: Bundle, toolbox: TableToolbox, actions: Actions) -> None:
+    def __init__(self, bundle: Bundle, state: TableState, actions: Actions) -> None:
         self.of = actions
-        self._toolbox = toolbox
+        self._tools, self._state = bundle.tools, state
         self._tables = {table.name: table for table in bundle.tables}
         self.schemas = {tool.name: tool.input_schema for tool in bundle.procedure.tools}
-        self._changes = lru_cache(maxsize=1024)(self._plan)
-
-    def changes(self, task: Task) -> tuple[ExpectedChange, ...]:
-        """The net changes that are right, or BundleError if an action fails."""
-        return self._changes(_ById(task))
 
     def play(self, task: Task, *, optional: bool = True, rewrite: Rewrite | None = None) -> list[Event]:
         """Run the actions. Each event's `seq` is its action's place. With `rewrite`, as an agent would."""
@@ -52,12 +48,12 @@ class ExpectedActions:
                 if optional or not action.optional:
                     events.append(self._run(attempt, place, action, keys, rewrite))
         finally:
-            self._toolbox.state.forget(attempt)
+            self._state.forget(attempt)
         return events
 
     def _check_tables(self, attempt: Attempt) -> None:
         try:
-            with self._toolbox.state.open(attempt):
+            with self._state.open(attempt):
                 pass
         except ToolError as error:
             raise BundleError(f"cases.py, task {attempt.task.id}: {error}") from None
@@ -71,7 +67,8 @@ class ExpectedActions:
                 raise ToolError(f"There is no such tool.{did_you_mean(action.tool, self.schemas)}")
             given = _with_keys(dict(rewrite(action) if rewrite else action.arguments), keys)
             arguments = coerce(given, self.schemas[action.tool])
-            result = self._toolbox.run(attempt, action.tool, arguments, None if rewrite else numbers.__next__)
+            planned = attempt if rewrite else replace(attempt, planning=numbers.__next__)
+            result = self._tools[action.tool].run(planned, arguments)
             _check_wildcards(action, result.changes)
         except ToolError as error:
             raise BundleError(f"{action.where}: the expected action {action.tool} fails: {error}") from None
@@ -87,11 +84,12 @@ class ExpectedActions:
             changes=result.changes,
         )
 
-    def _plan(self, held: "_ById") -> tuple[ExpectedChange, ...]:
-        actions = self.of(held.task)
-        fullest = self._net(self.play(held.task))
+    def changes(self, task: Task) -> tuple[ExpectedChange, ...]:
+        """The net changes that are right, or BundleError if an action fails."""
+        actions = self.of(task)
+        fullest = self._net(self.play(task))
         some_optional = any(action.optional for action in actions)
-        least = self._net(self.play(held.task, optional=False)) if some_optional else fullest
+        least = self._net(self.play(task, optional=False)) if some_optional else fullest
         new_rows = {
             number: change.row
             for change, _ in (*fullest.values(), *least.values())
@@ -157,19 +155,6 @@ class ExpectedActions:
 
 Steps = list[tuple[int, RowChange]]
 """The writes behind a net change, each with its action's place."""
-
-
-class _ById:
-    """A task as the key of a cache."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-
-    def __hash__(self) -> int:
-        return hash(self.task.id)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ById) and (other.task.id, other.task.hash) == (self.task.id, self.task.hash)
 
 
 def _alternatives(

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sop_bundles.bundle import Tool
 from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process, RequiredRule
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
@@ -14,11 +15,15 @@ from sop_mcp.records import ProcessRules, Step, ToolSpec
 from sop_mcp.values import fold_choice
 
 
-def rules_for(process: Process, tools: Mapping[str, ToolSpec], row: Mapping[str, Any]) -> ProcessRules:
+def rules_for(process: Process, tools: Mapping[str, Tool], row: Mapping[str, Any]) -> ProcessRules:
     return ProcessRules(
-        required=tuple(step for rule in process.required for step in _steps(rule, tools[rule.tool], row)),
+        required=tuple(
+            step for rule in process.required for step in _steps(rule, tools[rule.tool].spec, row)
+        ),
         order=tuple(process.order),
-        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, tools[rule.tool], row)),
+        forbidden=tuple(
+            step for rule in process.forbidden for step in _steps(rule, tools[rule.tool].spec, row)
+        ),
         writes=tuple(process.writes),
     )
 

@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 
 from sop_bundles.bundle import Attempt, Bundle, Reference, ToolError, UncertainWriteError
 from sop_bundles.episode_rules import STILL_OPEN, LocalEpisode, Transition
+from sop_bundles.files.json_values import to_json
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import Limits
-from sop_bundles.tools.json_values import to_json
 from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.user_code import describe
 from sop_mcp.decision import Decision
@@ -71,9 +72,9 @@ class _Caller:
         raise ToolError(f"No picture named {name!r} has been sent in this task.")
 
 
-def run_reference(bundle: Bundle, task: Task, reference: Reference | None = None) -> Solution:
+def run_reference(bundle: KeyedBundle, task: Task, reference: Reference | None = None) -> Solution:
     """Follow `reference`, by default the bundle's own, retrying injected faults. This never raises."""
-    reference = reference or bundle.reference
+    reference = reference or bundle.key.reference
     if reference is None:
         return Solution(None, (), f"{bundle.name} has no reference program.")
     if _stops.get(bundle, 0) >= _MOST_STOPS:

@@ -9,33 +9,34 @@ from typing import Any
 
 from sop_bundles.bundle import (
     Attempt,
-    Bundle,
     CallTool,
     Reference,
     ToolError,
     ToolResult,
     UncertainWriteError,
 )
+from sop_bundles.files.json_values import to_json
 from sop_bundles.key.actions import Action
+from sop_bundles.key.key import KeyedBundle
+from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tables.read_back import find_read_back
 from sop_bundles.tools.arguments import coerce
-from sop_bundles.tools.json_values import to_json
 from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.records import Event, Outcome, Task
 
 _EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
 
 
-def reference_for(bundle: Bundle, task: Task) -> Reference | None:
+def reference_for(bundle: KeyedBundle, task: Task) -> Reference | None:
     """The bundle's own program or, failing that, one that does the expected actions and gives the labels."""
-    program = bundle.reference or (_replay(bundle, task) if bundle.expected_actions else None)
+    program = bundle.key.reference or (_replay(bundle, task) if bundle.key.actions else None)
     return program and with_recovery(bundle, task, program)
 
 
-def _replay(bundle: Bundle, task: Task) -> Reference:
+def _replay(bundle: KeyedBundle, task: Task) -> Reference:
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        expected, key = bundle.expected_actions, bundle.key(task)
+        expected, key = bundle.key.actions, bundle.key(task)
         assert expected is not None
         listed = {str((c.after or {})[column]) for c in key.changes or () for column in c.mentions}
         forbidding = [text for text in listed if "!" in text]
@@ -74,18 +75,17 @@ def _example(schema: Mapping[str, Any]) -> Any:
     return _EXAMPLES.get(str(schema.get("type")), "2000-01-01")
 
 
-def with_recovery(bundle: Bundle, task: Task, program: Reference) -> Reference:
+def with_recovery(bundle: KeyedBundle, task: Task, program: Reference) -> Reference:
     """A program that, when a write times out, finds out through a tool whether to make it again."""
-    if not bundle.options.write_timeouts or bundle.table_tools is None:
+    if not bundle.options.write_timeouts or (tables := bundle.key.tables) is None:
         return program
-    toolbox = bundle.table_tools
 
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        careful = _CarefulCaller(bundle, task, call)
+        careful = _CarefulCaller(bundle, tables, task, call)
         try:
             return program(task_input, careful)
         finally:
-            toolbox.state.forget(careful.attempt)
+            tables.state.forget(careful.attempt)
 
     return solve
 
@@ -93,8 +93,8 @@ def with_recovery(bundle: Bundle, task: Task, program: Reference) -> Reference:
 class _CarefulCaller:
     """Follows the episode on tables of its own, to know what a write does and what would show it."""
 
-    def __init__(self, bundle: Bundle, task: Task, call: CallTool) -> None:
-        self._bundle, self._call = bundle, call
+    def __init__(self, bundle: KeyedBundle, tables: BundleTables, task: Task, call: CallTool) -> None:
+        self._bundle, self._tables, self._call = bundle, tables, call
         self._specs = {tool.name: tool for tool in bundle.procedure.tools}
         self._events: list[Event] = []
         self._behind: list[tuple[str, dict[str, Any]]] = []
@@ -113,9 +113,8 @@ class _CarefulCaller:
         return result
 
     def _run(self, tool: str, arguments: dict[str, Any]) -> tuple[ToolResult, Event]:
-        assert self._bundle.table_tools is not None
         given = coerce(arguments, self._specs[tool].input_schema)
-        result = self._bundle.table_tools.run(self.attempt, tool, given)
+        result = self._bundle.key.plain.tools[tool].run(self.attempt, given)
         event = Event(seq=len(self._events), tool=tool, arguments=given, outcome=Outcome.OK)
         return result, event.model_copy(update={"result": result.value, "changes": result.changes})
 
@@ -124,7 +123,7 @@ class _CarefulCaller:
             self._events.append(self._run(*earlier)[1])
         self._behind.clear()
         result, _ = self._run(tool, to_json(arguments))
-        if (read := find_read_back(self._bundle, self.attempt, result.changes)) is None:
+        if (read := find_read_back(self._bundle, self._tables, self.attempt, result.changes)) is None:
             raise ToolError(f"{tool} timed out, and no tool shows whether it was made.")
         try:
             seen = self._call(read.tool, **read.arguments)

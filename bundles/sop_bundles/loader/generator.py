@@ -11,9 +11,9 @@ from sop_bundles.bundle import EpisodeLimits
 from sop_bundles.declarations.generator import GeneratorSettings, Growth
 from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.discovery import BundleSource
+from sop_bundles.files.json_values import to_json
 from sop_bundles.files.problems import Problems
-from sop_bundles.loader.tasks import Cases, unhashed_columns
-from sop_bundles.tools.json_values import to_json
+from sop_bundles.folder.cases import Cases, unhashed_columns
 from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.user_code import describe, load_module, place, prints_to_stderr
 from sop_mcp._util.strict_json import content_hash
@@ -115,6 +115,8 @@ class Generator:
         repeats = self._run(make_all, lambda: f"make_case, at index {current}, seed {seed},", problems)
         if repeats is None:
             return None
+        if not repeats:
+            problems.warn(_UNREPEATABLE)
         if not all(isinstance(row, dict) for row in made.values()):
             problems.add(FILE, "make_case must return a dict of columns for every index.")
             return None
@@ -134,7 +136,6 @@ class Generator:
             ],
             hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
             where=lambda number: f"{FILE}, index {order[number]}",
-            warnings=() if repeats else (_UNREPEATABLE,),
         )
 
     def _run(

@@ -1,6 +1,6 @@
-"""Reads a bundle's files into parts. Faults are noted, and reading goes on as far as it can."""
+"""Reads a bundle's metadata, tasks and texts. Faults are noted, and reading goes on as far as it can."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,36 +9,42 @@ from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata, parse_
 from sop_bundles.declarations.section import FILE
 from sop_bundles.discovery import SOP_FILES, BundleSource
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import table_cases
 from sop_bundles.files.sheets.table_file import TABLE_FILES, read_table
 from sop_bundles.files.text import first_file, read_json, read_text
+from sop_bundles.folder.cases import NO_CASES
+from sop_bundles.folder.folder import Folder
 from sop_bundles.key.decision_fields import needs_inference
-from sop_bundles.loader import toolspecs
 from sop_bundles.loader.generator import Generator
-from sop_bundles.loader.parts import Parts
-from sop_bundles.tools.toolbox import lookup_spec
-from sop_bundles.tools.user_code import FileReference
+from sop_bundles.loader.task_table import table_cases
+from sop_bundles.sop_bench import Overlay, overlay_for
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Origin, PlanOptions
 
-PLAIN_TEXT = (".txt", ".md")
+_PLAIN_TEXT = (".txt", ".md")
 
 
-def read_folder(source: BundleSource, options: PlanOptions, tool_timeout: float, problems: Problems) -> Parts:
-    """The metadata, the reference program and the text of the task table: all that tells an overlay."""
+def read_folder(
+    source: BundleSource, options: PlanOptions, tool_timeout: float, problems: Problems
+) -> tuple[Folder, Overlay | None]:
+    """The folder, and our repairs if it is one of SOP-Bench's."""
     raw = _read_metadata(source.path, problems)
-    reference = source.path / "reference.py"
-    parts = Parts(
-        source=source,
-        options=options,
-        tool_timeout=tool_timeout,
-        origin=Origin.BUILTIN if source.builtin else Origin.USER,
-        metadata=Metadata() if raw is None else parse_metadata(raw, problems),
-        raw_metadata=raw,
-        audited=source.builtin,
-        reference=FileReference(reference, builtin=source.builtin) if reference.is_file() else None,
-    )
-    return parts if parts.generated else _read_task_table(parts, problems)
+    metadata = Metadata() if raw is None else parse_metadata(raw, problems)
+    origin = Origin.BUILTIN if source.builtin else Origin.USER
+    folder = Folder(source=source, options=options, origin=origin, metadata=metadata)
+    made = overlay = None
+    if folder.generated:
+        generator = Generator(source, metadata, problems, tool_timeout, folder.pictures.take)
+        made = generator.documents(options.seed, problems)
+        folder = _generate(folder, generator, problems)
+    else:
+        folder, overlay = _read_tasks(folder, raw, problems)
+    if made is None:
+        folder = _find_sop(folder, problems)
+    if folder.cases is not NO_CASES and _has_documents(folder, made):
+        from sop_bundles.documents.texts import read_texts  # kept out of a plain bundle's start
+
+        folder = read_texts(folder, made or {}, problems)
+    return folder, overlay
 
 
 def _read_metadata(folder: Path, problems: Problems) -> dict[str, Any] | None:
@@ -53,18 +59,33 @@ def _read_metadata(folder: Path, problems: Problems) -> dict[str, Any] | None:
     return raw
 
 
-def _read_task_table(parts: Parts, problems: Problems) -> Parts:
-    path = first_file(parts.source.path, *TABLE_FILES) or _only_workbook(parts.source.path, problems)
+def _read_tasks(
+    folder: Folder, raw: Mapping[str, Any] | None, problems: Problems
+) -> tuple[Folder, Overlay | None]:
+    path = first_file(folder.source.path, *TABLE_FILES) or _only_workbook(folder.source.path, problems)
     if path is None:
-        return parts
+        return folder, None
     if path.suffix == ".csv" and path.with_suffix(".xlsx").is_file():
-        parts = parts.with_warnings(
-            f"The tasks come from {path.name}. To use {path.stem}.xlsx, remove {path.name}."
-        )
-    metadata = parts.metadata
+        problems.warn(f"The tasks come from {path.name}. To use {path.stem}.xlsx, remove {path.name}.")
+    metadata, options = folder.metadata, folder.options
     expected = [column for column, _ in metadata.named_columns()]
     table = read_table(path, expected, metadata.encoding, problems, unlikely=metadata.other_sheets())
-    return replace(parts, table=table, tasks_file=path, tasks_sheet=table.sheet if table else None)
+    if table is None:
+        return folder, None
+    if overlay := overlay_for(folder.source.path, table.header, options, problems):
+        if raw is not None and not problems:
+            metadata = parse_metadata({**raw, **overlay.metadata}, problems)
+        folder = replace(folder, origin=Origin.ORIGINAL if options.original else Origin.OVERLAY)
+    cases = table_cases(table, metadata, problems)
+    if options.cases not in (None, len(cases.rows)):
+        problems.warn(
+            f"--cases {options.cases} changes nothing: the tasks are the {len(cases.rows)} rows of a table. "
+            "Use --max-tasks for fewer, and --trials to repeat them."
+        )
+    if options.size:
+        problems.warn("--size changes nothing: the tasks are the rows of a table.")
+    folder = replace(folder, metadata=metadata, tasks_file=path, tasks_sheet=table.sheet)
+    return replace(folder, cases=cases, sample=cases.rows), overlay
 
 
 def _only_workbook(folder: Path, problems: Problems) -> Path | None:
@@ -83,81 +104,49 @@ def _only_workbook(folder: Path, problems: Problems) -> Path | None:
     return None
 
 
-def read_cases(parts: Parts, problems: Problems) -> Parts:
-    if parts.generated:
-        return _generate(parts, problems)
-    if parts.table is None:
-        return parts
-    cases = table_cases(parts.table, parts.metadata, problems)
-    parts = parts.with_warnings(*_idle_options(parts, len(cases.rows)))
-    return replace(parts, table=None, cases=cases, sample=cases.rows)
-
-
-def _generate(parts: Parts, problems: Problems) -> Parts:
-    source, metadata, options = parts.source, parts.metadata, parts.options
-    generator = Generator(source, metadata, problems, parts.tool_timeout, parts.pictures.take)
-    parts = replace(parts, made=generator.documents(options.seed, problems), limits=generator.limits(options))
+def _generate(folder: Folder, generator: Generator, problems: Problems) -> Folder:
+    source, metadata, options = folder.source, folder.metadata, folder.options
     cases = generator.cases(options, problems)
     if cases is None:
-        return parts
+        return folder
     named = {column for column, _ in metadata.named_columns()}
     if needs_inference(metadata) or named - set(cases.columns):
         # Always the same sample: the labels of a small run, listed, would be its answers.
         sample = cases if options == PlanOptions() else generator.cases(PlanOptions(), problems)
         if sample is not None:
-            parts = replace(parts, sample=sample.rows if needs_inference(metadata) else ())
+            folder = replace(folder, sample=sample.rows if needs_inference(metadata) else ())
             columns = dict.fromkeys([*sample.columns, *cases.columns])  # a few cases may lack some
             cases = replace(cases, columns=list(columns))
     if table := first_file(source.path, *TABLE_FILES):
-        parts = parts.with_warnings(f"The tasks come from cases.py; {table.name} is not read as tasks.")
+        problems.warn(f"The tasks come from cases.py; {table.name} is not read as tasks.")
     if options.size and generator.size(options) is None:
-        parts = parts.with_warnings("--size changes nothing: its make_case takes no size.")
-    return replace(parts, cases=cases, options=options.model_copy(update={"size": generator.size(options)}))
+        problems.warn("--size changes nothing: its make_case takes no size.")
+    sized = options.model_copy(update={"size": generator.size(options)})
+    return replace(folder, cases=cases, options=sized, limits=generator.limits(options))
 
 
-def _idle_options(parts: Parts, rows: int) -> Iterator[str]:
-    """Warnings on options that only a generator can follow."""
-    if parts.options.cases not in (None, rows):
-        yield (
-            f"--cases {parts.options.cases} changes nothing: the tasks are the {rows} rows of a table. "
-            "Use --max-tasks for fewer, and --trials to repeat them."
-        )
-    if parts.options.size:
-        yield "--size changes nothing: the tasks are the rows of a table."
-
-
-def read_sop(parts: Parts, problems: Problems) -> Parts:
+def _find_sop(folder: Folder, problems: Problems) -> Folder:
     """Find the SOP's file, and read it if it is plain text."""
-    if parts.made is not None:
-        return parts
-    folder, named = parts.source.path, parts.metadata.sop_file
-    path = folder / named if named else first_file(folder, *SOP_FILES)
+    root, named = folder.source.path, folder.metadata.sop_file
+    path = root / named if named else first_file(root, *SOP_FILES)
     if path is None:
         remedy = f'Name the procedure sop.txt, .md, .docx, .pdf or .html, or set "sop_file" in {FILE}.'
         problems.add("sop.txt", f"is missing. {remedy}")
-        return parts
-    if named and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-        hint = did_you_mean(named, [one.name for one in folder.iterdir()])
+        return folder
+    if named and not (path.is_file() and path.resolve().is_relative_to(root.resolve())):
+        hint = did_you_mean(named, [one.name for one in root.iterdir()])
         problems.add(FILE, f"sop_file is {quote(named)}, which is no file in the bundle's folder.{hint}")
-        return parts
-    if path.suffix.lower() not in PLAIN_TEXT:
-        return replace(parts, sop_path=path)
-    text = read_text(path, problems, encoding=parts.metadata.encoding)
+        return folder
+    if path.suffix.lower() not in _PLAIN_TEXT:
+        return replace(folder, sop_path=path)
+    text = read_text(path, problems, encoding=folder.metadata.encoding)
     if text is not None and not text.strip():
         problems.add(path.name, "is empty. Put the procedure's text in it.")
-    return replace(parts, sop_path=path, text=text or "")
+    return replace(folder, sop_path=path, text=text or "")
 
 
-def read_tools(parts: Parts, problems: Problems) -> Parts:
-    """The tools of `toolspecs.json`, and the look-ups."""
-    path, before = parts.source.path / toolspecs.FILE, len(problems)
-    if path.is_file():
-        tools = toolspecs.read_toolspecs(path, problems, validate=not parts.audited)
-        parts = replace(parts, tools=parts.repair_tools(tools) if len(problems) == before else tools)
-    elif parts.missing_tools_remedy or path.with_name("tools.py").is_file():
-        problems.add(path.name, "is missing. It describes the tools to the agent.")
-    lookups = parts.metadata.lookups.items()
-    return parts.with_tools(
-        lookup_spec(name, lookup, parts.cases.rows).model_copy(update={"writes": False})
-        for name, lookup in lookups
-    )
+def _has_documents(folder: Folder, made: Mapping[str, Any] | None) -> bool:
+    metadata = folder.metadata
+    converted = folder.sop_path is not None and folder.sop_path.suffix.lower() not in _PLAIN_TEXT
+    declared = metadata.documents or "file" in metadata.column_types.values()
+    return bool(declared or converted or made or "![" in folder.text)

@@ -7,8 +7,8 @@ from typing import Any
 from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.cases import Cases
 from sop_bundles.key.decision_fields import Output
-from sop_bundles.loader.tasks import Cases
 from sop_mcp.values import read_number
 
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*", re.IGNORECASE)

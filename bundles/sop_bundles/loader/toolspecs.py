@@ -70,10 +70,9 @@ def _tool(entry: Any, number: int, problems: Problems, validate: bool) -> ToolSp
     return ToolSpec(name=entry["name"], description=str(description), input_schema=schema)
 
 
-def check_tools(tools: Sequence[ToolSpec], problems: Problems) -> list[str]:
-    """Note names that cannot be served. Returns warnings on those that some clients refuse."""
+def check_tools(tools: Sequence[ToolSpec], problems: Problems) -> None:
+    """Note names that cannot be served, and warn of those that some clients refuse."""
     seen: set[str] = set()
-    warnings = []
     for tool in tools:
         where = f"tool {quote(tool.name)}"
         if tool.name in (START_TOOL, SUBMIT_TOOL):
@@ -83,8 +82,7 @@ def check_tools(tools: Sequence[ToolSpec], problems: Problems) -> list[str]:
         elif not _VALID_NAME.fullmatch(tool.name):
             problems.add(where, "needs a name of 1 to 64 letters, digits, _ and -.")
         elif not _PORTABLE_NAME.fullmatch(tool.name):
-            warnings.append(f"Some clients refuse the {where}: use at most 64 letters, digits, _ and -.")
+            problems.warn(f"Some clients refuse the {where}: use at most 64 letters, digits, _ and -.")
         if HANDLE_ARGUMENT in tool.input_schema.get("properties", ()):
             problems.add(where, f"has an argument with the reserved name {HANDLE_ARGUMENT}. Rename it.")
         seen.add(tool.name)
-    return warnings

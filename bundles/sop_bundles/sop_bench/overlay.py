@@ -17,10 +17,6 @@ def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
-def _unchanged(specs: list[ToolSpec]) -> list[ToolSpec]:
-    return specs
-
-
 @dataclass(frozen=True, kw_only=True)
 class Overlay:
     """Fair inputs, tools, decision fields and a reference program. It changes no label."""
@@ -30,12 +26,15 @@ class Overlay:
     functions: Mapping[str, Callable[..., Any]] | None
     """Plain tool functions, run in process. None keeps the folder's own tools.py."""
     reference: Reference
-    toolspecs: Callable[[list[ToolSpec]], list[ToolSpec]] = _unchanged
+    toolspecs: Callable[[list[ToolSpec]], list[ToolSpec]] = list
     """Repairs the folder's parsed tool specs."""
     picture_column: str | None = None
     """Holds the paths of pictures, which --pictures sends in their place."""
     audited: Mapping[str, str] = field(default_factory=dict)
     """The `file_digest` of each file that the overlay was written against."""
+    checked: bool = False
+    """Whether our tests have checked the tools' schemas, which is too slow to repeat at each start."""
+    missing_tools_remedy: str = ""
 
     def warnings(self, folder: Path) -> list[str]:
         """Say so if the folder's files are not the audited ones."""

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 from sop_bundles.bundle import ToolError
-from sop_bundles.declarations.section import FILE, ColumnType
+from sop_bundles.declarations.section import FILE
 from sop_bundles.declarations.tables import ColumnDeclaration, TableDeclaration
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import typed_columns
+from sop_bundles.files.sheets.column_types import ColumnType, typed_columns
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
-from sop_bundles.loader.parts import Parts
+from sop_bundles.folder.folder import Folder
+from sop_bundles.folder.places import locate
 from sop_bundles.tables.columns import Column, Schema
-from sop_bundles.tables.places import locate
 from sop_bundles.tables.record_warnings import number_doubt, stray_row, text_doubt
 from sop_mcp.errors import did_you_mean
 from sop_mcp.values import read_date
@@ -45,20 +45,20 @@ def read_as(column: Column) -> ColumnType:
 
 
 def load_table(
-    name: str, declared: TableDeclaration, parts: Parts, file_cell: FileCell, problems: Problems
+    name: str, declared: TableDeclaration, folder: Folder, file_cell: FileCell, problems: Problems
 ) -> tuple[Schema, Rows] | None:
     """A table's columns and its shared rows, as SQLite holds them. None after a fault."""
     before = len(problems)
     columns: dict[str, Column] = {}
     cells: dict[str, list[Any]] = {}
     table = None
-    if place := locate(name, declared, parts, problems):
-        named = [*filter(None, [declared.key]), *declared.columns, *declared.free_text, *_used(name, parts)]
+    if place := locate(name, declared, folder, problems):
+        named = [*filter(None, [declared.key]), *declared.columns, *declared.free_text, *_used(name, folder)]
         table = read_table(
-            place.path, named, parts.metadata.encoding, problems, sheet=place.sheet, what="record"
+            place.path, named, folder.metadata.encoding, problems, sheet=place.sheet, what="record"
         )
         if table is not None:
-            columns, cells = _typed(name, table, named, parts, problems)
+            columns, cells = _typed(name, table, named, folder, problems)
     elif declared.key:
         columns[declared.key] = Column(declared.key, "text", ColumnDeclaration())
     columns |= {c: _column(c, one, "text", declared) for c, one in declared.columns.items() if c not in cells}
@@ -77,15 +77,15 @@ def load_table(
     return None if len(problems) > before else (schema, list(zip(*stored, strict=True)))
 
 
-def _used(name: str, parts: Parts) -> list[str]:
-    tools = [tool for tool in parts.metadata.table_tools.values() if tool.target == name]
+def _used(name: str, folder: Folder) -> list[str]:
+    tools = [tool for tool in folder.metadata.table_tools.values() if tool.target == name]
     return [c for tool in tools for c in (*tool.by, *(tool.within or ()), *(tool.columns or ()), *tool.set)]
 
 
 def _typed(
-    table_name: str, table: Table, named: Sequence[str], parts: Parts, problems: Problems
+    table_name: str, table: Table, named: Sequence[str], folder: Folder, problems: Problems
 ) -> tuple[dict[str, Column], dict[str, list[Any]]]:
-    declared, decimal = parts.metadata.tables[table_name], parts.metadata.decimal
+    declared, decimal = folder.metadata.tables[table_name], folder.metadata.decimal
     entry = f"tables.{table_name}.columns"
     types: dict[str, ColumnType] = dict.fromkeys(declared.free_text, "text")
     for name, one in declared.columns.items():
@@ -104,7 +104,7 @@ def _typed(
             if _all_dates(found.values):
                 inferred = "date"
             else:
-                doubt = text_doubt(found.natural, worked_on=_is_worked_on(table_name, name, parts))
+                doubt = text_doubt(found.natural, worked_on=_is_worked_on(table_name, name, folder))
         if doubt:
             where = table.where(found.texts.index(doubt.cell))
             problems.warn(f"{where}: {name} is {quote(doubt.cell)}, {doubt.advice} under {entry}.")
@@ -119,9 +119,9 @@ def _typed(
     return columns, {name: found.values for name, found in typed.items()}
 
 
-def _is_worked_on(table: str, column: str, parts: Parts) -> bool:
+def _is_worked_on(table: str, column: str, folder: Folder) -> bool:
     """Whether a table tool writes the column or SQL names it. Any other is only shown, as it was typed."""
-    for tool in parts.metadata.table_tools.values():
+    for tool in folder.metadata.table_tools.values():
         if tool.kind == "sql" and re.search(rf"(?<!\w){re.escape(column)}(?!\w)", tool.target, re.IGNORECASE):
             return True
         writes_all = tool.columns is None and not (tool.update and tool.set)

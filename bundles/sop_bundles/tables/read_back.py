@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sop_bundles.bundle import Attempt, Bundle, ToolError
+from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.database import words
 from sop_bundles.tables.state import EpisodeTables
 from sop_bundles.tables.table_tools import DeclaredTool
@@ -20,25 +21,25 @@ class ReadBack(NamedTuple):
     """The call's result if the write was not made; None for an error."""
 
 
-def find_read_back(bundle: Bundle, attempt: Attempt, changes: Sequence[RowChange]) -> ReadBack | None:
+def find_read_back(
+    bundle: Bundle, tables: BundleTables, attempt: Attempt, changes: Sequence[RowChange]
+) -> ReadBack | None:
     """A call to a declared tool whose result these changes would alter."""
-    if bundle.table_tools is None:
-        return None
-    served = {tool.name for tool in bundle.procedure.tools}.difference(bundle.distractors)
-    readers = [tool for name, tool in bundle.table_tools.tools.items() if name in served and not tool.writes]
+    served = bundle.tools.keys() - bundle.distractors
+    readers = [tool for name, tool in tables.tools.items() if name in served and not tool.writes]
     one_a_table = {change.table: change for change in reversed(changes)}
     calls = [
         (tool, arguments)
         for change in one_a_table.values()
         for tool in readers
         if change.table in tool.tables
-        for arguments in _arguments(tool, change, bundle.table_tools.state.schemas[change.table].key)
+        for arguments in _arguments(tool, change, tables.state.schemas[change.table].key)
     ][:_MOST_TRIED]
-    with bundle.table_tools.state.open(attempt) as tables:
-        before = [_result(tool, tables, arguments) for tool, arguments in calls]
-        tables.redo(changes)
+    with tables.state.open(attempt) as opened:
+        before = [_result(tool, opened, arguments) for tool, arguments in calls]
+        opened.redo(changes)
         for (tool, arguments), result in zip(calls, before, strict=True):
-            if _result(tool, tables, arguments) != result:
+            if _result(tool, opened, arguments) != result:
                 return ReadBack(tool.name, arguments, result)
     return None
 

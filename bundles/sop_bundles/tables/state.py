@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sop_bundles.bundle import Attempt, ToolError
+from sop_bundles.files.json_values import to_json
 from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import ANY_VALUE, Row, Schema
 from sop_bundles.tables.database import Database, Record
-from sop_bundles.tools.json_values import to_json
 from sop_mcp.changes import RowChange, RowId
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Event, Task
@@ -86,11 +86,11 @@ class TableState:
         return layer
 
     @contextmanager
-    def open(self, attempt: Attempt, planning: Callable[[], int] | None = None) -> Iterator["EpisodeTables"]:
+    def open(self, attempt: Attempt) -> Iterator["EpisodeTables"]:
         """The tables for one call. Its writes are undone at the next, unless the history then has them."""
         with self.database.lock:
             episode = self._episode(attempt)
-            tables = EpisodeTables(self, episode, planning)
+            tables = EpisodeTables(self, episode, attempt.planning)
             tables.catch_up(attempt.history)
             episode.in_use = True
             self._evict()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from sop_bundles.tools.json_values import as_sent
+from sop_bundles.files.json_values import as_sent
 
 Schema = Mapping[str, Any]
 Allows = Callable[[Any, Schema], bool]

@@ -10,12 +10,11 @@ from sop_bundles.bundle import (
     Bundle,
     ToolError,
     ToolFailureError,
-    ToolResult,
     TransientError,
     UncertainWriteError,
 )
+from sop_bundles.files.json_values import as_sent
 from sop_bundles.tools.arguments import ArgumentChecker
-from sop_bundles.tools.json_values import as_sent
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Event, Failure, Outcome
 from sop_mcp.values import clean_text
@@ -59,7 +58,7 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
 def _run(bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """The fields of the event that say how the tool ended."""
     try:
-        result = ToolResult.of(bundle.toolbox.run(attempt, tool, arguments))
+        result = bundle.tools[tool].run(attempt, arguments)
     except TransientError as error:
         return {"outcome": Outcome.FAULT, "error": str(error)}
     except UncertainWriteError as error:

@@ -20,8 +20,8 @@ from types import ModuleType
 from typing import IO, Any
 
 from sop_bundles.bundle import Call, ToolError, ToolFailureError
-from sop_bundles.tools.json_values import to_json
-from sop_bundles.tools.toolbox import before_tables, no_implementation, run_function, run_with_tables
+from sop_bundles.files.json_values import to_json
+from sop_bundles.tools.functions import before_tables, no_implementation, run_function, run_with_tables
 from sop_bundles.tools.user_code import describe
 from sop_bundles.tools.worker_random import Randomness, seed_entropy_sources
 from sop_mcp._util.strict_json import content_hash

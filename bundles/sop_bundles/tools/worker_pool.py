@@ -24,7 +24,7 @@ from typing import IO, Any
 from sop_bundles.bundle import Attempt, ToolError, ToolFailureError
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.text import read_text
-from sop_bundles.tools.toolbox import AttemptWithTables, returned_calls
+from sop_bundles.tools.functions import returned_calls
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Failure
@@ -145,13 +145,12 @@ def _calls(attempt: Attempt) -> list[list[Any]]:
     return [[event.tool, event.effective_arguments, event.result] for event in returned_calls(attempt)]
 
 
-def _answer(attempt: Attempt, message: Mapping[str, Any]) -> dict[str, Any]:
+def _answer(attempt: Attempt, tables: Any, message: Mapping[str, Any]) -> dict[str, Any]:
     """The episode's calls, or what a method of its tables gives."""
-    assert isinstance(attempt, AttemptWithTables)
     if message["question"] == "calls":
         return {"result": _calls(attempt)}
     try:
-        return {"result": getattr(attempt.tables, message["question"])(*message["args"], **message["named"])}
+        return {"result": getattr(tables, message["question"])(*message["args"], **message["named"])}
     except ToolError as error:
         return {"error": str(error)}
     except (TypeError, ValueError) as error:
@@ -164,12 +163,11 @@ def _stop_all(workers: list[_Worker]) -> None:
 
 
 class WorkerPool:
-    """The toolbox of a user's `tools.py`. Processes start on demand, and `close` ends them."""
-
-    blocking = True
+    """Runs a user's `tools.py`. Processes start on demand, and `close` ends them."""
 
     def __init__(self, path: Path, code: str, tools: Sequence[str], seed: int, timeout: float) -> None:
         self._path = path
+        self.code = code
         self._setup = {"path": str(path), "code": code, "tools": list(tools), "timeout": timeout}
         self._seed = seed
         self._timeout = timeout
@@ -178,17 +176,13 @@ class WorkerPool:
         self._warned = False
         weakref.finalize(self, _stop_all, self._workers)
 
-    def run(self, attempt: Attempt, tool: str, arguments: Mapping[str, Any]) -> Any:
+    def run(self, tool: str, attempt: Attempt, arguments: Mapping[str, Any], tables: Any) -> Any:
         request = {
             "episode": attempt.id,
             "seed": content_hash([self._seed, attempt.task.hash, attempt.trial]),
             "task": dict(attempt.task.row),
             # With tables, an episode may be long and its tools seldom need its calls, so they are asked for.
-            **(
-                {"writes": attempt.tables.writes}
-                if isinstance(attempt, AttemptWithTables)
-                else {"calls": _calls(attempt)}
-            ),
+            **({"calls": _calls(attempt)} if tables is None else {"writes": tables.writes}),
             "tool": tool,
             "arguments": dict(arguments),
         }
@@ -197,7 +191,7 @@ class WorkerPool:
         try:
             if not worker.ready:
                 self._start(worker)
-            reply = worker.ask(request, self._timeout, partial(_answer, attempt))
+            reply = worker.ask(request, self._timeout, partial(_answer, attempt, tables))
             usable = True
         except _WorkerLostError as error:
             failure = Failure.BROKEN if worker.ready else Failure.UNAVAILABLE

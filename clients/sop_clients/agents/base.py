@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp.errors import SopError
 from sop_mcp.records import AgentReport
 
@@ -71,7 +71,7 @@ class Agent(Protocol):
     def identity(self) -> dict[str, Any]:
         """Recorded with the run, and equal only for the same agent. It holds no secret."""
 
-    def open(self, bundles: Sequence[Bundle]) -> AbstractAsyncContextManager[Work]:
+    def open(self, bundles: Sequence[KeyedBundle]) -> AbstractAsyncContextManager[Work]:
         """Get ready for these SOPs, or raise SopError."""
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sop_bundles.bundle import Bundle, CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.bundle import CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.files.json_values import to_json
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import SECONDS_BETWEEN_CALLS
 from sop_bundles.key.replay import reference_for
 from sop_bundles.planning import make_plan
-from sop_bundles.tools.json_values import to_json
 from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.agents.mcp_session import Result, Session
@@ -24,7 +25,7 @@ SCRIPTED = "(scripted)"
 @dataclass(frozen=True)
 class ScriptedAgent:
     name: str
-    program_for: Callable[[Bundle], Callable[[str], Reference]]
+    program_for: Callable[[KeyedBundle], Callable[[str], Reference]]
     """Given a bundle, and then a task's id."""
 
     @property
@@ -36,7 +37,7 @@ class ScriptedAgent:
         return {"agent": self.name}
 
     @asynccontextmanager
-    async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
+    async def open(self, bundles: Sequence[KeyedBundle]) -> AsyncIterator[Work]:
         programs = {bundle.name: self.program_for(bundle) for bundle in bundles}
 
         async def work(assignment: Assignment) -> None:
@@ -97,9 +98,9 @@ def _follow(program_for: Callable[[str], Reference], session: Session) -> None:
         raise AgentFailedError(f"the script's decision was refused: {result.value['error']}")
 
 
-def reference_program(bundle: Bundle) -> Callable[[str], Reference]:
+def reference_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
     """The bundle's own or, failing that, one that does each task's expected actions."""
-    if bundle.reference is None and bundle.expected_actions is None:
+    if bundle.key.reference is None and bundle.key.actions is None:
         raise AgentSetupError(
             f"{bundle.name} has no reference program. Add reference.py to {bundle.path}, "
             "or choose another agent, such as --agent majority."
@@ -113,7 +114,7 @@ def reference_program(bundle: Bundle) -> Callable[[str], Reference]:
     return program_for
 
 
-def _majority_program(bundle: Bundle) -> Callable[[str], Reference]:
+def _majority_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
     """It makes no call, so it aims at the tasks that need no change, where there are any."""
     keys = make_plan(bundle, run="")[1].tasks.values()
     idle = [key for key in keys if all(change.optional for change in key.changes or ())]

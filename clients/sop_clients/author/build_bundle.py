@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sop_bundles.audit import Audit, Kind, audit_bundle
-from sop_bundles.bundle import Bundle
 from sop_bundles.files.sheets.table_file import TABLE_FILES
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import Solution, run_reference
 from sop_bundles.loader.load import load_bundle
 from sop_clients.author.actions import action_rows, table_declarations, table_tools
@@ -223,7 +223,7 @@ def check(work: Work, folder: Path, warn: Callable[[str], None]) -> tuple[Audit,
     return audit, disagreements
 
 
-def _differences(bundle: Bundle, task: Task, solution: Solution) -> list[str]:
+def _differences(bundle: KeyedBundle, task: Task, solution: Solution) -> list[str]:
     expected = bundle.key(task).changes
     if expected is None:
         return []

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_clients.agents.base import (
     AgentFailedError,
     AgentSetupError,
@@ -61,7 +61,7 @@ class Dispatcher:
     store: Store
     lease: Lease
     server: RunningServer
-    served: Sequence[tuple[Bundle, Plan]]
+    served: Sequence[tuple[KeyedBundle, Plan]]
     work: Work
     progress: Progress
     stop: Stop

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import ALL, discover
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.planning import make_plan
 from sop_clients.agents.base import Agent
 from sop_clients.agents.scripted import SCRIPTED
@@ -116,7 +116,7 @@ def resumed_sops(plans: Sequence[Plan], sops: Sequence[str], roots: Sequence[Pat
     return [sop if sop in found else places.get(sop, sop) for sop in sops]
 
 
-def _limits(entry: Entry, bundle: Bundle, earlier: Sequence[Plan], max_calls: int) -> dict[str, Any]:
+def _limits(entry: Entry, bundle: KeyedBundle, earlier: Sequence[Plan], max_calls: int) -> dict[str, Any]:
     """As given now, else as recorded for this SOP, else the run's own or what the task's size needs."""
     run = (earlier[0].agent or {}) if earlier else {}
     limits = {
@@ -135,7 +135,7 @@ def _limits(entry: Entry, bundle: Bundle, earlier: Sequence[Plan], max_calls: in
 
 
 def enrol(
-    store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle], max_calls: int
+    store: Store, entries: Sequence[Entry], bundles: Sequence[KeyedBundle], max_calls: int
 ) -> list[list[Plan]]:
     """Store the plans of all the runs, or of none, and return each run's in the order of the bundles.
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import DEFAULT_MAX_CALLS
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.base import Work
@@ -92,7 +92,7 @@ async def run_agents_async(
 
 def _prepare(
     store: Store, sops: Sequence[str], agents: Sequence[AgentSpec], options: RunOptions, console: Console
-) -> tuple[list[Entry], list[Bundle], RunOptions]:
+) -> tuple[list[Entry], list[KeyedBundle], RunOptions]:
     if not agents:
         raise SopError("Name at least one agent.")
     if options.resume and options.run is None:
@@ -141,7 +141,11 @@ def _entry(
 
 
 def run_entries(
-    store: Store, entries: Sequence[Entry], bundles: Sequence[Bundle], options: RunOptions, console: Console
+    store: Store,
+    entries: Sequence[Entry],
+    bundles: Sequence[KeyedBundle],
+    options: RunOptions,
+    console: Console,
 ) -> None:
     """Plan the runs, once every agent has proved ready, and do them in turn. This closes the bundles."""
     try:
@@ -153,7 +157,7 @@ def run_entries(
 async def _run_all(
     store: Store,
     entries: Sequence[Entry],
-    bundles: Sequence[Bundle],
+    bundles: Sequence[KeyedBundle],
     options: RunOptions,
     console: Console,
     *,
@@ -183,7 +187,7 @@ async def _run_one(
     store: Store,
     entry: Entry,
     work: Work,
-    served: Sequence[tuple[Bundle, Plan]],
+    served: Sequence[tuple[KeyedBundle, Plan]],
     options: RunOptions,
     console: Console,
     stop: Stop,

@@ -1,6 +1,6 @@
 """Grades one episode straight from its bundle, with no plan or store. Nothing is kept between calls."""
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_grader.checks.verdict import Mark, Result, mark_episode
 from sop_grader.key.key import Key
 from sop_grader.key.reference import solve
@@ -8,12 +8,12 @@ from sop_grader.key.step_matching import RulePool
 from sop_mcp.records import Episode, Task
 
 
-def grade_episode(bundle: Bundle, task: Task, episode: Episode) -> Mark:
+def grade_episode(bundle: KeyedBundle, task: Task, episode: Episode) -> Mark:
     """The mark that `grade` would give. The reference program runs only where it could change the mark."""
     pool = RulePool(bundle.procedure.tools)
     key = Key.of_bundle(bundle)
     key.put(task.id, bundle.key(task), pool)
-    if bundle.reference is None:
+    if bundle.key.reference is None:
         return mark_episode(episode, bundle.procedure, key).mark
     if not key.needs_reference(task.id):
         mark, review, *_ = mark_episode(episode, bundle.procedure, key)

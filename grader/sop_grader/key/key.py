@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_grader.key.step_matching import RulePool, Rules, StepRule
 from sop_mcp.changes import ExpectedChange, TableSpec
 from sop_mcp.decision import Decision
@@ -59,13 +59,13 @@ class Key:
     """What a reader of the scores should know about where these answers came from."""
 
     @classmethod
-    def of_bundle(cls, bundle: Bundle) -> "Key":
+    def of_bundle(cls, bundle: KeyedBundle) -> "Key":
         """A key with no answers yet."""
         key = cls()
         key.describe(bundle)
         return key
 
-    def describe(self, source: AnswerKey | Bundle) -> None:
+    def describe(self, source: AnswerKey | KeyedBundle) -> None:
         """Take what holds for all tasks."""
         self.distractors, self.answer_tools = source.distractors, source.answer_tools
         self.question_tools, self.tables = source.question_tools, source.tables

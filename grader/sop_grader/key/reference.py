@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import TypeAdapter
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import run_reference
 from sop_grader.key.key import Answer, Solved
 from sop_grader.key.step_matching import RulePool, found_nothing, settled_calls, steps_taken
@@ -25,7 +25,7 @@ class ReferenceEntry(Record):
 ENTRIES = TypeAdapter(dict[str, ReferenceEntry])
 
 
-def solve(bundle: Bundle, task: Task, answer: Answer, pool: RulePool) -> tuple[Solved, str | None]:
+def solve(bundle: KeyedBundle, task: Task, answer: Answer, pool: RulePool) -> tuple[Solved, str | None]:
     """What the program did on a task, and the error that stopped it."""
     solution = run_reference(bundle, task)
     calls = settled_calls(solution.events)

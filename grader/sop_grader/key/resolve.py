@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.discovery import BundleSource, builtin_sources, discover, shift_sources
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import labels_hash
 from sop_grader.key.key import Answer, Key, Solved
@@ -116,7 +116,7 @@ class KeyResolver:
         elif plan.bundle_path and all(str(source.path) != plan.bundle_path for source in named):
             yield BundleSource(plan.sop, Path(plan.bundle_path)), False
 
-    def _use(self, bundle: Bundle, plan: Plan, key: Key, *, relabel: bool) -> bool:
+    def _use(self, bundle: KeyedBundle, plan: Plan, key: Key, *, relabel: bool) -> bool:
         tasks, pool = _unchanged_tasks(bundle, plan), RulePool(plan.procedure.tools)
         if not tasks or _shapes(bundle.procedure) != _shapes(plan.procedure):
             return False
@@ -136,7 +136,7 @@ class KeyResolver:
                 key.notes.append(
                     f"{changed} tasks have changed in the bundle and keep their recorded labels."
                 )
-        if bundle.reference is None or not self._wants_reference(key):
+        if bundle.key.reference is None or not self._wants_reference(key):
             return True
         if same_procedure and same_files and len(tasks) == len(plan.tasks):
             key.reference = _solve(bundle, tasks, key, pool)
@@ -152,14 +152,15 @@ def _shapes(procedure: Procedure) -> dict[str, tuple[FieldKind, bool]]:
     }
 
 
-def _unchanged_tasks(bundle: Bundle, plan: Plan) -> dict[str, Task]:
+def _unchanged_tasks(bundle: KeyedBundle, plan: Plan) -> dict[str, Task]:
     """The bundle's tasks by planned id. A row is found again by its hash, or by what an agent sees of it."""
     now = bundle.tasks_by_id
     if all(task_id in now and now[task_id].hash == digest for task_id, digest in plan.tasks.items()):
         return {task_id: now[task_id] for task_id in plan.tasks}
-    visible = bundle.visible_hash or (lambda task: task.hash)
     whole = _found_again(plan.tasks, {task.id: task.hash for task in bundle.tasks})
-    seen = _found_again(plan.visible or plan.tasks, {task.id: visible(task) for task in bundle.tasks})
+    seen = _found_again(
+        plan.visible or plan.tasks, {task.id: bundle.visible_hash(task) for task in bundle.tasks}
+    )
     return {task_id: now[today] for task_id, today in (seen | whole).items() if task_id in plan.tasks}
 
 
@@ -176,7 +177,7 @@ def _found_again(planned: Mapping[str, str], present: Mapping[str, str]) -> dict
     return found
 
 
-def _solve(bundle: Bundle, tasks: dict[str, Task], key: Key, pool: RulePool) -> dict[str, Solved]:
+def _solve(bundle: KeyedBundle, tasks: dict[str, Task], key: Key, pool: RulePool) -> dict[str, Solved]:
     solved, errors = {}, []
     for task_id, task in tasks.items():
         solved[task_id], error = solve(bundle, task, key.answers[task_id], pool)

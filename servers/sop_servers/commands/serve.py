@@ -13,8 +13,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import load_bundles
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import DEEPEST, DEFAULT_MAX_CALLS, Limits
 from sop_bundles.planning import fresh_run_name, plan_run, settle_seed
 from sop_mcp._util.network import is_loopback, listen, socket_url
@@ -120,7 +120,7 @@ def _check_transport(http: bool, host: str, token: str | None) -> None:
 
 
 def _serve_stdio(
-    store: Store, bundles: Sequence[Bundle], plan: PlanRequest, limits: Limits, log_level: str
+    store: Store, bundles: Sequence[KeyedBundle], plan: PlanRequest, limits: Limits, log_level: str
 ) -> None:
     if len(bundles) != 1:
         raise SopError(f"A stdio server serves one SOP, not {len(bundles)}. Name one, or add --http.")
@@ -137,7 +137,7 @@ def _serve_stdio(
 
 
 def _serve_http(
-    store: Store, bundles: Sequence[Bundle], plan: PlanRequest, limits: Limits, given: dict[str, Any]
+    store: Store, bundles: Sequence[KeyedBundle], plan: PlanRequest, limits: Limits, given: dict[str, Any]
 ) -> None:
     from sop_servers.hosting import serve_http
     from sop_servers.http_app import Access

@@ -227,7 +227,7 @@ class EpisodeService:
     async def _step(self, episode: LiveEpisode, tool: str, arguments: dict[str, Any]) -> Transition:
         ended = None if episode.status is Status.OPEN else Ending(episode.status, episode.decision)
         work = partial(step, self.bundle, self._attempt(episode), tool, arguments, self._limits, ended)
-        waits = self.bundle.toolbox.blocking and tool != SUBMIT_TOOL
+        waits = self.bundle.blocking and tool != SUBMIT_TOOL
         if waits or excess(arguments, _LARGE_ARGUMENTS, self._limits.max_depth):
             return await anyio.to_thread.run_sync(work, limiter=self._tool_threads)
         return work()

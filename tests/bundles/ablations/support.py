@@ -5,9 +5,10 @@ import json
 import secrets
 from dataclasses import replace
 
-from sop_bundles.ablations import apply_ablations
 from sop_bundles.bundle import Attempt
 from sop_bundles.discovery import builtin_sources
+from sop_bundles.files.problems import Problems
+from sop_bundles.loader.ablate import ablate
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.sop_bench.known_folders import FOLDERS
 from sop_bundles.tools.call import call_tool
@@ -25,7 +26,9 @@ def plain(name):
 
 
 def varied(name, **options):
-    return apply_ablations(replace(plain(name), options=PlanOptions(cases=40, **options)))
+    key = plain(name).key
+    asked = replace(key.plain, options=PlanOptions(cases=40, **options))
+    return ablate(replace(key, plain=asked), Problems(asked.path))
 
 
 def names(bundle):

@@ -94,7 +94,7 @@ def test_tasks_do_not_depend_on_the_hash_seed(name, server):
 async def test_reference_is_right_over_mcp(name, server):
     running, store = server
     async with Client(running.sops[name]) as client:
-        await solve_over_mcp(client, load(name).reference, 10)
+        await solve_over_mcp(client, load(name).key.reference, 10)
     assert recorded_right(store, running.run, load(name)) == 10
 
 

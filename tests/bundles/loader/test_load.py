@@ -1,10 +1,8 @@
 """What a loaded bundle holds, and which bundles are refused."""
 
-import dataclasses
 import shutil
 import subprocess
 import sys
-import types
 
 import pytest
 
@@ -256,7 +254,7 @@ def test_a_look_up_sees_only_its_own_task(tmp_path):
     other, unknown = play("get_order", order="A2"), play("get_order", order="Z9")
     assert other.outcome is Outcome.ERROR and other.error.replace("A2", "Z9") == unknown.error
     assert play("get_order").error == "Give order, the key to look up."
-    assert not play.bundle.toolbox.blocking
+    assert not play.bundle.blocking
 
 
 def test_a_look_up_that_returns_an_output_is_an_answer_tool(tmp_path):
@@ -345,12 +343,12 @@ def test_a_failing_reference_program_gives_a_reason_and_no_decision(tmp_path, bo
 def test_a_reference_program_gets_past_injected_faults(tmp_path):
     steady = load(tmp_path)
 
-    def run(attempt, tool, arguments):
+    def run(tool, attempt, arguments):
         if len(attempt.history) < 2:
             raise TransientError("Try again.")
-        return steady.toolbox.run(attempt, tool, arguments)
+        return tool.run(attempt, arguments)
 
-    bundle = dataclasses.replace(steady, toolbox=types.SimpleNamespace(run=run))
+    bundle = steady.wrapped(run)
 
     def solve(task_input, call):
         return {"verdict": "pay" if call("get_order", order=task_input["order"])["amount"] < 100 else "hold"}

@@ -67,4 +67,4 @@ def following(other):
             pages[repr(dict(event.arguments))] = event.result
             pictures |= {picture.name: other.read_picture(picture) for picture in event.pictures}
     (read.figure,), read.picture = pictures, pictures.get
-    return lambda task_input, call: other.reference(task_input, _OtherDocuments(call, read))
+    return lambda task_input, call: other.key.reference(task_input, _OtherDocuments(call, read))

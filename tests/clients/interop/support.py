@@ -51,7 +51,7 @@ def run(command, env, **options):
 @functools.cache
 def _reference():
     (bundle,) = load_bundles([SOP])
-    return bundle.reference
+    return bundle.key.reference
 
 
 class _Unanswered(Exception):

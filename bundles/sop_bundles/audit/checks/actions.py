@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, short
 from sop_bundles.audit.probe import Probe
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp.errors import BundleError
 from sop_mcp.records import TaskKey
 
 
-def read_keys(bundle: Bundle) -> tuple[dict[str, TaskKey], list[Finding]]:
+def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Finding]]:
     """By task id, the key of each task whose expected actions can be made; and a finding on the others."""
     keys, failed = {}, {}
     for task in bundle.tasks:
@@ -31,9 +31,9 @@ def read_keys(bundle: Bundle) -> tuple[dict[str, TaskKey], list[Finding]]:
     return keys, [finding]
 
 
-def find_idle_actions(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_idle_actions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """An action is graded by what it changes, so an agent may skip one that changes nothing."""
-    expected = bundle.expected_actions
+    expected = bundle.key.actions
     if expected is None:
         return
     idle = {

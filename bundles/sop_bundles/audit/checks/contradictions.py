@@ -7,14 +7,14 @@ from typing import Any
 from sop_bundles.audit.findings import Finding, Kind, Severity, short
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import Basis, name_form
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import same_value
 from sop_mcp.records import Origin
 from sop_mcp.values import exact, fold_choice
 
 
-def find_contradictions(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_contradictions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """Compare each value at the top of a result with the column of its name, where there is one."""
     skipped = {field.column for field in bundle.procedure.fields} | set(bundle.key(bundle.tasks[0]).tags)
     if bundle.generated or bundle.origin is Origin.OVERLAY:

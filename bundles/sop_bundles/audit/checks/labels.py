@@ -6,7 +6,7 @@ from sop_bundles.audit.checks.repeats import find_equal_cases
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe, is_small_sample
 from sop_bundles.audit.wording import Wording
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import ConstantAnswer, Decision, constant_answer, same_decision
 from sop_mcp.effects.compare import compare_changes
@@ -21,7 +21,7 @@ _MISMATCH_EXCUSES = {
 
 
 def find_label_faults(
-    bundle: Bundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
+    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
 ) -> Iterator[Finding]:
     """`keys` is by task id."""
     wording = Wording(bundle)
@@ -32,7 +32,7 @@ def find_label_faults(
     yield from _reference_mismatches(bundle, keys, probes)
 
 
-def _unnamed_labels(bundle: Bundle, keys: Mapping[str, TaskKey], wording: Wording) -> Iterator[Finding]:
+def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: Wording) -> Iterator[Finding]:
     for field in bundle.procedure.fields:
         unnamed = {choice for choice in field.choices if not wording.mentions(choice, field.description)}
         labels = ((task, key.labels[field.name]) for task, key in keys.items() if unnamed)
@@ -50,13 +50,13 @@ def _unnamed_labels(bundle: Bundle, keys: Mapping[str, TaskKey], wording: Wordin
             )
 
 
-def idle_answer(bundle: Bundle, keys: Iterable[TaskKey]) -> ConstantAnswer:
+def idle_answer(bundle: KeyedBundle, keys: Iterable[TaskKey]) -> ConstantAnswer:
     """The best that an agent can do without reading or changing anything."""
     idle = (key.labels for key in keys if all(change.optional for change in key.changes or ()))
     return constant_answer(bundle.procedure.fields, idle)
 
 
-def _imbalance(bundle: Bundle, keys: Mapping[str, TaskKey]) -> Iterator[Finding]:
+def _imbalance(bundle: KeyedBundle, keys: Mapping[str, TaskKey]) -> Iterator[Finding]:
     answer, count = idle_answer(bundle, keys.values())
     if len(keys) > 1 and count >= _LOPSIDED * len(keys):
         acts = any(key.changes is not None for key in keys.values())
@@ -70,7 +70,9 @@ def _imbalance(bundle: Bundle, keys: Mapping[str, TaskKey]) -> Iterator[Finding]
         )
 
 
-def _disagreement(bundle: Bundle, key: TaskKey, decision: Decision, events: Sequence[Event]) -> str | None:
+def _disagreement(
+    bundle: KeyedBundle, key: TaskKey, decision: Decision, events: Sequence[Event]
+) -> str | None:
     if not same_decision(bundle.procedure.fields, decision, key.labels):
         return f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
     if key.changes is None:
@@ -82,7 +84,7 @@ def _disagreement(bundle: Bundle, key: TaskKey, decision: Decision, events: Sequ
 
 
 def _reference_mismatches(
-    bundle: Bundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
+    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
 ) -> Iterator[Finding]:
     solutions = {probe.task.id: probe.solution for probe in probes if probe.solution}
     failed = {task: f"{one.error}" for task, one in solutions.items() if one.decision is None}
@@ -91,7 +93,7 @@ def _reference_mismatches(
         for task, one in solutions.items()
         if one.decision is not None and (how := _disagreement(bundle, keys[task], one.decision, one.events))
     }
-    program = "The reference program" if bundle.reference else "An agent that makes the expected actions"
+    program = "The reference program" if bundle.key.reference else "An agent that makes the expected actions"
     for verb, found in (("reaches no decision", failed), ("disagrees with the label", differing)):
         if found:
             task, detail = next(iter(found.items()))

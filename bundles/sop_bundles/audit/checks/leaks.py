@@ -9,7 +9,7 @@ from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, some
 from sop_bundles.audit.predictors import HINTS, Prediction, Target
 from sop_bundles.audit.probe import Probe, leaves
 from sop_bundles.audit.probe_arguments import Basis, is_blank
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp.decision import Decision, DecisionField, FieldKind
 from sop_mcp.records import Event, Origin, TaskKey
 
@@ -26,7 +26,7 @@ _ACTIONS = DecisionField(name="actions", column="the expected actions", kind=Fie
 
 
 def find_leaks(
-    bundle: Bundle,
+    bundle: KeyedBundle,
     keys: Mapping[str, TaskKey],
     probes: Sequence[Probe],
     metadata: Mapping[str, Any],
@@ -48,7 +48,7 @@ def _actions(key: TaskKey) -> str:
     return ", ".join(sorted(kinds)) or "no change"
 
 
-def _listed_outputs(bundle: Bundle, metadata: Mapping[str, Any]) -> Iterator[Finding]:
+def _listed_outputs(bundle: KeyedBundle, metadata: Mapping[str, Any]) -> Iterator[Finding]:
     """We withhold output columns whatever the metadata says. SOP-Bench's own harness does not."""
     listed = metadata.get("input_columns")
     for column in (field.column for field in bundle.procedure.fields):

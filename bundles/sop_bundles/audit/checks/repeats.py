@@ -9,8 +9,8 @@ from sop_bundles.audit.findings import Finding, Kind, Severity, short, some
 from sop_bundles.audit.probe import Probe, leaves
 from sop_bundles.audit.probe_arguments import name_form
 from sop_bundles.audit.wording import Wording
-from sop_bundles.bundle import Bundle
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
+from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import same_decision
 from sop_mcp.records import Origin, TaskKey
@@ -42,7 +42,7 @@ def _shape(value: Any) -> str:
     return re.sub(r"[^\W_]+", "x", "" if value is None else str(value))
 
 
-def _cases(bundle: Bundle, probes: Sequence[Probe], wording: Wording) -> dict[str, str]:
+def _cases(bundle: KeyedBundle, probes: Sequence[Probe], wording: Wording) -> dict[str, str]:
     """By task id, a hash of all that could decide the task. Ids do not count."""
     first = bundle.tasks[0]
     withheld = {ID_COLUMN, EXPECTED_ACTIONS, *bundle.key(first).tags}
@@ -52,7 +52,7 @@ def _cases(bundle: Bundle, probes: Sequence[Probe], wording: Wording) -> dict[st
         probe.task.id: {f"{e.tool} {path}": v for e in probe.events for path, v in leaves(e.result)}
         for probe in probes
     }
-    own_code = bundle.toolbox.blocking and (bundle.path / "tools.py").is_file()
+    own_code = bundle.blocking and (bundle.path / "tools.py").is_file()
     if bundle.origin is Origin.USER and not (own_code or bundle.tables or bundle.question_tools):
         # Look-ups name their columns, so a column that no agent sees cannot hide a conflict.
         seen = {key for p in probes for e in p.events if isinstance(e.result, dict) for key in e.result}
@@ -82,7 +82,7 @@ def _answer(key: TaskKey) -> str:
 
 
 def find_equal_cases(
-    bundle: Bundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe], wording: Wording
+    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe], wording: Wording
 ) -> Iterator[Finding]:
     groups: dict[str, list[str]] = defaultdict(list)
     for task, case in _cases(bundle, probes, wording).items():

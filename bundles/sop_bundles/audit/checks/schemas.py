@@ -8,9 +8,9 @@ from typing import Any
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import is_blank, name_form, shaped
-from sop_bundles.bundle import Bundle
 from sop_bundles.documents.library import READ_TOOL
-from sop_bundles.documents.toolbox import LONG_SOP
+from sop_bundles.documents.tools import LONG_SOP
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import Task, ToolSpec
@@ -22,12 +22,12 @@ _MOST_TOOLS = 80
 _MOST_CHARACTERS = 40_000
 
 
-def find_schema_mismatches(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """Check each column against the arguments of its name."""
     outputs = {field.column for field in bundle.procedure.fields}
     columns = {name_form(name): name for probe in probes for name in probe.task.row if name not in outputs}
     tasks = bundle.tasks
-    if bundle.enforce_arguments and bundle.reference:
+    if bundle.enforce_arguments and bundle.key.reference:
         # A value may be malformed on purpose. It does no harm if the reference is never refused.
         tasks = [p.task for p in probes if any(event.violation for event in p.reference_events)]
     found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
@@ -72,7 +72,7 @@ def _violations(
     return broken
 
 
-def find_client_problems(bundle: Bundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """Limits that clients and model APIs are reported to have. Loading has already normalised the schemas."""
     procedure = bundle.procedure
     for tool in procedure.tools:

@@ -11,19 +11,16 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from sop_bundles.declarations.metadata import ID_COLUMN, Metadata
-from sop_bundles.declarations.section import FILE, ColumnType
+from sop_bundles.files.json_values import to_json
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.spellings import YES_OR_NO, read_dates, without_unit
 from sop_bundles.files.sheets.table_file import Table, column_form
 from sop_bundles.files.sheets.workbook import FormattedCell, NumberCell, as_shown
-from sop_bundles.loader.tasks import Cases, unhashed_columns
-from sop_bundles.tools.json_values import to_json
-from sop_mcp._util.strict_json import content_hash
-from sop_mcp.decision import FieldKind
 from sop_mcp.values import read_list, read_number, spells_blank
+
+ColumnType = Literal["text", "number", "integer", "boolean", "json", "file", "date", "list", "shown"]
 
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?")
 _SHORTENED = re.compile(r"[1-9][.,][0-9]{1,5}E\+[12][0-9]")
@@ -42,12 +39,6 @@ _TO_PLAIN = {
     ",": str.maketrans(",", ".", "." + _SPACES),
 }
 _BOOLEANS = {"true": True, "false": False}
-_TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
-    FieldKind.LABEL: "text",
-    FieldKind.TEXT: "text",
-    FieldKind.BOOLEAN: "boolean",
-    FieldKind.DATE: "date",
-}
 _EXPECTED = {
     "number": "a number",
     "integer": "a whole number",
@@ -106,7 +97,7 @@ def typed_columns(
         if mark == "?":
             mark = "."  # which is right for a column with neither, such as 1'200
             example = next((text for text in distinct[name] if "," in text or "." in text), None)
-            remedy = f'Set "decimal" to "," or "." in {FILE}, or the column to "text" under {entry}.'
+            remedy = f'Set "decimal" to "," or "." in metadata.json, or the column to "text" under {entry}.'
             if example:
                 fault(example, f"which could be a fraction or thousands. {remedy}")
         held = fractions.get(name, ())  # as numbers, so with a decimal point whatever the mark
@@ -128,7 +119,10 @@ def _number_doubt(
     """A cell that may not be the number it is read as, and why. `guessed` is said of the decimal mark."""
     for text in texts if kind == "number" else ():
         if guessed and "." in text:
-            return text, f'typed as text, and is read as a fraction. Set "decimal" to "," or "." in {FILE}.'
+            return (
+                text,
+                'typed as text, and is read as a fraction. Set "decimal" to "," or "." in metadata.json.',
+            )
         if not declared and "E+" in text and _SHORTENED.fullmatch(text):
             return text, "as a spreadsheet shortens a long code. If it is one, restore its digits as text."
     return None
@@ -149,7 +143,7 @@ def _as_asked(
             how = "a percent format" if "%" in cell.shown.text else "its number format"
             problems.warn(
                 f"{table.where(index)}: {name} is read as {cell}, though {how} shows {cell.shown.text}. "
-                f'In {FILE}, give the column the type "shown" to get that, or "number" to keep the value.'
+                f'Give the column the type "shown" to get that, or "number" to keep the value.'
             )
             break
     return tuple(map(str, cells))
@@ -161,52 +155,6 @@ def _bare(texts: list[str], declared: ColumnType | None) -> dict[str, str]:
         texts = [text for text in texts if not spells_blank(text)]
     amounts = without_unit(texts)[0] if declared in ("number", "integer") else {}
     return {text: amounts.get(text, text) for text in texts}
-
-
-def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
-    """Typed rows, with the columns named as the metadata spells them."""
-    named = [*(name for name, _ in metadata.named_columns()), ID_COLUMN]
-    types = {name: kind for name in named if (kind := _declared_type(name, metadata))}
-    columns = typed_columns(table, types, metadata.decimal, problems, spellings=named)
-    left_out = unhashed_columns(metadata)
-    typed, hashed = [], {}
-    for name, column in columns.items():
-        as_text = column.type == "json" and name not in types and name in metadata.output_columns
-        typed.append([text or None for text in column.texts] if as_text else column.values)
-        if name not in left_out:
-            same = {text: _whole(value) for text, value in column.natural.items()}
-            hashed[name] = column_form(name), list(map(same.get, column.texts))
-    rows = [dict(zip(columns, values, strict=True)) for values in zip(*typed, strict=True)]
-
-    def hash_over(names: Collection[str], index: int) -> str:
-        # As each cell reads by itself, so that neither declared types nor other rows change a hash.
-        return content_hash({form: cells[index] for name, (form, cells) in hashed.items() if name in names})
-
-    numbers = range(len(rows))
-    ids = columns.get(metadata.task_id_column)
-    return Cases(
-        file=table.file,
-        columns=list(columns),
-        rows=rows,
-        ids=ids.texts if ids else list(map(str, numbers)),
-        hashes=[hash_over(hashed, number) for number in numbers],
-        where=_placer(table),
-        hash_over=hash_over,
-    )
-
-
-def _placer(table: Table) -> Callable[[int], str]:
-    return Table(table.file, [], [], table.lines, table.delimiter).where  # without holding on to the text
-
-
-def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
-    if name in metadata.column_types:
-        return metadata.column_types[name]
-    if name == ID_COLUMN:
-        return "text"
-    if (declared := metadata.decision.get(name)) is None:
-        return None
-    return "list" if declared.is_list else _TYPE_OF_KIND.get(declared.kind)
 
 
 def _decimal_marks(cells: list[str]) -> set[str]:
@@ -266,10 +214,6 @@ def literal(text: str) -> Any:
         return None
 
 
-def _whole(value: Any) -> Any:
-    return int(value) if type(value) is float and value.is_integer() and abs(value) < 1e15 else value
-
-
 def _infer(values: Collection[Any]) -> ColumnType:
     kinds = set(map(type, values))
     if kinds == {int}:
@@ -299,7 +243,7 @@ def _convert(
         values[text] = days.get(text) if kind == "date" else _as_type(plain[text], value, kind)
         if values[text] is None and wrong < 20 and not (kind == "json" and text in ("null", "None")):
             wrong += 1
-            fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under {entry} in {FILE}.")
+            fault(text, f"not {_EXPECTED[kind]}. Correct it, or its type under {entry} in metadata.json.")
     return values
 
 

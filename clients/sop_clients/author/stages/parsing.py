@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
 
+from sop_bundles.files.json_values import as_sent
 from sop_bundles.files.problems import quote
-from sop_bundles.tools.json_values import as_sent
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import HANDLE_ARGUMENT, RATIONALE_ARGUMENT, START_TOOL, SUBMIT_TOOL
 

@@ -10,7 +10,7 @@ from sop_bundles.declarations.section import FILE
 from sop_bundles.declarations.tables import TableDeclaration
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.table_file import column_form, sheet_names
-from sop_bundles.loader.parts import Parts
+from sop_bundles.folder.folder import Folder
 from sop_mcp.errors import did_you_mean
 
 FOLDER = "tables"
@@ -44,44 +44,46 @@ def only_place(places: Sequence[Place], what: str, problems: Problems) -> Place 
     return places[0] if places else None
 
 
-def places_of(name: str, sheet: str | None, parts: Parts) -> list[Place]:
+def places_of(name: str, sheet: str | None, folder: Folder) -> list[Place]:
     """Where the rows of this name may be: in a file of their own, or else in a sheet of any workbook."""
-    files = table_files(parts.source.path / FOLDER)
+    files = table_files(folder.source.path / FOLDER)
     own = [path for path in files if same_name(path.stem, name)]
     if own and not sheet:
         places = [(sheets_named(name, [path]) or [Place(path)])[0] for path in own]
-        return places + sheets_named(name, [parts.tasks_file])
-    return sheets_named(sheet or name, own or [parts.tasks_file, *files])
+        return places + sheets_named(name, [folder.tasks_file])
+    return sheets_named(sheet or name, own or [folder.tasks_file, *files])
 
 
-def _unread_names(parts: Parts) -> list[str]:
+def _unread_names(folder: Folder) -> list[str]:
     """The files under `tables/`, of any kind, and the sheets that nothing names."""
-    folder, taken = parts.source.path / FOLDER, [*parts.metadata.tables, *parts.metadata.other_sheets()]
-    files = sorted(folder.iterdir()) if folder.is_dir() else []
-    readable = table_files(folder)
+    place, taken = folder.source.path / FOLDER, [*folder.metadata.tables, *folder.metadata.other_sheets()]
+    files = sorted(place.iterdir()) if place.is_dir() else []
+    readable = table_files(place)
     names = [path.stem if path in readable else path.name for path in files]
-    names += [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]
+    names += [sheet for path in (folder.tasks_file, *files) if path for sheet in sheet_names(path)]
     return [
-        name for name in names if name != parts.tasks_sheet and not any(same_name(name, one) for one in taken)
+        name
+        for name in names
+        if name != folder.tasks_sheet and not any(same_name(name, one) for one in taken)
     ]
 
 
-def locate(name: str, declared: TableDeclaration, parts: Parts, problems: Problems) -> Place | None:
+def locate(name: str, declared: TableDeclaration, folder: Folder, problems: Problems) -> Place | None:
     """Where a declared table's rows are. None if it begins empty, or after a fault."""
-    place = only_place(places_of(name, declared.sheet, parts), f"tables.{name}", problems)
+    place = only_place(places_of(name, declared.sheet, folder), f"tables.{name}", problems)
     if place is None and (declared.sheet or not declared.columns):
-        files = table_files(parts.source.path / FOLDER)
-        sheets = [sheet for path in (parts.tasks_file, *files) if path for sheet in sheet_names(path)]
+        files = table_files(folder.source.path / FOLDER)
+        sheets = [sheet for path in (folder.tasks_file, *files) if path for sheet in sheet_names(path)]
         hint = did_you_mean(declared.sheet or name, [*sheets, *(path.stem for path in files)])
         lack = f"There is no sheet {quote(declared.sheet)}." if declared.sheet else ""
         remedy = f'Add {FOLDER}/{name}.csv or a sheet of that name, or give it "columns" to begin empty.'
         problems.add(FILE, f"tables.{name} has no rows to read. {lack or remedy}{hint}")
     elif place is None:
-        unread = {one.casefold(): one for one in _unread_names(parts)}
+        unread = {one.casefold(): one for one in _unread_names(folder)}
         for near in difflib.get_close_matches(name.casefold(), unread, n=1, cutoff=0.7):
             remedy = f"If it holds the rows, save it as {FOLDER}/{name}.csv or as a sheet of that name."
             problems.warn(f"The table {name} begins empty, and {quote(unread[near])} is not read. {remedy}")
-    elif _holds_answers(place, parts):
+    elif _holds_answers(place, folder):
         message = (
             "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
         )
@@ -90,9 +92,9 @@ def locate(name: str, declared: TableDeclaration, parts: Parts, problems: Proble
     return place
 
 
-def _holds_answers(place: Place, parts: Parts) -> bool:
+def _holds_answers(place: Place, folder: Folder) -> bool:
     path = place.path.resolve()
     if same_name(place.sheet or path.stem, EXPECTED_ACTIONS):
         return True
-    is_tasks_file = parts.tasks_file is not None and path == parts.tasks_file.resolve()
-    return is_tasks_file and place.sheet in (None, parts.tasks_sheet)
+    is_tasks_file = folder.tasks_file is not None and path == folder.tasks_file.resolve()
+    return is_tasks_file and place.sheet in (None, folder.tasks_sheet)

@@ -21,7 +21,6 @@ class Cases:
     hashes: Sequence[str]
     where: Callable[[int], str]
     """The place of a row, for a message."""
-    warnings: Sequence[str] = ()
     hash_over: Callable[[Collection[str], int], str] | None = None
     """A row's hash as it would be if a table had only these columns."""
 

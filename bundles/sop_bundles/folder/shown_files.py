@@ -15,14 +15,14 @@ from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, inside
 class BundleFiles:
     """Reads documents and `file` cells, and adds their pictures to the bundle's."""
 
-    def __init__(self, folder: Path, pictures: Pictures, encoding: str | None = None) -> None:
+    def __init__(self, folder: Path, pictures: Pictures, problems: Problems, encoding: str | None) -> None:
         self.folder = folder
         self.pictures = pictures
+        self._problems = problems
         self._encoding = encoding
         self._cells: dict[str, str] = {}
         self.digests: dict[str, str] = {}
         """For the path in each cell, a hash of what agents get."""
-        self.warnings: list[str] = []
 
     def locate(self, name: str) -> Path:
         """The place of a path that the bundle gives, with either kind of slash, or DocumentError."""
@@ -45,7 +45,8 @@ class BundleFiles:
         """Take a document's pictures and warnings, and give its text."""
         for data in document.pictures.values():
             self.pictures.add(data)
-        self.warnings += [f"{name} {warning}" for warning in document.warnings]
+        for warning in document.warnings:
+            self._problems.warn(f"{name} {warning}")
         return document.text
 
     def fill(
@@ -53,7 +54,6 @@ class BundleFiles:
         rows: Sequence[Mapping[str, Any]],
         columns: Collection[str],
         where: Callable[[int], str],
-        problems: Problems,
     ) -> list[dict[str, Any]]:
         """The rows with each path in these columns replaced by a picture's name or a document's text."""
         filled = [dict(row) for row in rows]
@@ -67,7 +67,7 @@ class BundleFiles:
                         row[column] = self.cell(cell)
                 except DocumentError as error:
                     message = f"{column} is {quote(cell)}, which {error}"
-                    problems.add(where(index), message, kind=f"bad files in {column}")
+                    self._problems.add(where(index), message, kind=f"bad files in {column}")
         return filled
 
     def cell(self, cell: object) -> str:

@@ -1,21 +1,20 @@
 """The tools `ask_NAME`, which give what a person would reply."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
 
-from sop_bundles.bundle import ToolError
+from sop_bundles.bundle import Arguments, Attempt, Tool, ToolError, ToolResult
 from sop_bundles.declarations.person import Person
 from sop_bundles.declarations.section import FILE
-from sop_bundles.documents.toolbox import Answer
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.table_file import column_form, read_table
 from sop_bundles.files.sheets.workbook import as_shown
-from sop_bundles.loader.parts import Parts
-from sop_bundles.tables.places import places_of
-from sop_mcp.records import Task, ToolSpec
+from sop_bundles.folder.folder import Folder, ToolSet
+from sop_bundles.folder.places import places_of
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.records import ToolSpec
 from sop_mcp.values import fold_text
 
 DOES_NOT_KNOW = "I don't know."
@@ -25,16 +24,19 @@ Replies = dict[tuple[str | None, str], Mapping[str, Any]]
 """Rows by task id and item. The id is None where a row holds for every task."""
 
 
-@dataclass(frozen=True)
-class AskTool:
-    spec: ToolSpec
-    answer: Answer
-    served: Any
-    """What shapes the replies besides the task, as JSON."""
+def people_tools(folder: Folder, problems: Problems) -> ToolSet:
+    tools, served, withheld = [], {}, set[str]()
+    for name, person in folder.metadata.people.items():
+        tool, stored = _ask_tool(name, person, folder, problems)
+        tools.append(tool)
+        served[tool.spec.name] = content_hash([person.model_dump(), stored])
+        withheld.update(person.columns or [person.table or ""])
+    return ToolSet(tools, frozenset(withheld), served)
 
 
-def ask_tool(name: str, person: Person, parts: Parts, problems: Problems) -> AskTool:
-    metadata = parts.metadata
+def _ask_tool(name: str, person: Person, folder: Folder, problems: Problems) -> tuple[Tool, list[Any]]:
+    """The tool, and the replies that are no part of a task."""
+    metadata = folder.metadata
     for column in {*metadata.output_columns, *metadata.tag_columns}.intersection(person.columns):
         message = f"people.{name} replies with {quote(column)}, an output or tag, which agents must not see."
         problems.add(FILE, f"{message} Put the reply in a column of its own.")
@@ -42,19 +44,17 @@ def ask_tool(name: str, person: Person, parts: Parts, problems: Problems) -> Ask
         message = f"people.{name} has its replies in {quote(person.table)}, so no other tool may read that."
         problems.add(FILE, f"{message} Remove it from tables.")
     replies: Replies = {}
-    if person.table in parts.cases.columns and parts.generated:
-        replies = _generated_replies(person, parts, problems)
+    if person.table in folder.cases.columns and folder.generated:
+        replies = _generated_replies(person, folder, problems)
     elif person.table:
-        replies = _table_replies(person, parts, problems)
-    stored = [] if parts.generated and person.table in parts.cases.columns else list(replies.items())
+        replies = _table_replies(person, folder, problems)
+    stored = [] if folder.generated and person.table in folder.cases.columns else list(replies.items())
     respelt = {
         (task, _folded(spelling)): row
         for (task, _), row in replies.items()
         for spelling in (as_shown(row[_ITEM]), row[_ITEM])
     }
-    return AskTool(
-        _spec(name, person), partial(_reply, person, respelt | replies), [person.model_dump(), stored]
-    )
+    return Tool(_spec(name, person), partial(_reply, person, respelt | replies)), stored
 
 
 def _spec(name: str, person: Person) -> ToolSpec:
@@ -69,18 +69,18 @@ def _spec(name: str, person: Person) -> ToolSpec:
     )
 
 
-def _reply(person: Person, replies: Replies, task: Task, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    topic, row = str(arguments.get("topic")), task.row
+def _reply(person: Person, replies: Replies, attempt: Attempt, arguments: Arguments) -> ToolResult:
+    topic, row = str(arguments.get("topic")), attempt.task.row
     if topic not in person.topics:
         raise ToolError(f"topic is {quote(arguments.get('topic'))}. Give one of: {', '.join(person.topics)}.")
     if person.table:
         if arguments.get(_ITEM) is None:
             raise ToolError(f"Give {_ITEM}, the id of what the question is about.")
-        keys = product((task.id, None), (_item(arguments[_ITEM]), _folded(arguments[_ITEM])))
+        keys = product((attempt.task.id, None), (_item(arguments[_ITEM]), _folded(arguments[_ITEM])))
         row = next(filter(None, map(replies.get, keys)), {})
     reply = row.get(person.topics[topic])
     reply = as_shown(reply) if isinstance(reply, str) else reply
-    return {"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply}
+    return ToolResult({"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply})
 
 
 def _item(value: object) -> str:
@@ -91,8 +91,8 @@ def _folded(value: object) -> str:
     return " ".join(fold_text(str(value)).split())
 
 
-def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
-    cases, replies = parts.cases, Replies()
+def _generated_replies(person: Person, folder: Folder, problems: Problems) -> Replies:
+    cases, replies = folder.cases, Replies()
     for index, (task_id, task) in enumerate(zip(cases.ids, cases.rows, strict=True)):
         rows = task.get(person.table or "") or []
         if not isinstance(rows, list) or not all(isinstance(row, dict) and _ITEM in row for row in rows):
@@ -104,9 +104,9 @@ def _generated_replies(person: Person, parts: Parts, problems: Problems) -> Repl
     return replies
 
 
-def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
-    name, metadata = person.table or "", parts.metadata
-    if (place := next(iter(places_of(name, None, parts)), None)) is None:
+def _table_replies(person: Person, folder: Folder, problems: Problems) -> Replies:
+    name, metadata = person.table or "", folder.metadata
+    if (place := next(iter(places_of(name, None, folder)), None)) is None:
         problems.add(f"tables/{name}.csv", "is missing. Put the replies in it, or in a sheet of that name.")
         return {}
     wanted = [_ITEM, *person.topics.values()]
@@ -118,7 +118,7 @@ def _table_replies(person: Person, parts: Parts, problems: Problems) -> Replies:
     if lacking := [column for column in wanted if column not in header]:
         problems.add(table.file, f"has no column {quote(lacking[0])}, which people in {FILE} needs. Add it.")
         return {}
-    replies, ids = Replies(), set(parts.cases.ids)
+    replies, ids = Replies(), set(folder.cases.ids)
     for n, column in enumerate(header if metadata.task_id_column not in header else ()):
         if column not in wanted and ids.intersection(cells[n] for cells in table.rows):
             problems.warn(

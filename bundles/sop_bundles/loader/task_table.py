@@ -1,0 +1,69 @@
+"""Makes a bundle's cases of the rows of its table of tasks."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from sop_bundles.declarations.metadata import ID_COLUMN, Metadata
+from sop_bundles.files.problems import Problems
+from sop_bundles.files.sheets.column_types import ColumnType, typed_columns
+from sop_bundles.files.sheets.table_file import Table, column_form
+from sop_bundles.folder.cases import Cases, unhashed_columns
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import FieldKind
+
+_TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
+    FieldKind.LABEL: "text",
+    FieldKind.TEXT: "text",
+    FieldKind.BOOLEAN: "boolean",
+    FieldKind.DATE: "date",
+}
+
+
+def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
+    """Typed rows, with the columns named as the metadata spells them."""
+    named = [*(name for name, _ in metadata.named_columns()), ID_COLUMN]
+    types = {name: kind for name in named if (kind := _declared_type(name, metadata))}
+    columns = typed_columns(table, types, metadata.decimal, problems, spellings=named)
+    left_out = unhashed_columns(metadata)
+    typed, hashed = [], {}
+    for name, column in columns.items():
+        as_text = column.type == "json" and name not in types and name in metadata.output_columns
+        typed.append([text or None for text in column.texts] if as_text else column.values)
+        if name not in left_out:
+            same = {text: _whole(value) for text, value in column.natural.items()}
+            hashed[name] = column_form(name), list(map(same.get, column.texts))
+    rows = [dict(zip(columns, values, strict=True)) for values in zip(*typed, strict=True)]
+
+    def hash_over(names: Collection[str], index: int) -> str:
+        # As each cell reads by itself, so that neither declared types nor other rows change a hash.
+        return content_hash({form: cells[index] for name, (form, cells) in hashed.items() if name in names})
+
+    numbers = range(len(rows))
+    ids = columns.get(metadata.task_id_column)
+    return Cases(
+        file=table.file,
+        columns=list(columns),
+        rows=rows,
+        ids=ids.texts if ids else list(map(str, numbers)),
+        hashes=[hash_over(hashed, number) for number in numbers],
+        where=_placer(table),
+        hash_over=hash_over,
+    )
+
+
+def _placer(table: Table) -> Callable[[int], str]:
+    return Table(table.file, [], [], table.lines, table.delimiter).where  # without holding on to the text
+
+
+def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:
+    if name in metadata.column_types:
+        return metadata.column_types[name]
+    if name == ID_COLUMN:
+        return "text"
+    if (declared := metadata.decision.get(name)) is None:
+        return None
+    return "list" if declared.is_list else _TYPE_OF_KIND.get(declared.kind)
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 1e15 else value

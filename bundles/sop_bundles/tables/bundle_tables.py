@@ -1,0 +1,37 @@
+"""A bundle's loaded tables. A tool runs with the episode's tables open, and hands back what it changed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sop_bundles.bundle import Arguments, Attempt, ToolResult
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.tables.columns import Schema
+from sop_bundles.tables.files import Rows
+from sop_bundles.tables.state import EpisodeTables, TableState
+from sop_bundles.tables.table_tools import DeclaredTool
+
+TASK_TABLES = "tables"
+UNSEEN = frozenset({TASK_TABLES, EXPECTED_ACTIONS})
+"""The keys of a generated row that no agent and no tool sees."""
+
+
+@dataclass(frozen=True)
+class BundleTables:
+    state: TableState
+    shared: Sequence[tuple[Schema, Rows]]
+    """Each table with the rows that every task has."""
+    tools: Mapping[str, DeclaredTool]
+
+    def run_declared(self, tool: DeclaredTool, attempt: Attempt, arguments: Arguments) -> ToolResult:
+        with self.state.open(attempt) as tables:
+            return ToolResult(tool.run(tables, arguments), tables.changes)
+
+    def run_code(
+        self, code: Callable[[Attempt, Arguments, EpisodeTables], Any], attempt: Attempt, arguments: Arguments
+    ) -> ToolResult:
+        with self.state.open(attempt) as tables:
+            if not UNSEEN.isdisjoint(attempt.task.row):
+                row = {name: value for name, value in attempt.task.row.items() if name not in UNSEEN}
+                attempt = replace(attempt, task=replace(attempt.task, row=row))
+            return ToolResult(code(attempt, arguments, tables), tables.changes)

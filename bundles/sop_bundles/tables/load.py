@@ -1,0 +1,96 @@
+"""Reads a bundle's tables, and makes the tools under `table_tools`."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from sop_bundles.bundle import Tool, ToolError
+from sop_bundles.declarations.section import FILE
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.folder import Folder, ToolSet
+from sop_bundles.folder.shown_files import BundleFiles
+from sop_bundles.tables.bundle_tables import TASK_TABLES, UNSEEN, BundleTables
+from sop_bundles.tables.columns import Schema
+from sop_bundles.tables.files import Rows, load_table, task_rows
+from sop_bundles.tables.record_warnings import respelt_keys
+from sop_bundles.tables.state import TableState
+from sop_bundles.tables.table_tools import DeclaredTool
+from sop_mcp.records import Task, ToolSpec
+
+
+def read_tables(
+    folder: Folder, described: Sequence[ToolSpec], problems: Problems
+) -> tuple[BundleTables | None, ToolSet]:
+    """The tables, or None after a fault, and their tools. `described` is what `toolspecs.json` has."""
+    metadata, generated = folder.metadata, folder.generated
+    files = BundleFiles(folder.source.path, folder.pictures, problems, metadata.encoding)
+    loaded: dict[str, tuple[Schema, Rows]] = {}
+    for name, declared in metadata.tables.items():
+        taken = name.casefold() in map(str.casefold, loaded) or name.lower().startswith("sqlite_")
+        if taken or not re.fullmatch(r"\w[\w .-]{0,63}", name):
+            problems.add(FILE, f"{quote(name)} cannot name a table. Use letters, digits and _, once each.")
+        elif table := load_table(name, declared, folder, files.cell, problems):
+            loaded[name] = table
+    if len(loaded) < len(metadata.tables):
+        return None, ToolSet()
+    for warning in respelt_keys(list(loaded.values())):
+        problems.warn(warning)
+    schemas = {name: schema for name, (schema, _) in loaded.items()}
+
+    def own_rows(task: Task) -> dict[str, Rows]:
+        return task_rows(task.row.get(TASK_TABLES) or {}, schemas, files.cell) if generated else {}
+
+    state = TableState(schemas, {name: rows for name, (_, rows) in loaded.items()}, own_rows)
+    tables = BundleTables(state, list(loaded.values()), _tools(folder, state, problems))
+    _check_overrides(described, tables, problems)
+    served = {f"table {name}": _digest(*table) for name, table in loaded.items()}
+    served |= {f"file {name}": digest for name, digest in files.digests.items()}
+    declarations = {n: tool.model_dump(exclude_defaults=True) for n, tool in metadata.table_tools.items()}
+    served["table_tools"] = json.dumps(declarations, sort_keys=True)
+    tools = [
+        Tool(one.spec, partial(tables.run_declared, one), blocking=one.kind == "sql")
+        for one in tables.tools.values()
+    ]
+    whole = len(tools) == len(metadata.table_tools)
+    return tables if whole else None, ToolSet(tools, UNSEEN if generated else frozenset(), served)
+
+
+def _tools(folder: Folder, state: TableState, problems: Problems) -> dict[str, DeclaredTool]:
+    tools = {}
+    searched: dict[str, dict[str, None]] = {}
+    for name, declared in folder.metadata.table_tools.items():
+        try:
+            tools[name] = tool = DeclaredTool(name, declared, state)
+        except ToolError as error:
+            problems.add(FILE, f"table_tools.{name}: {error}")
+            continue
+        if tool.kind == "list":
+            state.database.index(declared.target, declared.by)
+        elif tool.kind == "search":
+            searched.setdefault(declared.target, {}).update(dict.fromkeys(tool.searched))
+    for table, columns in searched.items():
+        state.database.make_searchable(table, list(columns))
+    return tools
+
+
+def _check_overrides(described: Sequence[ToolSpec], tables: BundleTables, problems: Problems) -> None:
+    """An entry of `toolspecs.json` must offer arguments that its tool can use."""
+    for spec in (spec for spec in described if spec.name in tables.tools):
+        tool, offered = tables.tools[spec.name], spec.input_schema.get("properties", {})
+        if offered.keys() - tool.arguments.keys() or set(tool.required) - offered.keys():
+            message = (
+                f"{spec.name} has the arguments {', '.join(offered) or 'none'}, but as a table tool it takes"
+            )
+            problems.add("toolspecs.json", f"{message} {', '.join(tool.arguments)}. Name them alike.")
+
+
+def _digest(schema: Schema, rows: Rows) -> str:
+    columns = [
+        [column.name, column.type, column.nested, column.free_text] for column in schema.columns.values()
+    ]
+    digest = hashlib.sha256(json.dumps([schema.key, columns]).encode())
+    for start in range(0, len(rows), 10_000):
+        digest.update(json.dumps(rows[start : start + 10_000]).encode())
+    return digest.hexdigest()

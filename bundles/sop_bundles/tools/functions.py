@@ -1,0 +1,82 @@
+"""Calls a tool's Python function: ours in this process, or a user's in a worker."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from sop_bundles.bundle import Arguments, Attempt, Call, ToolError, ToolFailureError
+from sop_bundles.files.json_values import to_json
+from sop_bundles.tools.protocol import Tables
+from sop_mcp.records import SUBMIT_TOOL, Event, Failure
+
+ToolFunction = Callable[..., Any]
+
+
+@lru_cache(maxsize=1024)
+def before_tables(function: ToolFunction) -> int | None:
+    """How many of `task` and `calls` a function takes before `tables`; None if it does not declare that."""
+    names = list(inspect.signature(function).parameters)
+    return min(names.index("tables"), 2) if "tables" in names else None
+
+
+def run_with_tables(
+    function: ToolFunction, tool: str, leading: Sequence[Any], tables: Any, arguments: Mapping[str, Any]
+) -> Any:
+    if "tables" in arguments:
+        raise ToolError(f"{tool} has no argument 'tables'.")
+    return run_function(function, tool, leading, {**arguments, "tables": tables})
+
+
+def no_implementation(tool: str) -> ToolError:
+    return ToolFailureError(f"{tool} has no implementation in this SOP. Go on without it.", Failure.MISSING)
+
+
+def returned_calls(attempt: Attempt) -> list[Event]:
+    """The episode's calls that shape its tools' state."""
+    return [event for event in attempt.history if event.returned and event.tool != SUBMIT_TOOL]
+
+
+def _calls(attempt: Attempt) -> list[Call]:
+    return [Call(event.tool, event.effective_arguments, event.result) for event in returned_calls(attempt)]
+
+
+def run_function(
+    function: ToolFunction, tool: str, leading: Sequence[Any], arguments: Mapping[str, Any]
+) -> Any:
+    """Call a tool's code. Its result comes back as strict JSON, and its failure as ToolError."""
+    try:
+        result = function(*leading, **arguments)
+        if inspect.iscoroutine(result):
+            import asyncio  # slow to import, and few tools need it
+
+            result = asyncio.run(result)
+    except ToolError:
+        raise
+    except Exception as error:
+        message = f"{tool} failed: {type(error).__name__}: {str(error)[:2000]}"
+        if isinstance(error, TypeError) and (misfit := _misfit(function, leading, arguments)):
+            message = f"The arguments do not fit {tool}: {misfit}."
+        raise ToolFailureError(message, Failure.RAISED) from error
+    try:
+        return to_json(result)
+    except ValueError as error:
+        raise ToolFailureError(f"{tool} returned {error}.", Failure.BROKEN) from error
+
+
+def _misfit(function: ToolFunction, leading: Sequence[Any], arguments: Mapping[str, Any]) -> str | None:
+    try:
+        inspect.signature(function).bind(*leading, **arguments)
+    except TypeError as error:
+        return str(error)[:200]
+    return None
+
+
+def call_function(
+    function: ToolFunction, tool: str, attempt: Attempt, arguments: Arguments, tables: Tables | None
+) -> Any:
+    """Call one of our own functions, with as many of `task`, `calls` and `tables` as it takes."""
+    if tables is not None and (count := before_tables(function)) is not None:
+        leading = (attempt.task.row, _calls(attempt) if count == 2 else ())[:count]
+        return run_with_tables(function, tool, leading, tables, arguments)
+    return run_function(function, tool, (attempt.task.row, _calls(attempt)), arguments)

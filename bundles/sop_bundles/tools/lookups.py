@@ -1,0 +1,48 @@
+"""The tools under `lookups`, which give columns of the task's own row."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sop_bundles.bundle import Arguments, Attempt, Tool, ToolError, ToolResult
+from sop_bundles.declarations.metadata import Lookup
+from sop_bundles.files.json_values import to_json
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.folder import Folder, ToolSet
+from sop_mcp.records import ToolSpec
+
+
+def lookup_tools(folder: Folder, problems: Problems) -> ToolSet:
+    lookups = folder.metadata.lookups.items()
+    return ToolSet(
+        [Tool(_spec(name, one, folder.cases.rows), partial(_look_up, one)) for name, one in lookups]
+    )
+
+
+def _look_up(lookup: Lookup, attempt: Attempt, arguments: Arguments) -> ToolResult:
+    """The look-up's columns of the task's row, if the key is that row's."""
+    row = attempt.task.row
+    given, own = arguments.get(lookup.key), row.get(lookup.key)
+    if given is None and (given := arguments.get(lookup.argument)) is None:
+        raise ToolError(f"Give {lookup.argument}, the key to look up.")
+    same_number = type(given) in (int, float) and type(own) in (int, float) and given == own
+    if own is None or not (same_number or str(given).strip() == str(own)):
+        raise ToolError(f"{lookup.key} {quote(given)} was not found. Check the value against the task.")
+    return ToolResult({column: to_json(row.get(column)) for column in lookup.columns})
+
+
+def _spec(name: str, lookup: Lookup, rows: Sequence[Mapping[str, Any]]) -> ToolSpec:
+    kinds = {type(row.get(lookup.key)) for row in rows} - {type(None)}
+    key_type = "integer" if kinds == {int} else "number" if kinds and kinds <= {int, float} else "string"
+    return ToolSpec(
+        name=name,
+        description=lookup.description or f"Look up {', '.join(lookup.columns)} by {lookup.key}.",
+        input_schema={
+            "type": "object",
+            "properties": {
+                lookup.argument: {"type": key_type, "description": f"The {lookup.key} to look up."}
+            },
+            "required": [lookup.argument],
+        },
+        writes=False,
+    )
