@@ -2,12 +2,11 @@
 
 import contextlib
 import itertools
-import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from sop_bundles.files.pictures import NAME
@@ -18,6 +17,7 @@ from sop_mcp.errors import SopError
 FOLDER = "authoring"
 WORKBOOK = "0-workbook.json"
 _STATE = "job.json"
+_LOCK = ".lock"
 _MOST_BYTES = 8 * 2**20
 
 
@@ -139,15 +139,10 @@ def alone_in(bundle: Path) -> Iterator[None]:
     """Keep a second command out of the job. The lock ends with the process, however that ends."""
     (bundle / FOLDER).mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            descriptor = os.open(bundle / FOLDER, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise SopError(f"Another `sop-mcp author` is at work in {bundle}. Let it finish.") from error
-            except OSError:
-                pass  # some network file systems have no locks
+        try:
+            stack.enter_context(FileLock(bundle / FOLDER / _LOCK, timeout=0))
+        except Timeout as error:
+            raise SopError(f"Another `sop-mcp author` is at work in {bundle}. Let it finish.") from error
+        except (OSError, NotImplementedError):
+            pass  # some network file systems have no locks
         yield
