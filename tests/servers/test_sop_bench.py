@@ -15,7 +15,7 @@ from tests.support import cli, sop_bench
 
 pytestmark = pytest.mark.anyio
 
-# dangerous_goods states no class limits. The reference takes even bands: see docs/reference/sop-bench.md.
+# dangerous_goods states no class limits. The reference takes even bands: see its overlay.
 EXPECTED = {
     "customer_service": (156, 1.0),
     "dangerous_goods": (274, 0.763),

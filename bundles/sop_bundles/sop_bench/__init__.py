@@ -1,4 +1,4 @@
-"""Our repairs to SOP-Bench's folders, one module for each. docs/reference/sop-bench.md describes them."""
+"""Our repairs to SOP-Bench's folders, one module of sops/ for each."""
 
 import importlib
 from collections.abc import Sequence

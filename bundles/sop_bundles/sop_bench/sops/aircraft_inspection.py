@@ -1,5 +1,8 @@
 """aircraft_inspection: seven tools, each of which returns one graded value.
 
+Repaired: the last report accepts the blank results of 7 tasks.
+Still at fault: four inputs nearly decide the result.
+
 The reference assumes that every report is filed for every aircraft. The text asks for reports only
 where they apply, but its sample output has them for an aircraft that passed.
 """

@@ -1,6 +1,10 @@
 """content_flagging: three scores, then a tool that returns the graded decision.
 
 The text has no formula for the final score, so the reference copies that tool's result.
+
+Repaired: the label and two scores leave the input. The scores, the decision and the bot index, which was
+random, come from the table.
+Still at fault: two confidence inputs nearly decide the label.
 """
 
 from operator import itemgetter

@@ -1,5 +1,9 @@
 """customer_service: authenticate, check the account, look for an outage, diagnose, repair or escalate.
 
+Repaired: malformed ids fit the schemas, and an escalation does not confirm the agent's verdict by failing.
+Still at fault: no problem description is given, a blank service type always means FAILED, an escalation's
+ticket is blank where none is due, and 16 tasks repeat another.
+
 The reference assumes:
 - An invalid id and an account that is not eligible for support end as FAILED, which the text
   names only for failed authentication.

@@ -1,5 +1,8 @@
 """dangerous_goods: four scores add up to a hazard class.
 
+Repaired: malformed ids fit the schemas, and a blank score is null, not a crash.
+Still at fault: the text gives up at three missing scores and the labels at two, and 50 tasks repeat another.
+
 The reference assumes:
 - The text gives no class limits, so the range 4 to 20 is cut evenly and a cut belongs to the
   higher class: A to 7, B to 11, C to 15, D above.

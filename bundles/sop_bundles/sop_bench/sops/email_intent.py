@@ -6,6 +6,9 @@ The reference reads the email by keywords, which were written from these emails,
 - An email that asks how to do something, or for help, is a generic question whatever its subject.
 - A price is to be updated when the email names any amount other than the listed one.
 - A description is to be updated when the email names something that it lacks.
+
+Repaired: the email is the input, and no task sees another's product, as 14 did.
+Still at fault: tool results never change the answer.
 """
 
 import re

@@ -1,5 +1,10 @@
 """know_your_business: verify a business, its owners and its bank account.
 
+Repaired: the input is the id alone, screening covers every owner and not just the first, and short account
+numbers fit the schema.
+Still at fault: of 49 businesses with a sanctions match, 34 are labelled as awaiting information. Two
+businesses are escalated with no fault.
+
 The reference assumes:
 - A reason to escalate outranks missing information.
 - Those reasons are a bad tax id, a lapsed licence, an inactive registration, a sanctioned or politically

@@ -1,6 +1,9 @@
 """order_fulfillment: three checks feed a tool that decides. The text says to repeat that decision.
 
 The table holds no tool results, so the folder's own tools.py runs.
+
+Repaired: the label leaves the input.
+Still at fault: 4 labels contradict the deciding tool.
 """
 
 from typing import Any

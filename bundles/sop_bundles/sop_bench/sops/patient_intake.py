@@ -2,6 +2,8 @@
 
 The text has no limits for its risk levels, so the reference copies the results. It assumes that a
 blank habit is the habit "None".
+
+Repaired: ids and dates fit the schemas, blank habits are accepted, and every tool requires the id.
 """
 
 from typing import Any

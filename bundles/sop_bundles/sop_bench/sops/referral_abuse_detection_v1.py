@@ -1,4 +1,7 @@
-"""referral_abuse_detection_v1: count indicators of three kinds of abuse. The text states every rule."""
+"""referral_abuse_detection_v1: count indicators of three kinds of abuse. The text states every rule.
+
+Still at fault: `account_status`, `website_verified` and `order_patterns_suspicious` each mirror the label.
+"""
 
 from typing import Any
 

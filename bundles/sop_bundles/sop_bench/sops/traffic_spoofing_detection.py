@@ -1,5 +1,8 @@
 """traffic_spoofing_detection: a risk level decides the action against a partner.
 
+Repaired: the risk level leaves the input, and the fields that the text lists join it.
+Still at fault: 39 labels rest on discretion.
+
 The reference assumes:
 - Medium risk gets the default action. The text leaves the exceptions to discretion, with no rule.
 - Evidence is conclusive only where a violation is named.

@@ -1,5 +1,7 @@
 """video_annotation: a video is annotated if it passes six stages. Twenty more tools are stubs.
 
+Repaired: objects and formats fit the schemas, and a blank object is accepted.
+
 The reference stops at the first stage that fails, and assumes:
 - A scene is urban, light is daylight and a camera faces forward unless its words say otherwise.
 - Detection must name the ground-truth object.

@@ -4,6 +4,8 @@ The text names an escalation threshold and an action matrix and gives neither. T
 - A video that fails validation is removed.
 - A video is escalated when its recorded findings get a moderator.
 - An escalated video is removed and any other is allowed. The moderator's free-text notes are not read.
+
+Five of its tools are stubs. The reference never restricts by age.
 """
 
 import ast

@@ -1,5 +1,10 @@
 """warehouse_package_inspection: find a shipment's problems and set its status.
 
+Repaired: the folder loads, and the findings leave its input. Barcode, damage and chargeback come from the
+table, and reports accept negative charges.
+Still at fault: the text does not explain the labels of the 22 faultless shipments. On all the others, the
+status that the barcode tool returns is the label.
+
 The reference assumes that a shipment with no problem keeps its first status, Pending. The text
 names no other for it.
 
