@@ -1,8 +1,19 @@
-"""Measures the built-in procedures, and prints the table in docs/measurements.md.
+"""Measures the built-in procedures, and prints a row for each.
 
     python -m benchmarks.builtin_suite [NAME...] [--seeds 20] [--cases 500]
 
 Exits with 1 if a procedure misses one of the suite's promises.
+
+\b
+- Reference: fresh tasks on which reference.py has every field right and obeys the process rules.
+- Over MCP: default tasks that it gets right as a client of `sop-mcp serve`, over stdio.
+- Constant: the share of the default tasks that have the most common decision. The limit is 40%.
+- Tree gain: points by which the best of three decision trees beats a constant answer, from the inputs
+  alone, on the choice and boolean fields. It learns 5,000 tasks and is tested on 2,000. The limit is 15.
+- Mutants caught: single changes to reference.py that fail a default task. Each number is nudged both ways,
+  each comparison flipped, each condition negated and forced, each operand of `and` and `or` dropped, and
+  and/or, min/max and any/all swapped. Strings, indexes and `default=` values are left alone.
+- Load / start-up: loading the default tasks, as a share of the stdio server's time to its list of tools.
 """
 
 import statistics

@@ -5,6 +5,9 @@
 The bundle has 120 tasks: 6 with a wrong label, and 10 under a rule that can be read two ways. Scripted
 agents follow it, each by one reading, and give a random other answer on a share of the tasks. A constant
 answer and a guesser are reviewed with them.
+
+The ambiguous tasks share a tag, and the noise is independent between agents. Both help, so models that share
+a mistake will give more false alarms. A wrong label on which an agent slipped is listed as a split.
 """
 
 import argparse

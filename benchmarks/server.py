@@ -1,6 +1,10 @@
 """The server's speed and memory, on Linux: `python -m benchmarks.server [MEASURE...] [--postgres URL]`.
 
 Rounds are interleaved, and each ratio is the median of the ratios within a round.
+
+For throughput, keep-alive clients check every reply. sop-mcp serves whole episodes: it hands out the task,
+validates, runs and commits each call, and syncs each decision to disk. Its peers answer one tool that does
+nothing, and record nothing. CPU time is that of the servers, without the database's.
 """
 
 import argparse

@@ -1,8 +1,15 @@
-"""Measures the shifts, and prints the tables in docs/measurements.md.
+"""Measures the shifts, and prints a column for each.
 
     python -m benchmarks.shifts [NAME...]
 
 Exits with 1 if the reference fails a task, a mutant survives, or making or grading outgrows n log n.
+
+- Reference: tasks in which reference.py makes every expected change and no other, over three seeds.
+- Mutants caught: changes to reference.py, as in builtin_suite.py, that fail one of 32 tasks under nine
+  handbooks. The code that the references share, which reads amendments, mail and pictures, is not mutated.
+- All routine: an agent that does the ordinary thing to every item and checks nothing.
+- Another seed's handbook: the reference on the default tasks, given the documents of seed 1, 2 or 3.
+- Making, Grading: ratios of CPU time. They vary threefold between runs, so take the median of several.
 """
 
 import gc

@@ -3,6 +3,8 @@
 An episode is ten calls in `Env` and its grading. Times are CPU time, and rounds are interleaved. Each
 episode has a task of its own, so that its expected actions are run for it too. `--tau2-python` names an
 interpreter that has tau2-bench installed, to time what that spends on an episode of its retail domain.
+
+Memory is resident size, so a few megabytes can hide in what loading has freed.
 """
 
 import argparse
