@@ -73,7 +73,11 @@ class _Terminal:
     "--provenance", metavar="TEXT", help="More for the record, such as who wrote the SOP and who reviewed it."
 )
 @click.option(
-    "--approve", type=_STAGE, multiple=True, metavar="STAGE", help="Approve a stage that you have read."
+    "--approve",
+    type=_STAGE,
+    multiple=True,
+    metavar="STAGE",
+    help="Approve a stage that you have read. For code, it covers only the exact text last shown.",
 )
 @click.option("--yes", is_flag=True, help="Pass all stages but code without review. The bundle records it.")
 @click.option("--trust-code", is_flag=True, help="Run generated code without review. The bundle records it.")
@@ -105,6 +109,8 @@ def command(
 
     The stages are draft (only with no --sop), schema, sop, cases, apis, toolspecs, tools and reference. Each
     is a file in DIR/authoring that you can edit. Exits with 1 if the final check finds an error.
+
+    The job remembers its files, --title, --context and --cases. Give --model and its options on each run.
     """
     if model is None and (base_url or max_tokens):
         raise click.UsageError("--base-url and --max-tokens need --model.")
