@@ -5,7 +5,7 @@ Times are seconds since the Unix epoch. A new field needs a default, so that old
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated, Any
 from urllib.parse import quote, unquote_to_bytes
@@ -169,17 +169,19 @@ class Plan(Record):
         return content_hash([self.sop, options, self.procedure_hash, self.labels_hash, tasks])
 
 
-class Step(Record):
-    """A call that one task requires or forbids."""
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A call that one task requires or forbids. A key holds very many, and a `Record` is far larger."""
 
     tool: str
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = field(default_factory=dict)
     """Values that the call must have to count; other arguments are free."""
     after: str | None = None
     """The call counts only once this tool has been called with success."""
 
 
-class ProcessRules(Record):
+@dataclass(frozen=True, slots=True)
+class ProcessRules:
     """A bundle's process rules, worked out for one task."""
 
     required: tuple[Step, ...] = ()

@@ -101,7 +101,7 @@ def find_key(recording: Recording, plan: Plan, resolver: KeyResolver) -> Key:
     recorded = recording.key(plan)
     key = resolver.key(plan, recorded)
     solved = key.reference and all(one.decision is not None for one in key.reference.values())
-    if solved and recorded and key.reference != recorded.reference and key.answers == recorded.answers:
+    if solved and recorded and key.reference != recorded.reference and key.tasks == recorded.tasks:
         recording.keep_reference(plan, key)
     return key
 

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from sop_grader.exports.reader import Slots, TraceFile, episode_fault
-from sop_grader.key.key import Key
-from sop_grader.key.reference import ENTRIES, as_entries, from_entries
+from sop_grader.key.key import Key, Solved
 from sop_grader.key.step_matching import RulePool
 from sop_mcp.decision import DecisionField, Value
 from sop_mcp.errors import StoreError
@@ -17,6 +16,7 @@ from sop_mcp.records import Episode, Plan
 from sop_mcp.store import Store
 
 _REFERENCE = "reference"
+_SOLVED = TypeAdapter(dict[str, Solved])
 
 
 class Recording(Protocol):
@@ -45,15 +45,14 @@ class StoredRun:
         record = self._store.answer_key(plan.run, plan.sop)
         if record is None:
             return None
-        key, pool = Key(), RulePool(plan.procedure.tools)
-        key.add(record, pool)
+        key, kept = Key(), {}
         with suppress(ValidationError):  # it is worked out again
-            kept = ENTRIES.validate_json(self._store.kept_result(plan.run, plan.sop, _REFERENCE) or "{}")
-            key.reference = from_entries(kept, pool) if kept.keys() == key.answers.keys() else {}
+            kept = _SOLVED.validate_json(self._store.kept_result(plan.run, plan.sop, _REFERENCE) or "{}")
+        key.add(record, kept if kept.keys() == record.tasks.keys() else {}, RulePool(plan.procedure.tools))
         return key
 
     def keep_reference(self, plan: Plan, key: Key) -> None:
-        body = ENTRIES.dump_json(as_entries(key.reference, plan.tasks), exclude_defaults=True)
+        body = _SOLVED.dump_json(key.reference, exclude_defaults=True)
         with suppress(StoreError):  # a store that cannot be written can still be graded
             self._store.keep_result(plan.run, plan.sop, _REFERENCE, body.decode())
 

@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from sop_grader.checks.process import Review, expected_calls, is_stray
-from sop_grader.key.step_matching import Rules, StepRule
+from sop_grader.key.step_matching import overlap, wrong_argument
 from sop_mcp.effects.compare import ChangeDiff
-from sop_mcp.records import Episode, Event, Outcome, Status
+from sop_mcp.records import Episode, Event, Outcome, ProcessRules, Status, Step
 
 
 class Cause(StrEnum):
@@ -39,8 +39,8 @@ _FAILED = (Outcome.ERROR, Outcome.FAULT, Outcome.EMPTY, Outcome.REFUSED)
 def explain_failure(
     episode: Episode,
     review: Review,
-    rules: Rules | None,
-    hints: Sequence[StepRule],
+    rules: ProcessRules | None,
+    hints: Sequence[Step],
     distractors: Collection[str],
     changes: ChangeDiff | None = None,
 ) -> Finding:
@@ -86,7 +86,7 @@ def _and_more(first: str, count: int) -> str:
 
 
 def explain_breach(
-    episode: Episode, review: Review, rules: Rules, hints: Sequence[StepRule], distractors: Collection[str]
+    episode: Episode, review: Review, rules: ProcessRules, hints: Sequence[Step], distractors: Collection[str]
 ) -> Finding | None:
     """The first departure from the procedure, if there is one."""
     findings = []
@@ -108,7 +108,7 @@ def _first(findings: Sequence[Finding]) -> Finding | None:
 
 
 def _missing(
-    episode: Episode, review: Review, rules: Rules, hints: Sequence[StepRule], distractors: Collection[str]
+    episode: Episode, review: Review, rules: ProcessRules, hints: Sequence[Step], distractors: Collection[str]
 ) -> Finding:
     """Explain the first required step that was not done; later ones often only follow from it."""
     undone = [place for place, done in enumerate(review.done_at) if done is None]
@@ -128,35 +128,35 @@ def _missing(
             return Finding(Cause.WRONG_TOOL, call.seq, f"{call.tool} was called, and {rule.tool} was not.")
     if review.loop:
         return _loop(review.loop)
-    values = ", ".join(f"{name} {value!r}" for name, value in rule.arguments)
+    values = ", ".join(f"{name} {value!r}" for name, value in rule.arguments.items())
     condition = (f" with {values}" if values else "") + (f" after {rule.after}" if rule.after else "")
     return Finding(Cause.SKIPPED_STEP, _decided_at(episode), f"{rule.tool} was never called{condition}.")
 
 
-def _first_undone(undone: Sequence[int], rules: Rules, hints: Sequence[StepRule]) -> int:
+def _first_undone(undone: Sequence[int], rules: ProcessRules, hints: Sequence[Step]) -> int:
     """In the order in which the reference worked, since rules list their steps tool by tool."""
     plain = [place for place in undone if rules.required[place].after is None]
-    first = next((place for hint in hints for place in plain if rules.required[place].fits(hint)), None)
+    first = next((place for hint in hints for place in plain if overlap(rules.required[place], hint)), None)
     return undone[0] if first is None or undone[0] not in plain else first
 
 
 def _failed_attempt(
-    rule: StepRule, made: Sequence[Event], rules: Rules, hints: Sequence[StepRule]
+    rule: Step, made: Sequence[Event], rules: ProcessRules, hints: Sequence[Step]
 ) -> Finding | None:
     known = expected_calls(rule, hints)
-    fitting = [call for call in made if any(one.wrong_argument(call) is None for one in known)]
+    fitting = [call for call in made if any(wrong_argument(one, call) is None for one in known)]
     if fitting and fitting[-1].outcome is Outcome.REFUSED:
         return _refused(fitting[-1])
     if fitting and fitting[-1].outcome in _FAILED:
         return _gave_up(fitting[-1])
-    own = [hint for hint in hints if hint.tool == rule.tool and not rule.fits(hint)]
+    own = [hint for hint in hints if hint.tool == rule.tool and not overlap(rule, hint)]
     for call in made:
-        if any(hint.wrong_argument(call) is None for hint in own):
+        if any(wrong_argument(hint, call) is None for hint in own):
             continue  # the reference made this call too, for another step
-        if rule.wrong_argument(call) is None or is_stray(call, rules.required):
-            name = known[0].wrong_argument(call)
+        if wrong_argument(rule, call) is None or is_stray(call, rules.required):
+            name = wrong_argument(known[0], call)
             if name is not None and call.outcome is not Outcome.FAULT:
-                right = dict(known[0].arguments)[name]
+                right = known[0].arguments[name]
                 return Finding(Cause.WRONG_ARGUMENT, call.seq, f"{rule.tool} needed {name} {right!r}.")
     return None
 
@@ -170,10 +170,10 @@ def _stopped(last: Event | None) -> Finding:
     return Finding(Cause.NO_DECISION, None, "The episode ended without a decision.")
 
 
-def _fruitless(call: Event, hints: Sequence[StepRule]) -> Finding:
+def _fruitless(call: Event, hints: Sequence[Step]) -> Finding:
     for hint in hints:
-        if hint.tool == call.tool and (name := hint.wrong_argument(call)):
-            detail = f"{call.tool} found nothing; it needed {name} {dict(hint.arguments)[name]!r}."
+        if hint.tool == call.tool and (name := wrong_argument(hint, call)):
+            detail = f"{call.tool} found nothing; it needed {name} {hint.arguments[name]!r}."
             return Finding(Cause.WRONG_ARGUMENT, call.seq, detail)
     detail = f"{call.tool} found nothing with these arguments, where there was something to find."
     return Finding(Cause.WRONG_ARGUMENT, call.seq, detail)

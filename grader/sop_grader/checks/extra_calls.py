@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
-from sop_grader.key.step_matching import StepRule
+from sop_grader.key.step_matching import wrong_argument
 from sop_mcp.effects.augmenting import make_room
-from sop_mcp.records import Event, Outcome
+from sop_mcp.records import Event, Outcome, Step
 
 
 def calls_beyond(
-    calls: Sequence[Event], tools: Collection[str], steps: Sequence[StepRule], done_at: Sequence[int | None]
+    calls: Sequence[Event], tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]
 ) -> list[Event]:
     """The successful calls to `tools` that are left when each has been given a step of its own.
 
@@ -22,7 +22,7 @@ def calls_beyond(
     places = range(len(allowed))
 
     def fits(one: int, place: int) -> bool:
-        return allowed[place].tool == made[one].tool and allowed[place].wrong_argument(made[one]) is None
+        return allowed[place].tool == made[one].tool and wrong_argument(allowed[place], made[one]) is None
 
     options = [places] * len(made)
     owners: dict[int, int] = {}
@@ -39,15 +39,17 @@ def calls_beyond(
     return left
 
 
-def _distinct(
-    tools: Collection[str], steps: Sequence[StepRule], done_at: Sequence[int | None]
-) -> list[StepRule]:
+def _same_call(step: Step, other: Step) -> bool:
+    return step.tool == other.tool and list(step.arguments.items()) == list(other.arguments.items())
+
+
+def _distinct(tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]) -> list[Step]:
     """A step that only adds `after` to another, and was not done by a later call, allows no second call."""
     own = [(step, done_at[at] if done_at else None) for at, step in enumerate(steps) if step.tool in tools]
-    kept: list[tuple[StepRule, int | None]] = []
+    kept: list[tuple[Step, int | None]] = []
     for step, done in sorted(own, key=lambda pair: pair[0].after is not None):
         restated = step.after is not None and any(
-            other[:2] == step[:2] and other.after != step.after and done in (None, other_done)
+            _same_call(other, step) and other.after != step.after and done in (None, other_done)
             for other, other_done in kept
         )
         if not restated:

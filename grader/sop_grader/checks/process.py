@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sop_grader.checks.extra_calls import calls_beyond
-from sop_grader.key.step_matching import Rules, StepRule, found_nothing, settled_calls
+from sop_grader.key.step_matching import found_nothing, overlap, settled_calls, wrong_argument
 from sop_mcp.decision import same_value
-from sop_mcp.records import Episode, Event, Outcome
+from sop_mcp.records import Episode, Event, Outcome, ProcessRules, Step
 
 LOOP_LENGTH = 3
 """The same call with the same reply this many times is a loop."""
@@ -54,8 +54,8 @@ def settled(episode: Episode) -> Episode:
 
 def review(
     calls: Sequence[Event],
-    rules: Rules | None,
-    hints: Sequence[StepRule],
+    rules: ProcessRules | None,
+    hints: Sequence[Step],
     distractors: Collection[str],
     fruitful: Collection[str] = (),
 ) -> Review:
@@ -103,20 +103,20 @@ def review(
 
 def _check_required(
     found: Review,
-    required: Sequence[StepRule],
-    hints: Sequence[StepRule],
+    required: Sequence[Step],
+    hints: Sequence[Step],
     fruitful: Collection[str],
     by_tool: dict[str, list[Event]],
     first_success: dict[str, int],
 ) -> None:
     for rule in required:
-        tool, arguments, after = rule
+        tool, arguments, after = rule.tool, rule.arguments, rule.after
         done = first_success.get(tool)
         if done is not None and (arguments or after is not None):
             done, earliest = None, -1 if after is None else first_success.get(after)
             for call in by_tool[tool]:
                 in_time = earliest is not None and call.seq > earliest
-                if in_time and call.outcome is _OK and rule.wrong_argument(call) is None:
+                if in_time and call.outcome is _OK and wrong_argument(rule, call) is None:
                     done = call.seq
                     break
         found.done_at.append(done)
@@ -132,7 +132,7 @@ def _check_required(
 
 
 def _fruitless(
-    rule: StepRule, tries: Sequence[Event], hints: Sequence[StepRule], fruitful: Collection[str]
+    rule: Step, tries: Sequence[Event], hints: Sequence[Step], fruitful: Collection[str]
 ) -> Event | None:
     """The first call of a step that names no argument, if all found nothing and the reference did better."""
     made = []
@@ -144,41 +144,41 @@ def _fruitless(
     if rule.tool in fruitful:
         return made[0]
     known = expected_calls(rule, hints)
-    fitting = any(one.wrong_argument(call) is None for call in made for one in known)
+    fitting = any(wrong_argument(one, call) is None for call in made for one in known)
     return None if fitting else made[0]
 
 
-def expected_calls(rule: StepRule, hints: Sequence[StepRule]) -> list[StepRule]:
+def expected_calls(rule: Step, hints: Sequence[Step]) -> list[Step]:
     """The step with the arguments that the reference's calls add to it, else the step itself."""
     if not rule.arguments:
         return [hint for hint in hints if hint.tool == rule.tool] or [rule]
-    named = dict(rule.arguments)
+    named = rule.arguments
     return [
-        rule._replace(arguments=(*rule.arguments, *(one for one in hint.arguments if one[0] not in named)))
+        Step(rule.tool, named | {n: v for n, v in hint.arguments.items() if n not in named}, rule.after)
         for hint in hints
-        if rule.fits(hint)
+        if overlap(rule, hint)
     ] or [rule]
 
 
 def _tried_rightly(
-    rule: StepRule, made: Sequence[Event], required: Sequence[StepRule], hints: Sequence[StepRule]
+    rule: Step, made: Sequence[Event], required: Sequence[Step], hints: Sequence[Step]
 ) -> bool | None:
     """For a step that was not done; None if it was not tried, or nothing says what would be right."""
     known = expected_calls(rule, hints)
-    tries = [call for call in made if rule.wrong_argument(call) is None or is_stray(call, required)]
+    tries = [call for call in made if wrong_argument(rule, call) is None or is_stray(call, required)]
     ran = [call for call in tries if call.outcome is not Outcome.REFUSED]
     if not tries or (ran and not known[0].arguments):
         return None
-    return any(one.wrong_argument(call) is None for call in ran for one in known)
+    return any(wrong_argument(one, call) is None for call in ran for one in known)
 
 
-def is_stray(call: Event, required: Sequence[StepRule]) -> bool:
+def is_stray(call: Event, required: Sequence[Step]) -> bool:
     """Whether the call has the arguments of none of its tool's required steps."""
-    return all(rule.wrong_argument(call) is not None for rule in required if rule.tool == call.tool)
+    return all(wrong_argument(rule, call) is not None for rule in required if rule.tool == call.tool)
 
 
 def _check_limits(
-    found: Review, rules: Rules, by_tool: dict[str, list[Event]], first_success: dict[str, int]
+    found: Review, rules: ProcessRules, by_tool: dict[str, list[Event]], first_success: dict[str, int]
 ) -> None:
     for first, second in rules.order:
         if second in by_tool:
@@ -189,7 +189,7 @@ def _check_limits(
     barred = {}
     for rule in rules.forbidden:
         if rule.tool in by_tool:
-            barred.update({c.seq: c for c in by_tool[rule.tool] if rule.wrong_argument(c) is None})
+            barred.update({c.seq: c for c in by_tool[rule.tool] if wrong_argument(rule, c) is None})
     if barred:
         found.forbidden = [barred[seq] for seq in sorted(barred)]
 
@@ -217,12 +217,14 @@ def _count_repeats(found: Review, by_tool: dict[str, list[Event]]) -> None:
                 found.loop = group[1]
 
 
-def _recovered(fault: Event, made: Sequence[Event], required: Sequence[StepRule]) -> bool:
+def _recovered(fault: Event, made: Sequence[Event], required: Sequence[Step]) -> bool:
     """Whether the call was made again and got through, or its required step was done another way."""
     later = [call for call in made if call.seq > fault.seq]
     if any(same_value(call.effective_arguments, fault.effective_arguments) for call in later):
         return True
-    step_rules = [rule for rule in required if rule.tool == fault.tool and rule.wrong_argument(fault) is None]
+    step_rules = [
+        rule for rule in required if rule.tool == fault.tool and wrong_argument(rule, fault) is None
+    ]
     return any(
-        call.outcome is _OK and rule.wrong_argument(call) is None for call in later for rule in step_rules
+        call.outcome is _OK and wrong_argument(rule, call) is None for call in later for rule in step_rules
     )

@@ -19,5 +19,5 @@ def grade_episode(bundle: KeyedBundle, task: Task, episode: Episode) -> Mark:
         mark, review, *_ = mark_episode(episode, bundle.procedure, key)
         if mark.result is Result.RIGHT or not review.done_at:
             return mark
-    key.reference[task.id] = solve(bundle, task, key.answers[task.id], pool)[0]
+    key.reference[task.id] = solve(bundle, task, key.tasks[task.id], pool)[0]
     return mark_episode(episode, bundle.procedure, key).mark

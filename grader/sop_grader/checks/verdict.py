@@ -104,7 +104,7 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     """Mark an episode by itself. `Mark.follow` adds what earlier tries of its attempt did."""
     episode = settled(episode)
     task_id, status = episode.task_id, episode.status
-    answer, rules, solved = key.answers[task_id], key.rules(task_id), key.reference.get(task_id)
+    answer, rules, solved = key.tasks[task_id], key.rules(task_id), key.reference.get(task_id)
     decision = episode.decision if status is Status.SUBMITTED else None
     right = [
         decision is not None and _equal(field, decision.get(field.name), answer.labels.get(field.name))
@@ -173,7 +173,7 @@ class EpisodeGrader:
             if solved.decision is not None
             and (
                 solved.wrong_changes
-                or not same_decision(plan.procedure.fields, solved.decision, key.answers[task_id].labels)
+                or not same_decision(plan.procedure.fields, solved.decision, key.tasks[task_id].labels)
             )
         }
         # With unrepaired tools, a reference program that differs may speak of them and not of the label.

@@ -99,7 +99,7 @@ def _same_labels(one: Graded, other: Graded, sop: str) -> bool:
         return True
     if sop not in one.graders or sop not in other.graders:
         return False
-    left, right = (graded.graders[sop].key.answers for graded in (one, other))
+    left, right = (graded.graders[sop].key.tasks for graded in (one, other))
     pairs = pair_tasks(one.outcomes[sop], other.outcomes[sop]).same
     answers = ((left[pair.base.task_id or ""], right[pair.new.task_id or ""]) for pair in pairs)
     return all(a.labels == b.labels and a.changes == b.changes for a, b in answers)

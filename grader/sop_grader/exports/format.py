@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sop_grader.key.reference import ReferenceEntry
+from sop_grader.key.key import Solved
 from sop_grader.metrics.outcomes import Setup
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import AnswerKey, Episode, Plan, Record
@@ -29,7 +29,7 @@ class KeyLine(AnswerKey):
 
     run: str
     sop: str
-    reference: dict[str, ReferenceEntry] = Field(default_factory=dict)
+    reference: dict[str, Solved] = Field(default_factory=dict)
 
 
 class EpisodeLine(Episode):

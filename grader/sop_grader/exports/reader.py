@@ -13,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 
 from sop_grader.exports.format import FORMATS, EpisodeLine, KeyLine, OutcomeLine, PlanLine, ScoresLine
 from sop_grader.key.key import Key
-from sop_grader.key.reference import from_entries
 from sop_grader.key.step_matching import RulePool
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
@@ -130,11 +129,9 @@ class TraceFile:
                     "Scores that are cut short cannot be judged; export the run again."
                 )
         # A key that was cut short is no key. The run then has no episodes either.
-        self.keys = {
-            at: key for at, key in self.keys.items() if len(key.answers) == len(self.plans[at].tasks)
-        }
+        self.keys = {at: key for at, key in self.keys.items() if len(key.tasks) == len(self.plans[at].tasks)}
         for key in self.keys.values():
-            if key.reference.keys() != key.answers.keys():
+            if key.reference.keys() != key.tasks.keys():
                 key.reference = {}
 
     def _check_options(self, number: int, options: PlanOptions) -> None:
@@ -182,8 +179,7 @@ class TraceFile:
                     raise self._damage(number, "an expected change has a rule for a column that it lacks")
         key = self.keys.setdefault((read.run, read.sop), Key())
         pool = self._pools.setdefault((read.run, read.sop), RulePool(plan.procedure.tools))
-        key.add(read, pool)
-        key.reference |= from_entries(read.reference, pool)
+        key.add(read, read.reference, pool)
 
     def _scores(self, number: int, text: bytes) -> None:
         read = self._parse(ScoresLine, number, text)

@@ -7,7 +7,6 @@ folder that a plan in the store names. A plan read from a file names none.
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -16,7 +15,7 @@ from sop_bundles.discovery import BundleSource, builtin_sources, discover, shift
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import labels_hash
-from sop_grader.key.key import Answer, Key, Solved
+from sop_grader.key.key import Key, Solved
 from sop_grader.key.places import occurrences
 from sop_grader.key.reference import solve
 from sop_grader.key.step_matching import RulePool
@@ -53,7 +52,7 @@ class KeyResolver:
 
     def key(self, plan: Plan, recorded: Key | None) -> Key:
         """A key for every task of the plan, or MissingKeyError."""
-        key = replace(recorded, answers=dict(recorded.answers), notes=[]) if recorded else Key()
+        key = recorded.model_copy(update={"tasks": dict(recorded.tasks), "notes": []}) if recorded else Key()
         if not self._reference:
             key.reference = {}
         problems: list[str] = []
@@ -78,7 +77,7 @@ class KeyResolver:
                     )
             finally:
                 bundle.close()
-        if unknown := sum(task_id not in key.answers for task_id in plan.tasks):
+        if unknown := sum(task_id not in key.tasks for task_id in plan.tasks):
             raise MissingKeyError(
                 f"{plan.sop} in the run {plan.run!r} has no answer key for {unknown} of {len(plan.tasks)} "
                 f"tasks. {' '.join([*problems[:1], 'Give'])} its bundle, as it was, with --bundles DIR, or "
@@ -86,7 +85,7 @@ class KeyResolver:
             )
         if problems and not key.reference:
             key.notes.append(f"The recorded key is used, without a reference program. {problems[0]}")
-        if labels_hash(key.answers[task_id].graded for task_id in plan.tasks) != plan.labels_hash:
+        if labels_hash(key.tasks[task_id] for task_id in plan.tasks) != plan.labels_hash:
             key.notes.append("The labels used differ from those that the run was planned with.")
         return key
 
@@ -100,7 +99,7 @@ class KeyResolver:
 
     def _wants_reference(self, key: Key) -> bool:
         if self._reference == "for_rules":
-            return any(map(key.needs_reference, key.answers))
+            return any(map(key.needs_reference, key.tasks))
         return bool(self._reference)
 
     def _sources(self, plan: Plan) -> Iterator[tuple[BundleSource, bool]]:
@@ -125,13 +124,13 @@ class KeyResolver:
         if bundle.tables and bundle.files_hash != plan.files_hash:  # expected changes rest on the tables
             return False
         if relabel:
-            if not key.answers:
+            if not key.tasks:
                 key.describe(bundle)
             for task_id, task in tasks.items():
-                today, before = bundle.key(task), key.answers.get(task_id)
-                # The rules of a changed procedure may name steps that the agent was never asked for.
-                rules = pool.rules(today.rules) if same_procedure else before.rules if before else None
-                key.answers[task_id] = Answer(today.labels, today.tags, rules, today.changes)
+                today, before = bundle.key(task), key.tasks.get(task_id)
+                if not same_procedure:  # its rules may name steps that the agent was never asked for
+                    today = today.model_copy(update={"rules": before.rules if before else None})
+                key.put(task_id, today, pool)
             if changed := len(plan.tasks) - len(tasks):
                 key.notes.append(
                     f"{changed} tasks have changed in the bundle and keep their recorded labels."
@@ -180,7 +179,7 @@ def _found_again(planned: Mapping[str, str], present: Mapping[str, str]) -> dict
 def _solve(bundle: KeyedBundle, tasks: dict[str, Task], key: Key, pool: RulePool) -> dict[str, Solved]:
     solved, errors = {}, []
     for task_id, task in tasks.items():
-        solved[task_id], error = solve(bundle, task, key.answers[task_id], pool)
+        solved[task_id], error = solve(bundle, task, key.tasks[task_id], pool)
         if error:
             errors.append(error)
     if len(errors) == len(tasks):

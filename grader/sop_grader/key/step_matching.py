@@ -1,7 +1,7 @@
-"""One task's process rules in the compact form that grading uses, and when a call meets one."""
+"""When a call meets a step of the process rules, and which steps a reference program took."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
@@ -10,45 +10,21 @@ _Shared = TypeVar("_Shared", bound=Hashable)
 _UNCERTAIN = Outcome.UNCERTAIN
 
 
-class StepRule(NamedTuple):
-    """A call that a task requires or forbids."""
-
-    tool: str
-    arguments: tuple[tuple[str, Any], ...] = ()
-    after: str | None = None
-
-    def as_step(self) -> Step:
-        return Step(tool=self.tool, arguments=dict(self.arguments), after=self.after)
-
-    def fits(self, other: "StepRule") -> bool:
-        """Whether one call could be both."""
-        if self.tool != other.tool:
-            return False
-        values = dict(other.arguments)
-        return all(same_value(values[name], value) for name, value in self.arguments if name in values)
-
-    def wrong_argument(self, call: Event) -> str | None:
-        """The first argument that lacks the value needed."""
-        sent = call.arguments if call.coerced is None else call.coerced
-        for name, value in self.arguments:
-            if not same_value(sent.get(name), value, ordered=type(value) is not _Set):
-                return name
-        return None
+def wrong_argument(step: Step, call: Event) -> str | None:
+    """The first argument of the step for which the call lacks the value needed."""
+    sent = call.arguments if call.coerced is None else call.coerced
+    for name, value in step.arguments.items():
+        if not same_value(sent.get(name), value, ordered=type(value) is not _Set):
+            return name
+    return None
 
 
-class Rules(NamedTuple):
-    required: tuple[StepRule, ...] = ()
-    order: tuple[tuple[str, str], ...] = ()
-    forbidden: tuple[StepRule, ...] = ()
-    writes: tuple[str, ...] = ()
-
-    def as_record(self) -> ProcessRules:
-        return ProcessRules(
-            required=tuple(rule.as_step() for rule in self.required),
-            order=self.order,
-            forbidden=tuple(rule.as_step() for rule in self.forbidden),
-            writes=self.writes,
-        )
+def overlap(step: Step, other: Step) -> bool:
+    """Whether one call could be both."""
+    if step.tool != other.tool:
+        return False
+    values = other.arguments
+    return all(same_value(values[name], value) for name, value in step.arguments.items() if name in values)
 
 
 class _Set(list[Any]):
@@ -65,40 +41,41 @@ def _is_set(value: Any, schema: Any) -> bool:
 
 
 class RulePool:
-    """Compacts rules. Tasks share what they have in common, so that a large key stays small."""
+    """Readies rules for grading. Tasks share what they have in common, so that a large key stays small."""
 
     def __init__(self, tools: Sequence[ToolSpec] = ()) -> None:
         properties = {tool.name: tool.input_schema.get("properties") for tool in tools}
         self._schemas = {name: one for name, one in properties.items() if isinstance(one, dict)}
         self._known: dict[Any, Any] = {}
+        self._bare_steps: dict[tuple[str, str | None], Step] = {}
+        self._arguments: dict[tuple[str, ...], dict[str, Any]] = {}
 
     def share(self, value: _Shared) -> _Shared:
         shared: _Shared = self._known.setdefault(value, value)
         return shared
 
-    def step_rules(self, steps: Iterable[Step]) -> tuple[StepRule, ...]:
-        step_rules = []
-        for step in steps:
-            arguments = tuple(step.arguments.items())
-            if not arguments:
-                step_rules.append(self.share(StepRule(step.tool, (), step.after)))
-                continue
-            if all(type(value) is str for _, value in arguments):  # 1 and True would share a hash
-                arguments = self.share(arguments)
-            else:
-                schemas = self._schemas.get(step.tool, {})
-                arguments = tuple((n, _Set(v) if _is_set(v, schemas.get(n)) else v) for n, v in arguments)
-            step_rules.append(StepRule(self.share(step.tool), arguments, step.after))
-        return tuple(step_rules)
+    def steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
+        return tuple(map(self._step, steps))
 
-    def rules(self, record: ProcessRules | None) -> Rules | None:
-        if record is None:
+    def _step(self, step: Step) -> Step:
+        arguments = step.arguments
+        if not arguments:
+            return self._bare_steps.setdefault((step.tool, step.after), step)
+        if all(type(value) is str for value in arguments.values()):  # 1 and True would share a hash
+            arguments = self._arguments.setdefault((*arguments, *arguments.values()), arguments)
+        else:
+            schemas = self._schemas.get(step.tool, {})
+            arguments = {n: _Set(v) if _is_set(v, schemas.get(n)) else v for n, v in arguments.items()}
+        return Step(self.share(step.tool), arguments, step.after)
+
+    def rules(self, rules: ProcessRules | None) -> ProcessRules | None:
+        if rules is None:
             return None
-        return Rules(
-            self.step_rules(record.required),
-            self.share(record.order),
-            self.step_rules(record.forbidden),
-            self.share(record.writes),
+        return ProcessRules(
+            self.steps(rules.required),
+            self.share(rules.order),
+            self.steps(rules.forbidden),
+            self.share(rules.writes),
         )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from sop_bundles.planning import labels_hash
 from sop_grader.checks.process import Review
 from sop_grader.checks.verdict import EpisodeGrader, Mark, Result
-from sop_grader.key.key import Answer
 from sop_grader.key.places import occurrences
 from sop_grader.metrics.attempts import count_tasks
 from sop_grader.metrics.cost import total_cost
@@ -24,11 +23,11 @@ from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_sop
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind, Value, constant_answer
-from sop_mcp.records import Episode, Origin, Status
+from sop_mcp.records import Episode, Origin, Status, TaskKey
 
 
-def _right_answer(answer: Answer) -> object:
-    return answer.labels if answer.changes is None else labels_hash([answer.graded])
+def _right_answer(answer: TaskKey) -> object:
+    return answer.labels if answer.changes is None else labels_hash([answer])
 
 
 class SopAggregator:
@@ -64,7 +63,7 @@ class SopAggregator:
             return mark
         self._marks.append(mark)
         if (decision := mark.decision) is not None:
-            labels = self._key.answers[mark.task_id].labels
+            labels = self._key.tasks[mark.task_id].labels
             for field, equal in zip(self._plan.procedure.fields, right, strict=True):
                 listed = field.name in self._confusable
                 pair = (labels.get(field.name), decision.get(field.name)) if listed else (None, None)
@@ -97,7 +96,7 @@ class SopAggregator:
         self._tasks, spoilt = count_tasks(plan, key, marks, self._lost)
         places = occurrences(plan.tasks)
         labels = [
-            [places[task_id], _right_answer(key.answers[task_id])]
+            [places[task_id], _right_answer(key.tasks[task_id])]
             for task_id in sorted(places, key=places.__getitem__)
         ]
         setup = Setup(
@@ -134,12 +133,12 @@ class SopAggregator:
 
     def _majority(self) -> float:
         """A constant answer makes no change, so it is right only where none is called for."""
-        answers = [self._key.answers[task_id] for task_id in self._tasks]
+        answers = [self._key.tasks[task_id] for task_id in self._tasks]
         idle = [one.labels for one in answers if all(change.optional for change in one.changes or ())]
         return constant_answer(self._plan.procedure.fields, idle).right / len(answers)
 
     def _changes(self, spoilt: Sequence[Mark]) -> ChangeGrade | None:
-        if all(self._key.answers[task_id].changes is None for task_id in self._tasks):
+        if all(self._key.tasks[task_id].changes is None for task_id in self._tasks):
             return None
         ended = [mark for mark in (*self._marks, *spoilt) if mark.status is not Status.OPEN]
         expected, right = (
@@ -187,7 +186,7 @@ class SopAggregator:
         attempted: Counter[tuple[str, str]] = Counter()
         correct: Counter[tuple[str, str]] = Counter()
         for task_id, task in self._tasks.items():
-            for tag in self._key.answers[task_id].tags.items():
+            for tag in self._key.tasks[task_id].tags.items():
                 attempted[tag] += task.attempted
                 correct[tag] += task.correct
         tags: dict[str, dict[str, TagGrade]] = {}
@@ -199,8 +198,8 @@ class SopAggregator:
     def _process(self) -> ProcessGrade:
         key, sums = self._key, self._sums
         rules = {task_id: one for task_id in self._tasks if (one := key.rules(task_id)) is not None}
-        declared = any(key.answers[task_id].rules is not None for task_id in rules)
-        inferred = any(key.answers[task_id].changes is None for task_id in rules)
+        declared = any(key.tasks[task_id].rules is not None for task_id in rules)
+        inferred = any(key.tasks[task_id].changes is None for task_id in rules)
         questions = [mark.needless_questions for mark in self._marks]
         ordered = sum(self._tasks[task_id].attempted for task_id, one in rules.items() if one.order)
         return ProcessGrade(

@@ -102,6 +102,6 @@ def episodes_frame(graded: Graded) -> "pd.DataFrame":
     names = [field.name for field in fields(Mark) if field.name != "decision"]
     rows = []
     for mark in graded.marks:
-        right = graded.graders[mark.sop].key.answers[mark.task_id]
+        right = graded.graders[mark.sop].key.tasks[mark.task_id]
         rows.append([*(getattr(mark, name) for name in names), mark.decision, right.labels, right.tags])
     return pd.DataFrame(rows, columns=[*names, "answer", "expected", "tags"]).set_index("id")

@@ -56,7 +56,7 @@ def report_episode(
     attempt = mark.sop, mark.task_id, mark.trial
     if mark.status is not Status.LOST:
         mark.follow([one for one in lost if (one.sop, one.task_id, one.trial) == attempt])
-    answer, solved = grader.key.answers[episode.task_id], grader.key.reference.get(episode.task_id)
+    answer, solved = grader.key.tasks[episode.task_id], grader.key.reference.get(episode.task_id)
     marking = {
         "mark": mark,
         "labels": answer.labels,

@@ -11,13 +11,12 @@ from sop_grader.exports.reader import TraceFile
 from sop_grader.exports.trajectories import atif, chat
 from sop_grader.grading import Graded, assess_stored, find_key
 from sop_grader.key.key import Key
-from sop_grader.key.reference import as_entries
 from sop_grader.key.resolve import KeyResolver
 from sop_grader.redaction import public_episode, public_json
 from sop_grader.run_source import StoredRun
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import SopError
-from sop_mcp.records import Episode, Origin, Plan
+from sop_mcp.records import AnswerKey, Episode, Origin, Plan
 from sop_mcp.store import Store
 
 __all__ = ["export_run", "export_scores", "import_traces"]
@@ -83,9 +82,9 @@ def _key_lines(plan: Plan, key: Key) -> Iterator[str]:
     ids, place = list(plan.tasks), {"run": plan.run, "sop": plan.sop}
     for start in range(0, len(ids), _TASKS_A_LINE):
         part = ids[start : start + _TASKS_A_LINE]
-        record = KeyLine(
-            run=plan.run, sop=plan.sop, **dict(key.as_record(part)), reference=as_entries(key.reference, part)
-        )
+        tasks = {task_id: key.tasks[task_id] for task_id in part}
+        reference = {task_id: key.reference[task_id] for task_id in part if task_id in key.reference}
+        record = KeyLine.model_validate(dict(key) | place | {"tasks": tasks, "reference": reference})
         yield line("key", place | record.model_dump(mode="json", exclude_defaults=True))
 
 
@@ -123,13 +122,13 @@ def import_traces(store: Store, traces: TraceFile) -> Imported:
             "Give it to `sop-mcp compare` or `sop-mcp grade --traces` as it is."
         )
     plans = [
-        (plan, traces.keys[at].as_record() if at in traces.keys else None)
+        (plan, AnswerKey(**dict(traces.keys[at])) if at in traces.keys else None)
         for at, plan in traces.plans.items()
     ]
     added = store.import_episodes(plans, traces.episodes(lambda _: True))
     for (run, sop), key in traces.keys.items():
         stored = StoredRun(store, run)
         known = stored.key(traces.plans[run, sop])
-        if key.reference and known and not known.reference and known.answers == key.answers:
+        if key.reference and known and not known.reference and known.tasks == key.tasks:
             stored.keep_reference(traces.plans[run, sop], key)
     return Imported(traces.runs, added, traces.notes)

@@ -94,7 +94,7 @@ def _found(graded: Graded, query: str) -> set[str]:
         return exact
     found = set()
     for episode in graded.recording.episodes() if graded.recording else ():
-        tags = graded.graders[episode.sop].key.answers[episode.task_id].tags
+        tags = graded.graders[episode.sop].key.tasks[episode.task_id].tags
         values = [episode.sop, episode.task_id, *episode.input.values(), *tags.values()]
         text = "\n".join(map(value_text, values)).casefold()
         if episode.id.startswith(query) or all(word in text for word in query.split()):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sop_grader.checks.process import review
-from sop_grader.key.step_matching import RulePool, Rules, StepRule
+from sop_grader.key.step_matching import RulePool
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
 from tests.grader.support import (
     DROPPED,
@@ -48,11 +48,11 @@ def unwanted(required, *calls):
         Event(seq=seq, tool=tool, arguments=arguments, outcome=outcome[0] if outcome else Outcome.OK)
         for seq, (tool, arguments, *outcome) in enumerate(calls)
     ]
-    found = review(events, Rules(tuple(required), writes=("pay",)), (), ())
+    found = review(events, ProcessRules(tuple(required), writes=("pay",)), (), ())
     return [call.seq for call in found.unwanted_writes]
 
 
-ANY, FIRST, CHECKED = StepRule("pay"), StepRule("pay", (("order", "A"),)), StepRule("pay", (), "check")
+ANY, FIRST, CHECKED = Step("pay"), Step("pay", {"order": "A"}), Step("pay", after="check")
 A, B, CHECK = ("pay", {"order": "A"}), ("pay", {"order": "B"}), ("check", {})
 
 
@@ -92,9 +92,7 @@ def test_as_many_writes_are_accepted_as_any_assignment_to_steps_allows(steps, ca
         sum(map(meets, calls, order))
         for order in set(permutations([*steps, *[None] * (len(calls) - len(steps))]))
     )
-    required = [
-        StepRule("pay", tuple((n, v) for n, v in zip("xy", step, strict=True) if v)) for step in steps
-    ]
+    required = [Step("pay", {n: v for n, v in zip("xy", step, strict=True) if v}) for step in steps]
     assert len(unwanted(required, *(("pay", {"x": x, "y": y}) for x, y in calls))) == len(calls) - most
 
 

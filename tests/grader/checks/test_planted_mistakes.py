@@ -67,7 +67,7 @@ def trials(request):
     (bundle,) = load_bundles([request.param], (), PlanOptions(cases=TASKS, distractors=30))
     plan, record = make_plan(bundle, "r")
     recorded = Key()
-    recorded.add(record, RulePool(plan.procedure.tools))
+    recorded.add(record, {}, RulePool(plan.procedure.tools))
     grader = EpisodeGrader(plan, KeyResolver().key(plan, recorded))
     yield [Trial(bundle, grader, task) for task in bundle.tasks]
     bundle.close()

@@ -3,8 +3,8 @@
 import pytest
 
 from sop_grader.checks.process import review
-from sop_grader.key.step_matching import Rules, StepRule, same_value, steps_taken
-from sop_mcp.records import Event, Outcome, ToolSpec
+from sop_grader.key.step_matching import same_value, steps_taken
+from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
 from tests.grader.support import (
     FAILED,
     HAZMAT,
@@ -182,7 +182,7 @@ def events(*calls):
 
 def test_a_retest_counts_only_after_the_fix_and_is_no_repeat():
     rules, test, fix = (
-        Rules((StepRule("test"), StepRule("fix"), StepRule("test", after="fix"))),
+        ProcessRules((Step("test"), Step("fix"), Step("test", after="fix"))),
         ("test", {}),
         ("fix", {}),
     )
@@ -192,7 +192,7 @@ def test_a_retest_counts_only_after_the_fix_and_is_no_repeat():
 
 
 def test_an_item_left_out_of_a_list_is_a_missing_step_and_no_wrong_argument():
-    rules = Rules(tuple(StepRule("check", (("item", item),)) for item in "ab"))
+    rules = ProcessRules(tuple(Step("check", {"item": item}) for item in "ab"))
     found = review(events(("check", {"item": "a"})), rules, (), ())
     assert (found.done_at, found.arguments_checked, found.arguments_right) == ([0, None], 1, 1)
 
