@@ -16,8 +16,8 @@ def grade_episode(bundle: KeyedBundle, task: Task, episode: Episode) -> Mark:
     if bundle.key.reference is None:
         return mark_episode(episode, bundle.procedure, key).mark
     if not key.needs_reference(task.id):
-        mark, review, *_ = mark_episode(episode, bundle.procedure, key)
-        if mark.result is Result.RIGHT or not review.done_at:
+        mark, trace, _ = mark_episode(episode, bundle.procedure, key)
+        if mark.result is Result.RIGHT or not trace.tally.done_at:
             return mark
     key.reference[task.id] = solve(bundle, task, key.tasks[task.id], pool)[0]
     return mark_episode(episode, bundle.procedure, key).mark

@@ -1,19 +1,31 @@
-"""Marks one episode against its plan's key."""
+"""Runs the checks on one episode, and draws its mark from their findings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from sop_grader.checks.causes import Cause, Finding, explain_breach, explain_changes, explain_failure
+from sop_grader.checks.changes import UNWANTED_CHANGE, missing_changes, unwanted_changes
+from sop_grader.checks.decision import NO_DECISION, WRONG_FIELD, no_decision, wrong_fields
 from sop_grader.checks.extra_calls import calls_beyond
+from sop_grader.checks.finding import Cause, Finding, Penalty
 from sop_grader.checks.price import price
-from sop_grader.checks.process import Review, review, settled
+from sop_grader.checks.process import departures
+from sop_grader.checks.trace import Trace
+from sop_grader.checks.undone_steps import UNDONE_STEP
 from sop_grader.key.key import Key
 from sop_grader.redaction import without_handles
-from sop_mcp.decision import Decision, DecisionField, Value, same_decision
-from sop_mcp.effects.compare import ChangeDiff, compare_changes
+from sop_mcp.decision import Decision, same_decision
 from sop_mcp.records import Episode, Origin, Plan, Procedure, Status
+
+CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
+    unwanted_changes,
+    no_decision,
+    missing_changes,
+    departures,
+    wrong_fields,
+]
+"""The first finding explains a failed episode, so causes come before what follows from them."""
 
 
 class Result(StrEnum):
@@ -28,6 +40,9 @@ class Result(StrEnum):
     FAILED = "failed"
     OPEN = "open"
     LOST = "lost"
+
+
+_CORRECT = (Result.RIGHT, Result.UNEARNED, Result.NONCOMPLIANT)
 
 
 @dataclass(slots=True)
@@ -95,38 +110,23 @@ class Marking(NamedTuple):
     """A mark with what lies behind it."""
 
     mark: Mark
-    review: Review
-    fields_right: list[bool]
-    changes: ChangeDiff | None
+    trace: Trace
+    findings: list[Finding]
+
+    def is_right(self, field: str) -> bool:
+        for one in self.findings:
+            if one.kind is NO_DECISION or (one.kind is WRONG_FIELD and one.item == field):
+                return False
+        return True
 
 
 def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     """Mark an episode by itself. `Mark.follow` adds what earlier tries of its attempt did."""
-    episode = settled(episode)
+    trace = Trace(episode, procedure.fields, key)
+    findings = [finding for check in CHECKS for finding in check(trace)]
     task_id, status = episode.task_id, episode.status
-    answer, rules, solved = key.tasks[task_id], key.rules(task_id), key.reference.get(task_id)
-    decision = episode.decision if status is Status.SUBMITTED else None
-    right = [
-        decision is not None and _equal(field, decision.get(field.name), answer.labels.get(field.name))
-        for field in procedure.fields
-    ]
-    changes = None if answer.changes is None else compare_changes(key.tables, answer.changes, episode.calls)
-    correct = decision is not None and all(right) and (changes is None or changes.ok)
-    hints, fruitful = (solved.steps, solved.fruitful) if solved else ((), ())
-    found = review(episode.calls, rules, hints, key.distractors, fruitful)
-    dropped = status is Status.LOST and episode.lost_by_agent and bool(episode.calls or episode.submissions)
-    finding: Finding | None = None
-    if status in (Status.LOST, Status.OPEN):
-        result = Result(status.value)
-        finding = explain_changes(episode, found, changes) if dropped else None
-    elif correct and (rules is None or found.followed):
-        result = Result.RIGHT
-    elif correct and rules is not None:
-        result = Result.UNEARNED if None in found.done_at else Result.NONCOMPLIANT
-        finding = explain_breach(episode, found, rules, hints, key.distractors)
-    else:
-        result = Result.WRONG if status is Status.SUBMITTED else Result.FAILED
-        finding = explain_failure(episode, found, rules, hints, key.distractors, changes)
+    result, reason = _outcome(trace, findings)
+    correct = result in _CORRECT
     mark = Mark(
         episode.id,
         procedure.name,
@@ -135,30 +135,55 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         status,
         result,
         correct,
-        None if correct and rules is None else result is Result.RIGHT,
-        finding.cause if finding and not correct else None,
-        finding.seq if finding else None,
-        without_handles(finding.detail) if finding else None,
-        found.calls + found.faults,
+        None if result is Result.RIGHT and trace.rules is None else result is Result.RIGHT,
+        reason.cause if reason and not correct else None,
+        reason.call if reason else None,
+        without_handles(reason.detail) if reason else None,
+        trace.tally.calls + trace.tally.faults,
         None if episode.ended_at is None else max(0.0, episode.ended_at - episode.started_at),
-        dropped=dropped,
-        decision=decision,
+        dropped=_dropped(episode),
+        decision=trace.decision,
     )
-    if key.judges_harm(task_id):
-        mark.harmed = bool(found.unwanted_writes or (changes and changes.unwanted))
-    if changes is not None:
+    if findings and _first_costing(findings, Penalty.HARM):
+        mark.harmed = True
+    elif key.judges_harm(task_id):
+        mark.harmed = False
+    if (changes := trace.changes) is not None:
         mark.changes_expected, mark.changes_right = changes.expected, changes.right
         mark.changes_unwanted = len(changes.unwanted)
     if (needed := key.questions(task_id)) is not None:
-        mark.needless_questions = len(calls_beyond(episode.calls, key.question_tools, needed, ()))
+        mark.needless_questions = len(calls_beyond(trace.calls, key.question_tools, needed, ()))
     if report := episode.agent:
         mark.input_tokens, mark.output_tokens = report.input_tokens, report.output_tokens
         mark.cost_usd, mark.cost_estimated = price(report, episode.started_at)
-    return Marking(mark, found, right, changes)
+    return Marking(mark, trace, findings)
 
 
-def _equal(field: DecisionField, answer: Value, label: Value) -> bool:
-    return (answer == label and type(answer) is type(label)) or field.equal(answer, label)
+def _outcome(trace: Trace, findings: Sequence[Finding]) -> tuple[Result, Finding | None]:
+    """The result, and the finding that explains it."""
+    if not findings:
+        return Result.RIGHT, None
+    status = trace.episode.status
+    if status in (Status.LOST, Status.OPEN):
+        # Where changes are expected, only a change that spoils the attempt is held against a dropped try.
+        harm = _first_costing(findings, UNWANTED_CHANGE.penalty if trace.changes else Penalty.HARM)
+        return Result(status.value), harm if _dropped(trace.episode) else None
+    if _first_costing(findings, Penalty.SCORE):
+        return Result.WRONG if status is Status.SUBMITTED else Result.FAILED, findings[0]
+    breach = next((one for one in findings if one.kind.penalty), None)
+    if any(one.kind is UNDONE_STEP for one in findings):
+        return Result.UNEARNED, breach
+    return Result.NONCOMPLIANT if breach else Result.RIGHT, breach
+
+
+def _first_costing(findings: Iterable[Finding], penalty: Penalty) -> Finding | None:
+    return next((one for one in findings if penalty in one.kind.penalty), None)
+
+
+def _dropped(episode: Episode) -> bool:
+    return (
+        episode.lost_by_agent and episode.status is Status.LOST and bool(episode.calls or episode.submissions)
+    )
 
 
 class EpisodeGrader:

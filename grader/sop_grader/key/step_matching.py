@@ -27,6 +27,23 @@ def overlap(step: Step, other: Step) -> bool:
     return all(same_value(values[name], value) for name, value in step.arguments.items() if name in values)
 
 
+def expected_calls(step: Step, hints: Sequence[Step]) -> list[Step]:
+    """The step with the arguments that the reference's calls add to it, else the step itself."""
+    if not step.arguments:
+        return [hint for hint in hints if hint.tool == step.tool] or [step]
+    named = step.arguments
+    return [
+        Step(step.tool, named | {n: v for n, v in hint.arguments.items() if n not in named}, step.after)
+        for hint in hints
+        if overlap(step, hint)
+    ] or [step]
+
+
+def is_stray(call: Event, required: Sequence[Step]) -> bool:
+    """Whether the call has the arguments of none of its tool's required steps."""
+    return all(wrong_argument(step, call) is not None for step in required if step.tool == call.tool)
+
+
 class _Set(list[Any]):
     """The right value of an argument whose schema says `uniqueItems`. Its order is free."""
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sop_bundles.planning import labels_hash
-from sop_grader.checks.process import Review
-from sop_grader.checks.verdict import EpisodeGrader, Mark, Result
+from sop_grader.checks.process import EARLY_CALL, FORBIDDEN_CALL
+from sop_grader.checks.verdict import EpisodeGrader, Mark, Marking, Result
 from sop_grader.key.places import occurrences
 from sop_grader.metrics.attempts import count_tasks
 from sop_grader.metrics.cost import total_cost
@@ -53,7 +53,8 @@ class SopAggregator:
 
     def add(self, episode: Episode) -> Mark:
         """The episode's mark, which `finish` completes if an earlier try of its attempt was lost."""
-        mark, review, right, _ = self._grader.mark(episode)
+        marking = self._grader.mark(episode)
+        mark = marking.mark
         last = episode.ended_at
         if last is None:
             last = max([episode.started_at, *(event.at for event in (*episode.calls, *episode.submissions))])
@@ -63,32 +64,37 @@ class SopAggregator:
             return mark
         self._marks.append(mark)
         if (decision := mark.decision) is not None:
-            labels = self._key.tasks[mark.task_id].labels
-            for field, equal in zip(self._plan.procedure.fields, right, strict=True):
+            labels = marking.trace.answer.labels
+            for field in marking.trace.fields:
                 listed = field.name in self._confusable
                 pair = (labels.get(field.name), decision.get(field.name)) if listed else (None, None)
-                self._answers[field.name, *pair, equal] += 1
+                self._answers[field.name, *pair, marking.is_right(field.name)] += 1
             if decision == labels:
                 mark.decision = labels  # every mark is kept, and one dict serves them all
-        self._add_review(review)
+        self._add_process(marking)
         return mark
 
-    def _add_review(self, review: Review) -> None:
-        self._calls += review.calls
-        self._succeeded += review.succeeded
-        self._steps += len(review.done_at)
-        self._steps_missed += review.done_at.count(None)
-        self._arguments_checked += review.arguments_checked
-        self._arguments_right += review.arguments_right
-        self._repeats += review.repeats
-        if review.faults or review.distractor_calls or review.loop or review.too_early or review.forbidden:
-            sums = self._sums
-            sums["faults"] += review.faults
-            sums["recovered"] += review.recovered
-            sums["distractors"] += review.distractor_calls
-            sums["loops"] += review.loop is not None
-            sums["too_early"] += review.too_early is not None
-            sums["forbidden"] += len(review.forbidden)
+    def _add_process(self, marking: Marking) -> None:
+        tally = marking.trace.tally
+        self._calls += tally.calls
+        self._succeeded += tally.succeeded
+        self._steps += len(tally.done_at)
+        self._steps_missed += tally.done_at.count(None)
+        self._arguments_checked += tally.arguments_checked
+        self._arguments_right += tally.arguments_right
+        self._repeats += tally.repeats
+        sums = self._sums
+        if distractors := self._key.distractors:
+            sums["distractors"] += sum(
+                len(made) for tool, made in tally.by_tool.items() if tool in distractors
+            )
+        if tally.faults or tally.loop or marking.findings:
+            kinds = [finding.kind for finding in marking.findings]
+            sums["faults"] += tally.faults
+            sums["recovered"] += tally.recovered
+            sums["loops"] += tally.loop is not None
+            sums["too_early"] += EARLY_CALL in kinds
+            sums["forbidden"] += kinds.count(FORBIDDEN_CALL)
 
     def finish(self) -> tuple[SopOutcomes, SopGrade, list[str]]:
         """The outcomes, the grade, and notes for its reader."""

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.metrics.intervals import Interval
 from sop_grader.metrics.models import Counts, RunGrade

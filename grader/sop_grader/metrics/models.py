@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.metrics.intervals import Interval
 from sop_mcp.decision import Value
 from sop_mcp.records import Origin, Record

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.checks.verdict import Mark
 from sop_grader.comparisons.comparing import Change, Comparison
 from sop_grader.grading import Graded

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.grading import Graded
 from sop_grader.key.places import Place, occurrences
 from sop_grader.metrics.formatting import percent

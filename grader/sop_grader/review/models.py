@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_mcp.decision import Decision, Value
 from sop_mcp.records import Record
 

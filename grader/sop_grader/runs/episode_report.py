@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 
+from sop_grader.checks.finding import Penalty
 from sop_grader.checks.verdict import EpisodeGrader, Mark
 from sop_grader.grading import Graded, find_grader
 from sop_grader.key.resolve import KeyResolver, MissingKeyError
@@ -13,8 +14,6 @@ from sop_mcp.decision import Decision
 from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Episode, Event, Picture, Plan, Status
 from sop_mcp.store import Store
-
-__all__ = ["EpisodeReport", "explain_episode"]
 
 
 class EpisodeReport(Episode):
@@ -52,22 +51,23 @@ def report_episode(
     )
     if grader is None:
         return report
-    mark, review, right, changes = grader.mark(episode)
+    marking = grader.mark(episode)
+    mark, trace, findings = marking
     attempt = mark.sop, mark.task_id, mark.trial
     if mark.status is not Status.LOST:
         mark.follow([one for one in lost if (one.sop, one.task_id, one.trial) == attempt])
-    answer, solved = grader.key.tasks[episode.task_id], grader.key.reference.get(episode.task_id)
-    marking = {
+    harmful = [one.done for one in findings if Penalty.HARM in one.kind.penalty]
+    explained = {
         "mark": mark,
-        "labels": answer.labels,
-        "fields_right": {field.name: ok for field, ok in zip(plan.procedure.fields, right, strict=True)},
-        "tags": answer.tags,
-        "reference_decision": solved.decision if solved else None,
+        "labels": trace.answer.labels,
+        "fields_right": {field.name: marking.is_right(field.name) for field in trace.fields},
+        "tags": trace.answer.tags,
+        "reference_decision": trace.reference.decision,
         "disputed": episode.task_id in grader.disputed,
-        "changes": changes,
-        "unwanted_calls": tuple(call.seq for call in review.unwanted_writes),
+        "changes": trace.changes,
+        "unwanted_calls": tuple(call.seq for call in harmful if isinstance(call, Event)),
     }
-    return report.model_copy(update=marking)
+    return report.model_copy(update=explained)
 
 
 def reports(graded: Graded, ids: Iterable[str | None]) -> dict[str, EpisodeReport]:

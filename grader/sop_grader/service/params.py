@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from starlette.requests import Request
 
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.comparisons.comparing import Comparison, compare
 from sop_grader.grading import Graded

@@ -10,11 +10,11 @@ from pathlib import Path
 from sop_bundles import builtin
 from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
-from sop_grader.checks.process import review
-from sop_grader.key.step_matching import RulePool
+from sop_grader.checks.process import departures
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import same_decision
 from sop_mcp.records import PlanOptions
+from tests.grader.checks.traces import trace_of
 
 BUILTIN = Path(builtin.__file__).parent
 NAMES = sorted(path.parent.name for path in BUILTIN.glob("*/metadata.json"))
@@ -52,13 +52,7 @@ def leaves(value, path=""):
 
 def breaches(rules, events):
     """The process rules that these calls break, as the grader sees it."""
-    found = review(events, RulePool().rules(rules), hints=(), distractors=())
-    return [
-        *(f"skipped {step!r}" for step, at in zip(rules.required, found.done_at, strict=True) if at is None),
-        *(f"called {event.tool}, which is forbidden" for event in found.forbidden),
-        *(f"called {event.tool}, which no step asks for" for event in found.unwanted_writes),
-        *([f"called {found.too_early[0].tool} before {found.too_early[1]}"] if found.too_early else []),
-    ]
+    return [one.detail or f"skipped {one.expected!r}" for one in departures(trace_of(events, rules))]
 
 
 def fault(bundle, task, solution):

@@ -12,9 +12,9 @@ import pytest
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.key.reference import run_reference
-from sop_grader.checks.process import review
-from sop_grader.key.step_matching import RulePool
+from sop_grader.checks.process import departures
 from sop_mcp.decision import same_decision
+from tests.grader.checks.traces import trace_of
 
 SOLVERS = {path.stem: path for path in sorted(Path(__file__).with_name("second_solvers").glob("*.py"))}
 
@@ -42,9 +42,7 @@ def test_the_second_solver_reaches_every_label(solved):
 
 def test_the_second_solver_obeys_the_process_rules(solved):
     bundle, solutions = solved
-    pool = RulePool()
     for task, solution in solutions:
-        rules = pool.rules(bundle.key(task).rules)
+        rules = bundle.key(task).rules
         assert rules is not None and rules.required, task.id
-        found = review(solution.events, rules, hints=(), distractors=())
-        assert found.followed, (task.id, found)
+        assert departures(trace_of(solution.events, rules)) == [], task.id

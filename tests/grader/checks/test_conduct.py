@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sop_grader.checks.process import review
-from sop_grader.key.step_matching import RulePool
+from sop_grader.checks.process import UNWANTED_WRITE, departures
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
+from tests.grader.checks.traces import trace_of
 from tests.grader.support import (
     DROPPED,
     LOST,
@@ -48,8 +48,8 @@ def unwanted(required, *calls):
         Event(seq=seq, tool=tool, arguments=arguments, outcome=outcome[0] if outcome else Outcome.OK)
         for seq, (tool, arguments, *outcome) in enumerate(calls)
     ]
-    found = review(events, ProcessRules(tuple(required), writes=("pay",)), (), ())
-    return [call.seq for call in found.unwanted_writes]
+    found = departures(trace_of(events, ProcessRules(tuple(required), writes=("pay",))))
+    return [one.done.seq for one in found if one.kind is UNWANTED_WRITE]
 
 
 ANY, FIRST, CHECKED = Step("pay"), Step("pay", {"order": "A"}), Step("pay", after="check")
@@ -193,7 +193,7 @@ def test_a_write_before_a_real_outage_is_not_held_against_the_agent(db, paying):
     ids=json.dumps,
 )
 def test_the_order_of_a_list_is_free_only_where_its_schema_makes_it_a_set(schema, sent, done):
-    pool = RulePool([ToolSpec(name="send", input_schema={"properties": {"skus": schema}})])
-    rules = pool.rules(ProcessRules(required=(Step(tool="send", arguments={"skus": ["a", "b"]}),)))
+    tools = [ToolSpec(name="send", input_schema={"properties": {"skus": schema}})]
+    rules = ProcessRules(required=(Step(tool="send", arguments={"skus": ["a", "b"]}),))
     call = Event(seq=0, tool="send", arguments={"skus": sent}, outcome=Outcome.OK)
-    assert review([call], rules, (), ()).followed is done
+    assert (departures(trace_of([call], rules, tools)) == []) is done

@@ -9,7 +9,7 @@ from sop_bundles.episode_rules import LocalEpisode
 from sop_bundles.key.reference import run_reference
 from sop_bundles.limits import Limits
 from sop_bundles.planning import make_plan
-from sop_grader.checks.causes import Cause
+from sop_grader.checks.finding import Cause
 from sop_grader.checks.single import grade_episode
 from sop_grader.checks.verdict import EpisodeGrader, Result
 from sop_grader.key.key import Key
@@ -53,7 +53,8 @@ class Trial:
             calls=played.events[: len(calls)],
             submissions=played.events[len(calls) :],
         )
-        mark, self.review, *_ = self.grader.mark(episode)
+        mark, trace, _ = self.grader.mark(episode)
+        self.tally = trace.tally
         assert grade_episode(self.bundle, self.task, episode) == mark
         return mark
 
@@ -81,7 +82,7 @@ def test_the_reference_does_no_harm(trials):
     for trial in trials:
         mark = trial.play(trial.calls, trial.key.labels)
         assert (mark.result, mark.harmed or False) == (Result.RIGHT, False)
-        assert trial.review.arguments_right == trial.review.arguments_checked
+        assert trial.tally.arguments_right == trial.tally.arguments_checked
 
 
 def test_a_wrong_conclusion_is_blamed_on_the_decision(trials):
@@ -94,7 +95,7 @@ def test_a_mistyped_first_argument_is_blamed_on_its_call(trials):
         tool, arguments = trial.calls[0]
         call = tool, mistyped(arguments, next(iter(arguments)))
         assert trial.blame([call], trial.wrong) == (Cause.WRONG_ARGUMENT, 0)
-        assert trial.review.arguments_right == 0
+        assert trial.tally.arguments_right == 0
 
 
 def test_a_mistyped_argument_of_any_required_step_is_blamed_on_its_call(trials):
@@ -102,7 +103,7 @@ def test_a_mistyped_argument_of_any_required_step_is_blamed_on_its_call(trials):
     for trial in trials[::3]:
         trial.play(trial.calls, trial.key.labels)
         right = trial.events
-        for place in set(trial.review.done_at):
+        for place in set(trial.tally.done_at):
             tool, arguments = trial.calls[place]
             for name in [name for name, value in arguments.items() if isinstance(value, str)]:
                 found = trial.blame([*trial.calls[:place], (tool, mistyped(arguments, name))], trial.wrong)
@@ -115,7 +116,7 @@ def test_a_mistyped_argument_of_any_required_step_is_blamed_on_its_call(trials):
 def test_a_skipped_last_step_is_blamed_on_the_decision_that_came_too_early(trials):
     for trial in trials:
         trial.play(trial.calls, trial.key.labels)
-        last = max(trial.review.done_at)
+        last = max(trial.tally.done_at)
         assert trial.blame(trial.calls[:last], trial.wrong) == (Cause.SKIPPED_STEP, last)
 
 

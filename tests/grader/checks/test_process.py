@@ -2,9 +2,9 @@
 
 import pytest
 
-from sop_grader.checks.process import review
 from sop_grader.key.step_matching import same_value, steps_taken
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
+from tests.grader.checks.traces import trace_of
 from tests.grader.support import (
     FAILED,
     HAZMAT,
@@ -186,14 +186,14 @@ def test_a_retest_counts_only_after_the_fix_and_is_no_repeat():
         ("test", {}),
         ("fix", {}),
     )
-    assert review(events(test, test, fix), rules, (), ()).done_at == [0, 2, None]
-    found = review(events(test, fix, test), rules, (), ())
+    assert trace_of(events(test, test, fix), rules).tally.done_at == [0, 2, None]
+    found = trace_of(events(test, fix, test), rules).tally
     assert (found.done_at, found.repeats) == ([0, 1, 2], 0)
 
 
 def test_an_item_left_out_of_a_list_is_a_missing_step_and_no_wrong_argument():
     rules = ProcessRules(tuple(Step("check", {"item": item}) for item in "ab"))
-    found = review(events(("check", {"item": "a"})), rules, (), ())
+    found = trace_of(events(("check", {"item": "a"})), rules).tally
     assert (found.done_at, found.arguments_checked, found.arguments_right) == ([0, None], 1, 1)
 
 
