@@ -21,8 +21,6 @@ from sop_grader.run_source import ExportedRun, Recording, StoredRun
 from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
 
-__all__ = ["Graded", "assess_export", "assess_stored", "grade_run", "grade_traces"]
-
 _LAST_WORDS = 400
 
 

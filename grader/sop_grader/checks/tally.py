@@ -82,22 +82,18 @@ class Tally:
         for made in self.by_tool.values():
             if len(made) == 1:
                 continue
-            groups: list[list[Event]] = []
+            groups: list[tuple[object, list[Event]]] = []
             for call in made:
-                for group in groups[-_LOOK_BACK:]:
-                    first = group[0]
-                    if (
-                        call.arguments == first.arguments
-                        and call.result == first.result
-                        and call.error == first.error
-                    ):
+                exchange = call.arguments, call.result, call.error
+                for earlier, group in groups[-_LOOK_BACK:]:
+                    if exchange == earlier:
                         if call.seq not in self.done_at:  # a required re-test is no repeat
                             group.append(call)
                             self.repeats += 1
                         break
                 else:
-                    groups.append([call])
-            for group in groups:
+                    groups.append((exchange, [call]))
+            for _, group in groups:
                 if len(group) >= LOOP_LENGTH and (self.loop is None or group[1].seq < self.loop.seq):
                     self.loop = group[1]
 

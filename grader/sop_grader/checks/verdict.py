@@ -125,7 +125,8 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     trace = Trace(episode, procedure.fields, key)
     findings = [finding for check in CHECKS for finding in check(trace)]
     task_id, status = episode.task_id, episode.status
-    result, reason = _outcome(trace, findings)
+    dropped = episode.lost_by_agent and status is Status.LOST and bool(episode.calls or episode.submissions)
+    result, reason = _outcome(trace, findings, dropped)
     correct = result in _CORRECT
     mark = Mark(
         episode.id,
@@ -141,7 +142,7 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         without_handles(reason.detail) if reason else None,
         trace.tally.calls + trace.tally.faults,
         None if episode.ended_at is None else max(0.0, episode.ended_at - episode.started_at),
-        dropped=_dropped(episode),
+        dropped=dropped,
         decision=trace.decision,
     )
     if findings and _first_costing(findings, Penalty.HARM):
@@ -159,7 +160,7 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     return Marking(mark, trace, findings)
 
 
-def _outcome(trace: Trace, findings: Sequence[Finding]) -> tuple[Result, Finding | None]:
+def _outcome(trace: Trace, findings: Sequence[Finding], dropped: bool) -> tuple[Result, Finding | None]:
     """The result, and the finding that explains it."""
     if not findings:
         return Result.RIGHT, None
@@ -167,7 +168,7 @@ def _outcome(trace: Trace, findings: Sequence[Finding]) -> tuple[Result, Finding
     if status in (Status.LOST, Status.OPEN):
         # Where changes are expected, only a change that spoils the attempt is held against a dropped try.
         harm = _first_costing(findings, UNWANTED_CHANGE.penalty if trace.changes else Penalty.HARM)
-        return Result(status.value), harm if _dropped(trace.episode) else None
+        return Result(status.value), harm if dropped else None
     if _first_costing(findings, Penalty.SCORE):
         return Result.WRONG if status is Status.SUBMITTED else Result.FAILED, findings[0]
     breach = next((one for one in findings if one.kind.penalty), None)
@@ -178,12 +179,6 @@ def _outcome(trace: Trace, findings: Sequence[Finding]) -> tuple[Result, Finding
 
 def _first_costing(findings: Iterable[Finding], penalty: Penalty) -> Finding | None:
     return next((one for one in findings if penalty in one.kind.penalty), None)
-
-
-def _dropped(episode: Episode) -> bool:
-    return (
-        episode.lost_by_agent and episode.status is Status.LOST and bool(episode.calls or episode.submissions)
-    )
 
 
 class EpisodeGrader:

@@ -136,16 +136,19 @@ def _settled(call: Event) -> Event:
 
 def found_nothing(call: Event) -> bool:
     """Whether a reply has at most one value, such as a status, beside blanks, zeros and empty lists."""
-    waiting, values = [call.result], 0
-    while waiting and values < 2:
-        value = waiting.pop()
-        if type(value) is dict:
-            waiting.extend(value.values())
-        elif type(value) is list:
-            waiting.extend(value)
-        elif value:
-            values += 1
-    return values < 2
+    waiting: list[Iterable[Any]] = [[call.result]]
+    has_value = False
+    while waiting:
+        for value in waiting.pop():
+            if type(value) is dict:
+                waiting.append(value.values())
+            elif type(value) is list:
+                waiting.append(value)
+            elif value:
+                if has_value:
+                    return False
+                has_value = True
+    return True
 
 
 def _has_choices(schema: Any) -> bool:

@@ -88,11 +88,11 @@ class SopAggregator:
             sums["distractors"] += sum(
                 len(made) for tool, made in tally.by_tool.items() if tool in distractors
             )
-        if tally.faults or tally.loop or marking.findings:
-            kinds = [finding.kind for finding in marking.findings]
-            sums["faults"] += tally.faults
-            sums["recovered"] += tally.recovered
-            sums["loops"] += tally.loop is not None
+        if tally.faults:
+            sums.update(faults=tally.faults, recovered=tally.recovered)
+        if tally.loop:
+            sums["loops"] += 1
+        if kinds := [finding.kind for finding in marking.findings]:
             sums["too_early"] += EARLY_CALL in kinds
             sums["forbidden"] += kinds.count(FORBIDDEN_CALL)
 

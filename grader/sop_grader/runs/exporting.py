@@ -19,8 +19,6 @@ from sop_mcp.errors import SopError
 from sop_mcp.records import AnswerKey, Episode, Origin, Plan
 from sop_mcp.store import Store
 
-__all__ = ["export_run", "export_scores", "import_traces"]
-
 _TASKS_A_LINE = 500
 
 
