@@ -6,10 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 
+from tests.servers.support import wait_until
 from tests.support import unavailable
 
 PASSWORD = "s3cret-of-the-test"
@@ -58,6 +60,31 @@ class Postgres:
         with psycopg.connect(self.url("postgres"), autocommit=True) as db:
             db.execute(f"CREATE DATABASE {name} {settings}")
         return self.url(name)
+
+    @contextmanager
+    def pooled(self, url):
+        """The same database through PgBouncer, which gives each transaction another of its sessions."""
+        program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+        if not program:
+            unavailable("PgBouncer is missing: run .ci/setup/databases.sh")
+        port = free_port()
+        (self._folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=sop password={PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n",
+            encoding="utf-8",
+        )
+
+        def listens():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        with subprocess.Popen([program, "-q", "pooler.ini"], cwd=self._folder, user=self._user) as pooler:
+            try:
+                wait_until(listens, 30)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
     def remove(self):
         if (self._folder / "data" / "postmaster.pid").exists():

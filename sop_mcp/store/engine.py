@@ -63,8 +63,8 @@ class Engine(Protocol):
 
     def tables(self, db: Connection) -> set[str]: ...
 
-    def lock_schema(self, db: Connection) -> None:
-        """Keep other processes from migrating until this transaction ends."""
+    def take_turn(self, db: Connection) -> None:
+        """Keep other transactions that call this waiting until this one ends."""
 
     def sync(self) -> None:
         """Wait until all that was committed would survive a power cut."""

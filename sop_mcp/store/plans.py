@@ -1,6 +1,6 @@
 """Plans and their answer keys. A plan's attempts are numbered slots, trial by trial."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sop_mcp.errors import PlanConflictError
 from sop_mcp.records import AnswerKey, Plan, PlanOptions, Status
@@ -42,8 +42,11 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
         _offer(db, number, _attempts(plan))
     else:
         (body,) = db.execute(f"{_BODIES} AND n = ?", [plan.run, number]).fetchone()
-        if difference := _difference(_plan(body), plan):
+        stored = _plan(body)
+        if difference := _difference(stored, plan):
             raise plan_conflict(plan.run, f"{plan.sop} with {difference}")
+        if key and has_key and stored.bundle_path != plan.bundle_path and _judges_otherwise(db, number, key):
+            raise plan_conflict(plan.run, f"another bundle named {plan.sop}, with other rules or tags")
     if key is not None and not has_key:
         db.execute(
             "INSERT INTO answer_keys (plan, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
@@ -100,6 +103,20 @@ def _difference(stored: Plan, new: Plan) -> str | None:
     return None
 
 
+def _judges_otherwise(db: Connection, plan: int, key: AnswerKey) -> bool:
+    """No hash of a plan covers its rules and tags, so that correcting them leaves a task the same."""
+    (body,) = db.execute("SELECT body FROM answer_keys WHERE plan = ?", [plan]).fetchone()
+    with reading("an answer key"):
+        stored = AnswerKey.model_validate_json(body).tasks
+        return any((stored[n].rules, stored[n].tags) != (one.rules, one.tags) for n, one in key.tasks.items())
+
+
+def _plans(db: Connection, run: str) -> list[Plan]:
+    check_names(run)
+    plans = [_plan(body) for (body,) in db.execute(_BODIES, [run]).fetchall()]
+    return sorted(plans, key=lambda plan: plan.sop)
+
+
 def _plan(body: str) -> Plan:
     with reading("a plan"):
         return Plan.model_validate_json(body)
@@ -116,18 +133,27 @@ class Plans(Runs):
         """Add an SOP to a run. The same plan again changes nothing; another is a PlanConflictError."""
         self.add_plans([(plan, key)])
 
-    def add_plans(self, plans: Iterable[tuple[Plan, AnswerKey | None]]) -> None:
-        """Add all of these plans, or none."""
+    def add_plans(
+        self,
+        plans: Iterable[tuple[Plan, AnswerKey | None]],
+        admit: Callable[[list[Plan]], None] | None = None,
+    ) -> None:
+        """Add all of these plans, or none.
+
+        `admit` gets the plans of each run that exists already, and may raise. No other plan can come between.
+        """
+        ordered = sorted(plans, key=lambda pair: (pair[0].run, pair[0].sop))  # one lock order
         with self._engine.transaction() as db:
-            insert_plans(db, sorted(plans, key=lambda pair: (pair[0].run, pair[0].sop)))  # one lock order
+            self._engine.take_turn(db)
+            if admit:
+                for earlier in filter(None, (_plans(db, run) for run in {plan.run for plan, _ in ordered})):
+                    admit(earlier)
+            insert_plans(db, ordered)
 
     def find_plans(self, run: str) -> list[Plan]:
         """The run's plans by SOP name; none if there is no such run."""
-        check_names(run, "")
         with self._engine.statement() as db:
-            rows = db.execute(_BODIES, [run])
-            plans = [_plan(body) for (body,) in rows.fetchall()]
-        return sorted(plans, key=lambda plan: plan.sop)
+            return _plans(db, run)
 
     def plans(self, run: str) -> list[Plan]:
         """The run's plans by SOP name, or NotFoundError."""

@@ -15,7 +15,7 @@ from sop_mcp.store.engine import Connection, Cursor
 
 _WAIT_SECONDS = 5
 _POOL_SIZE = 10
-_SCHEMA_LOCK = int.from_bytes(b"sop-mcp")
+_TURN_LOCK = int.from_bytes(b"sop-mcp")
 
 # The pool's warnings quote libpq, which can quote parts of the URL. Failures are reported below instead.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
@@ -56,7 +56,10 @@ class PostgresEngine:
         settings: dict[str, Any] = {key: value for key, value in defaults.items() if key not in parts}
         settings["client_encoding"] = "UTF8"  # else a database in SQL_ASCII gives bytes for text
         try:
-            psycopg.connect(url, **settings).close()  # the pool would hide the reason behind a time-out
+            with psycopg.connect(url, **settings) as db:  # the pool would hide the reason behind a time-out
+                # A pooler, such as PgBouncer, makes the id up. It may give each transaction another session.
+                if db.execute("SELECT pg_backend_pid()").fetchone() != (db.info.backend_pid,):
+                    settings["prepare_threshold"] = None
         except psycopg.Error as error:
             raise self._failure(error) from None
         self._pool = ConnectionPool(
@@ -101,8 +104,8 @@ class PostgresEngine:
         rows = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()").fetchall()
         return {name for (name,) in rows}
 
-    def lock_schema(self, db: Connection) -> None:
-        db.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])
+    def take_turn(self, db: Connection) -> None:
+        db.execute("SELECT pg_advisory_xact_lock(?)", [_TURN_LOCK])
 
     def sync(self) -> None:
         pass  # with synchronous_commit on, its default, the server has synced before it acknowledges

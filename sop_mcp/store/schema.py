@@ -108,7 +108,7 @@ def missing_migrations(engine: Engine, db: Connection) -> list[str]:
 def migrate(engine: Engine) -> None:
     """Apply the missing migrations: all of them, or none."""
     with engine.transaction() as db:
-        engine.lock_schema(db)
+        engine.take_turn(db)
         for migration in missing_migrations(engine, db):
             for statement in migration.format(serial_key=engine.serial_key, blob=engine.blob).split(";"):
                 db.execute(statement)

@@ -17,7 +17,7 @@ from sop_mcp.store.engine import Connection, WouldBlockError
 from sop_mcp.store.sqlite_files import OpenFiles
 
 _WAIT_SECONDS = 30.0
-_CHECKPOINT_PAGES = 4000  # a 16 MB log; the commit that fills it waits for the disk, so make that rare
+_LOG_BYTES = 16 * 2**20  # the commit that fills it waits for the disk, so make that rare
 
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process has held it locked for too long; end that process, or try again.",
@@ -69,7 +69,8 @@ class SqliteEngine:
         try:
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA fullfsync = ON")  # see _flush
-            db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
+            db.execute("PRAGMA wal_autocheckpoint = 0")  # see _checkpoint
+            db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
         except sqlite3.Error:
             db.close()
             raise
@@ -86,9 +87,12 @@ class SqliteEngine:
                 self._files.check(db)
                 if begin:
                     db.execute(begin)
+                changes = db.total_changes
                 yield db
                 db.commit()
                 self._files.check(db)
+                if db.total_changes != changes and self._files.log_size > _LOG_BYTES:
+                    self._checkpoint(db)
             finally:
                 db.rollback()
                 self._idle.append(db)
@@ -97,6 +101,16 @@ class SqliteEngine:
                 raise WouldBlockError from error
             remedy = _REMEDIES.get(_code(error), _ACCESS_REMEDY)
             raise StoreError(f"Cannot use the store {self.name}: {error}. {remedy}") from error
+
+    def _checkpoint(self, db: sqlite3.Connection) -> None:
+        """Copy the log into the file, while a second connection keeps every writer out.
+
+        Before 3.51.3, SQLite can damage a file if a writer begins the log again as a checkpoint starts. No
+        kind of checkpoint excludes that by itself. If this one cannot be made, the next write tries again.
+        """
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.name, timeout=0)) as guard:
+            guard.execute("BEGIN IMMEDIATE")
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def statement(self) -> AbstractContextManager[Connection]:
         return self._connection(None)
@@ -124,6 +138,8 @@ class SqliteEngine:
         """From now on, notice if the log is taken away. Call this once the tables are up to date."""
         with self._connection(None) as db:
             self._files.note_log(db)
+            if self._files.half_copied:  # until that is mended, any change of the file could be the rest
+                self._checkpoint(db)
 
     def copy_to(self, path: Path) -> None:
         with self._connection(None) as db, closing(sqlite3.connect(path)) as copy:
@@ -134,7 +150,7 @@ class SqliteEngine:
             name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
         }
 
-    def lock_schema(self, db: Connection) -> None:
+    def take_turn(self, db: Connection) -> None:
         pass  # BEGIN IMMEDIATE has done so
 
     def sync(self) -> None:

@@ -1,13 +1,26 @@
-"""Notices when a SQLite store's files are taken from under it.
+"""A SQLite store's files: keeps them for their owner, and notices when they are taken from under it.
 
-SQLite goes on writing to a file that has lost its name, where nobody will ever read it.
+SQLite goes on writing to a file that has lost its name, where nobody will ever read it, and to a log whose
+file has been overwritten with another.
 """
 
 import os
 import sqlite3
+import stat
 from contextlib import suppress
+from pathlib import Path
 
 from sop_mcp.errors import StoreError
+from sop_mcp.store.sqlite_index import LogIndex, Progress, open_index
+
+
+def keep_private(name: str) -> None:
+    """Take others' access to a store away. A group that was given the right to write keeps it."""
+    with suppress(OSError):  # it is another user's
+        mode = stat.S_IMODE(Path(name).stat().st_mode)
+        private = mode & (0o770 if mode & stat.S_IWGRP else 0o700)
+        for suffix in ("", "-wal", "-shm") if mode != private and mode & stat.S_IWUSR else ():
+            Path(name + suffix).chmod(private)
 
 
 class OpenFiles:
@@ -17,35 +30,51 @@ class OpenFiles:
         self._name, self._log_name = name, f"{name}-wal"
         self._file: os.stat_result | None = None
         self._log: os.stat_result | None = None
-        self._schema = 0
+        self._index: LogIndex | None = None
+        self._seen: tuple[tuple[int, int], Progress] | None = None
+        self._overwritten = False
 
     def note_file(self) -> None:
         """Call this and `note_log` while a connection holds the file open."""
         self._file = _stat(self._name)
 
     def note_log(self, db: sqlite3.Connection) -> None:
-        self._schema = _schema_version(db)  # the first read opens the log
-        self._log = _stat(self._log_name)
+        db.execute("PRAGMA schema_version").fetchall()  # the first read opens the log
+        self._log, self._index = _stat(self._log_name), open_index(f"{self._name}-shm")
 
     def forget_log(self) -> None:
         """The last connection to close removes it."""
-        self._log = None
+        self._log = self._index = None
+
+    @property
+    def log_size(self) -> int:
+        return self._log.st_size if self._log else 0
+
+    @property
+    def half_copied(self) -> bool:
+        progress = self._index.progress() if self._index else None
+        return progress is not None and progress.attempted > progress.copied
 
     def check(self, db: sqlite3.Connection | None = None) -> None:
         """Raise StoreError if what is written now would be lost."""
-        schema, file_before, log_before = self._schema, self._file, self._log  # first: other threads look too
+        seen, index, log_before = self._seen, self._index, self._log  # first: other threads look too
+        progress = index.progress() if index else None
         file, log = _stat(self._name), _stat(self._log_name)
-        what, fate = "The store", _fate(file_before, file)
-        if not fate and db and file and file_before and file.st_size < file_before.st_size:
-            if (now := _schema_version(db)) > schema:  # only VACUUM shrinks it, and that counts up
-                self._file, self._schema = file, now
-            else:
-                fate, db = "overwritten", None
-        if not fate:
-            what, fate = "The log of the store", _fate(log_before, log)
+        what, fate = "The store", _fate(self._file, file)
+        if not fate and (fate := _fate(log_before, log)):
+            what = "The log of the store"
+        if not fate and index and progress and file and log:
+            state = file.st_mtime_ns, file.st_size
+            if seen is None or state != seen[0]:
+                newer = min(file.st_mtime_ns, file.st_ctime_ns) > log.st_mtime_ns
+                if _no_checkpoint(seen and seen[1], progress, index.progress(), newer):
+                    self._overwritten = True
+            self._seen = state, progress
+        if self._overwritten:
+            what, fate, db = "The store", "overwritten", None
         if not fate:
             if db:
-                self._file, self._log = file_before and file, log_before and log
+                self._log = log_before and log
             return
         if db and (log is None or _is_unchanged(log_before, log)):  # else it may be another store's by now
             with suppress(sqlite3.Error):
@@ -53,18 +82,20 @@ class OpenFiles:
                 db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         raise StoreError(
             f"{what} {self._name} was {fate} while it was in use, so nothing more can be recorded. "
-            "Put the file back, or start again."
+            "Stop all that use it, put the file back, and start again."
         )
 
 
-def _schema_version(db: sqlite3.Connection) -> int:
-    """0 if the file no longer fits its log."""
-    try:
-        return int(db.execute("PRAGMA schema_version").fetchone()[0])
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:
-        return 0
+def _no_checkpoint(seen: Progress | None, before: Progress, after: Progress, newer_than_log: bool) -> bool:
+    """Whether a change of the file cannot be a checkpoint's, which is SQLite's only way to write to it.
+
+    `seen` is from the last look at the file, and the other two from either side of this one.
+    """
+    if after.attempted > after.copied:
+        return False
+    if seen and (seen.salt, seen.copied) == (after.salt, after.copied):
+        return True
+    return newer_than_log and before == after and after.frames > 0 and not after.copied
 
 
 def _stat(name: str) -> os.stat_result | None:

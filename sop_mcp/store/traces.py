@@ -89,6 +89,7 @@ class Traces:
         """
         planned = list(plans)
         with self._engine.transaction() as db:
+            self._engine.take_turn(db)
             places = {}
             for (plan, _), number in zip(planned, insert_plans(db, planned), strict=True):
                 db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [number]).fetchone()

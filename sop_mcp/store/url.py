@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sop_mcp._util.paths import expand_home
@@ -12,6 +12,7 @@ from sop_mcp.errors import StoreError
 from sop_mcp.store.engine import Engine
 from sop_mcp.store.schema import migrate, missing_migrations
 from sop_mcp.store.sqlite import SqliteEngine
+from sop_mcp.store.sqlite_files import keep_private
 from sop_mcp.store.store import Store
 
 MEMORY = ":memory:"
@@ -45,6 +46,7 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
             if missing and not create and not os.access(engine.name, os.W_OK):
                 with closing(engine):  # an older store that can be read, but not migrated in place
                     return _temporary_store(engine)
+            keep_private(engine.name)
             engine.use_wal()
         if missing:
             migrate(engine)
@@ -87,7 +89,9 @@ def _engine(location: str, create: bool) -> Engine:
                 f"There is no store at {path}. Record a run first (try `sop-mcp demo`), "
                 "or name another store."
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)  # SQLite gives the log and its index the file's mode
     except OSError as error:
         raise StoreError(
             f"Cannot make the store {path}: {error.strerror}. Name a file in a writable folder."

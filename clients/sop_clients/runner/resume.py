@@ -65,8 +65,14 @@ def _slug(label: str) -> str:
 
 def recorded_plans(store: Store, run: str, *, resume: bool) -> list[Plan]:
     """What the store holds of a run that may be continued."""
-    plans = store.find_plans(run)
-    if plans and not resume:
+    if plans := store.find_plans(run):
+        _check_may_continue(plans, resume)
+    return plans
+
+
+def _check_may_continue(plans: Sequence[Plan], resume: bool) -> None:
+    run = plans[0].run
+    if not resume:
         raise PlanConflictError(
             f"The run {run!r} exists already. Add --resume to continue it, or give --run a new name to "
             "test afresh."
@@ -76,7 +82,6 @@ def recorded_plans(store: Store, run: str, *, resume: bool) -> list[Plan]:
             f"The run {run!r} was not recorded by `sop-mcp run`, so its agent is another. "
             "Give --run a new name."
         )
-    return plans
 
 
 def check_same_agent(plans: Sequence[Plan], agent: Agent) -> None:
@@ -135,7 +140,7 @@ def _limits(entry: Entry, bundle: KeyedBundle, earlier: Sequence[Plan], max_call
 
 
 def enrol(
-    store: Store, entries: Sequence[Entry], bundles: Sequence[KeyedBundle], max_calls: int
+    store: Store, entries: Sequence[Entry], bundles: Sequence[KeyedBundle], max_calls: int, *, resume: bool
 ) -> list[list[Plan]]:
     """Store the plans of all the runs, or of none, and return each run's in the order of the bundles.
 
@@ -151,7 +156,11 @@ def enrol(
                 (plan.model_copy(update={"run": entry.run, "label": entry.label, "agent": record}), key)
             )
         planned.append(pairs)
-    store.add_plans([pair for pairs in planned for pair in pairs])
-    for entry in entries:  # another runner may have planned the same run a moment earlier
-        check_same_agent(store.plans(entry.run), entry.agent)
+
+    def admit(earlier: list[Plan]) -> None:
+        """Another runner may have planned the run while the bundles were loading."""
+        _check_may_continue(earlier, resume)
+        check_same_agent(earlier, next(entry.agent for entry in entries if entry.run == earlier[0].run))
+
+    store.add_plans([pair for pairs in planned for pair in pairs], admit)
     return [[plan for plan, _ in pairs] for pairs in planned]

@@ -168,7 +168,8 @@ async def _run_all(
             stack.callback(bundle.close)
         works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
         stop = Stop()
-        planned = resume.enrol(store, entries, bundles, options.limits.max_calls or DEFAULT_MAX_CALLS)
+        max_calls = options.limits.max_calls or DEFAULT_MAX_CALLS
+        planned = resume.enrol(store, entries, bundles, max_calls, resume=options.resume)
         if on_signals:
             stack.enter_context(stop_on_signals(stop))
         for entry, work, plans in zip(entries, works, planned, strict=True):

@@ -77,6 +77,18 @@ def test_testing_again_begins_a_fresh_run_and_never_shows_the_old_score(refunds)
     assert refused.stdout == ""
 
 
+def test_a_name_that_another_runner_takes_while_the_bundles_load_is_refused(refunds, monkeypatch):
+    command = [refunds, "--agent", "majority", "--max-tasks", 1, "--run", "r"]
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr("sop_clients.runner.run.load_bundles", load_bundles)
+        graded(*command)
+        return load_bundles(*arguments, **options)
+
+    monkeypatch.setattr("sop_clients.runner.run.load_bundles", overtaken)
+    assert "exists already" in sop_mcp("run", *command, expect=2).stderr
+
+
 def test_several_agents_get_a_run_each_and_one_command_resumes_them(refunds):
     command = [refunds, "--agent", "reference", "--agent", "majority", "--agent-cmd", "true", "--run", "r"]
     grades = graded(*command)

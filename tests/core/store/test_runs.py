@@ -1,6 +1,5 @@
-"""Whole runs, and what the store does when its file is gone or damaged."""
+"""Whole runs, and what the store does when a row is damaged."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -120,74 +119,6 @@ def test_a_store_in_memory_leaves_no_file(tmp_path, monkeypatch):
         assert other.runs() == []
     assert not list(tmp_path.iterdir())
     assert not Path(one.location).exists()
-
-
-@pytest.mark.parametrize("fate", ["deleted", "replaced"])
-def test_a_store_that_has_lost_its_file_acknowledges_nothing(db, tmp_path, fate):
-    with open_store(db) as opened:
-        episode = opened.start_episode(add(opened), TASKS)
-        db.unlink() if fate == "deleted" else Path(shutil.copy(db, tmp_path / "copy")).replace(db)
-        for write in (lambda: submit(opened, episode), opened.without_waiting().check_writable):
-            with pytest.raises(StoreError, match=f"was {fate}"):
-                write()
-    assert db.exists() == (fate == "replaced")
-
-
-def test_a_start_that_is_refused_for_a_moved_store_uses_no_attempt(db):
-    with open_store(db) as opened:
-        plan, away = add(opened, 2), db.rename(db.with_name("away.db"))
-        with pytest.raises(StoreError, match="moved"):
-            opened.start_episode(plan, TASKS)
-        away.rename(db)
-        assert opened.remaining("r", "s") == 2
-
-
-def test_a_store_that_is_moved_over_an_open_one_stays_whole_and_so_does_that_one(db, tmp_path):
-    with open_store(tmp_path / "other.db") as other:
-        finished(other, "other")
-    with open_store(db) as opened:
-        finished(opened, "first")
-        db.rename(tmp_path / "first.db")
-        (tmp_path / "other.db").rename(db)
-    for path, run in ((db, "other"), (tmp_path / "first.db", "first")):
-        with open_store(path) as store:
-            assert ([one.name for one in store.runs()], len(list(store.episodes(run)))) == ([run], 2)
-
-
-def test_a_store_whose_log_is_deleted_keeps_what_it_had_and_acknowledges_no_more(db):
-    with open_store(db) as opened:
-        finished(opened, "r")
-        Path(f"{db}-wal").unlink()
-        with pytest.raises(StoreError, match=r"The log of the store .* was deleted"):
-            opened.check_writable()
-    with open_store(db) as store:
-        assert len(list(store.episodes("r"))) == 2
-
-
-def test_a_store_that_is_overwritten_with_less_acknowledges_nothing(db):
-    with open_store(db) as opened:
-        finished(opened, "r")
-    backup = db.read_bytes()
-    with open_store(db) as opened:
-        opened.keep_result("r", "s", "large", "x" * 10**5)
-    with open_store(db) as opened:
-        db.write_bytes(backup)
-        with pytest.raises(StoreError, match="was overwritten"):
-            opened.check_writable()
-
-
-def test_a_store_outlasts_a_vacuum_and_its_own_closing(db):
-    with open_store(db) as opened:
-        finished(opened, "r")
-        opened.keep_result("r", "s", "large", "x" * 10**6)
-    with open_store(db) as opened:
-        size = db.stat().st_size
-        with closing(sqlite3.connect(db)) as raw:
-            raw.executescript("DELETE FROM plan_results; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-        assert db.stat().st_size < size
-        opened.check_writable()
-    with closing(opened):
-        assert len(list(opened.episodes("r"))) == 2
 
 
 def test_the_check_of_a_store_really_writes(db):

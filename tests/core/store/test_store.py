@@ -2,13 +2,23 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from sop_mcp.decision import DecisionField
 from sop_mcp.errors import NotFoundError, PlanConflictError, SopError, StoreError
-from sop_mcp.records import AgentReport, AnswerKey, Event, Plan, PlanOptions, Procedure, Task, TaskKey
+from sop_mcp.records import (
+    AgentReport,
+    AnswerKey,
+    Event,
+    Plan,
+    PlanOptions,
+    Procedure,
+    ProcessRules,
+    Task,
+    TaskKey,
+)
 from sop_mcp.store import open_store, schema
 from tests.postgres import PASSWORD, free_port
 
@@ -92,6 +102,36 @@ def test_racing_connections_open_one_store_and_never_share_an_attempt(any_db):
     with ThreadPoolExecutor(6) as pool:
         taken = [attempt for some in pool.map(take_all, range(6)) for attempt in some]
     assert sorted(taken) == sorted((task, trial) for task in TASKS for trial in range(3))
+
+
+def test_a_store_works_behind_a_pooler_that_changes_sessions_between_transactions(postgres):
+    with postgres.pooled(postgres.new_database()) as url, open_store(url) as store:
+        plan = add(store, 40)
+        with ThreadPoolExecutor(4) as pool:
+            assert all(pool.map(lambda _: submit(store, store.start_episode(plan, TASKS)), range(40)))
+
+
+def test_of_racing_planners_that_each_want_a_new_run_one_gets_it(store):
+    def refuse(earlier):
+        raise PlanConflictError
+
+    def plan(sop):
+        with suppress(PlanConflictError):
+            store.add_plans([(plan_of(40, sop=sop, trials=20), None)], refuse)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(plan, "abcdef"))
+    assert len(store.plans("r")) == 1
+
+
+def test_a_run_refuses_another_bundle_of_the_name_that_differs_only_in_its_rules(store):
+    plan = add(store)
+    elsewhere, rules = plan.model_copy(update={"bundle_path": "/elsewhere"}), ProcessRules(writes=("pay",))
+    store.add_plan(elsewhere, key_of(plan))
+    with pytest.raises(PlanConflictError, match="another bundle named s"):
+        store.add_plan(
+            elsewhere, AnswerKey(tasks=dict.fromkeys(plan.tasks, TaskKey(labels=YES, rules=rules)))
+        )
 
 
 def test_a_writer_with_a_stale_view_writes_nothing(store):
