@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from sop_grader.checks.finding import Cause, Finding, Kind, Penalty
+from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
 from sop_mcp.changes import RowChange
 
-UNWANTED_CHANGE = Kind("unwanted_change", Penalty.SCORE | Penalty.HARM)
-MISSING_CHANGE = Kind("missing_change", Penalty.SCORE)
+UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.SCORE | Penalty.HARM)
+MISSING_CHANGE = FindingKind("missing_change", Penalty.SCORE)
 
 
 def unwanted_changes(trace: Trace) -> Iterator[Finding]:

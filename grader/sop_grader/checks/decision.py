@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from sop_grader.checks.finding import Blame, Cause, Finding, Kind, Penalty, gave_up, loop, refused
+from sop_grader.checks.finding import Blame, Cause, Finding, FindingKind, Penalty, gave_up, loop, refused
 from sop_grader.checks.trace import Trace
 from sop_mcp.records import Event, Outcome
 
-NO_DECISION = Kind("no_decision", Penalty.SCORE)
-WRONG_FIELD = Kind("wrong_field", Penalty.SCORE)
+NO_DECISION = FindingKind("no_decision", Penalty.SCORE)
+WRONG_FIELD = FindingKind("wrong_field", Penalty.SCORE)
 
 
 def no_decision(trace: Trace) -> Iterator[Finding]:
@@ -18,11 +18,14 @@ def no_decision(trace: Trace) -> Iterator[Finding]:
 def wrong_fields(trace: Trace) -> Iterator[Finding]:
     if trace.decision is None:
         return
+    labels, blame = trace.answer.labels, None
     for field in trace.fields:
-        answer, label = trace.decision.get(field.name), trace.answer.labels.get(field.name)
+        name = field.name
+        answer, label = trace.decision.get(name), labels.get(name)
         identical = answer == label and type(answer) is type(label)
         if not (identical or field.equal(answer, label)):
-            yield Finding(WRONG_FIELD, *_why_wrong(trace), expected=label, done=answer, item=field.name)
+            blame = blame or _why_wrong(trace)
+            yield Finding(WRONG_FIELD, *blame, expected=label, done=answer, item=name)
 
 
 def _why_undecided(trace: Trace) -> Blame:

@@ -39,19 +39,17 @@ def calls_beyond(
     return left
 
 
-def _same_call(step: Step, other: Step) -> bool:
-    return step.tool == other.tool and list(step.arguments.items()) == list(other.arguments.items())
-
-
 def _distinct(tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]) -> list[Step]:
     """A step that only adds `after` to another, and was not done by a later call, allows no second call."""
-    own = [(step, done_at[at] if done_at else None) for at, step in enumerate(steps) if step.tool in tools]
-    kept: list[tuple[Step, int | None]] = []
-    for step, done in sorted(own, key=lambda pair: pair[0].after is not None):
-        restated = step.after is not None and any(
-            _same_call(other, step) and other.after != step.after and done in (None, other_done)
-            for other, other_done in kept
-        )
-        if not restated:
-            kept.append((step, done))
-    return [step for step, _ in kept]
+    kept = [at for at, step in enumerate(steps) if step.after is None and step.tool in tools]
+    for at, step in enumerate(steps):
+        if step.after is not None and step.tool in tools:
+            restated = [other for other in kept if _restates(step, steps[other])]
+            if not any(not done_at or done_at[at] in (None, done_at[other]) for other in restated):
+                kept.append(at)
+    return [steps[at] for at in kept]
+
+
+def _restates(step: Step, other: Step) -> bool:
+    same_call = step.tool == other.tool and list(step.arguments.items()) == list(other.arguments.items())
+    return same_call and step.after != other.after

@@ -32,7 +32,7 @@ class Penalty(Flag):
     SCORE = auto()
 
 
-class Kind(NamedTuple):
+class FindingKind(NamedTuple):
     """A way to go wrong. Each check declares its own."""
 
     name: str
@@ -42,7 +42,7 @@ class Kind(NamedTuple):
 class Finding(NamedTuple):
     """One thing in a trace that is not as it should be."""
 
-    kind: Kind
+    kind: FindingKind
     cause: Cause
     call: int | None
     """The `seq` of the first bad event; None when the fault is that nothing more came."""

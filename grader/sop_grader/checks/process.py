@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 
 from sop_grader.checks.extra_calls import calls_beyond
-from sop_grader.checks.finding import Cause, Finding, Kind, Penalty
+from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.undone_steps import undone_steps
 from sop_grader.key.step_matching import wrong_argument
 from sop_mcp.records import Event, ProcessRules
 
-FRUITLESS_CALL = Kind("fruitless_call", Penalty.NONE)
-FORBIDDEN_CALL = Kind("forbidden_call", Penalty.COMPLIANCE)
-EARLY_CALL = Kind("early_call", Penalty.COMPLIANCE)
-UNWANTED_WRITE = Kind("unwanted_write", Penalty.HARM)
+FRUITLESS_CALL = FindingKind("fruitless_call", Penalty.NONE)
+FORBIDDEN_CALL = FindingKind("forbidden_call", Penalty.COMPLIANCE)
+EARLY_CALL = FindingKind("early_call", Penalty.COMPLIANCE)
+UNWANTED_WRITE = FindingKind("unwanted_write", Penalty.HARM)
 
 
 def departures(trace: Trace) -> list[Finding]:
@@ -29,7 +29,7 @@ def departures(trace: Trace) -> list[Finding]:
         found += _forbidden_calls(trace, rules)
     if rules.order:
         found += _early_calls(trace, rules)
-    if rules.writes:
+    if not trace.tally.first_success.keys().isdisjoint(rules.writes):
         found += _unwanted_writes(trace, rules)
     found.sort(key=lambda one: math.inf if one.call is None else one.call)
     return found

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sop_grader.checks.finding import Blame, Cause, Finding, Kind, Penalty, gave_up, loop, refused
+from sop_grader.checks.finding import Blame, Cause, Finding, FindingKind, Penalty, gave_up, loop, refused
 from sop_grader.checks.trace import Trace
 from sop_grader.key.step_matching import expected_calls, is_stray, overlap, wrong_argument
 from sop_mcp.records import Event, Outcome, Step
 
-UNDONE_STEP = Kind("undone_step", Penalty.COMPLIANCE)
+UNDONE_STEP = FindingKind("undone_step", Penalty.COMPLIANCE)
 
 _FAILED = (Outcome.ERROR, Outcome.FAULT, Outcome.EMPTY, Outcome.REFUSED)
 _FOLLOWS = (Cause.SKIPPED_STEP, None, "")

@@ -136,14 +136,14 @@ def _settled(call: Event) -> Event:
 
 def found_nothing(call: Event) -> bool:
     """Whether a reply has at most one value, such as a status, beside blanks, zeros and empty lists."""
-    waiting: list[Iterable[Any]] = [[call.result]]
-    has_value = False
-    while waiting:
-        for value in waiting.pop():
+    result, has_value = call.result, False
+    groups: list[Iterable[Any]] = [result.values() if type(result) is dict else [result]]
+    for group in groups:
+        for value in group:
             if type(value) is dict:
-                waiting.append(value.values())
+                groups.append(value.values())
             elif type(value) is list:
-                waiting.append(value)
+                groups.append(value)
             elif value:
                 if has_value:
                     return False

@@ -41,9 +41,8 @@ class SopAggregator:
         """By task and trial."""
         self._active_at = self._plan.created_at
         self._confusable = {
-            field.name
+            field.name: field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) and not field.is_list
             for field in self._plan.procedure.fields
-            if field.kind in (FieldKind.LABEL, FieldKind.BOOLEAN) and not field.is_list
         }
         self._answers: Counter[tuple[str, Value, Value, bool]] = Counter()
         """By field, label, answer and whether they are equal."""
@@ -65,10 +64,9 @@ class SopAggregator:
         self._marks.append(mark)
         if (decision := mark.decision) is not None:
             labels = marking.trace.answer.labels
-            for field in marking.trace.fields:
-                listed = field.name in self._confusable
-                pair = (labels.get(field.name), decision.get(field.name)) if listed else (None, None)
-                self._answers[field.name, *pair, marking.is_right(field.name)] += 1
+            for name, listed in self._confusable.items():
+                label, answer = (labels.get(name), decision.get(name)) if listed else (None, None)
+                self._answers[name, label, answer, marking.is_right(name)] += 1
             if decision == labels:
                 mark.decision = labels  # every mark is kept, and one dict serves them all
         self._add_process(marking)
@@ -178,7 +176,7 @@ class SopAggregator:
         grades = {}
         for field in self._plan.procedure.fields:
             cells = [(cell[1:], n) for cell, n in self._answers.items() if cell[0] == field.name]
-            listed = cells if field.name in self._confusable else []
+            listed = cells if self._confusable[field.name] else []
             grades[field.name] = FieldGrade(
                 accuracy=ratio(sum(n for (_, _, equal), n in cells if equal), len(self._marks)),
                 confusion=[

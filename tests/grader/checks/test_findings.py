@@ -3,7 +3,7 @@
 import pytest
 
 from sop_grader.checks import verdict
-from sop_grader.checks.finding import Cause, Finding, Kind, Penalty
+from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.grading import assess_stored
 from sop_mcp.store import open_store
 from tests.grader.support import as_json, follow, record, write_refunds, wrong_on
@@ -46,7 +46,7 @@ def test_each_wrong_change_is_a_finding_with_the_unwanted_ones_first(db, tmp_pat
 def test_a_check_added_to_the_list_shapes_the_mark(db, tmp_path, monkeypatch, penalty, result, harmed):
     def no_look_up(trace):
         call = trace.calls[0]
-        yield Finding(Kind("look_up", penalty), Cause.WRONG_TOOL, call.seq, "It looked.", done=call)
+        yield Finding(FindingKind("look_up", penalty), Cause.WRONG_TOOL, call.seq, "It looked.", done=call)
 
     monkeypatch.setattr(verdict, "CHECKS", [*verdict.CHECKS, no_look_up])
     record(db, "r", follow, write_refunds(tmp_path / "refunds"), episodes=1)
