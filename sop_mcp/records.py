@@ -307,6 +307,8 @@ class AgentReport(Record):
     """What a command printed."""
     messages: tuple[dict[str, Any], ...] = ()
     """The conversation with the model; each has at least `role` and `content`."""
+    unconfined: bool = False
+    """The runner started a program, and could not hide the store and the answers from it."""
 
 
 class Episode(Record):

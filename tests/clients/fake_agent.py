@@ -28,6 +28,12 @@ def call(tool, **arguments):
         return json.loads(json.load(reply)["result"]["content"][0]["text"])
 
 
+def mark(pid):
+    """A confined program has process ids of its own, so the mark names their namespace too."""
+    space = Path("/proc/self/ns/pid")
+    (MARKS / f"{space.stat().st_ino if space.exists() else 0}-{pid}.pid").touch()
+
+
 def solve():
     amount = int(call("get_order", order_id=call("start_task")["input"]["order_id"])["amount"])
     call("submit_decision", verdict="approve" if amount < 100 else "deny")
@@ -41,7 +47,7 @@ def wait_at_gate(free):
             return
         except FileExistsError:
             continue
-    (MARKS / f"{os.getpid()}.pid").touch()
+    mark(os.getpid())
     deadline = time.monotonic() + 120
     while not (MARKS / "open").exists() and time.monotonic() < deadline:
         time.sleep(0.02)
@@ -50,7 +56,7 @@ def wait_at_gate(free):
 def start_child():
     """One that ignores SIGTERM and keeps this process's output open."""
     before = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    (MARKS / f"{subprocess.Popen(['sleep', '120']).pid}.pid").touch()
+    mark(subprocess.Popen(["sleep", "120"]).pid)
     signal.signal(signal.SIGTERM, before)
 
 

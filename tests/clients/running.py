@@ -1,12 +1,13 @@
 """What the runner's tests share: a small bundle, a program as the agent, and ways to watch both."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
@@ -84,7 +85,14 @@ def wait_until(condition, seconds=90):
 
 
 def marked_pids(marks):
-    return [int(path.stem) for path in marks.glob("*.pid")]
+    """The marked processes' ids as seen from here; for one that has ended, an id that none has."""
+    marked = [tuple(map(int, path.stem.split("-"))) for path in marks.glob("*.pid")]
+    outside = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            inside = re.search(r"NSpid:.*\s(\d+)\n", (process / "status").read_text())[1]
+            outside[(process / "ns/pid").stat().st_ino, int(inside)] = int(process.name)
+    return [outside.get((space, pid), 2**22 + 1) if space else pid for space, pid in marked]
 
 
 def is_running(pid):

@@ -34,8 +34,6 @@ from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import DecisionField
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, Procedure
 
-# They lead to the answers, or to other agents' episodes.
-_WITHHELD = ("SOP_MCP_DB", "SOP_MCP_BUNDLES", "SOP_MCP_GRADER_TOKEN", "SOP_MCP_TOKEN")
 _PLACEHOLDER = re.compile(r"\{(url|config|prompt|task)\}")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 # A pair at the start of a network path, or a lone one that escapes no quote or space.
@@ -46,7 +44,7 @@ _SHUTDOWN_SECONDS = 0.5
 
 
 def agent_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _WITHHELD} | proxy_exemption()
+    return dict(os.environ) | proxy_exemption()
 
 
 def split_command(command: str, *, windows: bool = sys.platform == "win32") -> list[str]:
@@ -88,8 +86,9 @@ class CommandAgent:
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
         if shutil.which(self._arguments[0]) is None:
             raise self._unstartable("there is no such program, or it is not executable")
-        with Launcher() as launcher:
-            yield partial(self._work, launcher, {bundle.name: bundle.procedure for bundle in bundles})
+        with Launcher(self._words) as launcher:
+            procedures = {bundle.name: bundle.procedure for bundle in bundles}
+            yield launcher.recording(partial(self._work, launcher, procedures))
 
     def _unstartable(self, why: str) -> AgentSetupError:
         program = self._arguments[0]

@@ -10,12 +10,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from sop_clients.agents import cleaner
-from sop_clients.agents.base import LONGEST_OUTPUT
+from sop_clients.agents.base import LONGEST_OUTPUT, Assignment, Work
+from sop_clients.agents.confinement import Confinement, exit_status, reported
 from sop_clients.agents.windows_job import CREATE_SUSPENDED, resume_in_job
 from sop_clients.redaction import Redactor
+from sop_mcp.records import AgentReport
 
 Reader = Callable[[bytes], None]
 
@@ -72,6 +74,9 @@ class _Watcher(asyncio.SubprocessProtocol):
 class Launcher:
     """Starts an agent's programs and gives them folders. None outlives the runner, even after `kill -9`."""
 
+    def __init__(self, command: Sequence[str] = ()) -> None:
+        self._confinement = Confinement(command)
+
     def __enter__(self) -> Self:
         self._root = tempfile.mkdtemp(prefix="sop-mcp-")
         self._cleaner = subprocess.Popen(
@@ -97,6 +102,18 @@ class Launcher:
     def folder(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="", dir=self._root, ignore_cleanup_errors=True)
 
+    def recording(self, work: Work) -> Work:
+        """The same work, whose report says so if its programs could read the answers."""
+
+        async def unconfined(assignment: Assignment) -> None:
+            try:
+                await work(assignment)
+            finally:
+                report = assignment.report or AgentReport()
+                assignment.report = report.model_copy(update={"unconfined": True})
+
+        return work if self._confinement.active else unconfined
+
     async def run(
         self,
         arguments: Sequence[str],
@@ -111,19 +128,37 @@ class Launcher:
 
         Without a reader of its own, stderr is merged into stdout.
         """
+        environment = self._confinement.environment(environment)
+        readers = {1: stdout, 2: stderr} if stderr else {1: stdout}
+        if not self._confinement.active:
+            return await self._run(arguments, environment, readers, stdin, cwd, None)
+        with tempfile.TemporaryFile("a+b", buffering=0, dir=self._root) as status:
+            confined = self._confinement.command(arguments, status)
+            return exit_status(status, await self._run(confined, environment, readers, stdin, cwd, status))
+
+    async def _run(
+        self,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        readers: Mapping[int, Reader],
+        stdin: Path | None,
+        cwd: Path | None,
+        status: IO[bytes] | None,
+    ) -> int:
         program, *rest = arguments
         if _WINDOWS:  # which by itself finds no .cmd file, such as those that npm installs
             program = shutil.which(program) or program
         with open(stdin or os.devnull, "rb") as given:  # noqa: PTH123
             transport, watcher = await asyncio.get_running_loop().subprocess_exec(
-                lambda: _Watcher({1: stdout, 2: stderr} if stderr else {1: stdout}),
+                lambda: _Watcher(readers),
                 program,
                 *rest,
                 env=environment,
                 cwd=cwd,
                 stdin=given,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+                stderr=subprocess.PIPE if 2 in readers else subprocess.STDOUT,
+                pass_fds=[status.fileno()] if status else [],
                 start_new_session=True,
                 creationflags=CREATE_SUSPENDED if _WINDOWS else 0,
             )
@@ -135,7 +170,8 @@ class Launcher:
                 await watcher.exited.wait()
             except asyncio.CancelledError:
                 if not _WINDOWS:
-                    cleaner.end_group(pid, gently=True)
+                    # Bubblewrap would take the program with it at once, so it is left out.
+                    cleaner.end_group((status and reported(status, "child-pid")) or pid, gently=True)
                     await _briefly(watcher.exited)
                 raise
             finally:

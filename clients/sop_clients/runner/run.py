@@ -14,6 +14,7 @@ from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import DEFAULT_MAX_CALLS
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.base import Work
+from sop_clients.agents.confinement import hiding
 from sop_clients.agents.scripted import SCRIPTED, ScriptedAgent
 from sop_clients.agents.spec import AgentSpec, build_agent, with_record
 from sop_clients.runner import resume
@@ -166,6 +167,7 @@ async def _run_all(
     async with AsyncExitStack() as stack:
         for bundle in bundles:
             stack.callback(bundle.close)
+        stack.enter_context(hiding(store.location, bundles))
         works = [await stack.enter_async_context(entry.agent.open(bundles)) for entry in entries]
         stop = Stop()
         max_calls = options.limits.max_calls or DEFAULT_MAX_CALLS

@@ -91,7 +91,8 @@ def test_a_killed_runner_leaves_no_agent_or_folder(refunds, marks, tmp_path, mon
 
 
 @pytest.mark.slow
-def test_a_child_in_a_group_of_its_own_ends_with_the_episode(refunds, tmp_path):
+def test_a_child_in_a_group_of_its_own_ends_with_an_unconfined_episode(refunds, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOP_MCP_CONFINE", "0")
     noted = tmp_path / "pid"
     script = f"timeout 50 sleep 50 & echo $! > {noted}; sleep 0.5"
     run_one(refunds, shlex.join(["sh", "-c", script]), tasks=1)

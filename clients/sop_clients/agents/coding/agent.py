@@ -71,7 +71,7 @@ class CodingAgent:
         with Launcher() as launcher, launcher.folder() as folder:
             driver = _Driver(client, str(Path(program).absolute()), self.model, launcher)
             await client.prepare(partial(driver.ask, Path(folder)), Path(folder))
-            yield driver.work
+            yield launcher.recording(driver.work)
 
 
 @dataclass
