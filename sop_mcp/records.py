@@ -12,7 +12,6 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec
 from sop_mcp.decision import Decision, DecisionField
 
@@ -160,13 +159,6 @@ class Plan(Record):
     @property
     def planned(self) -> int:
         return len(self.tasks) * self.options.trials
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal for plans with the same options and content, whatever the product version."""
-        options = self.options.model_dump(mode="json", exclude_defaults=True)
-        tasks = list(self.tasks.items())
-        return content_hash([self.sop, options, self.procedure_hash, self.labels_hash, tasks])
 
 
 @dataclass(frozen=True, slots=True)

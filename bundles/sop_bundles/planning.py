@@ -3,12 +3,13 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from sop_bundles.key.key import KeyedBundle
 from sop_mcp import __version__
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, Task, TaskKey
+from sop_mcp.identity import fingerprint, labels_hash
+from sop_mcp.records import AnswerKey, Origin, Plan, PlanOptions, Task
 from sop_mcp.store import Store
 
 
@@ -54,18 +55,6 @@ def make_plan(bundle: KeyedBundle, run: str, label: str = "") -> tuple[Plan, Ans
     return plan, key
 
 
-def labels_hash(keys: Iterable[TaskKey]) -> str:
-    """Of the labels and expected changes of these tasks, in this order."""
-    return content_hash([right_answer(key) for key in keys])
-
-
-def right_answer(key: TaskKey) -> Any:
-    """What `Plan.labels_hash` covers of one task."""
-    if key.changes is None:
-        return key.labels
-    return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
-
-
 def plan_run(store: Store, bundles: Sequence[KeyedBundle], run: str, label: str = "") -> list[Plan]:
     """Add the bundles to a run, all or none, and return their plans in the same order."""
     planned = [make_plan(bundle, run, label) for bundle in bundles]
@@ -101,10 +90,10 @@ def derived_run_name(label: str, plans: Iterable[Plan], store: Store | None = No
 
     If the store has that run with other files, the name covers the files too.
     """
-    files = {plan.fingerprint: plan.files_hash for plan in plans}
+    files = {fingerprint(plan): plan.files_hash for plan in plans}
     name = f"{_stem(label)}-{content_hash([label, sorted(files)])[:10]}"
     stored = store.find_plans(name) if store else ()
-    if all(plan.files_hash in (None, files.get(plan.fingerprint)) for plan in stored):
+    if all(plan.files_hash in (None, files.get(fingerprint(plan))) for plan in stored):
         return name
     return f"{_stem(label)}-{content_hash([label, files])[:10]}"
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sop_mcp.errors import PlanConflictError
-from sop_mcp.records import AnswerKey, Plan, PlanOptions, Status
+from sop_mcp.identity import fingerprint, plan_difference
+from sop_mcp.records import AnswerKey, Plan, Status
 from sop_mcp.store.engine import Connection, reading
 from sop_mcp.store.names import check_names
 from sop_mcp.store.runs import Runs
@@ -31,7 +32,7 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     added = db.execute(
         "INSERT INTO plans (run, sop, label, fingerprint, created_at, planned, remaining) "
         "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        [plan.run, plan.sop, plan.label, plan.fingerprint, plan.created_at, plan.planned, plan.planned],
+        [plan.run, plan.sop, plan.label, fingerprint(plan), plan.created_at, plan.planned, plan.planned],
     ).rowcount
     number, has_key = db.execute(
         "SELECT n, EXISTS (SELECT 1 FROM answer_keys WHERE plan = n) FROM plans WHERE run = ? AND sop = ?",
@@ -43,7 +44,7 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
     else:
         (body,) = db.execute(f"{_BODIES} AND n = ?", [plan.run, number]).fetchone()
         stored = _plan(body)
-        if difference := _difference(stored, plan):
+        if difference := plan_difference(stored, plan):
             raise plan_conflict(plan.run, f"{plan.sop} with {difference}")
         if key and has_key and stored.bundle_path != plan.bundle_path and _judges_otherwise(db, number, key):
             raise plan_conflict(plan.run, f"another bundle named {plan.sop}, with other rules or tags")
@@ -79,30 +80,6 @@ def plan_conflict(run: str, holds: str) -> PlanConflictError:
     )
 
 
-def option_differences(stored: PlanOptions, new: PlanOptions) -> str | None:
-    """How the options differ, in words that follow "with"; None if they do not."""
-    changed = [
-        f"{name.replace('_', '-')} was {_shown(before)}, not {_shown(now)}"
-        for name, before in stored
-        if before != (now := getattr(new, name))
-    ]
-    return f"other options ({'; '.join(changed)})" if changed else None
-
-
-def _difference(stored: Plan, new: Plan) -> str | None:
-    if options := option_differences(stored.options, new.options):
-        return options
-    if stored.procedure_hash != new.procedure_hash:
-        return "other content (the text, tools or decision fields have changed)"
-    if stored.files_hash and new.files_hash and stored.files_hash != new.files_hash:
-        return "other content (a table, document, picture, data file or module has changed)"
-    if stored.fingerprint != new.fingerprint:
-        return "other content (the tasks or their labels have changed)"
-    if new.label not in ("", stored.label):
-        return f"another agent (its name was {stored.label!r}, not {new.label!r})"
-    return None
-
-
 def _judges_otherwise(db: Connection, plan: int, key: AnswerKey) -> bool:
     """No hash of a plan covers its rules and tags, so that correcting them leaves a task the same."""
     (body,) = db.execute("SELECT body FROM answer_keys WHERE plan = ?", [plan]).fetchone()
@@ -120,10 +97,6 @@ def _plans(db: Connection, run: str) -> list[Plan]:
 def _plan(body: str) -> Plan:
     with reading("a plan"):
         return Plan.model_validate_json(body)
-
-
-def _shown(option: object) -> object:
-    return "unset" if option is None else option
 
 
 class Plans(Runs):

@@ -8,6 +8,7 @@ import pytest
 
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import derived_run_name, make_plan
+from sop_mcp.identity import fingerprint
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from tests.bundles.loader.support import TABLE, spec, write
@@ -47,7 +48,7 @@ def test_only_a_file_that_the_tools_may_read_changes_the_hash_of_files(tmp_path,
     (tmp_path / name).parent.mkdir(exist_ok=True)
     before, after = plan(tmp_path, CODE | {name: "# one"}), plan(tmp_path, CODE | {name: "# two"})
     assert (before.files_hash != after.files_hash) == noticed
-    assert before.fingerprint == after.fingerprint
+    assert fingerprint(before) == fingerprint(after)
 
 
 def test_labels_and_line_ends_leave_the_hash_of_files(tmp_path):

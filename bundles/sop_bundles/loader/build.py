@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 from sop_bundles.bundle import Bundle, Reference
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
 from sop_bundles.declarations.section import FILE
 from sop_bundles.documents.attachments import with_pictures
 from sop_bundles.files.problems import Problems, quote
@@ -17,9 +16,8 @@ from sop_bundles.key.process_rules import check_conditions, idle_conditions
 from sop_bundles.loader.code_files import code_files
 from sop_bundles.loader.table_warnings import check_outer_rows, table_warnings, unreachable_lookups
 from sop_bundles.loader.tools import Gathered
-from sop_mcp._util.strict_json import content_hash
-from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.errors import did_you_mean
+from sop_mcp.identity import files_hash, procedure_hash
 from sop_mcp.records import Origin, Procedure, Task
 
 
@@ -74,8 +72,15 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
         generated=folder.generated,
         own_ids=not folder.generated and metadata.task_id_column in cases.columns,
         where=lambda task: cases.where(places()[task.id]),
-        procedure_hash=_procedure_hash(metadata, procedure, tools.unhashed, inputs, code),
-        files_hash=content_hash({**folder.served, **tools.served, **_code_files(folder, code)}),
+        procedure_hash=procedure_hash(
+            procedure,
+            unhashed_tools=tools.unhashed,
+            inputs=inputs,
+            lookups={name: (one.key, one.columns) for name, one in metadata.lookups.items()},
+            arguments=metadata.arguments,
+            code=code,
+        ),
+        files_hash=files_hash({**folder.served, **tools.served, **_code_files(folder, code)}),
         visible_hash=lambda task: _visible_hash(cases, visible, places, task),
     )
     return with_pictures(bundle, folder.pictures) if folder.pictures or tools.tables or workers else bundle
@@ -133,30 +138,6 @@ def _warnings(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs
     if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
         found += idle_conditions(metadata, cases.rows)
     return found
-
-
-def _procedure_hash(
-    metadata: Metadata, procedure: Procedure, unhashed: set[str], inputs: Sequence[str], code: str | None
-) -> str:
-    """Of all that shapes an episode besides its task, and of nothing that an editor changes unasked."""
-    tools = [tool for tool in procedure.tools if tool.name not in unhashed]
-    return content_hash(
-        {
-            "text": [line.rstrip() for line in procedure.text.strip().split("\n")],
-            "tools": {tool.name: [tool.description, tool.input_schema] for tool in tools},
-            "fields": [_hashed_field(field) for field in procedure.fields],
-            "inputs": sorted(inputs),
-            "lookups": {name: [one.key, sorted(one.columns)] for name, one in metadata.lookups.items()},
-            "arguments": metadata.arguments,
-            "code": code,
-        }
-    )
-
-
-def _hashed_field(field: DecisionField) -> dict[str, Any]:
-    """A column of ISO dates is hashed as the text field that it is in format 1, so that its runs resume."""
-    hashed = field.model_dump(mode="json", exclude_defaults=True, exclude={"literal"})
-    return hashed | {"kind": FieldKind.TEXT} if field.kind is FieldKind.DATE else hashed
 
 
 def _code_files(folder: Folder, code: str | None) -> dict[str, str]:

@@ -18,6 +18,7 @@ from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.user_code import describe, load_module, place, prints_to_stderr
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
+from sop_mcp.identity import task_hash
 from sop_mcp.records import PlanOptions
 
 T = TypeVar("T")
@@ -134,7 +135,7 @@ class Generator:
                 str(row.get(self._metadata.task_id_column, number))
                 for number, row in zip(indexes, rows, strict=True)
             ],
-            hashes=[content_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
+            hashes=[task_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
             where=lambda number: f"{FILE}, index {order[number]}",
         )
 

@@ -14,9 +14,10 @@ from sop_clients.agents.base import Agent
 from sop_clients.agents.scripted import SCRIPTED
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import PlanConflictError, SopError
+from sop_mcp.identity import option_differences
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
-from sop_mcp.store.plans import option_differences, plan_conflict
+from sop_mcp.store.plans import plan_conflict
 
 DEFAULT_TIMEOUT = 900.0
 

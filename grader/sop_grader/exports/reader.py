@@ -17,6 +17,7 @@ from sop_grader.key.step_matching import RulePool
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean
+from sop_mcp.identity import fingerprint
 from sop_mcp.records import Episode, Plan, PlanOptions, Status
 
 _OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?[12],')
@@ -155,7 +156,7 @@ class TraceFile:
             **{name: getattr(read, name) for name in Plan.model_fields} | {"bundle_path": None}
         )
         known = self.plans.setdefault((plan.run, plan.sop), plan)
-        if known is not plan and known.fingerprint != plan.fingerprint:
+        if known is not plan and fingerprint(known) != fingerprint(plan):
             raise self._damage(number, f"an earlier line has another plan for {plan.sop} in this run")
 
     def _key(self, number: int, text: bytes) -> None:

@@ -14,13 +14,13 @@ from typing import Literal
 from sop_bundles.discovery import BundleSource, builtin_sources, discover, shift_sources
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import load_bundle
-from sop_bundles.planning import labels_hash
 from sop_grader.key.key import Key, Solved
 from sop_grader.key.places import occurrences
 from sop_grader.key.reference import solve
 from sop_grader.key.step_matching import RulePool
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError, SopError
+from sop_mcp.identity import labels_hash
 from sop_mcp.records import Origin, Plan, Procedure, Task
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sop_bundles.planning import labels_hash
 from sop_grader.checks.process import EARLY_CALL, FORBIDDEN_CALL
 from sop_grader.checks.verdict import EpisodeGrader, Mark, Marking, Result
 from sop_grader.key.places import occurrences
@@ -21,13 +20,9 @@ from sop_grader.metrics.models import (
 )
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_sop
-from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind, Value, constant_answer
-from sop_mcp.records import Episode, Origin, Status, TaskKey
-
-
-def _right_answer(answer: TaskKey) -> object:
-    return answer.labels if answer.changes is None else labels_hash([answer])
+from sop_mcp.identity import key_hash
+from sop_mcp.records import Episode, Origin, Status
 
 
 class SopAggregator:
@@ -99,16 +94,15 @@ class SopAggregator:
         plan, key, marks = self._plan, self._key, self._marks
         self._tasks, spoilt = count_tasks(plan, key, marks, self._lost)
         places = occurrences(plan.tasks)
-        labels = [
-            [places[task_id], _right_answer(key.tasks[task_id])]
-            for task_id in sorted(places, key=places.__getitem__)
+        answers = [
+            (places[task_id], key.tasks[task_id]) for task_id in sorted(places, key=places.__getitem__)
         ]
         setup = Setup(
             **plan.model_dump(
                 include={"run", "sop", "label", "agent", "version", "origin", "options", "procedure_hash"}
             ),
             files_hash=plan.files_hash,
-            key_hash=content_hash([plan.procedure.text, labels]),
+            key_hash=key_hash(plan.procedure.text, answers),
             copies_answers=bool(key.answer_tools),
             active_at=self._active_at,
         )

@@ -6,7 +6,7 @@ from sop_bundles.planning import sample_rank
 from sop_grader.checks.verdict import Mark
 from sop_grader.key.key import Key
 from sop_grader.metrics.outcomes import TaskOutcome
-from sop_mcp._util.strict_json import content_hash
+from sop_mcp.identity import id_hash
 from sop_mcp.records import Plan, Status
 
 
@@ -24,7 +24,7 @@ def count_tasks(
             task_id=task_id,
             compliant=0 if has_rules else None,
             visible=plan.visible.get(task_id),
-            id_hash=content_hash([plan.sop, task_id]) if plan.own_ids else None,
+            id_hash=id_hash(plan.sop, task_id) if plan.own_ids else None,
             rank=sample_rank(plan.options.seed, plan.sop, task_id) if sampled else None,
         )
         for task_id in plan.tasks

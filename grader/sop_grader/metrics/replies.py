@@ -3,18 +3,16 @@
 A task's own hash cannot say, as its tools may read any row of a shared table, and any file.
 """
 
-import hashlib
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from sop_mcp.identity import reply_hash
 from sop_mcp.records import Episode, Outcome
 
 Replies = dict[str, str]
 """Short hashes of replies, by short hashes of the calls."""
 
 _MOST_A_TASK = 1000
-_DIGITS = 12
 _ANSWERED = (Outcome.OK, Outcome.EMPTY, Outcome.ERROR)
 
 
@@ -27,11 +25,11 @@ def replies_by_task(episodes: Iterable[Episode]) -> Mapping[tuple[str, str], Rep
         for call in episode.calls:
             if len(replies) >= _MOST_A_TASK:
                 break
-            asked = _digest(episode.trial, written, call.tool, call.effective_arguments)
+            asked = reply_hash(episode.trial, written, call.tool, call.effective_arguments)
             if call.outcome in _ANSWERED:
                 times[asked] += 1
                 reply = [call.result, call.error, [picture.digest for picture in call.pictures]]
-                replies[_digest(asked, times[asked])] = _digest(asked, reply)
+                replies[reply_hash(asked, times[asked])] = reply_hash(asked, reply)
             if call.changes:
                 written = asked
     return found
@@ -39,8 +37,3 @@ def replies_by_task(episodes: Iterable[Episode]) -> Mapping[tuple[str, str], Rep
 
 def conflict(one: Replies | None, other: Replies | None) -> bool:
     return bool(one and other and any(other.get(call, reply) != reply for call, reply in one.items()))
-
-
-def _digest(*values: object) -> str:
-    """Unlike `content_hash`, it takes the NaN that an edited export may hold."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:_DIGITS]

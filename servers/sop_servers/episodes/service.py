@@ -24,6 +24,7 @@ from sop_bundles.episode_rules import (
 )
 from sop_bundles.limits import Limits, excess
 from sop_mcp.errors import BundleError, NotFoundError, PlanConflictError, StoreError
+from sop_mcp.identity import fingerprint
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Event, Plan, Status
 from sop_mcp.store import Store
 from sop_mcp.store.episodes import LiveEpisode
@@ -66,7 +67,7 @@ class EpisodeService:
         self._store = async_store
         self._limits = limits
         self._register = register
-        self._fingerprint = plan.fingerprint
+        self._fingerprint = fingerprint(plan)
         self._planned_at = None if register else async_store.store.planned_at(plan.run, plan.sop)
         self._runs_with_our_files: set[str] = set()
         # Apart from the store's threads, so that tools that hang cannot hold up recording.

@@ -8,6 +8,7 @@ import pytest
 
 from sop_bundles.key.reference import run_reference
 from sop_bundles.planning import make_plan
+from sop_mcp.identity import fingerprint
 from tests.bundles.ablations.support import SHIPPED, plain, varied
 from tests.support import cli, sop_bench
 
@@ -18,7 +19,7 @@ def test_the_plan_and_the_references_answers_stay_the_same(name):
     (base, base_key), (new, new_key) = make_plan(before, "r"), make_plan(after, "r")
     assert (new.tasks, new.labels_hash) == (base.tasks, base.labels_hash)
     assert (new.procedure_hash, new_key.tasks) == (base.procedure_hash, base_key.tasks)
-    assert new.fingerprint != base.fingerprint
+    assert fingerprint(new) != fingerprint(base)
     faults = 0
     for task in before.tasks[:25]:
         expected, found = run_reference(before, task), run_reference(after, after.tasks_by_id[task.id])

@@ -8,6 +8,7 @@ import pytest
 from mcp import Client
 
 from sop_bundles.planning import make_plan
+from sop_mcp.identity import fingerprint
 from tests.bundles.builtin.mutation import mutants, survivors
 from tests.bundles.builtin.suite import BUILTIN, fault, load, solved, task_set_hash
 from tests.bundles.builtin.wire import recorded_right, solve_over_mcp
@@ -86,7 +87,7 @@ def test_tasks_do_not_depend_on_the_hash_seed(name, server):
     running, store = server
     there = next(plan for plan in store.plans(running.run) if plan.sop == name)
     here, key = make_plan(load(name), running.run)
-    assert there.fingerprint == here.fingerprint
+    assert fingerprint(there) == fingerprint(here)
     assert store.answer_key(running.run, name) == key
 
 

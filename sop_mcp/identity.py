@@ -1,0 +1,115 @@
+"""The hashes by which stored runs know their tasks and procedure, and what differs between two plans.
+
+Stores, exports and baselines hold these, so no formula may change: a new hash goes in a new field.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import DecisionField, FieldKind
+from sop_mcp.records import Plan, PlanOptions, Procedure, TaskKey
+
+
+def task_hash(cells: Mapping[str, Any]) -> str:
+    """`Task.hash`, of a case without its id, answers and tags; or `Plan.visible`, of what agents see."""
+    return content_hash(cells)
+
+
+def id_hash(sop: str, task_id: str) -> str:
+    """Pairs a task by its own id, in a baseline that does not hold the id."""
+    return content_hash([sop, task_id])
+
+
+def procedure_hash(
+    procedure: Procedure,
+    *,
+    unhashed_tools: Collection[str],
+    inputs: Iterable[str],
+    lookups: Mapping[str, tuple[str, Iterable[str]]],
+    arguments: str,
+    code: str | None,
+) -> str:
+    """Of all that shapes an episode besides its task, and of nothing that an editor changes unasked."""
+    tools = [tool for tool in procedure.tools if tool.name not in unhashed_tools]
+    return content_hash(
+        {
+            "text": [line.rstrip() for line in procedure.text.strip().split("\n")],
+            "tools": {tool.name: [tool.description, tool.input_schema] for tool in tools},
+            "fields": [_hashed_field(field) for field in procedure.fields],
+            "inputs": sorted(inputs),
+            "lookups": {name: [key, sorted(columns)] for name, (key, columns) in lookups.items()},
+            "arguments": arguments,
+            "code": code,
+        }
+    )
+
+
+def _hashed_field(field: DecisionField) -> dict[str, Any]:
+    """A column of ISO dates is hashed as the text field that it is in format 1, so that its runs resume."""
+    hashed = field.model_dump(mode="json", exclude_defaults=True, exclude={"literal"})
+    return hashed | {"kind": FieldKind.TEXT} if field.kind is FieldKind.DATE else hashed
+
+
+def files_hash(digests: Mapping[str, Any]) -> str:
+    """Of the tables, documents, replies and modules that shape what agents see, each under its own name."""
+    return content_hash(digests)
+
+
+def labels_hash(keys: Iterable[TaskKey]) -> str:
+    """Of the labels and expected changes of these tasks, in this order."""
+    return content_hash([_right_answer(key) for key in keys])
+
+
+def _right_answer(key: TaskKey) -> Any:
+    if key.changes is None:
+        return key.labels
+    return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
+
+
+def key_hash(text: str, keys: Iterable[tuple[Any, TaskKey]]) -> str:
+    """Of the SOP's text and the answers that a grade used, each beside its task's place."""
+    answers = [[place, key.labels if key.changes is None else labels_hash([key])] for place, key in keys]
+    return content_hash([text, answers])
+
+
+def reply_hash(*values: object) -> str:
+    """A short hash of a call or its reply. It takes the NaN that an edited export may hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def fingerprint(plan: Plan) -> str:
+    """Equal for plans with the same options and content, whatever the product version. It omits the files."""
+    options = plan.options.model_dump(mode="json", exclude_defaults=True)
+    return content_hash([plan.sop, options, plan.procedure_hash, plan.labels_hash, list(plan.tasks.items())])
+
+
+def option_differences(stored: PlanOptions, new: PlanOptions) -> str | None:
+    """How the options differ, in words that follow "with"; None if they do not."""
+    changed = [
+        f"{name.replace('_', '-')} was {_shown(before)}, not {_shown(now)}"
+        for name, before in stored
+        if before != (now := getattr(new, name))
+    ]
+    return f"other options ({'; '.join(changed)})" if changed else None
+
+
+def plan_difference(stored: Plan, new: Plan) -> str | None:
+    """The first thing that differs, in words that follow "with"; None if the plans are the same."""
+    if options := option_differences(stored.options, new.options):
+        return options
+    if stored.procedure_hash != new.procedure_hash:
+        return "other content (the text, tools or decision fields have changed)"
+    if stored.files_hash and new.files_hash and stored.files_hash != new.files_hash:
+        return "other content (a table, document, picture, data file or module has changed)"
+    if fingerprint(stored) != fingerprint(new):
+        return "other content (the tasks or their labels have changed)"
+    if new.label not in ("", stored.label):
+        return f"another agent (its name was {stored.label!r}, not {new.label!r})"
+    return None
+
+
+def _shown(option: object) -> object:
+    return "unset" if option is None else option
