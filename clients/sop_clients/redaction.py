@@ -1,37 +1,78 @@
 """Keeps keys, passwords and episode handles out of text that is stored or shown, and bounds its size."""
 
-import os
+import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, TextIO
+from urllib.parse import quote
 
+from sop_clients.secret_values import environment_secrets
 from sop_grader.redaction import hide_credentials
 from sop_mcp._util.terminal import printable
 from sop_mcp.store.episodes import HANDLE_PATTERN
 
 REDACTED = "[redacted]"
 
-_SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d|credentials?|token_bedrock)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8  # anything shorter would also match ordinary words
+_TELLING = 24
+"""So much of a secret's beginning is recognised alone, since messages cut long values short."""
 
 
-def names_a_secret(name: str) -> bool:
-    """Whether a variable or flag, such as OPENAI_API_KEY or --token, holds a secret by its name."""
-    return _SECRET_NAME.search(name) is not None
+@dataclass
+class Secrets:
+    """The environment's and the given ones, in any letter case, and as JSON or a URL spells them."""
+
+    is_held: Callable[[str], bool] = lambda value: False
+    """Whether the tasks have this value, in lower case, which then is no secret."""
+    given: set[str] = field(default_factory=set)
+
+    def replacer(
+        self, mark: Callable[[str], str], *, within: str, more: Iterable[str] = ()
+    ) -> Callable[[str], str] | None:
+        """What puts marks in a text; None if there is no secret `within`, which may be its `repr`."""
+        given = {one for one in (*self.given, *more) if len(one) >= _SHORTEST_SECRET}
+        lowered = within.lower()
+        spellings = [_spellings(secret) for secret in environment_secrets() | given]
+        found = [one for forms in spellings if any(f[:_TELLING] in lowered for f in forms) for one in forms]
+        if not found:
+            return None
+        found.sort(key=len, reverse=True)
+        cut_short = [re.escape(one[:_TELLING]) + r"[\w+/=-]*" for one in found if len(one) > _TELLING]
+        pattern = re.compile("|".join([*map(re.escape, found), *cut_short]), re.IGNORECASE)
+        return partial(pattern.sub, lambda m: m[0] if self.is_held(m[0].lower()) else mark(m[0]))
+
+
+run_secrets: ContextVar[Secrets] = ContextVar("secrets")
+
+
+@lru_cache(maxsize=1024)
+def _spellings(secret: str) -> set[str]:
+    forms = {secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")}
+    forms |= {repr(form + end)[1 : -1 - len(end)] for form in forms for end in ("", '"')}
+    return {form.lower() for form in forms}
+
+
+def redact_known(text: str, secrets: Iterable[str]) -> str:
+    """Without these secrets, handles, and what has a credential's shape."""
+    known = sorted((value for value in secrets if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+    return hide_credentials(
+        re.sub("|".join([*map(re.escape, known), HANDLE_PATTERN]), REDACTED, text), REDACTED
+    )
 
 
 class Redactor:
     """Removes handles, the environment's secrets, any given ones, and what has a credential's shape."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        found = {value.strip() for name, value in os.environ.items() if names_a_secret(name)} | set(secrets)
-        known = sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
-        self._pattern = re.compile("|".join([*map(re.escape, known), HANDLE_PATTERN]))
+        self._given = tuple(secrets)
 
     def __call__(self, text: str, limit: int | None = None) -> str:
         """The text without secrets and valid as UTF-8; beyond `limit` characters, without its middle."""
-        text = hide_credentials(self._pattern.sub(REDACTED, text), REDACTED)
+        replace = run_secrets.get(Secrets()).replacer(lambda _: REDACTED, within=text, more=self._given)
+        text = redact_known(replace(text) if replace else text, ())
         text = text.encode("utf-8", "replace").decode("utf-8")
         if limit is None or len(text) <= limit:
             return text
@@ -47,7 +88,7 @@ class RedactedStream:
     stream: TextIO
 
     def write(self, text: str) -> int:
-        self.stream.write(printable(Redactor()(text)))  # anew, since that code may load keys at any time
+        self.stream.write(printable(Redactor()(text)))
         return len(text)
 
     def isatty(self) -> bool:

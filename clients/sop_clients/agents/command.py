@@ -29,7 +29,7 @@ from sop_clients.agents.baselines.final_answer import UnclearAnswerError
 from sop_clients.agents.mcp_session import Session
 from sop_clients.agents.printed_answer import read_printed_answer
 from sop_clients.agents.process_group import Launcher, Output
-from sop_clients.redaction import Redactor, names_a_secret
+from sop_clients.redaction import Redactor, redact_known, run_secrets
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import DecisionField
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, Procedure
@@ -38,6 +38,8 @@ _PLACEHOLDER = re.compile(r"\{(url|config|prompt|task)\}")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 # A pair at the start of a network path, or a lone one that escapes no quote or space.
 _PATH_BACKSLASHES = re.compile(r"""(?<![^\s"'=])\\\\(?=\w)|(?<!\\)\\(?![\\"' ])""")
+_SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d|credentials?|token_bedrock)$", re.IGNORECASE)
+"""Stored runs know their command by a hash without these secrets, so it cannot be widened."""
 _LONGEST_USAGE = 65_536
 _LONGEST_ANSWER = 1024 * 1024
 _SHUTDOWN_SECONDS = 0.5
@@ -66,7 +68,8 @@ class CommandAgent:
             raise AgentSetupError("--agent-cmd is empty. Give a command, such as 'python agent.py {url}'.")
         self._prints_answer = prints_answer
         self._words = _words(self._arguments)
-        self._redact = Redactor(_secrets_in(self._words))
+        self._secrets = _secrets_in(self._words)
+        self._redact = Redactor(self._secrets)
 
     @property
     def label(self) -> str:
@@ -79,7 +82,9 @@ class CommandAgent:
     @property
     def identity(self) -> dict[str, Any]:
         # Without its secrets, so that a run can go on with a new key.
-        command = content_hash([self._redact(word) for word in self._words])
+        named = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+        words = (redact_known(word, named + self._secrets) for word in self._words)
+        command = content_hash([word.encode("utf-8", "replace").decode("utf-8") for word in words])
         return {"command": command} | ({"answer": "stdout"} if self._prints_answer else {})
 
     @asynccontextmanager
@@ -101,6 +106,7 @@ class CommandAgent:
     async def _work(
         self, launcher: Launcher, procedures: dict[str, Procedure], assignment: Assignment
     ) -> None:
+        run_secrets.get().given.update(self._secrets)
         with launcher.folder() as name:
             folder = Path(name)
             if not self._prints_answer:
@@ -199,7 +205,7 @@ def _secrets_in(arguments: Sequence[str]) -> list[str]:
     secrets = []
     for word, following in zip(arguments, [*arguments[1:], ""], strict=True):
         name, equals, value = word.partition("=")
-        if names_a_secret(name) and (equals or name.startswith("-")):
+        if _SECRET_NAME.search(name) and (equals or name.startswith("-")):
             secrets.append(value if equals else following)
         secrets += re.findall(r"Bearer (\S+)", word)
     return secrets

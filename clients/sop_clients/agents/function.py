@@ -52,6 +52,8 @@ class FunctionAgent:
 
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
+        redact = Redactor()
+
         async def work(assignment: Assignment) -> None:
             try:
                 returned = await _call(function, assignment.url)
@@ -68,7 +70,6 @@ class FunctionAgent:
         with _environment(proxy_exemption()):
             function = _load(self.target) if isinstance(self.target, str) else self.target
             _check_signature(function, self.label)
-            redact = Redactor()  # after loading, since a module may put keys into the environment
             yield work
 
 

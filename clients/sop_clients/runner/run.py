@@ -17,6 +17,7 @@ from sop_clients.agents.base import Work
 from sop_clients.agents.confinement import hiding
 from sop_clients.agents.scripted import SCRIPTED, ScriptedAgent
 from sop_clients.agents.spec import AgentSpec, build_agent, with_record
+from sop_clients.masked_store import masked
 from sop_clients.runner import resume
 from sop_clients.runner.dead_runners import DEFAULT_LEASE
 from sop_clients.runner.dispatch import Dispatcher
@@ -205,6 +206,7 @@ async def _run_one(
     # They differ only where they follow the bundles' sizes, which the server then does too.
     limits = replace(options.limits, max_calls=calls.pop() if len(calls) == 1 else None)
     with (
+        masked(store, served) as store,
         running_server(store, served, limits=limits, pinned_only=True) as server,
         Lease(store, entry.run, options.lease) as lease,
         Progress(store, plans, console) as progress,

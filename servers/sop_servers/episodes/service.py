@@ -247,7 +247,8 @@ class EpisodeService:
             raise
         if ending:
             if ending.status is not Status.SUBMITTED:
-                end = Store.lose if ending.status is Status.LOST else Store.fail
+                kind = type(self._store.store)
+                end = kind.lose if ending.status is Status.LOST else kind.fail
                 await self._store.run(lambda store: end(store, episode.id, str(ending.reason)))
                 episode.status = ending.status
             log_episode(f"episode {ending.status}", episode)
