@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -18,7 +19,7 @@ from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean
 from sop_mcp.identity import fingerprint
-from sop_mcp.records import Episode, Plan, PlanOptions, Status
+from sop_mcp.records import Episode, Origin, Plan, PlanOptions, Status
 
 _OPENING = re.compile(rb'\{"type": ?"([a-z]+)", ?"format": ?[12],')
 _BOM = b"\xef\xbb\xbf"
@@ -26,7 +27,8 @@ Slots = set[tuple[int, str, int]]
 """Attempts, each as the identity of its plan, its task and its trial."""
 
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
-_LAST_SEQ = 10**9
+_MOST_ATTEMPTS = 10_000_000
+_LONGEST_LINE = 512 * 2**20
 _MOST_TOKENS = 2**63
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -75,7 +77,10 @@ class TraceFile:
         self._stream.seek(0)
         if self._stream.read(len(_BOM)) != _BOM:
             self._stream.seek(0)
-        return enumerate(self._stream, 1)
+        for number, text in enumerate(iter(partial(self._stream.readline, _LONGEST_LINE + 1), b""), 1):
+            if len(text) > _LONGEST_LINE:
+                raise self._damage(number, f"this line is over the limit of {_LONGEST_LINE >> 20} MiB")
+            yield number, text
 
     def _parse(self, model: type[_Model], number: int, text: bytes) -> _Model:
         try:
@@ -150,6 +155,12 @@ class TraceFile:
         read = self._parse(PlanLine, number, text)
         self._check_options(number, read.options)
         self._check_numbers(number, read)
+        if read.planned > _MOST_ATTEMPTS:
+            raise self._damage(number, f"the plan has more than {_MOST_ATTEMPTS:,} attempts")
+        # Grading makes a built-in procedure's tasks again, which must take no longer than they took then.
+        made = min(read.options.cases or 0, read.options.max_tasks or _MOST["cases"])
+        if read.origin is Origin.BUILTIN and made > len(read.tasks):
+            raise self._damage(number, f"the plan's options give {made:,} tasks, and it lists fewer")
         if not read.procedure.fields and read.format == 1:
             raise self._damage(number, "the procedure has no decision field")
         plan = Plan.model_construct(
@@ -211,9 +222,6 @@ class TraceFile:
                 yield episode
             elif kept(episode):
                 self._check_numbers(number, episode)
-                places = [event.seq for event in (*episode.calls, *episode.submissions)]
-                if len({seq for seq in places if 0 <= seq <= _LAST_SEQ}) < len(places):
-                    raise self._damage(number, "a call's seq is out of range, or is another call's too")
                 yield episode
 
     def _episodes(self) -> Iterator[tuple[int, Episode]]:
@@ -255,6 +263,9 @@ def episode_fault(episode: Episode, plan: Plan | None, taken: Slots) -> str | No
         abs(agent.input_tokens or 0), abs(agent.output_tokens or 0)
     ) > _MOST_TOKENS:
         return "a count of tokens is out of range"
+    places = sorted([event.seq for event in (*episode.calls, *episode.submissions)])
+    if places != list(range(len(places))):
+        return "a call's seq is out of place, or a call is missing"
     if episode.status is not Status.LOST:
         slot = id(plan), episode.task_id, episode.trial
         if slot in taken:

@@ -35,10 +35,10 @@ def chat(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
             }
             for event in turn.events
         ]
-        messages.append({"role": "assistant", "content": turn.text, "tool_calls": calls})
+        messages.append(_known(role="assistant", content=turn.text, tool_calls=calls or None))
         messages += [{"role": "tool", "tool_call_id": _call_id(e), "content": _reply(e)} for e in turn.events]
     # Trainers want a conversation to end on the assistant's turn, and the receipt teaches nothing.
-    if episode.decision is not None and messages[-2]["role"] == "assistant":
+    if episode.decision is not None and (messages[-2]["role"], messages[-1]["role"]) == ("assistant", "tool"):
         messages.pop()
     return {"messages": messages, "tools": _tools(plan), "reward": _reward(mark)}
 
@@ -58,12 +58,12 @@ def atif(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
         results = [{"source_call_id": _call_id(event), "content": _reply(event)} for event in turn.events]
         steps.append(
             _known(
-                timestamp=_time(turn.events[0].at),
+                timestamp=_time(turn.events[0].at) if turn.events else None,
                 source="agent",
                 message=turn.text,
                 reasoning_content=turn.reasoning,
-                tool_calls=calls,
-                observation={"results": results},
+                tool_calls=calls or None,
+                observation={"results": results} if results else None,
             )
         )
     pictures = {*plan.procedure.pictures, *episode.pictures, *(p for e in episode.calls for p in e.pictures)}
@@ -94,21 +94,28 @@ def atif(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
 
 
 def _turns(episode: Episode) -> Iterator[_Turn]:
-    """The model's own turns, for as long as they are known and match the record; then a call a turn."""
+    """The model's own turns, as far as they are known; then a call a turn. Words go with the next call."""
     events = [event for event in (*episode.calls, *episode.submissions) if event.outcome is not Outcome.LATE]
     events.sort(key=lambda event: event.seq)
-    done = 0
+    done, said = 0, list[str]()
     for message in episode.agent.messages if episode.agent else ():
-        calls = message.get("tool_calls")
-        if message.get("role") != "assistant" or not calls or not isinstance(calls, list):
+        if message.get("role") != "assistant":
             continue
-        made = events[done : done + len(calls)]
-        names = [call.get("name") if isinstance(call, dict) else None for call in calls]
-        if names != [event.tool for event in made]:
-            break
-        yield _Turn(made, _text(message.get("content")) or "", _text(message.get("reasoning")))
-        done += len(made)
+        said += filter(None, [_text(message.get("content"))])
+        calls = message.get("tool_calls")
+        names = (
+            [call.get("name") for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+        )
+        # The record has neither `start_task` nor calls that a client refused or answered itself.
+        first = done
+        for name in names:
+            done += done < len(events) and name == events[done].tool
+        if done > first:
+            yield _Turn(events[first:done], "\n\n".join(said), _text(message.get("reasoning")))
+            said.clear()
     yield from (_Turn([event]) for event in events[done:])
+    if said and done == len(events):
+        yield _Turn([], "\n\n".join(said))
 
 
 def _instructions(plan: Plan) -> str:

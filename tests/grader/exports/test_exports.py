@@ -250,6 +250,15 @@ def test_damage_is_refused_with_its_line_and_nothing_is_imported(db, claims, tmp
         (lambda lines: lines[4]["calls"][0].update(result=[math.inf]), "line 5: a number is"),
         (lambda lines: lines[4]["calls"][0].update(seq=2**64), "line 5: a call's seq"),
         (lambda lines: lines[4]["calls"][0].update(seq=1), "line 5: a call's seq"),
+        (
+            lambda lines: lines[4]["calls"].pop(0),
+            "line 5: a call's seq is out of place, or a call is missing",
+        ),
+        (lambda lines: lines[0].update(origin="builtin", options={"cases": 10**6}), "give 1,000,000 tasks"),
+        (
+            lambda lines: lines[0].update(tasks=dict.fromkeys(range(10_001), ""), options={"trials": 1000}),
+            "more than 10,000,000 attempts",
+        ),
     ],
 )
 def test_numbers_that_cannot_be_stored_or_shown_are_refused(db, claims, tmp_path, change, message):

@@ -74,6 +74,27 @@ def test_a_models_own_turns_are_kept_while_they_match_the_record(run):
     assert [(turn["content"], len(turn["tool_calls"])) for turn in turns] == [("Both.", 2), ("", 1)]
 
 
+def test_a_coding_clients_words_are_kept_around_calls_that_the_record_lacks(db, claims):
+    turns = [
+        ("Starting.", "start_task"),
+        ("Reading.", "get_claim"),
+        ("", "get_policy"),
+        ("", "submit_decision"),
+    ]
+    spoken = [{"role": "assistant", "content": text, "tool_calls": [{"name": name}]} for text, name in turns]
+
+    def agent(player):
+        report = AgentReport(messages=(*spoken, {"role": "assistant", "content": "Done."}))
+        player.store.attach_report(player.episode.id, report)
+        look_up(player)
+        return player.labels
+
+    record(db, "r", agent, claims)
+    expected = ["Starting.\n\nReading.", "", "", "Done."]
+    assert [one["content"] for one in chats()["C0"]["messages"] if one["role"] == "assistant"] == expected
+    assert [step["message"] for step in exported("atif")[0]["steps"][2:]] == expected
+
+
 def test_a_failed_call_keeps_its_error_and_no_handle(run):
     _, _, asked, answered, *_ = chats()["C6"]["messages"]
     assert asked["tool_calls"][0]["function"]["arguments"] == '{"claim":"ep_[hidden]"}'
