@@ -28,7 +28,8 @@ def audit_bundle(bundle: KeyedBundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> 
         return Audit(
             origin=bundle.origin, tasks=total, tasks_run=0, findings=tuple(unplayable), unexercised={}
         )
-    bundle = replace(bundle, tasks=[task for task in bundle.tasks if task.id in keys])
+    playable = [task for task in bundle.tasks if task.id in keys]
+    bundle = replace(bundle, tasks=playable, tools=bundle.key.plain.tools)  # to see their faults as they are
     chosen = set(sorted(keys, key=lambda task: content_hash([bundle.options.seed, task]))[:max_tasks])
     prober = Prober(bundle)
     probes = [prober.probe(task) for task in bundle.tasks if task.id in chosen]

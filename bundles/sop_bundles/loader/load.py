@@ -5,13 +5,14 @@ from pathlib import Path
 
 from sop_bundles.discovery import BundleSource, source_at
 from sop_bundles.files.problems import Problems
+from sop_bundles.key.broken_tools import excusing_broken_tools
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.build import build
 from sop_bundles.loader.read import read_folder
 from sop_bundles.loader.tools import gather_tools
 from sop_bundles.tools.user_code import FileReference
 from sop_mcp.errors import BundleError, unusable_path
-from sop_mcp.records import PlanOptions
+from sop_mcp.records import Origin, PlanOptions
 
 DEFAULT_OPTIONS = PlanOptions()
 
@@ -38,4 +39,6 @@ def load_bundle(
         from sop_bundles.loader.ablate import ablate  # kept out of a plain server's start
 
         bundle = ablate(key, problems)
+    if key.reference and bundle.origin is Origin.USER and tools.coded:
+        bundle = excusing_broken_tools(bundle)
     return replace(bundle, warnings=tuple(problems.warnings))
