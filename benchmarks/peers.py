@@ -1,6 +1,7 @@
 """The servers that ours is measured against: `python -m benchmarks.peers NAME [PORT]`.
 
-Each has one tool that does nothing. All HTTP ones run on uvloop and httptools, as ours does.
+Each has one tool that does nothing. It is `async`, which spares the peer a thread.
+All HTTP ones run on uvloop and httptools, as ours does.
 """
 
 import json
@@ -8,7 +9,7 @@ import logging
 import sys
 
 
-def nothing(key: str) -> str:
+async def nothing(key: str) -> str:
     return key
 
 
