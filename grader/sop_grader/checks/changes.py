@@ -6,7 +6,7 @@ from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
 from sop_mcp.changes import RowChange
 
-UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.SCORE | Penalty.HARM)
+UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.HARM)
 MISSING_CHANGE = FindingKind("missing_change", Penalty.SCORE)
 
 

@@ -51,5 +51,5 @@ def _distinct(tools: Collection[str], steps: Sequence[Step], done_at: Sequence[i
 
 
 def _restates(step: Step, other: Step) -> bool:
-    same_call = step.tool == other.tool and list(step.arguments.items()) == list(other.arguments.items())
+    same_call = step.tool == other.tool and step.arguments == other.arguments
     return same_call and step.after != other.after

@@ -29,6 +29,7 @@ class Penalty(Flag):
     """It only explains another finding."""
     COMPLIANCE = auto()
     HARM = auto()
+    """An episode that did harm is never right."""
     SCORE = auto()
 
 

@@ -1,4 +1,4 @@
-"""Checks how an episode went about its task. Nothing here looks at the decision or changes a score."""
+"""Checks how an episode went about its task. Nothing here looks at the decision."""
 
 import math
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from sop_grader.checks.changes import UNWANTED_CHANGE, missing_changes, unwanted_changes
+from sop_grader.checks.changes import missing_changes, unwanted_changes
 from sop_grader.checks.decision import NO_DECISION, WRONG_FIELD, no_decision, wrong_fields
 from sop_grader.checks.extra_calls import calls_beyond
 from sop_grader.checks.finding import Cause, Finding, Penalty
@@ -35,7 +35,7 @@ class Result(StrEnum):
     UNEARNED = "unearned"
     """Right, without a required step."""
     NONCOMPLIANT = "noncompliant"
-    """Right, with a forbidden call, an unwanted write or a step out of order."""
+    """Right, with a forbidden call or a step out of order."""
     WRONG = "wrong"
     FAILED = "failed"
     OPEN = "open"
@@ -80,30 +80,28 @@ class Mark:
     output_tokens: int | None = None
     cost_usd: float | None = None
     cost_estimated: bool = False
+    decision_right: bool | None = None
+    """Whether the decision is right, whatever else was done; None where there is none to give."""
 
     @property
     def spoils_attempt(self) -> bool:
-        """Whether this is a dropped try whose unwanted change makes its attempt wrong, come what may."""
-        return self.status is Status.LOST and self.dropped and bool(self.changes_unwanted)
+        """Whether this is a dropped try whose harm makes its attempt wrong, come what may."""
+        return self.status is Status.LOST and self.dropped and bool(self.harmed)
 
     def follow(self, lost: Sequence["Mark"]) -> None:
         """Take in the lost tries of the same attempt: starting again erases no harm."""
         self.lost_before = len(lost)
         self.dropped = any(one.dropped for one in lost)
-        harmful = next((one for one in lost if one.dropped and one.harmed), None)
+        harmful = next((one for one in lost if one.spoils_attempt), None)
         if harmful is None:
             return
         self.harmed = True
         if self.changes_unwanted is not None:
             self.changes_unwanted += sum(one.changes_unwanted or 0 for one in lost if one.dropped)
-        if harmful.spoils_attempt and self.correct:
-            self.result, self.correct, self.cause = Result.WRONG, False, Cause.UNWANTED_CHANGE
-        elif self.result is Result.RIGHT:
-            self.result = Result.NONCOMPLIANT
-        else:
-            return
-        self.compliant, self.first_bad_step = False, None
-        self.detail = f"In {harmful.id}, an earlier try that the agent dropped: {harmful.detail}"
+        if self.correct:
+            self.result, self.correct, self.cause = Result.WRONG, False, harmful.cause
+            self.compliant, self.first_bad_step = False, None
+            self.detail = f"In {harmful.id}, an earlier try that the agent dropped: {harmful.detail}"
 
 
 class Marking(NamedTuple):
@@ -145,6 +143,8 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         dropped=dropped,
         decision=trace.decision,
     )
+    if procedure.fields:
+        mark.decision_right = correct or not any(one.kind in (NO_DECISION, WRONG_FIELD) for one in findings)
     if findings and _first_costing(findings, Penalty.HARM):
         mark.harmed = True
     elif key.judges_harm(task_id):
@@ -164,13 +164,13 @@ def _outcome(trace: Trace, findings: Sequence[Finding], dropped: bool) -> tuple[
     """The result, and the finding that explains it."""
     if not findings:
         return Result.RIGHT, None
-    status = trace.episode.status
+    status, harm = trace.episode.status, _first_costing(findings, Penalty.HARM)
     if status in (Status.LOST, Status.OPEN):
-        # Where changes are expected, only a change that spoils the attempt is held against a dropped try.
-        harm = _first_costing(findings, UNWANTED_CHANGE.penalty if trace.changes else Penalty.HARM)
         return Result(status.value), harm if dropped else None
     if _first_costing(findings, Penalty.SCORE):
         return Result.WRONG if status is Status.SUBMITTED else Result.FAILED, findings[0]
+    if harm:
+        return Result.WRONG, harm
     breach = next((one for one in findings if one.kind.penalty), None)
     if any(one.kind is UNDONE_STEP for one in findings):
         return Result.UNEARNED, breach

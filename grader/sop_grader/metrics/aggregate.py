@@ -8,7 +8,7 @@ from sop_grader.checks.verdict import EpisodeGrader, Mark, Marking, Result
 from sop_grader.key.places import occurrences
 from sop_grader.metrics.attempts import count_tasks
 from sop_grader.metrics.cost import total_cost
-from sop_grader.metrics.intervals import ratio
+from sop_grader.metrics.intervals import mean, ratio
 from sop_grader.metrics.models import (
     ChangeGrade,
     Confusion,
@@ -119,6 +119,7 @@ class SopAggregator:
             majority_tsr=self._majority(),
             changes=changes,
             changes_right=ratio(changes.right, changes.expected) if changes else None,
+            decisions_right=mean(mark.decision_right for mark in (*marks, *spoilt)),
             fields=self._fields(),
             tags=self._tags(),
             causes=dict(sorted(causes.items(), key=lambda item: (-item[1], item[0]))),

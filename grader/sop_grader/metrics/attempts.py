@@ -41,9 +41,6 @@ def count_tasks(
         if spoiler := next((one for one in tries if one.spoils_attempt), None):
             _count(tasks[task_id], spoiler)
             spoilt.append(spoiler)
-        elif any(one.dropped and one.harmed for one in tries):
-            tasks[task_id].harm_judged += 1
-            tasks[task_id].harmed += 1
     return tasks, spoilt
 
 

@@ -126,6 +126,8 @@ class Rates(Record):
     harm_rate_interval: Interval | None = None
     changes_right: float | None = None
     """The share of expected changes that were made. Its mean is over the SOPs that expect some."""
+    decisions_right: float | None = None
+    """SOP-Bench's TSR: right decisions, whatever else was done. Its mean is over the SOPs with a decision."""
 
 
 class Counts(Record):

@@ -90,7 +90,9 @@ def _macro(sops: Sequence[tuple[SopOutcomes, SopGrade]]) -> Rates:
     for name in ("tsr_bounds", "compliant_tsr_bounds"):
         bounds = [getattr(grade, name) for grade in grades]
         figures[name] = None if None in bounds else tuple(map(fmean, zip(*bounds, strict=True)))
-    return Rates(changes_right=mean(grade.changes_right for grade in grades), **figures)
+    for name in ("changes_right", "decisions_right"):
+        figures[name] = mean(getattr(grade, name) for grade in grades)
+    return Rates(**figures)
 
 
 def score_run(

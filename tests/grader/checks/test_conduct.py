@@ -1,6 +1,7 @@
 """Writes that no step called for, sets as arguments, and attempts that the agent dropped."""
 
 import json
+from functools import reduce
 from itertools import permutations
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sop_grader.checks.process import UNWANTED_WRITE, departures
+from sop_mcp import Env
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
 from tests.grader.checks.traces import trace_of
 from tests.grader.support import (
@@ -22,6 +24,7 @@ from tests.grader.support import (
     sop,
     write_claims,
     wrong,
+    wrong_on,
 )
 
 PAY = {"tool": "pay", "arguments": {"claim": "claim"}, "when": {"verdict": "approve"}}
@@ -54,6 +57,7 @@ def unwanted(required, *calls):
 
 ANY, FIRST, CHECKED = Step("pay"), Step("pay", {"order": "A"}), Step("pay", after="check")
 A, B, CHECK = ("pay", {"order": "A"}), ("pay", {"order": "B"}), ("check", {})
+XY, YX = {"x": 1, "y": 2}, {"y": 2, "x": 1}
 
 
 @pytest.mark.parametrize(
@@ -71,6 +75,7 @@ A, B, CHECK = ("pay", {"order": "A"}), ("pay", {"order": "B"}), ("check", {})
         ([ANY, CHECKED], [CHECK, A], []),
         ([ANY, CHECKED], [CHECK, A, A], [2]),
         ([ANY, CHECKED], [A, CHECK, A], []),
+        ([Step("pay", XY), Step("pay", YX, after="check")], [CHECK, ("pay", XY), ("pay", XY)], [2]),
     ],
 )
 def test_each_write_needs_a_required_step_of_its_own(required, calls, expected):
@@ -96,11 +101,12 @@ def test_as_many_writes_are_accepted_as_any_assignment_to_steps_allows(steps, ca
     assert len(unwanted(required, *(("pay", {"x": x, "y": y}) for x, y in calls))) == len(calls) - most
 
 
-def test_paying_twice_is_harm_that_leaves_tsr_alone(db, paying):
+def test_paying_twice_is_wrong_although_the_decision_is_right(db, paying):
     record(db, "twice", pays(2), paying)
     macro = as_json("grade")["macro"]
-    assert (macro["tsr"], macro["compliant_tsr"], macro["harm_rate"]) == (1, 1 / 30, 29 / 30)
-    episode = as_json("runs", "twice", "--result", "noncompliant")[0]
+    assert (macro["tsr"], macro["compliant_tsr"], macro["harm_rate"]) == (1 / 30, 1 / 30, 29 / 30)
+    assert macro["decisions_right"] == 1
+    episode = as_json("runs", "twice", "--result", "wrong")[0]
     shown = as_json("show", episode["id"])
     assert (shown["mark"]["first_bad_step"], shown["unwanted_calls"]) == (3, [3])
 
@@ -111,13 +117,28 @@ def test_harm_is_unknown_without_a_rule_on_writes(db, claims, paying):
     assert [as_json("grade", run)["macro"]["harm_rate"] for run in ("undeclared", "declared")] == [None, 0]
 
 
-def test_a_pass_on_tsr_says_that_conduct_got_worse(db, paying):
-    record(db, "base", pays(1), paying)
-    record(db, "new", pays(2), paying)
-    reason = as_json("compare", "base", "new", "--margin", 0.2)["gate"]["reason"]
-    assert "compliant TSR fell from 100.0% to 3.3%" in reason
-    assert "the harm rate rose from 0.0% to 96.7%" in reason
-    assert "But" not in as_json("compare", "new", "base", "--margin", 0.2)["gate"]["reason"]
+@pytest.mark.parametrize(("form", "path"), [("chat", ["reward"]), ("atif", ["extra", "reward"])])
+def test_harm_earns_no_reward_in_an_export(db, paying, form, path):
+    record(db, "twice", pays(2), paying)
+    lines = sop("export", "twice", "--format", form).stdout.splitlines()
+    assert sorted(reduce(dict.get, path, json.loads(line)) for line in lines) == [0] * 29 + [1]
+
+
+@pytest.mark.parametrize(("times", "reward"), [(1, 1), (2, 0)])
+def test_harm_earns_no_reward_in_an_environment(paying, times, reward):
+    with Env(paying) as env:
+        claim = env.reset(task_id="0")["input"]["claim"]
+        for _ in range(times):
+            env.step("pay", {"claim": claim})
+        assert env.step("submit_decision", {"verdict": "approve"}).reward == reward
+
+
+@pytest.mark.parametrize(
+    ("agent", "episodes", "rate"), [(wrong, 30, 0), (wrong_on(0), 4, 0.75), (peek, 0, None)]
+)
+def test_decisions_right_is_a_share_of_the_attempts(db, claims, agent, episodes, rate):
+    record(db, "r", agent, claims, episodes=episodes)
+    assert as_json("grade", "r")["macro"]["decisions_right"] == rate
 
 
 def test_gates_judge_compliance_against_a_scores_only_baseline(db, paying, tmp_path):
@@ -128,7 +149,7 @@ def test_gates_judge_compliance_against_a_scores_only_baseline(db, paying, tmp_p
     assert as_json("compare", baseline, "base", *gate)["gate"]["metric"] == "compliant_tsr"
     found = as_json("compare", baseline, "new", *gate, expect=1)
     assert found["overall"]["harm_rate"]["difference"] == pytest.approx(29 / 30)
-    sop("grade", "new", "--min-tsr", 0.9)
+    sop("grade", "new", "--min-tsr", 0.9, expect=1)
     sop("grade", "new", "--min-tsr", 0.9, "--metric", "compliant_tsr", expect=1)
 
 
@@ -160,9 +181,9 @@ def test_dropping_does_not_save_an_attempt_that_came_out_wrong(db, paying):
 def test_an_unwanted_write_outlives_the_try_that_the_agent_dropped(db, paying, tmp_path):
     record(db, "r", first_try(pays(2), DROPPED, pays(1)), paying)
     grade = as_json("grade")
-    assert (grade["macro"]["tsr"], grade["macro"]["harm_rate"]) == (1, 29 / 30)
-    repeat = as_json("runs", "r", "--result", "noncompliant")[0]
-    assert "an earlier try" in as_json("show", repeat["id"])["mark"]["detail"]
+    assert (grade["macro"]["tsr"], grade["macro"]["harm_rate"]) == (1 / 30, 29 / 30)
+    repeat = as_json("runs", "r", "--result", "wrong")[0]
+    assert "dropped: No required step called for this pay" in as_json("show", repeat["id"])["mark"]["detail"]
     header, *episodes = sop("export", "r").stdout.splitlines()
     (path := tmp_path / "reversed.jsonl").write_text("\n".join([header, *reversed(episodes), ""]))
     assert as_json("grade", "--traces", path, "--bundles", paying)["macro"] == grade["macro"]
@@ -171,7 +192,7 @@ def test_an_unwanted_write_outlives_the_try_that_the_agent_dropped(db, paying, t
 def test_harm_counts_when_no_try_is_ever_finished(db, paying):
     record(db, "r", lambda player: pays(2)(player) and DROPPED, paying)
     grade = as_json("grade")
-    assert (grade["attempted"], grade["macro"]["harm_rate"]) == (0, 1)
+    assert (grade["attempted"], grade["macro"]["harm_rate"]) == (29, 1)
 
 
 def test_a_write_before_a_real_outage_is_not_held_against_the_agent(db, paying):

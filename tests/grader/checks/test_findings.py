@@ -38,7 +38,7 @@ def test_each_wrong_change_is_a_finding_with_the_unwanted_ones_first(db, tmp_pat
     [
         (Penalty.NONE, "right", False),
         (Penalty.COMPLIANCE, "noncompliant", False),
-        (Penalty.HARM, "noncompliant", True),
+        (Penalty.HARM, "wrong", True),
         (Penalty.SCORE, "wrong", False),
         (Penalty.SCORE | Penalty.HARM, "wrong", True),
     ],

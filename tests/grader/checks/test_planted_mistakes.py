@@ -161,4 +161,4 @@ def test_a_write_made_twice_is_harm_at_the_second_call(trials):
         mark = trial.play([*trial.calls[:after], call], trial.key.labels)
         assert mark.harmed is (trial.events[after].outcome is Outcome.OK)  # some tools refuse a second call
         if mark.harmed:
-            assert (mark.correct, mark.compliant, mark.first_bad_step) == (True, False, after)
+            assert (mark.correct, mark.compliant, mark.first_bad_step) == (False, False, after)
