@@ -69,7 +69,8 @@ class RowChange(_Record):
         return shown((self.after or {}).get(column))
 
     def _holds_id(self, column: str) -> bool:
-        return next((c for c, value in (self.after or {}).items() if value == self.row), None) == column
+        """An id that is a number cannot be told from an amount that equals it."""
+        return isinstance(self.row, str) and (self.after or {}).get(column) == self.row
 
     def _row_name(self) -> str:
         return f"{self.table} {shown(self.row)}"
@@ -99,6 +100,9 @@ class ExpectedChange(RowChange):
         for key in self.references:
             text = text.replace(str(key), "(the new row's key)")
         return f"mentioning {text}" if column in self.mentions else text
+
+    def _holds_id(self, column: str) -> bool:
+        return (self.after or {}).get(column) == self.row  # no other cell holds a planned row's number
 
     def _row_name(self) -> str:
         return f"the new row in {self.table}" if self.row in self.references else super()._row_name()

@@ -12,13 +12,14 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
+from sop_mcp.notation import ANY, Notation
 from sop_mcp.values import (
     clean_text,
     exact,
+    fold_cell,
     fold_choice,
-    fold_text,
     read_date,
     read_list,
     read_number,
@@ -79,6 +80,8 @@ class DecisionField(BaseModel):
     """Whether the order of a list counts."""
     literal: bool = False
     """Whether some label is a word such as None, so that such words are text here and not blank."""
+    notation: Notation | None = Field(default=None, exclude_if=lambda notation: notation is None)
+    """For text that spells amounts, dates, times, or yes and no, which are then compared by value."""
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -150,7 +153,7 @@ class DecisionField(BaseModel):
 
     def _form(self, value: Scalar) -> Any:
         if self.kind is FieldKind.TEXT:
-            return fold_text(str(value))
+            return self.notation.form(value) if self.notation else fold_cell(str(value))
         return exact(value) if self.kind is FieldKind.NUMBER and not isinstance(value, str) else value
 
     def form(self, value: Value) -> Hashable:
@@ -165,6 +168,8 @@ class DecisionField(BaseModel):
             left, right = self.read(answer), self.read(label)
         except InvalidDecisionError:
             return False
+        if self.notation:
+            return self.notation.equal(left, right)
         given, wanted = (
             one if isinstance(one, tuple) else () if one is None else (one,) for one in (left, right)
         )
@@ -212,7 +217,8 @@ _TEXT, _NUMBER, _BOOLEAN = (
 def same_value(sent: Any, right: Any, *, ordered: bool = True) -> bool:
     """Whether a JSON value that has no field, such as an argument, equals the right one as answers do."""
     if isinstance(right, str):
-        return sent == right or _TEXT.equal(sent, right)
+        by_value = isinstance(sent, Scalar) and read_number(right) is None  # bare digits as text are a code
+        return sent == right or _TEXT.equal(sent, right) or (by_value and ANY.equal(sent, right))
     if isinstance(right, list | tuple):
         if not isinstance(sent, list | tuple) or len(sent) != len(right):
             return False

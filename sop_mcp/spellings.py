@@ -36,10 +36,11 @@ _UNITS = {name: unit for unit, names in _SAME_UNITS.items() for name in names}
 DIGITS = r"[.,]?[0-9](?:[0-9.,' ]{0,60}[0-9])?"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<before>{CURRENCY}) ?)?(?P<inner>-?)(?P<digits>{DIGITS})"
-    rf"(?P<power>e[-+][0-9]{{1,3}})?(?P<last>-?)"
+    rf"(?P<power>(?:e[-+]|(?<=[.,][0-9])e|(?<=[.,][0-9]{{2}})e)[0-9]{{1,3}})?(?P<last>-?)"
     rf"(?: ?(?P<after>{CURRENCY}|{PERCENT}|(?<= )(?:{MEASURE})|kg|lbs?|km))?",
     re.IGNORECASE,
 )
+_NIL = re.compile(rf"({CURRENCY}) *-|- *({CURRENCY})")
 _BRACKETED = re.compile(r"([^0-9()]{0,4})\((.+)\)([^0-9()]{0,4})")
 _NUMBERS = {
     ".": re.compile(r"([0-9]*|[1-9][0-9]{0,2}((,[0-9]{2})+,[0-9]{3}|([, '][0-9]{3})+))(\.[0-9]+)?"),
@@ -126,6 +127,8 @@ def read_amount(text: str) -> Amount | None:
     text = plain_signs(text)
     if owed := _BRACKETED.fullmatch(text):  # as accountants write a negative amount
         text = "".join(owed.groups()).strip()
+    if nil := _NIL.fullmatch(text):
+        return Amount(dict.fromkeys(_NUMBERS, Decimal(0)), nil[1] or nil[2])
     match = _AMOUNT.fullmatch(text)
     if not match or _CODE.match(match["digits"]):
         return None

@@ -1,4 +1,4 @@
-"""The one definition each of a number, a date, a list, a blank and equal text."""
+"""The strict grammar of answers: one definition each of a number, a date, a list, a blank and equal text."""
 
 import datetime
 import json
@@ -10,6 +10,10 @@ from typing import Any
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,100}(\.[0-9]{0,100})?|\.[0-9]{1,100})([eE][+-]?[0-9]{1,3})?")
 _DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})([T ]00:00(:00(\.0{1,9})?)?(Z|\+00:00)?)?")
+_ADDRESS = r"[^\s@<>,;\"]{1,64}@[^\s@<>,;\"]{1,255}"
+_MAILBOX = re.compile(
+    rf'\s*(?:(?:"[^"]{{0,200}}"|[^@<>,;"]{{0,200}}) ?<({_ADDRESS})>|({_ADDRESS}))\s*(?:[,;]|$)'
+)
 _SEPARATORS = re.compile(r"[\s_-]+")
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc", "'")
@@ -68,6 +72,15 @@ def fold_text(text: str) -> str:
         return text.strip().lower()
     plain = unicodedata.normalize("NFD", text.translate(_LOOKALIKES)).strip()
     return unicodedata.normalize("NFC", plain.casefold())
+
+
+def fold_cell(text: str) -> str:
+    """As `fold_text`, and a list of email addresses is those addresses, without their names or order."""
+    folded, addresses, at = fold_text(text), [], 0
+    while "@" in folded and (mailbox := _MAILBOX.match(folded, at)):
+        addresses.append(mailbox[1] or mailbox[2])
+        at = mailbox.end()
+    return ", ".join(sorted(addresses)) if at == len(folded) else folded
 
 
 def fold_choice(choice: str) -> str:

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from functools import partial
-from itertools import product
 from typing import Any
 
 from sop_bundles.bundle import Arguments, Attempt, Tool, ToolError, ToolResult
 from sop_bundles.declarations.person import Person
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.table_file import column_form, read_table
-from sop_bundles.files.sheets.workbook import as_shown
+from sop_bundles.files.sheets.columns import read_columns
+from sop_bundles.files.sheets.table_file import read_table
 from sop_bundles.folder.folder import Folder, ToolSet
 from sop_bundles.folder.places import places_of
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.notation import ANY
 from sop_mcp.records import ToolSpec
-from sop_mcp.values import fold_text
+from sop_mcp.values import fold_text, read_number
 
 DOES_NOT_KNOW = "I don't know."
 _ITEM = "item"
@@ -49,12 +49,10 @@ def _ask_tool(name: str, person: Person, folder: Folder, problems: Problems) -> 
     elif person.table:
         replies = _table_replies(person, folder, problems)
     stored = [] if folder.generated and person.table in folder.cases.columns else list(replies.items())
-    respelt = {
-        (task, _folded(spelling)): row
-        for (task, _), row in replies.items()
-        for spelling in (as_shown(row[_ITEM]), row[_ITEM])
-    }
-    return Tool(_spec(name, person), partial(_reply, person, respelt | replies)), stored
+    by_form = {(task, _form(row[_ITEM])): row for (task, _), row in replies.items()}
+    if len(by_form) < len(replies):
+        problems.add(FILE, f"people.{name} has replies for two spellings of one item. Keep one.")
+    return Tool(_spec(name, person), partial(_reply, person, by_form)), stored
 
 
 def _spec(name: str, person: Person) -> ToolSpec:
@@ -76,10 +74,9 @@ def _reply(person: Person, replies: Replies, attempt: Attempt, arguments: Argume
     if person.table:
         if arguments.get(_ITEM) is None:
             raise ToolError(f"Give {_ITEM}, the id of what the question is about.")
-        keys = product((attempt.task.id, None), (_item(arguments[_ITEM]), _folded(arguments[_ITEM])))
-        row = next(filter(None, map(replies.get, keys)), {})
+        item = _form(arguments[_ITEM])
+        row = replies.get((attempt.task.id, item)) or replies.get((None, item), {})
     reply = row.get(person.topics[topic])
-    reply = as_shown(reply) if isinstance(reply, str) else reply
     return ToolResult({"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply})
 
 
@@ -87,8 +84,10 @@ def _item(value: object) -> str:
     return str(value).strip().casefold()
 
 
-def _folded(value: object) -> str:
-    return " ".join(fold_text(str(value)).split())
+def _form(item: object) -> str:
+    """An item that is a date or an amount is found by its value. Bare digits are a code."""
+    text = " ".join(fold_text(str(item)).split())
+    return text if read_number(text) is not None else ANY.value(text) or text
 
 
 def _generated_replies(person: Person, folder: Folder, problems: Problems) -> Replies:
@@ -113,37 +112,33 @@ def _table_replies(person: Person, folder: Folder, problems: Problems) -> Replie
     table = read_table(place.path, wanted, metadata.encoding, problems, sheet=place.sheet, what="reply")
     if table is None:
         return {}
-    spelt = {column_form(column): column for column in (*wanted, metadata.task_id_column)}
-    header = [spelt.get(column_form(column), column) for column in table.header]
-    if lacking := [column for column in wanted if column not in header]:
+    id_column, ids = metadata.task_id_column, set(folder.cases.ids)
+    columns = read_columns(
+        table, {_ITEM: "text", id_column: "text"}, metadata.decimal, problems, spellings=wanted
+    )
+    if lacking := [column for column in wanted if column not in columns]:
         problems.add(table.file, f"has no column {quote(lacking[0])}, which people in {FILE} needs. Add it.")
         return {}
-    replies, ids = Replies(), set(folder.cases.ids)
-    for n, column in enumerate(header if metadata.task_id_column not in header else ()):
-        if column not in wanted and ids.intersection(cells[n] for cells in table.rows):
-            problems.warn(
-                f"{table.file}: {quote(column)} is not read, so each reply holds for every task. "
-                f"If it holds the tasks' ids, name it {metadata.task_id_column}."
+    for other in [] if id_column in columns else [one for one in columns if one not in wanted]:
+        if len(ids.intersection(columns[other].served)) * 2 >= max(len(columns[other].served), 1):
+            message = f"the column {quote(other)} holds ids of tasks, and is not read."
+            problems.add(
+                table.file, f"{message} Name it {id_column}, or remove it if the replies hold for all."
             )
-    for index, cells in enumerate(table.rows):
-        row = dict(zip(header, cells, strict=True))
-        task_id = row.get(metadata.task_id_column) or None
+    replies = Replies()
+    for index in range(len(table.rows)):
+        row = {name: column.served.get(column.texts[index], "") for name, column in columns.items()}
+        task_id = row.get(id_column) or None
         if task_id is not None and task_id not in ids:
-            message = f"{metadata.task_id_column} is {quote(task_id)}, which is no task. Correct it."
+            message = f"{id_column} is {quote(task_id)}, which is no task. Correct it."
             problems.add(table.where(index), message, kind="replies for no task")
-        _keep(
-            replies,
-            task_id,
-            {column: row[column] for column in wanted},
-            table.where(index),
-            problems,
-        )
+        _keep(replies, task_id, {column: row[column] for column in wanted}, table.where(index), problems)
     return replies
 
 
 def _keep(replies: Replies, task: str | None, row: Mapping[str, Any], where: str, problems: Problems) -> None:
     if not _item(row[_ITEM]):
-        problems.warn(f"{where}: {_ITEM} is blank, so nobody can ask for these replies. Fill it in.")
+        problems.add(where, f"{_ITEM} is blank, so nobody can ask for these replies. Fill it in.")
     if replies.setdefault((task, _item(row[_ITEM])), row) is not row:
         message = f"has a second row of replies for the item {quote(row[_ITEM])}. Keep one."
         problems.add(where, message, kind="repeated items")

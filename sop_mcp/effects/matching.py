@@ -28,10 +28,14 @@ class CellEquality:
     def equal(self, column: str, given: Any, wanted: Any) -> bool:
         if given == wanted:
             return True
-        if column == self.spec.key or column in self.spec.free_text:
+        if column in self.spec.free_text:
             return False
         field = self.fields.get(column)
         return same_value(given, wanted) if field is None else field.equal(given, wanted)
+
+    def row_form(self, row: RowId) -> Hashable:
+        """What equal keys share."""
+        return _form(self.fields[self.spec.key], row) if self.spec.key in self.fields else row
 
     def alters(self, change: RowChange) -> bool:
         """Whether it does more than spell values in another way."""
@@ -176,7 +180,10 @@ class Matcher:
         change, fields = wanted.change, wanted.rules.fields
         group = change.table, change.kind
         if wanted.row is not None:
-            return self._index(group, (), lambda place: [self._made[place].row]).get(wanted.row, ())
+            form = wanted.rules.row_form
+            return self._index(group, (), lambda place: [form(self._made[place].row)]).get(
+                form(wanted.row), ()
+            )
         filled = [c for c in wanted.compared if c in fields and wanted.cells[c] is not None]
         plain = [c for c in filled if c not in wanted.alternatives and change.kind == "insert"]
         exact = tuple(c for c in plain if not fields[c].tolerance)
@@ -237,7 +244,7 @@ class Matcher:
     def differences(self, wanted: Wanted, place: int) -> Iterator[str]:
         """How a change of the right table and kind departs from an expected one."""
         made, change, rules = self._made[place], wanted.change, wanted.rules
-        if wanted.row is not None and made.row != wanted.row:
+        if wanted.row is not None and rules.row_form(made.row) != rules.row_form(wanted.row):
             yield f"the row is {shown(made.row)}, not {shown(wanted.row)}"
         if made.after is None:
             return

@@ -2,9 +2,10 @@
 
 import json
 from contextlib import contextmanager, suppress
+from decimal import Decimal
 
 from sop_bundles.files.sheets.number_formats import show_number
-from sop_bundles.files.sheets.spellings import read_dates, without_unit
+from sop_bundles.files.words import spaced
 from sop_clients.agents.baselines.conflicting_answers import find_hedge
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError, read_final_answer
 from sop_clients.agents.baselines.react import read_step
@@ -14,6 +15,7 @@ from sop_clients.redaction import Redactor
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, read_decision
 from sop_mcp.effects.mentions import Text, parts
+from sop_mcp.notation import ANY
 from tests.fuzz.bundle_files import DECLARED, DESK, SCHEMA, TYPED, bundle
 from tests.fuzz.parser import Parser, as_files, json_of, text_of, write_files
 
@@ -63,11 +65,12 @@ TYPED_CALLS = (
 
 def values_read(files, _folder):
     text = text_of(files["value"])
-    lines, read = text.split("\n")[:20], False
-    assert read_dates(lines)[0].keys() | without_unit(lines)[0].keys() <= set(lines)
+    read = False
+    for line in text.split("\n")[:20]:
+        assert ANY.equal(line, line) and '"' not in spaced(line)
     for number in (0, -1412.5, 0.15, 1e300, 10**20):
-        shown = show_number(number, text)
-        assert shown is None or isinstance(shown.text, str)
+        shown = show_number(number, text).number
+        assert shown is None or shown * Decimal(number) >= 0
     for field in EVERY_FIELD:
         for answer in (text, json_of(files["value"])):
             with suppress(InvalidDecisionError):
@@ -129,7 +132,8 @@ PARSERS = {
     "values": Parser(
         values_read,
         lambda: [{"value": value} for value in _VALUES],
-        f"sop_mcp/values.py {_BUNDLES}/files/sheets/spellings.py {_BUNDLES}/files/sheets/number_formats.py",
+        f"sop_mcp/values.py sop_mcp/spellings.py sop_mcp/notation.py "
+        f"{_BUNDLES}/files/sheets/number_formats.py",
     ),
     "mentions": Parser(
         mentions_read,

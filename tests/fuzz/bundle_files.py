@@ -178,10 +178,16 @@ def workbook_loads(files, folder):
 _LOADER, _SHEETS = "bundles/sop_bundles/loader", "bundles/sop_bundles/files/sheets"
 PARSERS = {
     "tasks": Parser(
-        loads, tasks, f"{_SHEETS}/table_*.py {_SHEETS}/column_types.py {_SHEETS}/spellings.py", "data.csv"
+        loads,
+        tasks,
+        f"{_SHEETS}/table_*.py {_SHEETS}/columns.py {_SHEETS}/notations.py {_SHEETS}/records.py",
+        "data.csv",
     ),
     "workbooks": Parser(
-        workbook_loads, workbooks, f"{_SHEETS}/workbook.py {_SHEETS}/number_formats.py", "xl/* data.xlsx"
+        workbook_loads,
+        workbooks,
+        f"{_SHEETS}/workbook.py {_SHEETS}/sheet.py {_SHEETS}/number_formats.py",
+        "xl/* data.xlsx",
     ),
     "metadata": Parser(
         loads,

@@ -10,10 +10,10 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from sop_bundles.declarations.generator import GeneratorSettings, Growth
 from sop_bundles.declarations.person import Person
-from sop_bundles.declarations.section import FILE, FieldDeclaration, Section
+from sop_bundles.declarations.section import FILE, FieldDeclaration, Section, argument_name
 from sop_bundles.declarations.tables import TableDeclaration, TableTool
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import ColumnType
+from sop_bundles.files.sheets.columns import ColumnType
 from sop_mcp.errors import did_you_mean
 
 EXPECTED_ACTIONS = "expected_actions"
@@ -30,7 +30,7 @@ class Lookup(Section):
     @property
     def argument(self) -> str:
         """The key's name as model APIs accept it: a spreadsheet's `Order ID` is `Order_ID`."""
-        return re.sub(r"[^A-Za-z0-9_.-]", "_", self.key)
+        return argument_name(self.key)
 
 
 class ForbiddenRule(Section):

@@ -1,5 +1,6 @@
 """What the parts of `metadata.json` share: their base class, and how a column or field is declared."""
 
+import re
 from typing import Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
@@ -7,6 +8,11 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from sop_mcp.decision import FieldKind
 
 FILE = "metadata.json"
+
+
+def argument_name(column: str) -> str:
+    """A name that model APIs accept: a spreadsheet's `Order ID` is `Order_ID`."""
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", column)
 
 
 class Section(BaseModel):

@@ -38,13 +38,25 @@ DeclaredColumn = Annotated[
 ]
 
 
+def _by_name(value: Any) -> Any:
+    names = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return {name: {} for name in value} if names else value
+
+
+Columns = Annotated[
+    dict[str, DeclaredColumn],
+    BeforeValidator(_by_name, json_schema_input_type=dict[str, DeclaredColumn] | Names),
+]
+
+
 class TableDeclaration(Section):
     """Records that the tasks share. Each episode sees its own changes only."""
 
     key: str | None = Field(default=None, description="The column that names each row.")
     sheet: str | None = Field(default=None, description="Its sheet, if that is not named as the table is.")
-    columns: dict[str, DeclaredColumn] = Field(
-        default={}, description="Types of columns. One that the file lacks is added, blank."
+    columns: Columns = Field(
+        default={},
+        description="Names of columns, or their types by name. One that the file lacks is added, blank.",
     )
     free_text: Names = Field(default=[], description="Columns whose wording is not compared.")
     irreversible: bool = Field(default=False, description="Every write counts, even one later undone.")
@@ -62,7 +74,7 @@ class TableTool(Section):
     sql: str | None = Field(default=None, description="A SELECT statement; each :name is an argument.")
     by: Names = Field(default=[], description="The columns that a list's arguments must equal.")
     within: Names | None = Field(
-        default=None, alias="in", min_length=1, description="The columns to search. Default: all text."
+        default=None, alias="in", min_length=1, description="The columns to search. Default: all."
     )
     columns: Names | None = Field(default=None, description="The columns that the agent gives.")
     set: dict[str, Any] = Field(default={}, description="Values that the tool always writes.")

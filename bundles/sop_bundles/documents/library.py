@@ -11,6 +11,7 @@ from typing import Any
 from sop_bundles.bundle import ToolError
 from sop_bundles.files.pictures import MAX_IN_REPLY, NAME
 from sop_bundles.files.problems import quote
+from sop_bundles.files.words import spaced
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ToolSpec
 
@@ -25,8 +26,6 @@ _MOST_WORDS = 32
 _MOST_LISTED = 40
 _TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\|\n")
 _HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
-# These scripts put no space between words, so each character is searched for as a word.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
 _PAGE = {"type": "integer", "minimum": 1, "description": "Default 1."}
 
 
@@ -100,7 +99,7 @@ class Library:
         words = re.findall(r"[^\s\"\0]+", str(arguments.get("query") or ""))[:_MOST_WORDS]
         if not words:
             raise ToolError("Give query, the words to look for.")
-        query = " OR ".join(f'"{_spaced(word[:200])}"' for word in words)
+        query = " OR ".join(f'"{spaced(word[:200])}"' for word in words)
         with self._lock:
             passages, index = self._index
             found = index.execute("SELECT rowid FROM passages(?) ORDER BY rank, rowid", [query]).fetchall()
@@ -117,12 +116,10 @@ class Library:
         passages = list(self._passages())
         index = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, index.close)
-        index.execute(
-            "CREATE VIRTUAL TABLE passages USING fts5(text, tokenize='porter unicode61 remove_diacritics 2')"
-        )
+        index.execute("CREATE VIRTUAL TABLE passages USING fts5(text, tokenize='porter ascii')")
         index.executemany(
             "INSERT INTO passages (rowid, text) VALUES (?, ?)",
-            enumerate(_spaced(f"{one['name']} {one['heading']} {one['text']}") for one in passages),
+            enumerate(spaced(f"{one['name']} {one['heading']} {one['text']}") for one in passages),
         )
         return passages, index
 
@@ -140,10 +137,6 @@ class Library:
         names = list(self._pages)
         more = f", and {len(names) - _MOST_LISTED} more that a search finds" * (len(names) > _MOST_LISTED)
         return ", ".join(names[:_MOST_LISTED]) + more
-
-
-def _spaced(text: str) -> str:
-    return _UNSPACED.sub(r" \1 ", text)
 
 
 def _page(arguments: Mapping[str, Any]) -> int:

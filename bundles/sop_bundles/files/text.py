@@ -6,12 +6,18 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from sop_bundles.files.json_values import MAX_DEPTH, as_sent
 from sop_bundles.files.problems import Problems, quote
 
 MAX_TEXT_BYTES = 8 * 2**20
 
-_ACCENTED_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+# With every encoding to choose from, chardet misreads short files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030", "big5"),
+)
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -61,25 +67,15 @@ def _line(text: str, position: int) -> int:
 
 
 def _decode(data: bytes, name: str, declared: str | None, problems: Problems) -> str | None:
-    codec: str = json.detect_encoding(data)  # UTF-8, 16 or 32, with or without a byte order mark
-    remedy = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1251".'
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+    codec = found if found.lower().startswith("utf") else declared or found
     try:
-        try:
-            return data.decode(codec)
-        except UnicodeDecodeError:
-            # Valid multi-byte UTF-8 beside the bad bytes means two encodings in one file, not a code page.
-            if codec != "utf-8" or not (declared or data.decode(codec, "ignore").isascii()):
-                raise
-        text = data.decode(codec := declared or "cp1252")
+        return data.decode(codec)
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        remedy = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1251".'
         problems.add(f"{name}, line {line}", f"is not valid {codec.upper()}. {remedy}")
         return None
-    if not declared and (word := _ACCENTED_WORD.search(text)):
-        problems.warn(
-            f"{name} is not Unicode, and was read as Windows-1252. Is {quote(word[0])} right? {remedy}"
-        )
-    return text
 
 
 def read_json(path: Path, problems: Problems) -> Any:

@@ -1,11 +1,12 @@
 """A bundle's cases, from its table or its generator, in one shape."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN, Metadata
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.columns import Column
 
 DEFAULT_CASES = 200
 
@@ -23,6 +24,8 @@ class Cases:
     """The place of a row, for a message."""
     hash_over: Callable[[Collection[str], int], str] | None = None
     """A row's hash as it would be if a table had only these columns."""
+    compared: Mapping[str, Column] = field(default_factory=dict)
+    """A table's outputs and the keys of its look-ups, as they were read."""
 
 
 NO_CASES = Cases("", (), (), (), (), str)

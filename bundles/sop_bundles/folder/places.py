@@ -1,6 +1,5 @@
 """Finds the file or sheet that holds a table: under `tables/`, or in the tasks' workbook."""
 
-import difflib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,8 @@ from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
 from sop_bundles.declarations.section import FILE
 from sop_bundles.declarations.tables import TableDeclaration
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.table_file import column_form, sheet_names
+from sop_bundles.files.sheets.table_file import TABLE_SUFFIXES, column_form, sheet_names
+from sop_bundles.files.sheets.workbook import WORKBOOK_SUFFIXES
 from sop_bundles.folder.folder import Folder
 from sop_mcp.errors import did_you_mean
 
@@ -24,11 +24,11 @@ class Place(NamedTuple):
 def table_files(folder: Path) -> list[Path]:
     """The CSV files and workbooks in a folder, without the locks that Office leaves."""
     found = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [p for p in found if p.suffix.lower() in (".csv", ".xlsx") and not p.name.startswith(("~$", "."))]
+    return [p for p in found if p.suffix.lower() in TABLE_SUFFIXES and not p.name.startswith(("~$", "."))]
 
 
 def sheets_named(name: str, workbooks: Sequence[Path | None]) -> list[Place]:
-    books = [path for path in workbooks if path and path.suffix.lower() == ".xlsx"]
+    books = [path for path in workbooks if path and path.suffix.lower() in WORKBOOK_SUFFIXES]
     return [Place(p, sheet) for p in books for sheet in sheet_names(p) if same_name(sheet, name)]
 
 
@@ -54,18 +54,11 @@ def places_of(name: str, sheet: str | None, folder: Folder) -> list[Place]:
     return sheets_named(sheet or name, own or [folder.tasks_file, *files])
 
 
-def _unread_names(folder: Folder) -> list[str]:
-    """The files under `tables/`, of any kind, and the sheets that nothing names."""
-    place, taken = folder.source.path / FOLDER, [*folder.metadata.tables, *folder.metadata.other_sheets()]
-    files = sorted(place.iterdir()) if place.is_dir() else []
-    readable = table_files(place)
-    names = [path.stem if path in readable else path.name for path in files]
-    names += [sheet for path in (folder.tasks_file, *files) if path for sheet in sheet_names(path)]
-    return [
-        name
-        for name in names
-        if name != folder.tasks_sheet and not any(same_name(name, one) for one in taken)
+def places_of_actions(folder: Folder) -> list[Place]:
+    files = [
+        Place(path) for path in table_files(folder.source.path) if same_name(path.stem, EXPECTED_ACTIONS)
     ]
+    return [*files, *sheets_named(EXPECTED_ACTIONS, [folder.tasks_file])]
 
 
 def locate(name: str, declared: TableDeclaration, folder: Folder, problems: Problems) -> Place | None:
@@ -78,12 +71,7 @@ def locate(name: str, declared: TableDeclaration, folder: Folder, problems: Prob
         lack = f"There is no sheet {quote(declared.sheet)}." if declared.sheet else ""
         remedy = f'Add {FOLDER}/{name}.csv or a sheet of that name, or give it "columns" to begin empty.'
         problems.add(FILE, f"tables.{name} has no rows to read. {lack or remedy}{hint}")
-    elif place is None:
-        unread = {one.casefold(): one for one in _unread_names(folder)}
-        for near in difflib.get_close_matches(name.casefold(), unread, n=1, cutoff=0.7):
-            remedy = f"If it holds the rows, save it as {FOLDER}/{name}.csv or as a sheet of that name."
-            problems.warn(f"The table {name} begins empty, and {quote(unread[near])} is not read. {remedy}")
-    elif _holds_answers(place, folder):
+    elif place and _holds_answers(place, folder):
         message = (
             "is the tasks or their expected actions, which hold the answers. Give it a sheet of its own."
         )

@@ -2,34 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from typing import Any
 
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import ColumnType, typed_columns
-from sop_bundles.files.sheets.spellings import YES_OR_NO
+from sop_bundles.files.sheets.columns import ColumnType, read_columns
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
-from sop_bundles.files.sheets.workbook import as_shown
 from sop_bundles.folder.folder import Folder
-from sop_bundles.folder.places import Place, only_place, same_name, sheets_named, table_files
-from sop_bundles.key.action_warnings import (
-    Cells,
-    Doubts,
-    format_doubts,
-    mention_doubts,
-    percent_doubts,
-    spelling_doubts,
-    untyped_doubts,
-)
+from sop_bundles.folder.places import only_place, places_of_actions
+from sop_bundles.key.action_cells import argument, cell_fault
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Task, ToolSpec
+from sop_mcp.spellings import YES_OR_NO
 
 EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
 """Stands for the key that the task's action of this number generated."""
@@ -44,7 +34,6 @@ _TYPES: dict[Any, ColumnType] = {
 _REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 """Columns that are for people, unless a tool has such an argument."""
 _MARKS = YES_OR_NO | {"x": True, "1": True, "optional": True, "": False, "0": False, "required": False}
-_MOST_DOUBTS = 3
 
 
 @dataclass(frozen=True)
@@ -55,6 +44,8 @@ class Action:
     where: str
 
 
+Given = dict[tuple[str, str], dict[int, tuple[str, dict[str, Any]]]]
+"""By tool and column, and then by row: a cell, and the arguments of that row's action."""
 Actions = Callable[[Task], Sequence[Action]]
 
 
@@ -76,12 +67,7 @@ def read_actions(
 def _read(
     folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
 ) -> Actions | None:
-    files = [
-        Place(path) for path in table_files(folder.source.path) if same_name(path.stem, EXPECTED_ACTIONS)
-    ]
-    place = only_place(
-        [*files, *sheets_named(EXPECTED_ACTIONS, [folder.tasks_file])], "the actions", problems
-    )
+    place = only_place(places_of_actions(folder), "the actions", problems)
     if folder.generated:
         if place:
             problems.add(
@@ -94,6 +80,9 @@ def _read(
     table = read_table(
         place.path, named, folder.metadata.encoding, problems, sheet=place.sheet, what="record"
     )
+    if table and not table.rows and not problems:
+        remedy = "Add a row for each; or, if no task is to change anything, one row with a task's id alone."
+        problems.add(table.file, f"has a header and no actions. {remedy}")
     by_task = {} if table is None else _Sheet(table, folder, specs, tables, problems).actions()
     return lambda task: by_task.get(task.id, ())
 
@@ -123,8 +112,8 @@ class _Sheet:
         tables: BundleTables,
         problems: Problems,
     ) -> None:
-        self._tools, self._tables = tables.tools, tables.shared
-        self._table, self._parts, self._problems = table, folder, problems
+        self._tools, self._tables = tables.tools, tables
+        self._table, self._folder, self._problems = table, folder, problems
         self._forms = [column_form(name) for name in table.header]
         self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
         for spec in specs:
@@ -136,22 +125,21 @@ class _Sheet:
                     known[column_form(name)] = name, _type_of(schema)
 
     def actions(self) -> dict[str, list[Action]]:
-        table, id_column = self._table, self._parts.metadata.task_id_column
+        table, id_column = self._table, self._folder.metadata.task_id_column
         id_form = next((f for f in (column_form(id_column), ID_COLUMN) if f in self._forms), None)
         if id_form is None or "tool" not in self._forms:
             lacking = "tool" if id_form else id_column
             self._problems.add(table.file, f"has no column {quote(lacking)}. It needs {id_column} and tool.")
             return {}
-        if id_column not in self._parts.cases.columns:
+        if id_column not in self._folder.cases.columns:
             # Row numbers would silently name other tasks once a row is added.
             message = 'names tasks that have no ids. Set "id_column" to the column that names each task.'
             self._problems.add(table.file, message)
             return {}
         remarks = _REMARKS.difference([id_form], *self._arguments.values())
-        ids = set(self._parts.cases.ids)
+        ids = set(self._folder.cases.ids)
         by_task: dict[str, list[Action]] = defaultdict(list)
-        texts: dict[tuple[str, ColumnType], dict[int, tuple[str, dict[str, Any]]]] = defaultdict(dict)
-        given: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        given: Given = defaultdict(dict)
         for index, cells in enumerate(table.rows):
             row = dict(zip(self._forms, cells, strict=True))
             for form in remarks:
@@ -164,52 +152,15 @@ class _Sheet:
                 arguments: dict[str, Any] = {}
                 for form, text in (row | {id_form: task_id}).items():
                     if text and form in self._arguments[tool]:
-                        name, kind = self._arguments[tool][form]
-                        arguments[name] = self._as_text(tool, name, text)
-                        if text == ANY_VALUE or EARLIER_KEY.fullmatch(text):
-                            continue
-                        given[tool, form][index] = text
-                        if kind != "text":
-                            texts[name, kind][index] = text, arguments
+                        arguments[self._arguments[tool][form][0]] = str(text)
+                        if text != ANY_VALUE and not EARLIER_KEY.fullmatch(text):
+                            given[tool, form][index] = text, arguments
                 by_task[task_id].append(Action(tool, arguments, _MARKS[mark], table.where(index)))
-        self._give_types(texts)
-        for (tool, form), cells_given in given.items():
-            for index, doubt in islice(self._doubts(tool, form, cells_given), _MOST_DOUBTS):
-                self._problems.warn(f"{table.where(index)}: {self._arguments[tool][form][0]} {doubt}")
+        self._read_cells(given)
         return by_task
 
     def _column(self, tool: str, name: str) -> Column | None:
         return self._tools[tool].arguments.get(name) if tool in self._tools else None
-
-    def _as_text(self, tool: str, name: str, cell: str) -> str:
-        """What is to be mentioned is what the sheet shows. Any other cell is its value, as in a table."""
-        column = self._column(tool, name)
-        return as_shown(cell) if column and column.free_text else str(cell)
-
-    def _doubts(self, tool: str, form: str, cells: Cells) -> Doubts:
-        (name, kind), metadata = self._arguments[tool][form], self._parts.metadata
-        column = self._column(tool, name)
-        if kind in ("number", "integer"):
-            yield from chain(format_doubts(cells), percent_doubts(cells))
-        elif column and column.free_text:
-            comma = metadata.decimal == "," or (self._table.delimiter == ";" and not metadata.decimal)
-            yield from mention_doubts({at: as_shown(cell) for at, cell in cells.items()}, decimal_comma=comma)
-        elif kind == "text":
-            yield from format_doubts(cells)
-            yield from spelling_doubts(cells, self._known(form))
-            if column and self._tools[tool].writes and column.type == "text" and not column.declared.type:
-                schema = self._tools[tool].schema
-                if column.name != schema.key:
-                    yield from untyped_doubts(cells, f"tables.{schema.name}.columns")
-
-    def _known(self, form: str) -> Iterator[object]:
-        """What the tasks and the tables hold in columns of this name."""
-        cases = self._parts.cases
-        for name in (name for name in cases.columns if column_form(name) == form):
-            yield from (str(row[name]) for row in cases.rows)
-        for schema, rows in self._tables:
-            for at in (at for at, name in enumerate(schema.columns) if column_form(name) == form):
-                yield from (row[at] for row in rows)
 
     def _fault(self, task_id: str, ids: set[str], tool: str, mark: str, row: Mapping[str, str]) -> str | None:
         if task_id not in ids:
@@ -226,23 +177,39 @@ class _Sheet:
             return f"{tool} has no argument {quote(header)}, so leave that cell blank. It takes {known}."
         return None
 
-    def _give_types(
-        self, texts: Mapping[tuple[str, ColumnType], Mapping[int, tuple[str, dict[str, Any]]]]
-    ) -> None:
-        names = [name for name, _ in texts]
-        header = [name if names.count(name) == 1 else f"{name} as {kind}" for name, kind in texts]
-        blank = ("", None)
+    def _read_cells(self, given: Given) -> None:
+        """Read each tool's cells of an argument as one column, and put their values in the actions."""
+        table, decimal = self._table, self._folder.metadata.decimal
+        header, types = [], {}
+        for tool, form in given:
+            name, kind = self._arguments[tool][form]
+            header.append(f"{name} of {tool}" if [other for _, other in given].count(form) > 1 else name)
+            if not (column := self._column(tool, name)) or not column.notation:
+                types[header[-1]] = kind
         rows = [
-            tuple(cells.get(at, blank)[0] for cells in texts.values()) for at in range(len(self._table.rows))
+            tuple(cells[at][0] if at in cells else "" for cells in given.values())
+            for at in range(len(table.rows))
         ]
-        types = {column: kind for column, (_, kind) in zip(header, texts, strict=True)}
-        table = replace(self._table, header=header, rows=rows)
-        typed = typed_columns(table, types, self._parts.metadata.decimal, self._problems, entry="tables")
-        for name, column, cells in zip(names, typed.values(), texts.values(), strict=False):
-            for index, (_, arguments) in cells.items():
-                arguments[name] = column.values[index]
+        read = read_columns(
+            replace(table, header=header, rows=rows), types, decimal, self._problems, entry="tables"
+        )
+        comma = decimal == "," or (table.delimiter == ";" and not decimal)
+        for ((tool, form), cells), own in zip(given.items(), read.values(), strict=False):
+            name = self._arguments[tool][form][0]
+            column = self._column(tool, name)
+            if fault := cell_fault(own, column, self._known(form), decimal_comma=comma):
+                where = table.where(own.texts.index(fault.text))
+                self._problems.add(where, f"{name} is {quote(fault.text)}, {fault.cause}.")
+            for text, arguments in cells.values():
+                arguments[name] = argument(text, own, column)
                 if arguments[name] is None:
                     del arguments[name]
+
+    def _known(self, form: str) -> list[object]:
+        """What the tasks and the tables hold in columns of this name."""
+        cases = self._folder.cases
+        known = [row[name] for name in cases.columns if column_form(name) == form for row in cases.rows]
+        return known + [cell for cells in self._tables.cells_named(form).values() for cell in cells]
 
 
 def _type_of(schema: Mapping[str, Any]) -> ColumnType:

@@ -1,5 +1,6 @@
 """Works out the decision fields from what `metadata.json` declares and the labels in the data."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,18 +9,13 @@ from typing import Any
 from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.declarations.section import FILE, FieldDeclaration
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.key.labels import (
-    Reading,
-    item_kind,
-    likely_meaning,
-    read_amounts,
-    read_iso_dates,
-    read_lists,
-)
-from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Value, field_name
+from sop_bundles.files.sheets.cells import NumberCell
+from sop_bundles.files.sheets.columns import Column
+from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Scalar, Value, field_name
 from sop_mcp.errors import did_you_mean
+from sop_mcp.notation import SEVERAL_UNITS
 from sop_mcp.records import HANDLE_ARGUMENT, RATIONALE_ARGUMENT
-from sop_mcp.values import fold_choice, spells_blank
+from sop_mcp.values import fold_choice, read_date, spells_blank
 
 Rows = Sequence[Mapping[str, Any]]
 _MOST_INFERRED_CHOICES = 30
@@ -50,9 +46,9 @@ def needs_inference(metadata: Metadata) -> bool:
 
 
 def read_outputs(
-    metadata: Metadata, sample: Rows, sop_text: str, problems: Problems, *, typed_by_hand: bool
+    metadata: Metadata, sample: Rows, sop_text: str, columns: Mapping[str, Column], problems: Problems
 ) -> list[Output]:
-    """One for each output column. `sample` supplies what is not declared."""
+    """One for each output column. `sample`, and a table's `columns`, supply what is not declared."""
     for column in metadata.decision:
         if column not in metadata.output_columns and (metadata.output_columns or metadata.tables):
             hint = did_you_mean(column, metadata.output_columns)
@@ -70,8 +66,10 @@ def read_outputs(
             declared = metadata.decision.get(column, FieldDeclaration())
             _check_declaration(declared, f"decision.{column}", problems)
             field = _field(name, column, declared, sample, sop_text, problems)
-            output = Output(field, {})
-            outputs[name] = _reread(field, metadata, sample) or output if typed_by_hand else output
+            if column in columns and not field.is_list and column not in metadata.column_types:
+                outputs[name] = _by_value(field, declared, columns[column], problems)
+            else:
+                outputs[name] = Output(field, {})
     return list(outputs.values())
 
 
@@ -105,7 +103,7 @@ def _field(
 ) -> DecisionField:
     filled = [value for row in rows if not _blank(value := row.get(column))]
     kind, choices = declared.kind, [choice.strip() for choice in declared.choices or ()]
-    listed = item_kind(filled) if kind is None else None
+    listed = _item_kind(filled) if kind is None else None
     if listed or (kind is None and declared.is_list):
         kind = listed or FieldKind.TEXT
     elif kind is None and filled and all(isinstance(value, bool) for value in filled):
@@ -136,45 +134,74 @@ def _field(
     )
 
 
-def _reread(field: DecisionField, metadata: Metadata, rows: Rows) -> Output | None:
-    """The field again, if its cells are texts that stand for amounts, dates or lists."""
-    declared = metadata.decision.get(field.column, FieldDeclaration())
-    texts = list(dict.fromkeys(cell for row in rows if isinstance(cell := row.get(field.column), str)))
-    if not texts or field.is_list or metadata.column_types.get(field.column, "shown") != "shown":
+def _item_kind(lists: Sequence[Any]) -> FieldKind | None:
+    """The kind of the items, if these are all lists of single values."""
+    if not lists or not all(isinstance(one, list) for one in lists):
         return None
-    reading, advice = None, None
-    if field.kind is FieldKind.NUMBER:
-        reading = read_amounts(texts, metadata.decimal)
-    elif declared.kind is None:
-        reading = read_iso_dates(texts) or read_amounts(texts, metadata.decimal) or read_lists(texts)
-        if field.choices and not (reading and _unfit_as_choices(reading, field.choices)):
-            return None
-        if reading is None and (meaning := likely_meaning(texts)):
-            advice = f"is compared as text, letter by letter, as in {quote(texts[0])}. {meaning}"
-        elif reading and reading.is_list:
-            advice = 'is compared as a list, in order. If any order is right, set "list": true'
-    if reading is None:
-        return Output(field, {}, advice)
-    unit = f"{field.description or field.column + '.'} In {reading.unit}."
-    reread = DecisionField(
-        name=field.name,
-        column=field.column,
-        kind=reading.kind,
-        optional=field.optional or (declared.optional is None and None in reading.values.values()),
-        tolerance=field.tolerance,
-        description=unit if reading.unit else field.description,
-        is_list=reading.is_list,
-        ordered=reading.is_list,
-        literal=reading.is_list,
-    )
-    return Output(reread, reading.values, advice)
+    items = [item for one in lists for item in one]
+    if not all(isinstance(item, Scalar) and item != "" for item in items):
+        return None
+    types = set(map(type, items))
+    return FieldKind.NUMBER if types and types <= {int, float} else FieldKind.TEXT
 
 
-def _unfit_as_choices(reading: Reading, choices: Sequence[str]) -> bool:
+def _by_value(field: DecisionField, declared: FieldDeclaration, column: Column, problems: Problems) -> Output:
+    """The field of a column whose texts may stand for amounts, dates, times, yes and no, or lists."""
+    kind, values = _meanings(column)
+    if declared.kind not in (None, kind) or not values:
+        return Output(field, {}, None if declared.kind or field.choices else _list_advice(column))
+    held = column.notation and any(isinstance(text, NumberCell) for text in values)
+    if field.choices and not (held or _unfit_as_choices(kind, values, field.choices)):
+        return Output(field, {})
+    if column.doubt:
+        problems.add(*column.fault)
+    is_list = column.type == "json"
+    unit = column.notation.unit if column.notation and kind is FieldKind.NUMBER else ""
+    told = unit and (unit == "%" or not held)  # a workbook's currency is only a format of its number
+    changed = {
+        "kind": kind,
+        "labels": (),
+        "optional": field.optional or (declared.optional is None and None in values.values()),
+        "description": f"{field.description or field.column + '.'} In {unit}." if told else field.description,
+        "notation": column.notation if kind is FieldKind.TEXT else None,
+    } | dict.fromkeys(("is_list", "ordered", "literal"), is_list)
+    advice = 'is compared as a list, in order. If any order is right, set "list": true' if is_list else None
+    return Output(DecisionField.model_validate(dict(field) | changed), values, advice)
+
+
+def _meanings(column: Column) -> tuple[FieldKind, Mapping[str, Any]]:
+    """The kind of field that fits all of a column's texts, and what each stands for there."""
+    notation = column.notation
+    if column.type == "json" and (kind := _item_kind(list(column.served.values()))):
+        return kind, column.served
+    if notation is None:
+        return FieldKind.TEXT, {}
+    blanks = dict.fromkeys(column.served)
+    cells = {text: cell for text, cell in column.served.items() if not spells_blank(text)}
+    values: dict[str, Any]
+    if notation.kind == "number" and notation.unit != SEVERAL_UNITS:
+        kind, values = FieldKind.NUMBER, {text: notation.amount(cell) for text, cell in cells.items()}
+        values = {text: amount and float(amount[0]) for text, amount in values.items()}
+    elif notation.kind == "boolean":
+        kind, values = FieldKind.BOOLEAN, {text: notation.truth(text) for text in cells}
+    else:
+        kind, values = FieldKind.DATE, {text: read_date(notation.moment(text) or "") for text in cells}
+    return (FieldKind.TEXT, blanks | cells) if None in values.values() else (kind, blanks | values)
+
+
+def _list_advice(column: Column) -> str | None:
+    listed = [parts for text in column.served if len(parts := re.split("[,;]", text)) > 1]
+    if column.type == "text" and len(listed) * 4 > len(column.served):
+        short = all(len(part.split()) < 4 for parts in listed for part in parts)
+        return 'is compared as one text. If its cells are lists, set "list": true' if short else None
+    return None
+
+
+def _unfit_as_choices(kind: FieldKind, values: Mapping[str, Any], choices: Sequence[str]) -> bool:
     """Whether two choices would be one value, such as $5 and $5.00, or a date would need its midnight."""
-    values = [reading.values.get(choice) for choice in choices]
-    timed = reading.kind is FieldKind.DATE and any(value and value not in choices for value in values)
-    return timed or len(set(map(repr, values))) < len(values)
+    meant = [values.get(choice) for choice in choices]
+    timed = kind is FieldKind.DATE and any(":" in choice for choice in choices)
+    return timed or len(set(map(repr, meant))) < len(meant)
 
 
 def _check_distinct(choices: Sequence[str], where: str, problems: Problems) -> None:

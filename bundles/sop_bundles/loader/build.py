@@ -14,7 +14,7 @@ from sop_bundles.key.decision_fields import Output, check_labels, read_outputs
 from sop_bundles.key.key import BundleKey
 from sop_bundles.key.process_rules import check_conditions, idle_conditions
 from sop_bundles.loader.code_files import code_files
-from sop_bundles.loader.table_warnings import check_outer_rows, table_warnings, unreachable_lookups
+from sop_bundles.loader.table_warnings import table_warnings, unreachable_lookups
 from sop_bundles.loader.tools import Gathered
 from sop_mcp.errors import did_you_mean
 from sop_mcp.identity import files_hash, procedure_hash
@@ -29,7 +29,7 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
         from sop_bundles.key.expected import ExpectedActions
 
         actions = read_actions(folder, tools.specs, tables, problems)
-    outputs = read_outputs(metadata, folder.sample, folder.text, problems, typed_by_hand=not folder.generated)
+    outputs = read_outputs(metadata, folder.sample, folder.text, folder.cases.compared, problems)
     if folder.cases is NO_CASES:
         raise problems.error()
     _check_cases(folder, outputs, problems)
@@ -95,8 +95,6 @@ def _check_cases(folder: Folder, outputs: Sequence[Output], problems: Problems) 
     check_ids(cases, metadata.task_id_column, problems)
     check_labels(outputs, cases.rows, cases.where, problems)
     check_conditions(metadata, [output.field for output in outputs], cases.rows, problems)
-    if folder.origin is Origin.USER and not folder.generated:
-        check_outer_rows(cases, metadata, problems)
 
 
 def _withheld(folder: Folder, tools: Gathered) -> set[str]:

@@ -16,6 +16,7 @@ from sop_bundles.folder.folder import Folder
 from sop_bundles.key.decision_fields import needs_inference
 from sop_bundles.loader.generator import Generator
 from sop_bundles.loader.task_table import table_cases
+from sop_bundles.loader.unread_files import check_unread_files
 from sop_bundles.sop_bench import Overlay, overlay_for
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Origin, PlanOptions
@@ -44,6 +45,8 @@ def read_folder(
         from sop_bundles.documents.texts import read_texts  # kept out of a plain bundle's start
 
         folder = read_texts(folder, made or {}, problems)
+    if folder.cases is not NO_CASES and folder.origin is Origin.USER and raw is not None:
+        check_unread_files(folder, problems)
     return folder, overlay
 
 
@@ -65,8 +68,6 @@ def _read_tasks(
     path = first_file(folder.source.path, *TABLE_FILES) or _only_workbook(folder.source.path, problems)
     if path is None:
         return folder, None
-    if path.suffix == ".csv" and path.with_suffix(".xlsx").is_file():
-        problems.warn(f"The tasks come from {path.name}. To use {path.stem}.xlsx, remove {path.name}.")
     metadata, options = folder.metadata, folder.options
     expected = [column for column, _ in metadata.named_columns()]
     table = read_table(path, expected, metadata.encoding, problems, unlikely=metadata.other_sheets())
@@ -91,7 +92,7 @@ def _read_tasks(
 def _only_workbook(folder: Path, problems: Problems) -> Path | None:
     found = [
         path
-        for path in sorted(folder.glob("[!.~]*.[xX][lL][sS][xX]"))  # Excel's lock files begin with ~$
+        for path in sorted(folder.glob("[!.~]*.[xX][lL][sS][xXmM]"))  # Excel's lock files begin with ~$
         if path.stem.lower() != EXPECTED_ACTIONS
     ]
     if len(found) == 1:

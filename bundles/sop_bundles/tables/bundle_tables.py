@@ -6,6 +6,7 @@ from typing import Any
 
 from sop_bundles.bundle import Arguments, Attempt, ToolResult
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.files.sheets.table_file import column_form
 from sop_bundles.tables.columns import Schema
 from sop_bundles.tables.files import Rows
 from sop_bundles.tables.state import EpisodeTables, TableState
@@ -22,6 +23,15 @@ class BundleTables:
     shared: Sequence[tuple[Schema, Rows]]
     """Each table with the rows that every task has."""
     tools: Mapping[str, DeclaredTool]
+
+    def cells_named(self, column: str) -> dict[str, list[Any]]:
+        """By table, the shared cells of its column of this name."""
+        return {
+            schema.name: [row[at] for row in rows]
+            for schema, rows in self.shared
+            for at, name in enumerate(schema.columns)
+            if column_form(name) == column_form(column)
+        }
 
     def run_declared(self, tool: DeclaredTool, attempt: Attempt, arguments: Arguments) -> ToolResult:
         with self.state.open(attempt) as tables:

@@ -12,7 +12,9 @@ from sop_bundles.files.problems import quote
 from sop_mcp.changes import TableSpec
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import did_you_mean
-from sop_mcp.values import exact
+from sop_mcp.notation import SEVERAL_UNITS, Notation, day_of
+from sop_mcp.spellings import date_readings
+from sop_mcp.values import exact, read_number
 
 ANY_VALUE = "*"
 MAX_FREE_TEXT = 2000
@@ -29,6 +31,12 @@ class Column:
     """Text, number, integer, boolean, date, json, file or label; for a list, the type of its items."""
     declared: ColumnDeclaration
     free_text: bool = False
+    notation: Notation | None = None
+    """For text that is compared by value."""
+    doubt: str | None = None
+    """Why the cells have no sure values. They can be shown, but not compared."""
+    is_ascii: bool = True
+    """Whether all its shared cells are, so that SQLite's own, faster folding of case will do."""
 
     @cached_property
     def field(self) -> DecisionField:
@@ -43,6 +51,7 @@ class Column:
             is_list=self.declared.is_list,
             ordered=self.declared.ordered,
             literal=True,
+            notation=self.notation,
         )
 
     @cached_property
@@ -56,6 +65,10 @@ class Column:
             return None
         if self.type == "json":
             return given
+        if self.notation and self.notation.kind == "number" and not self.notation.unit:
+            number = read_number(str(given)) if self.notation.amount(given) else None
+            if number is not None and abs(number) <= _LARGEST_INTEGER:
+                return number
         try:
             value = self.field.read(given)
         except InvalidDecisionError:
@@ -84,6 +97,30 @@ class Column:
         if isinstance(value, str | list | dict) and (length := len(self.stored(value))) > limit:
             raise ToolError(f"{self.name} has {length:,} characters, over the limit of {limit:,}. Send less.")
         return value
+
+    @cached_property
+    def folded(self) -> bool:
+        """Whether equal cells may differ as they are stored, so that they are found by `form`."""
+        return self.type == "text" and not self.nested
+
+    def form(self, stored: Any) -> Any:
+        """What equal cells share."""
+        return self.field.form(stored) if self.folded else stored
+
+    @cached_property
+    def sql_notation(self) -> Notation | None:
+        """The notation by which SQL gets the cells' values in place of their text."""
+        return (
+            None if self.doubt or not self.notation or self.notation.unit == SEVERAL_UNITS else self.notation
+        )
+
+    def check_clear(self, value: Any) -> None:
+        """ToolError if a value that is to be compared with this column has two readings."""
+        if self.doubt:
+            raise ToolError(self.doubt)
+        text = str(value)
+        if self.notation and date_readings(day_of(text)) and not self.notation.moment(text):
+            raise ToolError(f"{self.name} is {quote(value)}, which could be two dates. Write YYYY-MM-DD.")
 
     def stored(self, value: Any) -> Any:
         return json.dumps(value, ensure_ascii=False) if self.nested and value is not None else value

@@ -1,8 +1,8 @@
 """Reads a table's rows in the types of its columns: from its file or sheet, or from a generated task."""
 
 import difflib
-import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from sop_bundles.bundle import ToolError
@@ -10,13 +10,14 @@ from sop_bundles.declarations.section import FILE
 from sop_bundles.declarations.tables import ColumnDeclaration, TableDeclaration
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.column_types import ColumnType, typed_columns
+from sop_bundles.files.sheets.columns import ColumnType, read_columns
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.places import locate
 from sop_bundles.tables.columns import Column, Schema
-from sop_bundles.tables.record_warnings import number_doubt, stray_row, text_doubt
+from sop_bundles.tables.keys import key_fault
 from sop_mcp.errors import did_you_mean
+from sop_mcp.notation import ANY
 from sop_mcp.values import read_date
 
 MAX_COLUMNS = 500
@@ -36,6 +37,13 @@ def _column(name: str, declared: ColumnDeclaration, inferred: str, table: TableD
     return Column(
         name, {"choice": "label", "shown": "text"}.get(kind, kind), declared, name in table.free_text
     )
+
+
+def _empty_column(name: str, declared: ColumnDeclaration, table: TableDeclaration) -> Column:
+    """With no type and no cell to tell by, each value that is written is compared as what it spells."""
+    column = _column(name, declared, "text", table)
+    untyped = column.folded and not (declared.type or column.free_text or name == table.key)
+    return replace(column, notation=ANY) if untyped else column
 
 
 def read_as(column: Column) -> ColumnType:
@@ -58,10 +66,10 @@ def load_table(
             place.path, named, folder.metadata.encoding, problems, sheet=place.sheet, what="record"
         )
         if table is not None:
-            columns, cells = _typed(name, table, named, folder, problems)
+            columns, cells = _read(name, table, named, folder, problems)
     elif declared.key:
         columns[declared.key] = Column(declared.key, "text", ColumnDeclaration())
-    columns |= {c: _column(c, one, "text", declared) for c, one in declared.columns.items() if c not in cells}
+    columns |= {c: _empty_column(c, one, declared) for c, one in declared.columns.items() if c not in cells}
     if len(problems) > before:
         return None
     schema = Schema(name, columns, declared.key, declared.irreversible)
@@ -72,7 +80,8 @@ def load_table(
         _stored(column, cells[c], file_cell, table, problems) if c in cells else [None] * len(table.rows)
         for c, column in columns.items()
     ]
-    if declared.key and (fault := key_fault(declared.key, stored[list(columns).index(declared.key)])):
+    key = declared.key
+    if key and (fault := key_fault(key, stored[list(columns).index(key)], columns[key].form)):
         problems.add(table.where(fault[0]), fault[1])
     return None if len(problems) > before else (schema, list(zip(*stored, strict=True)))
 
@@ -82,7 +91,7 @@ def _used(name: str, folder: Folder) -> list[str]:
     return [c for tool in tools for c in (*tool.by, *(tool.within or ()), *(tool.columns or ()), *tool.set)]
 
 
-def _typed(
+def _read(
     table_name: str, table: Table, named: Sequence[str], folder: Folder, problems: Problems
 ) -> tuple[dict[str, Column], dict[str, list[Any]]]:
     declared, decimal = folder.metadata.tables[table_name], folder.metadata.decimal
@@ -91,50 +100,28 @@ def _typed(
     for name, one in declared.columns.items():
         if (column := _column(name, one, "", declared)).type or one.is_list:
             types[name] = read_as(column)
-    typed = typed_columns(table, types, decimal, problems, spellings=named, entry=entry)
+    typed = read_columns(table, types, decimal, problems, spellings=named, entry=entry)
+    keys = {one.key for one in folder.metadata.tables.values()}
     columns = {}
     for name, found in typed.items():
         inferred: str = found.type
-        doubt = None
-        if inferred == "integer" and name != declared.key and not name.lower().endswith("id"):
+        one = declared.columns.get(name, ColumnDeclaration())
+        if inferred == "integer" and name not in keys:
             inferred = "number"  # amounts that happen to be whole must not make a tool refuse cents
-        elif inferred == "number" and name not in types:
-            doubt = number_doubt(found.natural)
-        elif inferred == "text" and name not in (*types, declared.key):
-            if _all_dates(found.values):
-                inferred = "date"
-            else:
-                doubt = text_doubt(found.natural, worked_on=_is_worked_on(table_name, name, folder))
-        if doubt:
-            where = table.where(found.texts.index(doubt.cell))
-            problems.warn(f"{where}: {name} is {quote(doubt.cell)}, {doubt.advice} under {entry}.")
-        columns[name] = _column(name, declared.columns.get(name, ColumnDeclaration()), inferred, declared)
+        elif found.notation and name != declared.key and all(read_date(t) == t for t in found.served):
+            inferred = "date"
+        column = (
+            _column(name, one, inferred, declared) if found.served else _empty_column(name, one, declared)
+        )
+        if found.notation and column.type == "text":
+            column = replace(column, notation=found.notation, doubt=found.doubt and ": ".join(found.fault))
+        columns[name] = replace(column, is_ascii=all(map(str.isascii, found.served)))
     unnamed = {column_form(name): name for name in typed if name not in named}
     for name in (name for name in declared.columns if name not in typed):
         for near in difflib.get_close_matches(column_form(name), unnamed, n=1, cutoff=0.75):
             message = f"has no column {quote(name)}, so that is added, blank."
             problems.warn(f"{table.file} {message} If {quote(unnamed[near])} is meant, name them alike.")
-    if (stray := stray_row(table.rows)) is not None:
-        problems.warn(f"{table.where(stray)} looks like a total or a note, and is served as a record.")
     return columns, {name: found.values for name, found in typed.items()}
-
-
-def _is_worked_on(table: str, column: str, folder: Folder) -> bool:
-    """Whether a table tool writes the column or SQL names it. Any other is only shown, as it was typed."""
-    for tool in folder.metadata.table_tools.values():
-        if tool.kind == "sql" and re.search(rf"(?<!\w){re.escape(column)}(?!\w)", tool.target, re.IGNORECASE):
-            return True
-        writes_all = tool.columns is None and not (tool.update and tool.set)
-        if table in (tool.insert, tool.update) and (
-            writes_all or column in (*(tool.columns or ()), *tool.set)
-        ):
-            return True
-    return False
-
-
-def _all_dates(values: Sequence[Any]) -> bool:
-    first = next(filter(None, values), "")
-    return read_date(first) == first and all(read_date(text) == text for text in set(values) - {None})
 
 
 def _check_columns(schema: Schema, declared: TableDeclaration, problems: Problems) -> None:
@@ -188,18 +175,6 @@ def _stored(
     return stored
 
 
-def key_fault(key: str, values: Sequence[Any]) -> tuple[int, str] | None:
-    """The first row whose key is blank or taken, and what to say of it."""
-    seen = set()
-    for index, value in enumerate(values):
-        if value is None:
-            return index, f"{key} is blank, and is the table's key. Fill it in, or remove the row."
-        if value in seen:
-            return index, f"has the duplicate {key} {quote(value)}. Give each row its own key."
-        seen.add(value)
-    return None
-
-
 def task_rows(given: Any, schemas: Mapping[str, Schema], file_cell: FileCell) -> dict[str, Rows]:
     """A generated task's own rows, as SQLite holds them, or ToolError."""
     if not isinstance(given, dict) or not all(isinstance(rows, list) for rows in given.values()):
@@ -221,7 +196,7 @@ def task_rows(given: Any, schemas: Mapping[str, Schema], file_cell: FileCell) ->
                 raise ToolError(f"{name}, row {number}: {error}") from None
         if schema.key:
             at = list(schema.columns).index(schema.key)
-            if fault := key_fault(schema.key, [row[at] for row in stored]):
+            if fault := key_fault(schema.key, [row[at] for row in stored], schema.columns[schema.key].form):
                 raise ToolError(f"{name}, row {fault[0] + 1}: {fault[1]}")
         tables[name] = stored
     return tables

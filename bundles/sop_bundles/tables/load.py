@@ -9,12 +9,13 @@ from functools import partial
 from sop_bundles.bundle import Tool, ToolError
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.table_file import column_form
 from sop_bundles.folder.folder import Folder, ToolSet
 from sop_bundles.folder.shown_files import BundleFiles
 from sop_bundles.tables.bundle_tables import TASK_TABLES, UNSEEN, BundleTables
-from sop_bundles.tables.columns import Schema
+from sop_bundles.tables.columns import Column, Schema
 from sop_bundles.tables.files import Rows, load_table, task_rows
-from sop_bundles.tables.record_warnings import respelt_keys
+from sop_bundles.tables.keys import respelt
 from sop_bundles.tables.state import TableState
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_mcp.records import Task, ToolSpec
@@ -35,8 +36,6 @@ def read_tables(
             loaded[name] = table
     if len(loaded) < len(metadata.tables):
         return None, ToolSet()
-    for warning in respelt_keys(list(loaded.values())):
-        problems.warn(warning)
     schemas = {name: schema for name, (schema, _) in loaded.items()}
 
     def own_rows(task: Task) -> dict[str, Rows]:
@@ -45,6 +44,7 @@ def read_tables(
     state = TableState(schemas, {name: rows for name, (_, rows) in loaded.items()}, own_rows)
     tables = BundleTables(state, list(loaded.values()), _tools(folder, state, problems))
     _check_overrides(described, tables, problems)
+    _check_keys(tables, folder, problems)
     served = {f"table {name}": _digest(*table) for name, table in loaded.items()}
     served |= {f"file {name}": digest for name, digest in files.digests.items()}
     declarations = {n: tool.model_dump(exclude_defaults=True) for n, tool in metadata.table_tools.items()}
@@ -75,6 +75,21 @@ def _tools(folder: Folder, state: TableState, problems: Problems) -> dict[str, D
     return tools
 
 
+def _check_keys(tables: BundleTables, folder: Folder, problems: Problems) -> None:
+    """A column that has a key's name must spell it as the key does, or tools would miss its rows."""
+    cases = folder.cases
+    for keyed, key in ((schema, schema.key) for schema, _ in tables.shared if schema.key):
+        naming = {f"The table {name}": cells for name, cells in tables.cells_named(key).items()}
+        keys = naming.pop(f"The table {keyed.name}")
+        for name in () if folder.generated else cases.columns:
+            if column_form(name) == column_form(key):
+                naming[cases.file] = [row[name] for row in cases.rows]
+        for where, cells in naming.items():
+            if pair := respelt(cells, keys):
+                message = f"has the {key} {quote(pair[0])}, which {keyed.name} spells {quote(pair[1])}."
+                problems.add(where, f"{message} Write them alike.")
+
+
 def _check_overrides(described: Sequence[ToolSpec], tables: BundleTables, problems: Problems) -> None:
     """An entry of `toolspecs.json` must offer arguments that its tool can use."""
     for spec in (spec for spec in described if spec.name in tables.tools):
@@ -88,9 +103,19 @@ def _check_overrides(described: Sequence[ToolSpec], tables: BundleTables, proble
 
 def _digest(schema: Schema, rows: Rows) -> str:
     columns = [
-        [column.name, column.type, column.nested, column.free_text] for column in schema.columns.values()
+        [column.name, _hashed_type(schema, column, rows), column.nested, column.free_text]
+        for column in schema.columns.values()
     ]
     digest = hashlib.sha256(json.dumps([schema.key, columns]).encode())
     for start in range(0, len(rows), 10_000):
         digest.update(json.dumps(rows[start : start + 10_000]).encode())
     return digest.hexdigest()
+
+
+def _hashed_type(schema: Schema, column: Column, rows: Rows) -> str:
+    """Stored runs hold hashes in which whole numbers of no declared type are integers by their name."""
+    if column.type not in ("number", "integer") or column.declared.type or column.name == schema.key:
+        return column.type
+    at = list(schema.columns).index(column.name)
+    named = column.name.lower().endswith("id") and not column.declared.tolerance
+    return "integer" if named and not any(isinstance(row[at], float) for row in rows) else "number"

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sop_bundles.bundle import Attempt, Bundle, ToolError
+from sop_bundles.files.words import phrases
 from sop_bundles.tables.bundle_tables import BundleTables
-from sop_bundles.tables.database import words
 from sop_bundles.tables.state import EpisodeTables
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_mcp.changes import RowChange
@@ -50,8 +50,8 @@ def _arguments(tool: DeclaredTool, change: RowChange, key: str | None) -> Iterat
     if change.generated and key:
         del row[key]
     if tool.kind == "search":
-        if found := words(" ".join(str(row.get(column) or "") for column in tool.searched)):
-            yield {"query": " ".join(found[:_WORDS_SEARCHED])}
+        if found := phrases(" ".join(str(row.get(column) or "") for column in tool.searched)):
+            yield {"query": " ".join(one.replace(" ", "") for one in found[:_WORDS_SEARCHED])}
     elif all(row.get(tool.arguments[name].name) is not None for name in tool.required):
         yield {name: row[tool.arguments[name].name] for name in tool.required}
 

@@ -251,6 +251,8 @@ class EpisodeTables:
             column = schema.column(name)
             anything = self._planning and value == ANY_VALUE and name != schema.key
             row[name] = value if anything else column.read_written(value)
+            if self._planning and not anything:
+                column.check_clear(value)
         return row
 
     def get(self, table: str, key: Any, /) -> Row | None:
@@ -273,7 +275,7 @@ class EpisodeTables:
 
     def sql_page(self, text: str, values: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
         with self._database() as database:
-            return database.run(database.statement(text), to_json(values), skip, most)
+            return database.run(text, to_json(values), skip, most)
 
     def rows(self, table: str, /, **equal: Any) -> list[Row]:
         return _all(self.page(table, equal, 0, MAX_ROWS_READ))
@@ -317,8 +319,10 @@ class EpisodeTables:
         with self._database() as database:
             position, before = self._find(database, schema, key)
             row, after = before[schema.key or ""], before | cells
-            if after[schema.key or ""] != row:
+            form = schema.columns[schema.key or ""].form
+            if form(after[schema.key or ""]) != form(row):
                 raise ToolError(f"{schema.key} is the key of {table}, and cannot be changed.")
+            after[schema.key or ""] = row
             return self._write(
                 database, RowChange(table=table, row=row, before=before, after=after), position
             )

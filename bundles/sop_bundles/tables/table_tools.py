@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sop_bundles.bundle import ToolError
+from sop_bundles.declarations.section import argument_name
 from sop_bundles.declarations.tables import WRITING_KINDS, ColumnDeclaration, TableTool
 from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import Column, Row
@@ -14,14 +15,14 @@ from sop_mcp.records import HANDLE_ARGUMENT, ToolSpec
 
 _PAGE = Column("page", "integer", ColumnDeclaration(description="Which page of rows, from 1."))
 _QUERY = Column("query", "text", ColumnDeclaration(description="Words that a row must all have."))
+_UNSEARCHED = ("boolean", "json", "file")
 _LAST_PAGE = 10**9
 
 
 def _argument_names(columns: Iterable[Column]) -> dict[str, Column]:
-    """By names that model APIs accept: a spreadsheet's `Order ID` is `Order_ID`."""
     named: dict[str, Column] = {}
     for number, column in enumerate(columns, 1):
-        name = re.sub(r"[^A-Za-z0-9_.-]", "_", column.name)[:64]
+        name = argument_name(column.name)[:64]
         if name in (*named, HANDLE_ARGUMENT) or not re.search("[A-Za-z0-9]", name):
             name = f"column_{number}"
         named[name] = column
@@ -47,6 +48,8 @@ class DeclaredTool:
             self.schema = state.schemas[declared.target]
             self.tables = frozenset([declared.target])
             given, needed = self._columns()
+            if doubt := next((c.doubt for c in given if c.doubt and c.name != self.schema.key), None):
+                raise ToolError(doubt)
         paged = self.kind in ("list", "search", "sql")
         self.arguments = _argument_names([_PAGE, *given] if paged else given)
         if paged:
@@ -73,10 +76,10 @@ class DeclaredTool:
             by = [schema.column(name) for name in declared.by]
             return by, by
         if self.kind == "search":
-            texts = [name for name, column in schema.columns.items() if column.type in ("text", "label")]
-            self.searched = [schema.column(name).name for name in declared.within or texts]
+            named = [name for name, column in schema.columns.items() if column.type not in _UNSEARCHED]
+            self.searched = [schema.column(name).name for name in declared.within or named]
             if not self.searched:
-                raise ToolError(f'{schema.name} has no text to search. Name columns under "in".')
+                raise ToolError(f'{schema.name} has nothing to search. Name columns under "in".')
             return [_QUERY], [_QUERY]
         key = [schema.columns[schema.key]] if schema.key else []
         if self.kind != "insert" and not key:
@@ -142,10 +145,12 @@ class DeclaredTool:
         table, key = self.schema.name, self.schema.key
         by = f" that have this {' and '.join(declared.by)}" if declared.by else ""
         fixed = " and ".join(f"{name} to {quote(value)}" for name, value in declared.set.items())
+        texts = [name for name in self.searched if self.schema.columns[name].type in ("text", "label")]
+        searched = ", ".join(self.searched if declared.within else texts or self.searched)
         return {
             "get": f"Get the row of {table} that has this {key}.",
             "list": f"List the rows of {table}{by}.",
-            "search": f"Find the rows of {table} that have all these words in {', '.join(self.searched)}.",
+            "search": f"Find the rows of {table} that have all these words in {searched}.",
             "insert": f"Add a row to {table}.",
             "update": f"Change the row of {table} that has this {key}.",
             "delete": f"Delete the row of {table} that has this {key}.",

@@ -7,11 +7,11 @@ from decimal import Decimal
 from typing import Any
 
 from sop_bundles.files.json_values import as_sent
+from sop_mcp.values import read_number
 
 Schema = Mapping[str, Any]
 Allows = Callable[[Any, Schema], bool]
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?([eE][+-]?[0-9]{1,2})?")
 _TYPE_NAMES = {
     str: "string",
     bool: "boolean",
@@ -119,7 +119,8 @@ def _convert(value: Any, types: set[str]) -> Any:
     text = value.strip()
     if "boolean" in types and text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if _NUMBER.fullmatch(text):
+    is_code = re.match(r"\+|-?0[0-9]", text)  # a number would lose its plus or its zeros
+    if read_number(text) is not None and not is_code:
         exact = Decimal(text)
         if exact == exact.to_integral_value() and ("integer" in types or "." not in text):
             return int(exact) if _fits(0, types) else value

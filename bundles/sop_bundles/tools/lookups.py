@@ -9,24 +9,27 @@ from sop_bundles.declarations.metadata import Lookup
 from sop_bundles.files.json_values import to_json
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.folder import Folder, ToolSet
+from sop_mcp.decision import same_value
+from sop_mcp.notation import Notation
 from sop_mcp.records import ToolSpec
 
 
 def lookup_tools(folder: Folder, problems: Problems) -> ToolSet:
-    lookups = folder.metadata.lookups.items()
-    return ToolSet(
-        [Tool(_spec(name, one, folder.cases.rows), partial(_look_up, one)) for name, one in lookups]
-    )
+    tools = []
+    for name, lookup in folder.metadata.lookups.items():
+        column = folder.cases.compared.get(lookup.key)
+        run = partial(_look_up, lookup, column.notation if column else None)
+        tools.append(Tool(_spec(name, lookup, folder.cases.rows), run))
+    return ToolSet(tools)
 
 
-def _look_up(lookup: Lookup, attempt: Attempt, arguments: Arguments) -> ToolResult:
+def _look_up(lookup: Lookup, notation: Notation | None, attempt: Attempt, arguments: Arguments) -> ToolResult:
     """The look-up's columns of the task's row, if the key is that row's."""
     row = attempt.task.row
     given, own = arguments.get(lookup.key), row.get(lookup.key)
     if given is None and (given := arguments.get(lookup.argument)) is None:
         raise ToolError(f"Give {lookup.argument}, the key to look up.")
-    same_number = type(given) in (int, float) and type(own) in (int, float) and given == own
-    if own is None or not (same_number or str(given).strip() == str(own)):
+    if own is None or not (notation.equal(given, own) if notation else same_value(given, own)):
         raise ToolError(f"{lookup.key} {quote(given)} was not found. Check the value against the task.")
     return ToolResult({column: to_json(row.get(column)) for column in lookup.columns})
 

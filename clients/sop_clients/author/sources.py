@@ -1,8 +1,7 @@
 """Reads what a team hands over: the SOP, the documents that it refers to, and a workbook."""
 
 import json
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,15 @@ from sop_bundles.documents.library import SOP_NAME
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.readers.reading import TEXT_SUFFIXES, read_document
-from sop_bundles.files.sheets.column_types import typed_columns
-from sop_bundles.files.sheets.table_file import Table, read_table, sheet_names
+from sop_bundles.files.sheets.columns import read_columns
+from sop_bundles.files.sheets.table_file import read_table, sheet_names
+from sop_bundles.files.sheets.workbook import WORKBOOK_SUFFIXES
 from sop_clients.author.options import Request
 from sop_clients.author.stages.parsing import InvalidStageError
 from sop_clients.author.stages.sop import read_draft
 from sop_mcp.errors import SopError
 
 _MOST_CHARACTERS = 300_000  # a brief holds them all, and must fit a model's context
-_DATE = re.compile(r"([0-9]{1,2})([/.-])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})\b")
 
 Warn = Callable[[str], None]
 
@@ -67,7 +66,7 @@ def read_sources(request: Request, warn: Warn) -> Sources:
 def _read(path: Path, sources: Sources, warn: Warn) -> str:
     if not path.is_file():
         raise SopError(f"{path} is not a file. Give --sop the document that holds the procedure.")
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise SopError(f"{path} is a workbook. Give it as --workbook.")
     try:
         document = read_document(path, path.parent)
@@ -82,7 +81,7 @@ def _read(path: Path, sources: Sources, warn: Warn) -> str:
 
 
 def _read_workbook(path: Path, warn: Warn) -> str:
-    if not path.is_file() or path.suffix.lower() != ".xlsx":
+    if not path.is_file() or path.suffix.lower() not in WORKBOOK_SUFFIXES:
         raise SopError(f"{path} is no .xlsx file. Give --workbook an Excel workbook.")
     sheets: dict[str, Any] = {}
     faults = []
@@ -90,12 +89,12 @@ def _read_workbook(path: Path, warn: Warn) -> str:
     for name in names or [None]:  # with none, reading it tells why
         problems = Problems(path.parent)
         table = read_table(path, (), None, problems, sheet=name, what="row")
-        columns = typed_columns(table, {}, None, problems) if table and not problems else {}
+        columns = read_columns(table, {}, None, problems) if table and not problems else {}
         if table is None or problems:
             faults.append(str(problems.error()).partition("\n")[2].removeprefix("  - "))
             continue
-        for doubt in (*problems.warnings, *_doubts(table)):
-            warn(doubt)
+        for column in (column for column in columns.values() if column.doubt):
+            warn(": ".join(column.fault))  # a model would have to guess at it
         rows = zip(*(column.values for column in columns.values()), strict=True)
         sheets[name or path.stem] = {
             "columns": {header: column.type for header, column in columns.items()},
@@ -112,18 +111,3 @@ def _read_workbook(path: Path, warn: Warn) -> str:
             "records, or write metadata.json yourself, which needs no model."
         )
     return text
-
-
-def _doubts(table: Table) -> Iterator[str]:
-    """What a model would have to guess at, and would then write into the right answers."""
-    full = [n for n in range(len(table.header)) if all(row[n] for row in table.rows[1:-1])]
-    for index in (0, -1) if len(table.rows) > 3 else ():
-        if sum(not table.rows[index][n] for n in full) >= max(len(full) / 2, 2):
-            yield f"{table.where(index)} is mostly blank, yet is read. If it is units or totals, remove it."
-    for n, name in enumerate(table.header):
-        dates = [date for row in table.rows if (date := _DATE.match(row[n]))]
-        if dates and all(max(int(date[1]), int(date[3])) <= 12 for date in dates):
-            yield (
-                f"{table.file}: {name} has text such as {dates[0][0]!r}, where the day or the month may be "
-                "first. Make the cells dates, or write them as 2026-01-31."
-            )

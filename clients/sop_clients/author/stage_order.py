@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 
+from sop_bundles.declarations.section import argument_name
 from sop_clients.author.stages.apis import Api, read_apis
 from sop_clients.author.stages.cases import Case, CaseFile, read_cases
 from sop_clients.author.stages.code import read_reference, read_tools
 from sop_clients.author.stages.parsing import InvalidStageError, refuse
-from sop_clients.author.stages.records import Workbook, argument_name, read_workbook
+from sop_clients.author.stages.records import Workbook, read_workbook
 from sop_clients.author.stages.schema import Schema, read_schema
 from sop_clients.author.stages.sop import Refinement, liberties, read_draft, read_refinement
 from sop_clients.author.stages.toolspecs import Spec, read_toolspecs

@@ -184,11 +184,11 @@ def test_replies_by_item_hold_for_their_own_task_or_for_all(tmp_path):
     assert replies == ["12 each", "Ask later", "I don't know."]
 
 
-def test_task_ids_under_another_name_in_the_replies_are_reported(tmp_path):
+def test_task_ids_under_another_name_in_the_replies_refuse_the_bundle(tmp_path):
     (tmp_path / "tables").mkdir()
     files = {"tables/replies.csv": "case,item,price\n0,X-1,12 each\n"}
-    bundle = load(tmp_path, files, people={"buyer": {"table": "replies", "topics": ["price"]}})
-    assert "name it task_id" in bundle.warnings[0]
+    people = {"buyer": {"table": "replies", "topics": ["price"]}}
+    assert "Name it task_id" in refusal(tmp_path, files, people=people)
 
 
 def test_a_generator_gives_documents_figures_and_replies(tmp_path):

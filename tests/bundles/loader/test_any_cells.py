@@ -1,6 +1,7 @@
 """Any cell loads or gets a message, and what is read of it is right."""
 
 import contextlib
+import datetime
 import json
 import tempfile
 from pathlib import Path
@@ -8,12 +9,11 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.files.sheets.spellings import read_dates
 from sop_bundles.planning import make_plan
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import BundleError
-from tests.bundles.loader.support import load
-from tests.bundles.loader.test_labels import table
+from tests.bundles.loader.support import load, refusal
+from tests.bundles.loader.test_labels import loaded, table
 
 PIECES = [
     *"0159.,;-+()[]{}'\"$€%/ \n\t\\e:\u00a0\u0663",
@@ -33,14 +33,19 @@ JSON = st.recursive(
 )
 
 
-def loads_or_is_refused(files, **metadata):
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(BundleError):
-        bundle = load(Path(folder), files, **metadata)
+def loads(files, **metadata):
+    """False if the bundle is refused with a message."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            bundle = load(Path(folder), files, **metadata)
+        except BundleError:
+            return False
         plan, key = make_plan(bundle, "run")
         assert plan.model_dump_json() and key.model_dump_json()
         for field in bundle.procedure.fields:
             assert all(field.column not in task.input for task in bundle.tasks)
             assert all(field.equal(*[task.labels[field.name]] * 2) for task in key.tasks.values())
+    return True
 
 
 @settings(max_examples=50)
@@ -50,10 +55,14 @@ def loads_or_is_refused(files, **metadata):
     st.booleans(),
     st.sampled_from([None, "text", "number", "integer", "boolean", "json", "date", "list", "shown"]),
 )
-def test_any_cells_under_any_type(cells, kind, is_list, column_type):
+def test_any_cells_load_as_text_and_get_at_worst_a_message_under_another_type(
+    cells, kind, is_list, column_type
+):
     declared = {"decision": {"verdict": {"type": kind, "list": is_list}}}
     types = {"verdict": column_type} if column_type else {}
-    loads_or_is_refused(table(*cells), lookups={}, column_types=types, **declared)
+    loads(table(*cells), lookups={}, column_types=types, **declared)
+    as_text = {"decision": {"verdict": {"type": "text"}}}
+    assert loads(table(*(f"x{cell}" for cell in cells)), lookups={}, **as_text)
 
 
 @settings(max_examples=50)
@@ -74,7 +83,21 @@ def test_an_answer_is_refused_or_equals_what_was_read_from_it(kind, is_list, opt
         ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d/%m/%y", "%y-%m-%d", "%d-%b-%y", "%B %d, %Y"]
     ),
 )
-def test_a_column_of_dates_is_read_rightly_or_called_unclear(days, spelling):
-    right = {day.strftime(spelling): day.isoformat() for day in days}
-    read, unclear = read_dates(right)
-    assert unclear or read == right
+def test_a_column_of_dates_is_refused_only_if_it_reads_as_other_days_too(days, spelling):
+    cells = [day.strftime(spelling) for day in days]
+    gap = spelling[2]
+    orders = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d") if gap in "/-" else ()
+    others = [
+        read for order in orders if (read := parsed(cells, order.replace(" ", gap))) not in (None, days)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        if others:
+            declared = {"verdict": {"type": "date"}}
+            assert "day or the month" in refusal(Path(folder), table(*cells), lookups={}, decision=declared)
+        else:
+            assert loaded(Path(folder), cells, {"type": "date"})[1] == [day.isoformat() for day in days]
+
+
+def parsed(cells, spelling):
+    with contextlib.suppress(ValueError):
+        return [datetime.datetime.strptime(cell, spelling).date() for cell in cells]

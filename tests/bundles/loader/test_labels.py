@@ -37,6 +37,10 @@ def loaded(folder, cells, declared=None, **metadata):
         (["b, a", "['c']", ""], {"list": True}, [("a", "b"), ("c",), None], ["a"]),
         (["2; 1", "3"], {"list": True, "type": "number"}, [(1, 2), (3,)], [12]),
         (['["b","a"]', "['c']", "[]"], None, [("b", "a"), ("c",), ()], ["a", "b"]),
+        (["5 kg", "6.5 kg"], None, [5, 6.5], 50),
+        (["6/14/2026", "7/1/2026"], None, ["2026-06-14", "2026-07-01"], "2026-06-15"),
+        (["Yes", "No", "N/A"], None, [True, False, None], False),
+        (["4.1", "4.10", "4.2"], None, ["4.1", "4.10", "4.2"], "4.10"),
         (["007", "N/A", "012"], None, ["007", "N/A", "012"], 7),
         (["", "None", "x"], None, [None, "None", "x"], "None"),
     ],
@@ -53,27 +57,27 @@ def test_an_amount_keeps_its_text_for_tools_and_tells_the_agent_its_unit(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("cells", "advice"),
+    ("cells", "right", "near_miss"),
     [
-        (["15%", "0.2"], '"type": "number"'),
-        (["$5", "€6"], '"type": "number"'),
-        (["1.200 €", "3.400 €"], '"type": "number"'),
-        (["5 kg", "6 kg"], '"type": "number"'),
-        (["07/11/2026", "08/11/2026"], '"type": "date"'),
-        (["SKU-1, SKU-2", "SKU-3"], '"list": true'),
-        (["Acme", "N/A"], '"optional": true'),
+        (["$5", "€6"], "USD 5.00", "€5"),
+        (["2:30 PM", "9:00 AM"], "14:30", "02:30"),
+        (["2026-07-11 09:30:00", "2026-07-12 10:00:00"], "2026-07-11T09:30", "2026-07-11"),
+        (["$5.50", "$7", "see the desk"], 5.5, 5),
     ],
 )
-def test_an_unclear_column_stays_text_and_says_so_until_it_is_declared(tmp_path, cells, advice):
+def test_a_label_that_stays_text_is_compared_by_its_value(tmp_path, cells, right, near_miss):
     bundle, read = loaded(tmp_path, cells)
-    assert read == cells and "compared as text" in bundle.warnings[0] and advice in bundle.warnings[0]
-    assert loaded(tmp_path, cells, {"type": "text"})[0].warnings == ()
+    (field,) = bundle.procedure.fields
+    assert field.equal(right, read[0]) and not field.equal(near_miss, read[0])
 
 
 @pytest.mark.parametrize(
     ("cells", "declared", "cause"),
     [
         (["07/11/2026", "01/02/2026"], {"type": "date"}, "whether the day or the month is first"),
+        (["07/11/2026", "01/02/2026"], {}, "whether the day or the month is first"),
+        (["15%", "0.2"], {}, "Give each cell its %"),
+        (["1.200 €", "3.400 €"], {}, "a fraction or thousands"),
         (["2026-02-30"], {"type": "date"}, "not a date"),
         (["1,200"], {"type": "number", "list": True}, "not a list"),
         (["a, z"], {"choices": ["a", "b"], "list": True}, "each item exactly one of"),

@@ -61,7 +61,7 @@ def test_a_task_hash_ignores_ids_labels_tags_types_and_other_rows(tmp_path):
         + "A5,n/a,1,,hold,t9\n"
     )
     edited = load(tmp_path, {"data.csv": table}, tag_columns=["note"])
-    assert (edited.tasks[0].id, edited.tasks[0].row["amount"]) == ("t1", "12.5")
+    assert (edited.tasks[0].id, edited.tasks[0].row["amount"]) == ("t1", 12.5)
     assert hashes(edited)[:4] == before
     changed = hashes(load(tmp_path, {"data.csv": TABLE.replace("12.5", "12.6")}, tag_columns=["note"]))
     assert changed[0] != before[0] and changed[1:] == before[1:]

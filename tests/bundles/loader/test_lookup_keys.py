@@ -27,3 +27,9 @@ def test_a_look_up_whose_key_no_agent_can_learn_is_a_warning(tmp_path, inputs, u
     assert [warning.partition(":")[0] for warning in bundle.warnings] == [
         f"No agent can use {name}" for name in unusable
     ]
+
+
+def test_a_key_is_found_by_its_value(tmp_path):
+    files = {"data.csv": "day,amount,verdict\n6/7/2026,5,pay\n6/14/2026,6,hold\n"}
+    play = Play(load(tmp_path, files, lookups={"get": {"key": "day", "columns": ["amount"]}}))
+    assert [play("get", day=day).returned for day in ("2026-06-07", "2026-07-06")] == [True, False]

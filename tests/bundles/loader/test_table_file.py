@@ -41,6 +41,13 @@ SAVED = {
     "title": "Orders, March\nVerdict,,,,\n\n" + TABLE,
     "empty rows": TABLE.replace("\nA2", "\n\n,,,,\n  \nA2") + "\n\n",
     "notes below": TABLE + ",,,,\nNote: amounts are rounded,,,,\nto cents.\n",
+    "total": TABLE + "Total,1719.75,,,\n",
+    "total with no label": TABLE + ",1719.75,,,\n",
+    "subtotals": TABLE.replace("A3", "Subtotal,1412.75,,,\nA3")
+    + "South total,307,,,\nGrand total,1719.75,,,\n",
+    "note without a gap": TABLE + "Amounts are rounded,,,,\n",
+    "signature": TABLE + ",,,,\nApproved by,Kim,,,\nDate:,2026-03-01,,,\n",
+    "units": TABLE.replace("A1,", ",EUR,,,\nA1,"),
     "trailing separators": TABLE.replace("\n", ",,\n"),
     "spaces": TABLE.replace(",", " , "),
     "header case": TABLE.replace("order,amount", "ORDER,Amount").replace("verdict", "Verdict "),
@@ -83,7 +90,7 @@ def test_a_file_as_saved_gives_the_tasks_of_the_clean_one(tmp_path, form):
     bundle = load(tmp_path / "saved", {"data.csv": SAVED[form]})
     assert [task.row for task in bundle.tasks] == ROWS
     assert contents(bundle) == contents(load(tmp_path / "clean"))
-    assert len(bundle.warnings) == (form in ("windows-1252", "notes below"))
+    assert bundle.warnings == ()
 
 
 def test_labels_may_differ_in_case_and_space(tmp_path):
@@ -124,9 +131,9 @@ def test_an_unreadable_or_ambiguous_workbook_is_refused(tmp_path):
     assert "both look like the tasks" in refusal(tmp_path, workbook(sheet_rows(), sheet_rows()))
 
 
-def test_a_workbook_beside_the_csv_file_is_pointed_out(tmp_path):
-    (warning,) = load(tmp_path, workbook(sheet_rows()) | {"data.csv": TABLE}).warnings
-    assert "The tasks come from data.csv" in warning
+def test_a_workbook_beside_the_csv_file_refuses_the_bundle(tmp_path):
+    message = refusal(tmp_path, workbook(sheet_rows()) | {"data.csv": TABLE})
+    assert "data.xlsx: is not read. The tasks come from data.csv" in message
 
 
 @pytest.mark.parametrize(
@@ -134,6 +141,11 @@ def test_a_workbook_beside_the_csv_file_is_pointed_out(tmp_path):
     [
         (["1", "-20", ""], [1, -20, None]),
         (["1", "2.5", "1e-05"], [1.0, 2.5, 0.00001]),
+        (["1", "N/A", "2.5"], [1, "N/A", 2.5]),
+        (["12.5", "12.50", "7.25"], [12.5, 12.5, 7.25]),
+        (["4.9", "4.10"], None),
+        (["9.40011E+21", "1"], None),
+        (["$5.00", "15%", "6/14/2026"], None),
         (["TRUE", "false"], [True, False]),
         (['["a", 1]', "['b', None]", "{'k': True}", "[]"], [["a", 1], ["b", None], {"k": True}, []]),
         (["00123", "45678"], None),
@@ -174,12 +186,23 @@ def test_a_pair_with_a_comma_stays_text_beside_decimal_points(tmp_path):
     assert bundle.tasks[0].row["bays"] == "3,4"
 
 
-def test_another_code_page_gets_a_warning_with_the_word_as_read_until_it_is_named(tmp_path):
-    files = {"data.csv": TABLE.replace("Café", "přijmout").encode("cp1250")}
-    (warning,) = load(tmp_path, files).warnings
-    assert "'pøijmout'" in warning and '"encoding"' in warning
-    named = load(tmp_path, files, encoding="cp1250")
-    assert named.tasks[2].row["note"] == "přijmout" and named.warnings == ()
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("přijmout", "cp1250"),
+        ("Северный склад", "cp1251"),
+        ("返品を承認しました", "cp932"),
+        ("Zoë", "utf-32"),
+    ],
+)
+def test_a_file_in_another_encoding_keeps_its_letters(tmp_path, word, encoding):
+    files = {"data.csv": TABLE.replace("Café", word).encode(encoding)}
+    assert load(tmp_path, files).tasks[2].row["note"] == word
+
+
+def test_a_named_code_page_is_used(tmp_path):
+    files = {"data.csv": TABLE.replace("Café", "ağaç").encode("cp1254")}
+    assert load(tmp_path, files, encoding="cp1254").tasks[2].row["note"] == "ağaç"
 
 
 @pytest.mark.parametrize(
@@ -204,10 +227,7 @@ def test_another_code_page_gets_a_warning_with_the_word_as_read_until_it_is_name
         (TABLE.replace("note", "task_id"), "line 5: task_id must be"),
         (TABLE + TABLE, "line 6: repeats the header"),
         ("A0,1,00002,x,pay\n" + TABLE, "line 1: looks like a task, above the header"),
-        (TABLE + "Total,1719.75,,,\n", "line 6: looks like units, totals or a note"),
-        (TABLE + "Amounts are rounded,,,,\nto cents,,,,\n", "line 6: looks like units, totals or a note"),
-        (TABLE.replace("A1,", ",EUR,,,\nA1,"), "line 2: looks like units, totals or a note"),
-        (TABLE.encode() + "A5,1,1,é,pay\n".encode("cp1252"), "line 6: is not valid UTF-8"),
+        (TABLE + "Total,1700,,,\n", "line 6: 'Total' may be a total or a note, or a task"),
         (TABLE.replace("NA", "N\0A"), "line 3: holds a NUL byte"),
         (TABLE.splitlines()[0], "has a header and no tasks"),
         ("", "data.csv: is empty"),
@@ -231,12 +251,19 @@ def test_limits_on_size_are_stated(tmp_path, monkeypatch):
     assert "larger than the limit" in refusal(tmp_path)
 
 
-def test_a_stray_cell_among_numbers_and_an_undeclared_blank_label_are_pointed_out(tmp_path):
-    table = TABLE.replace("00001,,hold", "00001,,") + "A5,n/a,00002,,pay\nA6,1,00003,,hold\n"
-    blank, stray = load(tmp_path, {"data.csv": table}).warnings
-    assert "line 5: verdict is blank" in blank and "line 6: amount is 'n/a'" in stray
-    settled = {"decision": {"verdict": {"optional": True}}, "column_types": {"amount": "text"}}
-    assert load(tmp_path, {"data.csv": table}, **settled).warnings == ()
+def test_an_undeclared_blank_label_is_pointed_out(tmp_path):
+    files = {"data.csv": TABLE.replace("00001,,hold", "00001,,")}
+    (warning,) = load(tmp_path, files).warnings
+    assert "line 5: verdict is blank" in warning
+    assert load(tmp_path, files, decision={"verdict": {"optional": True}}).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Total,5,00002,x,pay", "Total Tools Ltd,1719.75,00002,x,pay", "Average,3,00002,x,pay", "A5,,,,pay"],
+)
+def test_a_task_that_only_looks_like_a_total_is_kept(tmp_path, row):
+    assert load(tmp_path, {"data.csv": TABLE + row}).tasks[4].row["order"] == row.partition(",")[0]
 
 
 @settings(max_examples=60)

@@ -38,7 +38,7 @@ TOOLS = {
 }
 
 
-def write(folder, actions="case,tool\n", files=None, tables=None, tools=None, **metadata):
+def write(folder, actions="case,tool\nb,\n", files=None, tables=None, tools=None, **metadata):
     """A bundle of two tasks, a and b. A file that is None is left out."""
     declared = {"tables": TABLES | (tables or {}), "table_tools": TOOLS | (tools or {})}
     contents = {

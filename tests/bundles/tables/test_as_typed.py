@@ -1,4 +1,4 @@
-"""Tables, expected actions and replies as people type them are read rightly, or get a warning."""
+"""Tables, expected actions and replies as people type them are read rightly, or refused."""
 
 import pytest
 
@@ -32,12 +32,13 @@ def with_sheet(tmp_path, name, rows, formats=(), **settings):
     return load_bundle(folder)
 
 
+@pytest.mark.parametrize("columns", [{}, {"amount": "number"}])
 @pytest.mark.parametrize(
     "amounts", [("20.00", "1,035.25"), ("$20.00", "$1,035.25", "N/A"), ("20,00 €", "1.035,25 €")]
 )
-def test_amounts_that_are_declared_as_numbers_are_added_up_and_compared_as_such(tmp_path, amounts):
-    declared = {"refunds": {"key": "refund_id", "columns": {"amount": "number"}}}
-    play = Play(load(tmp_path, **refunds(*amounts, expected="$84.50") | {"tables": declared}))
+def test_amounts_are_added_up_and_compared_as_numbers(tmp_path, amounts, columns):
+    declared = {"refunds": {"key": "refund_id", "columns": columns}}
+    play = Play(load(tmp_path, **refunds(*amounts, expected="84.50") | {"tables": declared}))
     assert play("refunded", order_id="A-1")["rows"] == [{"total": 1055.25}]
     play("refund", order_id="A-1", amount=84.5)
     assert (play.counts, play.bundle.warnings) == ((1, 0, 0), ())
@@ -59,59 +60,151 @@ def test_amounts_that_are_only_shown_keep_their_currency(tmp_path):
     assert (Play(bundle)("rates")["rows"], bundle.warnings) == ([{"zone": "A", "fee": "$5"}], ())
 
 
-def test_undeclared_amounts_that_tools_work_on_stay_text_with_a_warning(tmp_path):
-    bundle = load(tmp_path, **refunds("$20.00"))
-    assert Play(bundle)("list_refunds", order_id="A-1")["rows"][0]["amount"] == "$20.00"
-    assert "amount is '$20.00', which tools compare and add up as text" in " ".join(bundle.warnings)
+@pytest.mark.parametrize(
+    ("cells", "expected", "right", "near_miss"),
+    [
+        (["$20.00"], "$84.50", 84.5, "€84.50"),
+        (["20,00 €"], '"1.200,50 €"', 1200.5, 1.2005),
+        (["5", "N/A"], "7.50", 7.5, "N/A"),
+        (["5%"], "15%", 15, 0.15),
+        (["6/14/2026"], "6/7/2026", "2026-06-07", "2026-07-06"),
+        (["2026-06-14 09:00"], "2026-06-15 14:30", "2026-06-15T14:30:00", "2026-06-15"),
+        (["9:00 AM"], "2:30 PM", "14:30", "2:30"),
+        (["Yes", "No"], "TRUE", "yes", False),
+        (["4.9", "4.10"], "4.20", "4.20", "4.2"),
+        (["00123"], "00124", "00124", 124),
+        (["al@x.example"], "bo@x.example", '"Bo, Jr" <BO@x.example>', "bo@x.example <al@x.example>"),
+        ([], "$84.50", 84.5, "£84.50"),
+        ([], "23/6/2026", "2026-06-23", "2026-06-24"),
+    ],
+)
+def test_a_write_to_a_column_of_no_declared_type_is_compared_by_value(
+    tmp_path, cells, expected, right, near_miss
+):
+    bundle = load(tmp_path, **refunds(*cells, expected=expected))
+    for amount, counts in ((right, (1, 0, 0)), (near_miss, (0, 1, 1))):
+        play = Play(bundle)
+        play("refund", order_id="A-1", amount=amount)
+        assert play.counts == counts
+
+
+CLAIMS = """claim,day,at,fee,urgent,town,nights,ref
+K-1,6/14/2026,2:30 PM,$250.00,Yes,Köln,4,4501
+K-2,12/3/2025,9:00 AM,$9.00,No,KÖLN,2,4502
+K-3,,,N/A,no,환불을 요청,1,4503
+"""
+
+
+def claims(tmp_path, tool):
+    files = {"tables/claims.csv": CLAIMS}
+    return Play(load(tmp_path, files=files, tables={"claims": {"key": "claim"}}, tools={"t": tool}))
 
 
 @pytest.mark.parametrize(
-    ("settings", "warning"),
+    ("column", "value", "found"),
     [
-        (refunds(), "line 2: amount is compared as text, letter by letter, as in '84.50'"),
-        (refunds("5", "N/A"), "amount is 'N/A', so its column of numbers is read as text"),
-        (refunds("15%", "20%"), 'Give the column the type "number"'),
-        (refunds("6/13/2026"), 'Give the column the type "date"'),
-        (refunds("Yes", "No", expected="TRUE"), "amount is 'TRUE', but the tasks or tables have 'Yes'"),
-        (refunds("00123", expected="123"), "amount is '123', but the tasks or tables have '00123'"),
-        (refunds("4.1", "4.10"), "amount is '4.10', which is read as equal to 4.1"),
-        (refunds("1.23457E+15"), "as a spreadsheet shortens a long code"),
-        (refunds("0.15", expected="15%"), "is read as 15, not as a fraction"),
-        ({"files": {"tables/refunds.csv": "refund_id,order_id\nR-1,a-1\n"}}, "'a-1', and orders has 'A-1'"),
-        ({"files": {"tables/refunds.csv": "refund_id,Amount ($)\nR-1,5\n"}}, "If 'Amount ($)' is meant"),
-        ({"files": {"tables/refund.csv": "refund_id\n"}}, "refunds begins empty, and 'refund' is not read"),
-        ({"files": {"tables/refunds.tsv": "refund_id\n"}}, "'refunds.tsv' is not read"),
-        (listing("Rates,2026\nzone,fee\nA,5\n"), "If it is a title"),
-        (listing("Blocked vendors\n\nvendor\nAcme\nGlobex\n"), "line 1 is taken for the header. If it is a"),
-        (listing("name\nSmith, John\nDoe, Jane\n"), "line 2 is taken for the header. What is above it"),
-        (orders("A-9,Al,about 5"), "line 6: total is 'about 5'"),
-        (orders("Total,,6"), "line 6 looks like a total"),
-        (orders("Summe,,6", "Checked on Monday,,"), "line 6 looks like a total"),
-        (orders("Total orders,,6"), "line 6 looks like a total"),
-        (orders("All are in dollars,,"), "line 6 looks like a total or a note"),
-        ({"actions": EMAIL.format("!rejected, !denied")}, "Put ; between things"),
-        ({"actions": EMAIL.format("USD 84.50")}, "make its currency another part"),
-        ({"actions": EMAIL.format("N/A")}, "leave the cell blank"),
-        ({"actions": EMAIL.format("6/12/2026")}, "write it as YYYY-MM-DD"),
-        ({"actions": EMAIL.format("1.200"), "decimal": ","}, "lists '1.200', which is read as 1.2"),
+        ("day", "2026-06-14", ["K-1"]),
+        ("at", "09:00", ["K-2"]),
+        ("fee", 250, ["K-1"]),
+        ("fee", "€250", []),
+        ("urgent", False, ["K-2", "K-3"]),
+        ("town", "köln", ["K-1", "K-2"]),
+        ("claim", "k-3", ["K-3"]),
     ],
 )
-def test_what_may_not_be_read_as_meant_gets_a_warning(tmp_path, settings, warning):
-    assert warning in " ".join(load(tmp_path, **settings).warnings)
+@pytest.mark.parametrize("kind", ["list", "sql"])
+def test_rows_are_found_by_their_values(tmp_path, kind, column, value, found):
+    tools = {
+        "list": {"list": "claims", "by": [column]},
+        "sql": {"sql": f"SELECT claim FROM claims WHERE {column} = :{column}"},
+    }
+    assert [row["claim"] for row in claims(tmp_path, tools[kind])("t", **{column: value})["rows"]] == found
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("query", "found"),
+    [("4502", ["K-2"]), ("250", ["K-1"]), ("June 14, 2026", ["K-1"]), ("환불", ["K-3"]), ("불환", [])],
+)
+def test_a_search_finds_values_and_words_of_any_script(tmp_path, query, found):
+    assert [row["claim"] for row in claims(tmp_path, {"search": "claims"})("t", query=query)["rows"]] == found
+
+
+@pytest.mark.parametrize(
+    ("statement", "given", "values"),
     [
-        refunds("+4915112345678", expected="+4915112345679"),
-        refunds("Yes", expected="yes")
-        | {"tables": {"refunds": {"key": "refund_id", "columns": {"amount": "text"}}}},
-        orders("Total Tools Ltd,Al,6"),
-        {"actions": EMAIL.format("A-1; 1.250; June 12, 2026")},
+        ("fee, day, urgent AS u FROM claims ORDER BY fee DESC", {}, ["$250.00", "6/14/2026", "Yes"]),
+        ("avg(fee), sum(fee > 100), min(day), max(at) FROM claims", {}, [129.5, 1, "2025-12-03", "14:30"]),
+        ("sum(urgent), sum(urgent = 'Yes'), sum(urgent = 0) FROM claims", {}, [1, 1, 2]),
+        ("fee / nights, (strftime('%m', day) + 2) / 3, 'R' || ref FROM claims", {}, [62.5, 2, "R4501"]),
+        ("sum(fee) > :least FROM claims", {"least": "200.50"}, [1]),
+        ("claim FROM claims WHERE day < :since", {"since": "Jan 1, 2026"}, ["K-2"]),
+        ("claim FROM claims WHERE strftime('%Y', day) = :year", {"year": 2025}, ["K-2"]),
     ],
 )
-def test_what_is_plain_gets_no_warning(tmp_path, settings):
-    assert load(tmp_path, **settings).warnings == ()
+def test_sql_works_on_values_and_gives_cells_as_they_are_shown(tmp_path, statement, given, values):
+    assert list(claims(tmp_path, {"sql": f"SELECT {statement}"})("t", **given)["rows"][0].values()) == values
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (refunds("6/7/2026"), "whether the day or the month is first"),
+        (refunds(expected="6/7/2026"), "whether the day or the month is first"),
+        (refunds("$5", "€5"), "amount has several units"),
+        (refunds("00123", expected="123"), "which the tasks or tables spell '00123'"),
+        (refunds("0.15", expected="15%"), "the tables hold fractions"),
+        (orders("a-1,Al,6"), "'a-1', which equals 'A-1'"),
+        (orders("Total,,7"), "line 6: 'Total' may be a total"),
+        (orders("007,Al,6") | {"actions": "case,tool,order_id\na,refund,7\n"}, "spell '007'"),
+        ({"files": {"tables/refund.csv": "refund_id\n"}}, "tables/refund.csv: is not read"),
+        ({"files": {"tables/refunds.tsv": "refund_id\n"}}, "tables/refunds.tsv: is not read"),
+        ({"files": {"tables/vendors.csv": "vendor\n"}}, "tables/vendors.csv: is not read"),
+        (
+            {"actions": None, "files": {"Expected actions (1).csv": "x"}},
+            "Expected actions (1).csv: is not read",
+        ),
+        (
+            {"actions": None, "files": {"tables/expected_actions.csv": "x"}},
+            "expected_actions.csv: is not read",
+        ),
+        ({"actions": "case,tool\n"}, "has a header and no actions"),
+        (listing("Rates,2026\nzone,fee\nA,5\n"), "may or may not be the header"),
+        (listing("name\nSmith, John\nDoe, Jane\n"), "may or may not be the header"),
+        (listing("Vendor name\n\nAcme\nGlobex\n"), "may or may not be the header"),
+        ({"actions": EMAIL.format("1.200"), "decimal": ","}, "could list a fraction or thousands"),
+    ],
+)
+def test_what_could_be_read_in_two_ways_or_is_not_read_is_refused(tmp_path, settings, cause):
+    assert cause in load_error(tmp_path, **settings)
+
+
+def test_a_key_that_another_table_spells_without_its_zeros_is_refused(tmp_path):
+    files = orders("007,Al,6")["files"] | {"tables/refunds.csv": "refund_id,order_id\nR-1,7\n"}
+    assert "has the order_id '7', which orders spells '007'" in load_error(tmp_path, files=files)
+
+
+def test_dates_that_have_two_readings_are_served_where_nothing_compares_them(tmp_path):
+    play = Play(load(tmp_path, **listing("site,day\nA,6/7/2026\n"), tools={"all": {"list": "r"}}))
+    assert play("all")["rows"] == [{"site": "A", "day": "6/7/2026"}]
+
+
+def test_one_column_is_found_under_its_title(tmp_path):
+    play = Play(load(tmp_path, **listing("Blocked vendors\n\nvendor\nAcme\n"), tools={"all": {"list": "r"}}))
+    assert play("all")["rows"] == [{"vendor": "Acme"}]
+
+
+def test_a_given_key_equals_the_expected_one_in_any_case(tmp_path):
+    play = Play(load(tmp_path, "case,tool,order_id,customer\na,add_order,A-9,Al\n"))
+    play("add_order", order_id="a-9", customer="Al")
+    assert play.counts == (1, 0, 0)
+
+
+def test_an_unwanted_row_is_described_with_an_amount_that_equals_its_number(tmp_path):
+    tables = {"refunds": {"columns": {"order_id": "text", "amount": "number"}}}
+    tools = {"change_refund": {"list": "refunds"}, "drop_refund": {"list": "refunds"}}
+    play = Play(load(tmp_path, tables=tables, tools=tools))
+    play("refund", amount=1)
+    assert play.diff.unwanted[0].describe() == "new row in refunds: amount 1"
 
 
 def test_a_cell_of_another_type_names_where_the_tables_types_are(tmp_path):
@@ -146,13 +239,11 @@ def test_a_formatted_number_is_to_be_mentioned_as_the_sheet_shows_it(tmp_path):
     assert play.counts == (1, 0, 0)
 
 
-@pytest.mark.parametrize(
-    ("amount", "warning"),
-    [(84.4966, "amount is read as 84.4966, though the sheet shows 84.50"), ("1.200", "typed as text")],
-)
-def test_an_expected_amount_that_a_sheet_leaves_in_doubt_gets_a_warning(tmp_path, amount, warning):
-    rows = [("case", "tool", "amount"), ("a", "refund", amount)]
-    assert warning in " ".join(with_sheet(tmp_path, "expected_actions.xlsx", rows, [("C2", "0.00")]).warnings)
+def test_an_expected_amount_is_the_one_that_its_sheet_shows(tmp_path):
+    rows = [("case", "tool", "amount"), ("a", "refund", 84.4966)]
+    play = Play(with_sheet(tmp_path, "expected_actions.xlsx", rows, [("C2", "0.00")]))
+    play("refund", amount=84.5)
+    assert play.counts == (1, 0, 0)
 
 
 def test_a_sheets_own_number_is_a_fraction_whatever_the_decimal_mark_of_other_files(tmp_path):
@@ -166,5 +257,5 @@ def test_replies_in_a_sheet_are_given_as_it_shows_them(tmp_path):
     people = {"buyer": {"topics": ["share"], "table": "buyer_replies"}}
     formats = [("A2", '"PO-"000'), ("B2", "0%")]
     play = Play(with_sheet(tmp_path, "tables/Buyer Replies.xlsx", rows, formats, people=people))
-    replies = [play("ask_buyer", topic="share", item=item)["reply"] for item in ("po-102", 102, "O'Neil Ltd")]
-    assert replies == ["15%", "15%", "None"]
+    replies = [play("ask_buyer", topic="share", item=item)["reply"] for item in ("po-102", "O'Neil Ltd")]
+    assert replies == ["15%", "None"]

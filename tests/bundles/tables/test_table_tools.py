@@ -1,7 +1,7 @@
 import pytest
 
 from sop_bundles.limits import Limits
-from sop_bundles.tables import database
+from sop_bundles.tables import statements
 from tests.bundles.tables.support import Play, load, load_error
 
 FIRST = {"order_id": "A-1", "customer": "Zoë O'Neil", "total": 10.5, "paid": True, "placed": "2026-01-02"}
@@ -174,8 +174,17 @@ def test_a_statement_may_join_and_use_tables_of_its_own(tmp_path):
 
 
 def test_a_statement_that_runs_too_long_is_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "MAX_STEPS", 300_000)
+    monkeypatch.setattr(statements, "MAX_STEPS", 300_000)
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
     play = Play(load(tmp_path, tools={"report": {"sql": endless}}))
     assert "ran too long" in play("report")["error"]
     assert play("list_orders")["total"] == 2
+
+
+def test_a_statement_that_sorts_too_much_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(statements, "MAX_SCRATCH", 2**23)
+    rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 100000)"
+    play = Play(
+        load(tmp_path, tools={"report": {"sql": f"{rows} SELECT zeroblob(2000 + i % 2) FROM n ORDER BY -i"}})
+    )
+    assert "more than the limit of 8 MiB" in play("report")["error"]

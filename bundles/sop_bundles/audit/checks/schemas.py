@@ -8,6 +8,7 @@ from typing import Any
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import is_blank, name_form, shaped
+from sop_bundles.declarations.section import argument_name
 from sop_bundles.documents.library import READ_TOOL
 from sop_bundles.documents.tools import LONG_SOP
 from sop_bundles.key.key import KeyedBundle
@@ -16,7 +17,6 @@ from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import Task, ToolSpec
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_ARGUMENT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _OWN_TOOLS = 2  # start_task and submit_decision
 _MOST_TOOLS = 80
 _MOST_CHARACTERS = 40_000
@@ -127,7 +127,7 @@ def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Finding]:
         )
     for argument, schema in tool.input_schema["properties"].items():
         where = f"The argument {argument} of {name}"
-        if not _ARGUMENT_NAME.fullmatch(argument):
+        if not argument or argument_name(argument)[:64] != argument:
             yield _problem(
                 f"{where} has a name that is not portable.",
                 "Anthropic's API refuses the whole request.",

@@ -1,4 +1,4 @@
-"""Reads a CSV or .xlsx file into a header and rows of text, as people and spreadsheets save them."""
+"""Reads a CSV file or a workbook into a header and records of text, as people and spreadsheets save them."""
 
 import csv
 import itertools
@@ -11,14 +11,18 @@ from pathlib import Path
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.workbook import Record, Workbook, sheet_names
+from sop_bundles.files.sheets.cells import Record, uncovered
+from sop_bundles.files.sheets.header import column_form, find_header, matches
+from sop_bundles.files.sheets.records import Kind, sort_rows
+from sop_bundles.files.sheets.workbook import WORKBOOK_SUFFIXES, Workbook, sheet_names
 from sop_bundles.files.text import read_bytes, read_text
 from sop_mcp.errors import did_you_mean
 
-__all__ = ["TABLE_FILES", "Table", "column_form", "read_table", "sheet_names"]
+__all__ = ["TABLE_FILES", "TABLE_SUFFIXES", "Table", "column_form", "read_table", "sheet_names"]
 
+TABLE_SUFFIXES = (".csv", *WORKBOOK_SUFFIXES)
 TABLE_FILES = tuple(
-    f"{stem}.{suffix}" for stem in ("test_set_with_outputs", "test_set", "data") for suffix in ("csv", "xlsx")
+    stem + suffix for stem in ("test_set_with_outputs", "test_set", "data") for suffix in TABLE_SUFFIXES
 )
 MAX_BYTES = 512 * 2**20
 MAX_ROWS = 1_000_000
@@ -26,7 +30,6 @@ MAX_COLUMNS = 2000
 MAX_CELL = 2**20
 _HEADER_WITHIN = 30
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
-NOTE = re.compile(r"\S+ \S+ \S|^\*|^[^\W\d]+:")
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,6 @@ class Table:
         return f"{self.file}, {'line' if self.delimiter else 'row'} {self.lines[index]}"
 
 
-def column_form(name: str) -> str:
-    """What two spellings of a header have in common."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def read_table(
     path: Path,
     expected: Collection[str],
@@ -66,7 +64,7 @@ def read_table(
     equally well, the `unlikely` ones lose. `what` is a row's name in messages. Only tasks may not be absent.
     """
     forms = {column_form(name) for name in expected}
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _read_workbook(path, forms, sheet, set(map(column_form, unlikely)), what, problems)
     text = read_text(path, problems, encoding=encoding, limit=MAX_BYTES)
     if text is None:
@@ -101,29 +99,12 @@ def _records(text: str, delimiter: str, file: str, problems: Problems) -> Iterat
         problems.add(f"{file}, line {line}", cause)
 
 
-def _matches(cells: Iterable[str], forms: set[str]) -> int:
-    return len(forms.intersection(column_form(cell) for cell in cells if len(cell) < 200))
-
-
 def _score(head: list[Record], forms: set[str]) -> tuple[int, int]:
     """How much like the table a reading is: the expected columns found, then the usual width."""
     if not head:
         return 0, 0
     width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
-    return max(_matches(cells, forms) for _, cells in head), width
-
-
-def _find_header(head: list[Record], forms: set[str]) -> int:
-    """The row with most of the expected names; failing any, the first that is as full as rows usually are."""
-    scores = [(_matches(cells, forms), sum(map(bool, cells))) for _, cells in head]
-    if max(scores)[0]:
-        return scores.index(max(scores))
-    usual = sorted(filled for _, filled in scores)[len(scores) // 2]
-    first = next(index for index, (_, filled) in enumerate(scores) if filled >= usual)
-    # Titles and a form's pairs of name and value may outnumber the rows of the table under them.
-    wide = next((index for index, (_, filled) in enumerate(scores) if filled > 3), first)
-    worded = not any(cell[:1].isdigit() for cell in head[wide][1])
-    return wide if scores[first][1] <= 2 and wide > first and worded else first
+    return max(matches(cells, forms) for _, cells in head), width
 
 
 def _table(
@@ -140,71 +121,69 @@ def _table(
         if len(problems) == before:
             problems.add(file, f"is empty. It needs a header, and a row for each {what}.")
         return None
-    start = _find_header(head, forms)
+    start, sure = find_header(head, forms)
     header_line, header = head[start]
     unit = "line" if delimiter else "row"
     width = max(index for index, name in enumerate(header) if name) + 1
     if width > MAX_COLUMNS:
         problems.add(file, f"has more than the limit of {MAX_COLUMNS} columns.")
         return None
-    if not _matches(header, forms) and (doubt := _header_doubt([cells for _, cells in head], start)):
-        problems.warn(f"{file}, {unit} {header_line} is taken for the header. {doubt}")
+    if not sure:
+        remedy = 'Remove any title and empty row above the records, or name a column under "columns".'
+        problems.add(f"{file}, {unit} {header_line}", f"may or may not be the header. {remedy}")
     for line, cells in head[:start]:
         if sum(map(bool, cells)) >= max(width, 3):
             message = f"looks like a {what}, above the header in {unit} {header_line}. Move or remove it."
             problems.add(f"{file}, {unit} {line}", message, kind="rows above the header")
-    rows: list[tuple[str, ...]] = []
-    lines = []
-    notes: list[Record] = []
-    for line, cells in _without_notes(itertools.chain(head[start + 1 :], records), width, unit, notes):
-        if delimiter is None:
-            cells += [""] * (width - len(cells))
-        if len(cells) < width or any(cells[width:]):
-            remedy = f"Add what is missing, and put quotes round a cell that holds {delimiter!r}."
-            message = f"has {len(cells)} cell{'s' * (len(cells) > 1)} where the header has {width}. "
-            message += remedy if delimiter else "Name each column that holds values."
-            problems.add(f"{file}, {unit} {line}", message, kind="ragged rows")
-        elif cells[:width] == header[:width]:
-            problems.add(f"{file}, {unit} {line}", "repeats the header. Remove it.", kind="repeated headers")
-        elif len(rows) == MAX_ROWS:
-            problems.add(file, f"has more than the limit of {MAX_ROWS} rows.")
-            return None
-        else:
-            rows.append(tuple(cells[:width]))  # the garbage collector soon stops scanning a tuple
-            lines.append(line)
-    if notes:
-        message = f"{quote(max(notes[0][1]))} is taken for a note under the table, and is no {what}."
-        problems.warn(f"{file}, {unit} {notes[0][0]}: {message}")
-    if not rows and what == "task" and len(problems) == before:
+    table = Table(file, header[:width], [], [], delimiter)
+    if not _add_records(table, itertools.chain(head[start + 1 :], records), header_line, what, problems):
+        return None
+    if not table.rows and what == "task" and len(problems) == before:
         problems.add(file, "has a header and no tasks. Add a row for each task.")
-    named = _named_columns(header[:width], rows, f"{file}, {unit} {header_line}", problems)
+    named = _named_columns(table.header, table.rows, f"{file}, {unit} {header_line}", problems)
+    rows = table.rows if delimiter else [row if all(row) else uncovered(row) for row in table.rows]
     if len(named) < width:
         rows = [tuple(row[index] for index in named) for row in rows]
-    return Table(file, [" ".join(header[index].split()) for index in named], rows, lines, delimiter)
+    return replace(table, header=[" ".join(header[index].split()) for index in named], rows=rows)
 
 
-def _header_doubt(rows: list[list[str]], start: int) -> str | None:
-    """For a header that was found by its shape alone, which tells little in one or two columns."""
-    filled = [sum(map(bool, cells)) for cells in rows]
-    if sum(count > 1 for count in filled[:start]) > 1 or (start and filled[start] <= 2):
-        return "What is above it is left out."
-    numbered = [any(cell[:1].isdigit() for cell in cells) for cells in rows[start : start + 3]]
-    could_be_title = numbered == [True, False, True] or (filled[start] == 1 and numbered[1:2] == [False])
-    return "If it is a title, remove it." if could_be_title else None
-
-
-def _without_notes(records: Iterable[Record], width: int, unit: str, notes: list[Record]) -> Iterator[Record]:
-    """Moves the last rows to `notes`, if they follow an empty row, hold one cell each and are prose."""
-    following = None
+def _add_records(
+    table: Table, records: Iterable[Record], last_line: int, what: str, problems: Problems
+) -> bool:
+    """Fill a table with the records among the rows under its header. False if there are too many."""
+    width, rows, lines = len(table.header), table.rows, table.lines
+    apart: set[int] = set()
+    ragged: dict[int, int] = {}
     for line, cells in records:
-        lone = sum(map(bool, cells)) == 1 and (width > 2 or len(cells) < width)
-        if lone and (notes or (following and line > following and NOTE.search(max(cells)))):
-            notes.append((line, cells))
-            continue
-        yield from notes
-        notes.clear()
-        following = None if lone else line + 1 + ("".join(cells).count("\n") if unit == "line" else 0)
-        yield line, cells
+        if len(rows) == MAX_ROWS:
+            problems.add(table.file, f"has more than the limit of {MAX_ROWS} rows.")
+            return False
+        if line > last_line + 1:
+            apart.add(len(rows))
+        last_line = line + ("".join(cells).count("\n") if table.delimiter else 0)
+        if any(cells[width:]) or (table.delimiter and len(cells) < width):
+            ragged[len(rows)] = len(cells)
+        rows.append(
+            (*cells[:width], *[""] * (width - len(cells)))
+        )  # the collector soon stops scanning a tuple
+        lines.append(line)
+    others = dict(sort_rows(rows, apart))
+    for index in (index for index, kind in others.items() if kind is Kind.UNCLEAR):
+        remedy = f"Remove the row; or, if it is a {what}, fill it in or rename it."
+        message = f"{quote(next(filter(None, rows[index])))} may be a total or a note, or a {what}. {remedy}"
+        problems.add(table.where(index), message, kind="unclear rows")
+    for index in sorted(ragged.keys() - others.keys()):
+        remedy = f"Add what is missing, and put quotes round a cell that holds {table.delimiter!r}."
+        message = f"has {ragged[index]} cell{'s' * (ragged[index] > 1)} where the header has {width}. "
+        message += remedy if table.delimiter else "Name each column that holds values."
+        problems.add(table.where(index), message, kind="ragged rows")
+    header = tuple(table.header)
+    for index in (index for index, row in enumerate(rows) if row == header):
+        problems.add(table.where(index), "repeats the header. Remove it.", kind="repeated headers")
+    left_out = others.keys() | ragged.keys()
+    rows[:] = (row for index, row in enumerate(rows) if index not in left_out)
+    lines[:] = (line for index, line in enumerate(lines) if index not in left_out)
+    return True
 
 
 def _named_columns(
@@ -237,7 +216,8 @@ def _read_workbook(
                 _likeliest_sheet(book, forms, unlikely, what) if named is None else _named_sheet(book, named)
             )
             file = path.name if len(book.sheets) == 1 else f"{path.name}, sheet {sheet}"
-            records = list(book.records(sheet, file, problems))
+            opened = book.sheet(sheet)
+            records = list(opened.records())
     except DocumentError as error:
         problems.add(path.name, str(error))
         return None
@@ -246,13 +226,20 @@ def _read_workbook(
             path.name, f"is not a readable workbook ({str(error)[:200]}). Open it and save it again."
         )
         return None
+    for place, fault in opened.faults:
+        problems.add(f"{file}, {place}", fault, kind="cells with no value")
     table = _table(file, iter(records), forms, None, what, problems)
+    lacking = forms.difference(map(column_form, table.header if table else ()))
+    for name in sorted(name for name in opened.unseen if column_form(name) in lacking):
+        problems.add(file, f"the column {quote(name)} is hidden, so it is not read. Show it.")
     return table and replace(table, sheet=sheet)
 
 
 def _named_sheet(book: Workbook, named: str) -> str:
     for name in (named, *book.sheets):
         if name in book.sheets and column_form(name) == column_form(named):
+            if not book.sheets[name]:
+                raise DocumentError(f"the sheet {quote(name)} is hidden, so it is not read. Show it.")
             return name
     hint = did_you_mean(named, book.sheets) or f" It has {', '.join(book.sheets)}."
     raise DocumentError(f"has no sheet {quote(named)}.{hint}")
@@ -261,7 +248,7 @@ def _named_sheet(book: Workbook, named: str) -> str:
 def _likeliest_sheet(book: Workbook, forms: set[str], unlikely: set[str], what: str) -> str:
     scores = {}
     for name in (name for name, visible in book.sheets.items() if visible):
-        head = list(itertools.islice(book.plain_records(name), _HEADER_WITHIN))
+        head = list(itertools.islice(book.sheet(name).records(), _HEADER_WITHIN))
         scores[name] = (_score(head, forms)[0], column_form(name) not in unlikely, bool(head))
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0]:

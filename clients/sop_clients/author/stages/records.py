@@ -77,11 +77,6 @@ class CaseSheet(Part):
     """For an input, fact or outcome, the column that holds it."""
 
 
-def argument_name(column: str) -> str:
-    """What a table tool calls a column."""
-    return re.sub(r"[^A-Za-z0-9_.-]", "_", column)
-
-
 def as_type(cell: Any, kind: str) -> Any:
     """A sheet's cell in the type that the schema gives it, where that changes no meaning."""
     if kind == "text" and type(cell) in (int, float):

@@ -1,0 +1,208 @@
+"""Tells the records under a header from totals, units, headings, notes and signatures.
+
+A row is left out only on two signs, such as the word Total and a figure that adds up. One that shows a single
+sign is a record if it is otherwise like the others, and else it is unclear.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from enum import Enum
+from functools import cached_property
+
+from sop_bundles.files.sheets.cells import COVERED, NumberCell
+from sop_mcp.spellings import CURRENCY, MEASURE, PERCENT, read_amount
+from sop_mcp.values import spells_blank
+
+Row = Sequence[str]
+
+_SUMS = (
+    "(?:grand |sub[- ]?|sous-)?total[esi]?|totaal|totalt|sum|summe|summa|suma|gesamt(?:summe)?|zwischensumme"
+    "|insgesamt|razem|celkem|итого|всего|[合小総总][計计]|합계|소계"
+)
+_LABEL = rf"\W*(?:({_SUMS})|average|avg|mean|count|durchschnitt|moyenne|promedio|平均)\W*"
+_TOTAL = re.compile(_LABEL, re.IGNORECASE)
+_WITH_TOTAL = re.compile(rf"{_LABEL}(?<!\w)\w.{{0,60}}|.{{1,60}}\W(?:{_SUMS})\W*", re.IGNORECASE)
+_REMARK = re.compile(
+    r"[*#†]+ ?[^\W\d]|[^\W\d][\w .]{0,30}:(?:\s|$)|_{3}"
+    r"|(?:signature|signed|notes?|source|legend|(?:\w+ )?summary)$"
+    r"|(?:prepared|approved|checked|reviewed|signed|authori[sz]ed|verified|compiled) (?:by|on)\b",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(rf"[(\[]?(?:in )?(?:{CURRENCY}|{PERCENT}|{MEASURE})[)\]]?", re.IGNORECASE)
+_DIGITS = re.compile("[0-9]+")
+_SAMPLE = 200
+
+
+class Kind(Enum):
+    RECORD = "record"
+    OTHER = "other"
+    UNCLEAR = "unclear"
+
+
+def sort_rows(rows: Sequence[Row], apart: set[int]) -> Iterator[tuple[int, Kind]]:
+    """The indexes of the rows that are not plainly records. `apart` are those that follow an empty row."""
+    if not rows:
+        return
+    table = _Table(rows, apart)
+    for index in table.suspects:
+        if (kind := table.kind(index)) is not Kind.RECORD:
+            table.left_out.add(index)
+            yield index, kind
+
+
+def _first(row: Row) -> str:
+    return next(filter(None, row), "")
+
+
+def _numbers(cell: str) -> set[Decimal]:
+    if isinstance(cell, NumberCell):
+        return {cell.number}
+    amount = read_amount(cell)
+    return set(amount.readings.values()) if amount else set()
+
+
+def _is_prose(text: str) -> bool:
+    return text.count(" ") >= 2
+
+
+def _is_marked(row: Row) -> bool:
+    label = _first(row)
+    if len(label) < 90 and (_TOTAL.fullmatch(label) or _WITH_TOTAL.fullmatch(label)):
+        return True
+    return not all(row) and bool(sum(map(bool, row)) == 1 or _REMARK.match(label))
+
+
+class _Table:
+    def __init__(self, rows: Sequence[Row], apart: set[int]) -> None:
+        self._rows, self._apart = rows, apart
+        marked = {index for index, row in enumerate(rows) if _is_marked(row)}
+        plain = [index for index in range(min(len(rows), _SAMPLE)) if index not in marked]
+        self._sample = [rows[index] for index in plain]
+        self._usual = [
+            column
+            for column, cells in enumerate(zip(*self._sample, strict=True))
+            if sum(map(bool, cells)) * 2 > len(cells) or (len(cells) == 2 and cells[0])
+        ]
+        self._foot = len(rows)
+        """Where the rows begin that are all marked or have gaps, down to the last."""
+        while self._foot and (self._foot - 1 in marked or self._has_gaps(rows[self._foot - 1])):
+            self._foot -= 1
+        self.suspects = sorted({0, *marked, *range(self._foot, len(rows))})
+        self.left_out: set[int] = set()
+        self._under_note = False
+
+    def _has_gaps(self, row: Row) -> bool:
+        return any(not row[column] or spells_blank(row[column]) for column in self._usual)
+
+    def _is_sparse(self, row: Row) -> bool:
+        """Whether it has at most two thirds of the cells that a record usually has."""
+        return sum(map(bool, row)) * 3 <= self._usual_count * 2
+
+    @cached_property
+    def _usual_count(self) -> int:
+        counts = sorted(sum(map(bool, row)) for row in self._sample)
+        return counts[len(counts) // 2] if counts else len(self._rows[0])
+
+    def _has_id(self, row: Row) -> bool:
+        """Whether it begins as a record does, but for the digits."""
+        shape = _DIGITS.sub("0", row[0])
+        return "0" in shape and any(_DIGITS.sub("0", other[0]) == shape for other in self._sample)
+
+    def kind(self, index: int) -> Kind:
+        """It is asked in the order of the rows."""
+        row = self._rows[index]
+        if index == 0 and self._is_units(row):
+            return Kind.OTHER
+        if self._under_note and self._is_sparse(row) and not self._has_id(row):
+            return Kind.OTHER
+        if (kind := self._as_total(index)) is Kind.RECORD:
+            kind = self._as_note(index)
+            self._under_note = kind is Kind.OTHER and index >= self._foot and index in self._apart
+        return kind
+
+    def _is_units(self, row: Row) -> bool:
+        below = self._rows[1] if len(self._rows) > 1 else row
+        pairs = [(cell, under) for cell, under in zip(row, below, strict=True) if cell]
+        return all(_UNIT.fullmatch(cell) and _numbers(under) for cell, under in pairs)
+
+    def _as_total(self, index: int) -> Kind:
+        row = self._rows[index]
+        label = _first(row)
+        words = [cell for cell in row if cell and not _numbers(cell) and not spells_blank(cell)]
+        gaps, at_foot = self._has_gaps(row), index >= self._foot
+        if not words:
+            unnamed = at_foot and self._usual and not row[self._usual[0]]
+            return Kind.OTHER if unnamed and self._adds_up(index, least=2) else Kind.RECORD
+        exact = _TOTAL.fullmatch(label)
+        if not exact and not _WITH_TOTAL.fullmatch(label):
+            return Kind.RECORD
+        alone = len(words) == 1
+        if self._adds_up(index, least=1 if gaps or (exact and exact[1]) else 2):
+            if gaps or (exact and alone and (exact[1] or at_foot)):
+                return Kind.OTHER
+            return Kind.UNCLEAR if exact or alone else Kind.RECORD
+        if exact and alone and gaps and at_foot and (self._stands_apart(index) or label.endswith(":")):
+            return Kind.OTHER
+        if not alone or self._has_id(row):
+            return Kind.RECORD
+        figures, summing = any(map(_numbers, row)), bool(exact and exact[1])
+        return Kind.UNCLEAR if gaps + figures + summing >= 2 and not label.endswith(":") else Kind.RECORD
+
+    def _stands_apart(self, index: int) -> bool:
+        return index in self._apart or index - 1 in self.left_out
+
+    def _adds_up(self, index: int, least: int) -> bool:
+        """Whether a figure is the sum, mean or count of all the records above, or of the last group."""
+        row = self._rows[index]
+        if any(isinstance(cell, NumberCell) and cell.adds_up for cell in row):
+            return True
+        figures = {column: numbers for column, cell in enumerate(row) if (numbers := _numbers(cell))}
+        for above in self._groups_above(index) if figures else ():
+            for column, numbers in figures.items() if len(above) >= least else ():
+                cells = [found for at in above if (found := _numbers(self._rows[at][column]))]
+                results = {Decimal(len(above))} if _first(row) != row[column] else set()
+                for pick in (min, max) if cells else ():  # by either decimal mark
+                    total = sum(map(pick, cells), Decimal(0))
+                    results |= {total, total / len(cells)} if _first(row) != row[column] else {total}
+                if any(_is_rounded(number, result) for number in numbers for result in results):
+                    return True
+        return False
+
+    def _groups_above(self, index: int) -> Iterator[list[int]]:
+        start = index
+        while start and start - 1 not in self.left_out:
+            start -= 1
+        yield list(range(start, index))
+        if start:
+            yield [at for at in range(index) if at not in self.left_out]
+
+    def _as_note(self, index: int) -> Kind:
+        row = self._rows[index]
+        label, lone = _first(row), sum(map(bool, row)) == 1
+        column = row.index(label)
+        if lone and any(cell is COVERED for cell in row):
+            return Kind.OTHER
+        if not self._is_sparse(row) and len(row) > 1:
+            return Kind.RECORD
+        set_apart = self._stands_apart(index)
+        others = [other[column] for other in self._sample if other[column]]
+        if _REMARK.match(label) and not any(map(_REMARK.match, others)):
+            return Kind.OTHER if (index >= self._foot or lone) and (others or set_apart) else Kind.RECORD
+        if not lone or len(row) == 1 or not _is_prose(label):
+            return Kind.RECORD
+        if others and not any(" " in other for other in others):
+            return Kind.OTHER  # a sentence in a column of codes or numbers
+        longest = max((other.count(" ") for other in others), default=label.count(" "))
+        unlike = label.count(" ") > longest + 1 or (label.isupper() and not any(map(str.isupper, others)))
+        last = set_apart and index >= self._foot
+        signs = unlike + set_apart + (label.endswith(".") and label.count(" ") > 3) + (last and len(row) > 2)
+        if signs >= 2:
+            return Kind.OTHER
+        return Kind.UNCLEAR if unlike or last else Kind.RECORD
+
+
+def _is_rounded(number: Decimal, result: Decimal) -> bool:
+    """Whether a figure is the result, to the places that it shows."""
+    places = number.as_tuple().exponent
+    return number != 0 and isinstance(places, int) and abs(number - result) * 2 <= Decimal(1).scaleb(places)

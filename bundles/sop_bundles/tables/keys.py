@@ -1,0 +1,36 @@
+"""Checks that each row has a key of its own, and that whatever names a row spells its key alike."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+from sop_bundles.files.problems import quote
+from sop_mcp.values import fold_text
+
+_DIGITS = re.compile(r"0*([0-9]{1,40})(?:\.0)?")
+
+
+def key_fault(key: str, values: Sequence[Any], form: Callable[[Any], Hashable]) -> tuple[int, str] | None:
+    """The first row whose key is blank or taken, and what to say of it."""
+    seen: dict[Hashable, Any] = {}
+    for index, value in enumerate(values):
+        if value is None:
+            return index, f"{key} is blank, and is the table's key. Fill it in, or remove the row."
+        if (same := form(value)) in seen:
+            equal = "" if seen[same] == value else f", which equals {quote(seen[same])}"
+            return index, f"has the duplicate {key} {quote(value)}{equal}. Give each row its own key."
+        seen[same] = value
+    return None
+
+
+def respelt(cells: Iterable[object], known: Iterable[object]) -> tuple[str, str] | None:
+    """A cell that is not among the known codes, with the one that it is but for a spreadsheet's zeros."""
+    held = {fold_text(_written(code)) for code in known if code is not None}
+    strays = {text for cell in cells if cell is not None and fold_text(text := _written(cell)) not in held}
+    digits = {text: match[1] for text in sorted(strays) if (match := _DIGITS.fullmatch(text))}
+    codes = {match[1]: code for code in sorted(held) if (match := _DIGITS.fullmatch(code))} if digits else {}
+    return next(((text, codes[number]) for text, number in digits.items() if number in codes), None)
+
+
+def _written(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -1,0 +1,84 @@
+"""What is read from the text of an SQL statement, and changed in it, before SQLite gets it."""
+
+import re
+from collections.abc import Collection
+
+TRUE_DIVISION = "* 1.0 /"
+
+_QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
+_PARAMETER = re.compile(rf"{_QUOTED}|:(\w+)", re.DOTALL)
+_TOKEN = re.compile(rf"{_QUOTED}|\w+|\S", re.DOTALL)
+_WHOLE_WORDS = ("strftime", "unixepoch", "integer", "int")
+_OPERATOR = r"\s*(?:[=<>!]{1,2}|\bis\b|(?:\bnot\s+)?\b(?:in\s*\([^()]*?|between\b(?:\s+\S+\s+and\b)?))\s*"
+_TEXT_CALL = r"\b(?:strftime|substr|substring|lower|upper|trim|replace|printf)\s*\((?:[^()]|\([^()]*\))*\)"
+_TEXT_OPERATOR = r"(?:\|\||\blike\b|\bglob\b|\b(?:lower|upper|trim|length|substr|instr)\s*\((?:[^(),]*,)?)"
+
+
+def parameters(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, _PARAMETER.findall(text))))
+
+
+def for_checking(text: str) -> str:
+    """With NULL for each parameter. A misspelt column is a string in double quotes, but not in backticks."""
+
+    def checked(token: re.Match[str]) -> str:
+        if token[0].startswith('"') and "`" not in token[0]:
+            return f"`{token[0][1:-1]}`"
+        return "NULL" if token[1] else token[0]
+
+    return _PARAMETER.sub(checked, text)
+
+
+def with_true_division(text: str, integers: Collection[str]) -> str:
+    """SQLite makes 250 / 4 62. That stays only after an integer column or cast, or a part of a date."""
+    whole = {*_WHOLE_WORDS, *map(str.lower, integers)}
+    groups = [False]
+    last = False
+
+    def divided(token: re.Match[str]) -> str:
+        nonlocal last
+        if token[0] == "/":
+            return "/" if last else TRUE_DIVISION
+        if token[0] == "(":
+            groups.append(last)
+            last = False
+        elif token[0] == ")" and len(groups) > 1:
+            last = groups.pop()
+        else:
+            last = token[0].strip('"`[]').lower() in whole
+        groups[-1] |= last
+        return token[0]
+
+    return _TOKEN.sub(divided, text)
+
+
+def _name(column: str) -> str:
+    return rf"(?<![\w:])(?:\w+\.)?[\"`\[]?{re.escape(column)}(?!\w)[\"`\]]?"
+
+
+def _either_side(operand: str, parameter: str, text: str) -> bool:
+    pattern = rf"{operand}{_OPERATOR}:{parameter}\b|:{parameter}{_OPERATOR}{operand}"
+    return bool(re.search(pattern, text, re.IGNORECASE))
+
+
+def is_compared_with(column: str, parameter: str, text: str) -> bool:
+    return _either_side(_name(column), parameter, text)
+
+
+def is_used_as_text(parameter: str, text: str) -> bool:
+    joined = re.search(rf"{_TEXT_OPERATOR}\s*:{parameter}\b|:{parameter}\s*\|\|", text, re.IGNORECASE)
+    return bool(joined) or _either_side(f"(?:{_TEXT_CALL}|'[^']*')", parameter, text)
+
+
+def is_compared(column: str, text: str) -> bool:
+    """A guess at which columns deserve an index. It can cost only time."""
+    before, after = r"(?:[=<>]|\busing\s*\([^)]*?)\s*", r"\s*(?:[=<>]|in\b|between\b)"
+    return bool(re.search(f"{before}{_name(column)}|{_name(column)}{after}", text, re.IGNORECASE))
+
+
+def is_worked_on(column: str, text: str) -> bool:
+    """Whether the statement does more with a column than select it."""
+    selected = rf"(?:\bselect|,)\s*{_name(column)}\s*(?=,|from\b|as\b)"
+    return len(re.findall(_name(column), text, re.IGNORECASE)) > len(
+        re.findall(selected, text, re.IGNORECASE)
+    )

@@ -1,0 +1,46 @@
+"""The values that SQL works on: 84.5 for $84.50, ISO 8601 for a date, and 1 for Yes."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sop_bundles.tables.columns import Column
+from sop_mcp.notation import ANY, Notation
+from sop_mcp.spellings import fold_unit
+
+_BOOLEAN = Notation(kind="boolean")
+
+
+def in_sql(notation: Notation, cell: Any) -> Any:
+    """Among amounts, words and other units are NULL: to SQLite, any text is larger than any number."""
+    if amount := notation.amount(cell):
+        if notation.unit and amount[1] not in ("", fold_unit(notation.unit)):
+            return None
+        whole = amount[0] == int(amount[0]) and abs(amount[0]) < 2**63
+        return int(amount[0]) if whole else float(amount[0])
+    if notation.kind == "number" or notation.form(cell) is None:
+        return None
+    if notation.kind == "boolean" and (truth := notation.truth(str(cell))) is not None:
+        return int(truth)
+    return cell if notation.truth(str(cell)) is not None else notation.value(cell) or cell
+
+
+def bound(column: Column | None, value: Any) -> Any:
+    """A parameter's value, as the column that it is compared with has its own; with none, as it is spelt."""
+    if not isinstance(value, str):
+        return value
+    if column and column.sql_notation:
+        return in_sql(column.sql_notation, value)
+    if column and column.type == "boolean":
+        return in_sql(_BOOLEAN, value)
+    return value if column and column.type in ("text", "label") else in_sql(ANY, value)
+
+
+def collation(column: Column) -> Callable[[str, str], int]:
+    """Compares a column's texts by what equal cells share."""
+
+    @lru_cache(maxsize=2**16)
+    def key(text: str) -> str:
+        return str(column.form(text) or "")
+
+    return lambda one, other: (key(one) > key(other)) - (key(one) < key(other))

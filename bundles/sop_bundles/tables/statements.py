@@ -1,0 +1,161 @@
+"""Checks that an SQL statement only reads the tables, and runs it within bounds."""
+
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from sop_bundles.bundle import ToolError
+from sop_bundles.tables import sql_text
+from sop_bundles.tables.columns import Column, Row, Schema
+from sop_bundles.tables.sql_values import bound
+from sop_mcp.notation import SEVERAL_UNITS
+
+MAX_STEPS = 200_000_000
+"""Of SQLite's virtual machine, for one statement. A count, unlike a clock, gives every machine one answer."""
+MAX_SCRATCH = 512 * 2**20
+"""Bytes of temporary files. SQLite sorts and groups in those, and keeps only a few MiB in memory."""
+MAX_RESULT = 64 * 2**20
+
+_STEPS_AT_A_TIME = 5000
+_UNREPEATABLE = {"random", "randomblob", "changes", "total_changes", "last_insert_rowid", "load_extension"}
+_CLOCK = re.compile(
+    r"'now'|\bcurrent_(date|time|timestamp)\b|\b(date|time|datetime)\s*\(\s*\)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A SELECT statement that has been checked."""
+
+    text: str
+    parameters: Mapping[str, Callable[[Any], Any]]
+    """By name, what gives the value to bind."""
+    tables: frozenset[str]
+
+
+def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Schema]) -> Statement:
+    """Or ToolError. `schemas` has each table by its own name, and by the one under which it is stored."""
+    if _CLOCK.search(text):
+        raise ToolError("The statement reads the clock. Take the date from a table or an argument.")
+    if not re.match(r"(\s|--[^\n]*|/\*.*?\*/)*+(select|with|values)\b", text, re.IGNORECASE | re.DOTALL):
+        raise ToolError("The statement does more than read; it must be one SELECT.")
+    tables = _tables_read(db, text, schemas)
+    columns = [column for name in sorted(tables) for column in schemas[name].columns.values()]
+    for column in (one for one in columns if one.notation and sql_text.is_worked_on(one.name, text)):
+        if column.doubt:
+            raise ToolError(column.doubt)
+        if column.notation and column.notation.unit == SEVERAL_UNITS:
+            raise ToolError(
+                f"{column.name} has several units, so SQL can only select it. Give it a column each."
+            )
+    integers = [column.name for column in columns if column.declared.type == "integer"]
+    parameters = {name: _binder(name, text, columns) for name in sql_text.parameters(text)}
+    return Statement(sql_text.with_true_division(text, integers), parameters, tables)
+
+
+def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[Any], Any]:
+    if sql_text.is_used_as_text(parameter, text):
+        return lambda value: str(value) if type(value) in (int, float) else value
+    compared = (column for column in columns if sql_text.is_compared_with(column.name, parameter, text))
+    return partial(bound, next(compared, None))
+
+
+def _tables_read(db: sqlite3.Connection, text: str, schemas: Mapping[str, Schema]) -> frozenset[str]:
+    read: set[str] = set()
+    refused: list[str] = []
+
+    def authorize(action: int, first: str | None, second: str | None, database: str | None, _: Any) -> int:
+        if action == sqlite3.SQLITE_READ and first and first in schemas:
+            read.add(schemas[first].name)
+        elif action == sqlite3.SQLITE_READ:
+            # With no database, it is one of the statement's own WITH tables.
+            if first != "json_each" and (database or str(first).lower().startswith(("sqlite_", "pragma_"))):
+                refused.append(f"reads {first}, which is not one of the tables")
+        elif action == sqlite3.SQLITE_FUNCTION:
+            if second in _UNREPEATABLE:
+                refused.append(f"calls {second}(), whose result could not be repeated")
+        elif action not in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_RECURSIVE):
+            refused.append("does more than read; it must be one SELECT")
+        return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
+
+    db.execute("SELECT * FROM json_each('[]')")  # its first use writes its own declaration
+    db.set_authorizer(authorize)
+    try:
+        db.execute(f"EXPLAIN {sql_text.for_checking(text)}").close()
+    except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
+        cause = refused[0] if refused else f"is not valid: {str(error).rstrip('.')}"
+        raise ToolError(f"The statement {cause}.") from None
+    finally:
+        db.set_authorizer(None)
+    return frozenset(read)
+
+
+class _Budget:
+    """SQLite's progress handler, which stops the statement by giving true."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._free: int | None = None
+        self.exceeded = ""
+
+    def __call__(self) -> bool:
+        self._steps += _STEPS_AT_A_TIME
+        free = shutil.disk_usage(_scratch_folder()).free
+        self._free = max(self._free or 0, free)
+        if self._steps > MAX_STEPS:
+            self.exceeded = "ran too long"
+        elif self._free - free > MAX_SCRATCH:
+            self.exceeded = (
+                f"needs more than the limit of {MAX_SCRATCH // 2**20} MiB to sort or group its rows"
+            )
+        return bool(self.exceeded)
+
+
+@cache
+def _scratch_folder() -> str:
+    """The one that SQLite chooses: https://sqlite.org/tempfiles.html, section 5."""
+    named = [os.environ.get("SQLITE_TMPDIR", ""), os.environ.get("TMPDIR", ""), "/var/tmp", "/usr/tmp"]
+    return next((one for one in named if os.access(one, os.W_OK | os.X_OK)), None) or tempfile.gettempdir()
+
+
+def run_statement(
+    db: sqlite3.Connection, statement: Statement, values: Mapping[str, Any], skip: int, most: int
+) -> tuple[list[Row], int]:
+    """Some of the statement's rows, and the number of all."""
+    binders = statement.parameters
+    given = {name: binders[name](value) for name, value in values.items() if name in binders}
+    rows, total, size, budget = [], 0, 0, _Budget()
+    db.set_progress_handler(budget, _STEPS_AT_A_TIME)
+    cursor = db.cursor()
+    try:
+        cursor.execute(statement.text, given)
+        names = [column[0].replace(sql_text.TRUE_DIVISION, "/") for column in cursor.description]
+        if len(set(names)) < len(names):
+            raise ToolError("The statement gives two columns of one name. Rename one with AS.")
+        for total, row in enumerate(cursor, 1):
+            if skip < total <= skip + most:
+                size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
+                if size > MAX_RESULT:
+                    raise ToolError(f"The statement gives over {MAX_RESULT // 2**20} MiB. Ask it for less.")
+                rows.append(dict(zip(names, map(_plain, row), strict=True)))
+    except (sqlite3.Error, OverflowError) as error:
+        if budget.exceeded:
+            raise ToolError(f"The statement {budget.exceeded}, and was stopped. Ask it for less.") from None
+        raise ToolError(f"The statement failed: {error}.") from None
+    finally:
+        cursor.close()
+        db.set_progress_handler(None, 0)
+    return rows, total
+
+
+def _plain(value: Any) -> Any:
+    """A sum of prices loses its binary rounding, and what JSON cannot hold becomes text."""
+    if isinstance(value, float):
+        return float(f"{value:.15g}") if abs(value) < 1e308 else str(value)
+    return value.hex() if isinstance(value, bytes) else value

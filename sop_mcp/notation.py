@@ -1,0 +1,98 @@
+"""How a column writes its values, so that cells that are served as they are shown are compared by value."""
+
+import datetime
+import re
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from sop_mcp.spellings import TIME, YES_OR_NO, date_readings, fold_unit, read_amount, read_time
+from sop_mcp.values import exact, fold_cell, read_number, spells_blank
+
+SEVERAL_UNITS = "several"
+
+_MOMENT = re.compile(
+    rf"(.{{6,40}}?)(?:T|,? (?:at )?)({TIME}) ?(Z|UTC|[+-][01][0-9]:[0-5][0-9])?", re.IGNORECASE
+)
+_BITS = {"1": True, "0": False}
+
+
+def day_of(text: str) -> str:
+    """A cell without any time that follows its date."""
+    moment = _MOMENT.fullmatch(text)
+    return moment[1] if moment else text
+
+
+class Notation(BaseModel):
+    """Each reader gives None for a cell that is no value of its kind."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["number", "date", "time", "boolean", "any"]
+    """`any` is for a column that has no cell to tell by."""
+    unit: str = ""
+    """The one that its amounts have, which a bare number has too; or SEVERAL_UNITS."""
+    mark: str = "."
+    """The decimal mark of a cell that has two readings."""
+    order: str = ""
+    """The order of a date that has two readings, such as `dmy`."""
+
+    def amount(self, cell: object) -> tuple[Decimal, str] | None:
+        """The number and its folded unit. Bare digits with a point are read as agents send them."""
+        if self.kind not in ("number", "any") or isinstance(cell, bool):
+            return None
+        if isinstance(cell, int | float):
+            return exact(cell), ""
+        if (amount := read_amount(text := str(cell).strip())) is None:
+            return None
+        mark = self.mark if read_number(text) is None else "."
+        return amount.readings.get(mark, max(amount.readings.values())), fold_unit(amount.unit)
+
+    def moment(self, text: str) -> str | None:
+        """A date as ISO 8601, with its time unless that is midnight, and in UTC if it has a zone."""
+        timed = _MOMENT.fullmatch(text)
+        readings = date_readings(timed[1] if timed else text)
+        days = {readings[self.order]} if self.order in readings else set(readings.values())
+        if len(days) != 1:
+            return None
+        if not timed:
+            return days.pop().isoformat()
+        zone = (timed[3] or "Z").upper().replace("UTC", "Z")
+        try:
+            moment = datetime.datetime.fromisoformat(f"{days.pop()} {read_time(timed[2])}{zone}")
+            return f"{moment.astimezone(datetime.UTC).replace(tzinfo=None)}".removesuffix(" 00:00:00")
+        except (ValueError, OverflowError):
+            return None
+
+    def truth(self, text: str) -> bool | None:
+        return YES_OR_NO.get(text.casefold(), _BITS.get(text) if self.kind == "boolean" else None)
+
+    def value(self, cell: object) -> str | None:
+        """One spelling for all those of a value. A unit is left out where it is the column's own."""
+        if amount := self.amount(cell):
+            number, unit = amount
+            own = unit == fold_unit(self.unit) or not self.unit
+            return f"{(number + 0).normalize():f}" + ("" if own or not unit else f" {unit}")
+        text = str(cell).strip()
+        if self.kind in ("date", "any") and (moment := self.moment(text)):
+            return moment
+        if self.kind in ("time", "any") and (time := read_time(text)):
+            return time
+        if self.kind in ("boolean", "any") and (truth := self.truth(text)) is not None:
+            return str(truth).lower()
+        return None
+
+    def form(self, cell: object) -> str | None:
+        """A key that equal cells share. It is None for a blank, and for a word such as N/A among values."""
+        if cell is None or (self.kind != "any" and spells_blank(str(cell))):
+            return None
+        return self.value(cell) or fold_cell(str(cell))
+
+    def equal(self, one: object, other: object) -> bool:
+        """84.5 equals both $84.50 and €84.50, which do not equal each other."""
+        units = {amount[1] for amount in map(self.amount, (one, other)) if amount} - {""}
+        return len(units) < 2 and self.form(one) == self.form(other)
+
+
+ANY = Notation(kind="any")
