@@ -35,6 +35,8 @@ def check_unread_files(folder: Folder, problems: Problems) -> None:
             name, _ACTION_NAMES if is_sheet and metadata.tables else _ACTION_NAMES[:1]
         ):
             remedy = f'Save expected actions as {EXPECTED_ACTIONS}.csv beside {FILE}, which needs "tables".'
+        elif not is_sheet and place.path.parent == root:
+            continue
         elif table := next((table for table in empty if _is_like(name, (table,))), None):
             remedy = f"If it holds the rows of {table}, save it as {FOLDER}/{table}.csv; if not, rename it."
         elif place.sheet or not is_sheet:

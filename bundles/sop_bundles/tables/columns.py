@@ -35,6 +35,8 @@ class Column:
     """For text that is compared by value."""
     doubt: str | None = None
     """Why the cells have no sure values. They can be shown, but not compared."""
+    stray: str | None = None
+    """A shared cell, such as TBD, that is no value of the notation and no word for blank."""
     is_ascii: bool = True
     """Whether all its shared cells are, so that SQLite's own, faster folding of case will do."""
 

@@ -114,7 +114,8 @@ def _read(
             _column(name, one, inferred, declared) if found.served else _empty_column(name, one, declared)
         )
         if found.notation and column.type == "text":
-            column = replace(column, notation=found.notation, doubt=found.doubt and ": ".join(found.fault))
+            doubt = found.doubt and ": ".join(found.fault)
+            column = replace(column, notation=found.notation, doubt=doubt, stray=found.stray)
         columns[name] = replace(column, is_ascii=all(map(str.isascii, found.served)))
     unnamed = {column_form(name): name for name in typed if name not in named}
     for name in (name for name in declared.columns if name not in typed):

@@ -49,6 +49,8 @@ def read_tables(
     served |= {f"file {name}": digest for name, digest in files.digests.items()}
     declarations = {n: tool.model_dump(exclude_defaults=True) for n, tool in metadata.table_tools.items()}
     served["table_tools"] = json.dumps(declarations, sort_keys=True)
+    if by_value := sorted({name for tool in tables.tools.values() for name in tool.by_value}):
+        served["columns compared by value"] = json.dumps(by_value)
     tools = [
         Tool(one.spec, partial(tables.run_declared, one), blocking=one.kind == "sql")
         for one in tables.tools.values()

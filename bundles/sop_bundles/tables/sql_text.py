@@ -82,3 +82,9 @@ def is_worked_on(column: str, text: str) -> bool:
     return len(re.findall(_name(column), text, re.IGNORECASE)) > len(
         re.findall(selected, text, re.IGNORECASE)
     )
+
+
+def is_ranked(column: str, text: str) -> bool:
+    """Whether the statement asks if a column is larger or smaller, or takes its mean or its largest."""
+    before, after = r"(?:(?<![<-])>=?|<=?|\b(?:avg|max)\s*\()\s*", r"\s*(?:<(?!>)|>|between\b)"
+    return bool(re.search(f"{before}{_name(column)}|{_name(column)}{after}", text, re.IGNORECASE))

@@ -12,13 +12,12 @@ _BOOLEAN = Notation(kind="boolean")
 
 
 def in_sql(notation: Notation, cell: Any) -> Any:
-    """Among amounts, words and other units are NULL: to SQLite, any text is larger than any number."""
-    if amount := notation.amount(cell):
-        if notation.unit and amount[1] not in ("", fold_unit(notation.unit)):
-            return None
+    """A word such as N/A among values is NULL. Any other, or an amount in another unit, stays text."""
+    amount = notation.amount(cell)
+    if amount and (not notation.unit or amount[1] in ("", fold_unit(notation.unit))):
         whole = amount[0] == int(amount[0]) and abs(amount[0]) < 2**63
         return int(amount[0]) if whole else float(amount[0])
-    if notation.kind == "number" or notation.form(cell) is None:
+    if notation.form(cell) is None:
         return None
     if notation.kind == "boolean" and (truth := notation.truth(str(cell))) is not None:
         return int(truth)

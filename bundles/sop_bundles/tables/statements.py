@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import Any
 
 from sop_bundles.bundle import ToolError
+from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_text
 from sop_bundles.tables.columns import Column, Row, Schema
 from sop_bundles.tables.sql_values import bound
@@ -50,6 +51,11 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
     for column in (one for one in columns if one.notation and sql_text.is_worked_on(one.name, text)):
         if column.doubt:
             raise ToolError(column.doubt)
+        if column.stray and sql_text.is_ranked(column.name, text):
+            remedy = "Correct the cell, or leave it blank."
+            raise ToolError(
+                f"{column.name} holds {quote(column.stray)}, which is neither more nor less. {remedy}"
+            )
         if column.notation and column.notation.unit == SEVERAL_UNITS:
             raise ToolError(
                 f"{column.name} has several units, so SQL can only select it. Give it a column each."

@@ -9,8 +9,10 @@ from sop_bundles.declarations.section import argument_name
 from sop_bundles.declarations.tables import WRITING_KINDS, ColumnDeclaration, TableTool
 from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import Column, Row
+from sop_bundles.tables.sql_text import is_worked_on
 from sop_bundles.tables.state import EpisodeTables, TableState, not_found
 from sop_mcp.errors import did_you_mean
+from sop_mcp.notation import ANY
 from sop_mcp.records import HANDLE_ARGUMENT, ToolSpec
 
 _PAGE = Column("page", "integer", ColumnDeclaration(description="Which page of rows, from 1."))
@@ -54,11 +56,20 @@ class DeclaredTool:
         self.arguments = _argument_names([_PAGE, *given] if paged else given)
         if paged:
             self.arguments["page"] = self.arguments.pop("page")
+        self.by_value = self._by_value(state)
+        """The columns of amounts, dates and the like that it writes, or that its SQL works on."""
         self.required = [name for name, column in self.arguments.items() if any(column is c for c in needed)]
 
     @property
     def writes(self) -> bool:
         return self.kind in WRITING_KINDS
+
+    def _by_value(self, state: TableState) -> list[str]:
+        columns = list(self.arguments.values()) if self.writes else []
+        if self.kind == "sql":
+            read = (column for table in self.tables for column in state.schemas[table].columns.values())
+            columns = [column for column in read if is_worked_on(column.name, self.declared.target)]
+        return [column.name for column in columns if column.notation not in (None, ANY)]
 
     def _parameter(self, name: str, state: TableState) -> Column:
         """It takes the type of the columns of its name, if they agree."""

@@ -49,9 +49,9 @@ def test_naming_the_only_column_settles_which_row_is_the_header(tmp_path):
     assert bundle.warnings == ()
 
 
-def test_undeclared_amounts_keep_the_hashes_that_stored_runs_hold(tmp_path):
-    bundle = load(tmp_path, **refunds("$20.00"))
-    assert (bundle.procedure_hash[:16], bundle.files_hash[:16]) == ("c5d9e0626086a360", "adb3f34c6442d254")
+def test_amounts_that_are_only_shown_keep_the_hashes_that_stored_runs_hold(tmp_path):
+    bundle = load(tmp_path, **listing("zone,fee,desk_id\nA,$5,7\n"), tools={"all": {"list": "r"}})
+    assert (bundle.procedure_hash[:16], bundle.files_hash[:16]) == ("3a5d7df200a2c8ca", "b8eb3924bff2625d")
 
 
 def test_amounts_that_are_only_shown_keep_their_currency(tmp_path):
@@ -150,6 +150,11 @@ def test_sql_works_on_values_and_gives_cells_as_they_are_shown(tmp_path, stateme
     [
         (refunds("6/7/2026"), "whether the day or the month is first"),
         (refunds(expected="6/7/2026"), "whether the day or the month is first"),
+        (
+            refunds("5", "7", "TBD") | {"tools": {"t": {"sql": "SELECT max(amount) FROM refunds"}}},
+            "holds 'TBD'",
+        ),
+        (orders("Total orders,,4"), "may be a total"),
         (refunds("$5", "€5"), "amount has several units"),
         (refunds("00123", expected="123"), "which the tasks or tables spell '00123'"),
         (refunds("0.15", expected="15%"), "the tables hold fractions"),
@@ -186,6 +191,19 @@ def test_a_key_that_another_table_spells_without_its_zeros_is_refused(tmp_path):
 def test_dates_that_have_two_readings_are_served_where_nothing_compares_them(tmp_path):
     play = Play(load(tmp_path, **listing("site,day\nA,6/7/2026\n"), tools={"all": {"list": "r"}}))
     assert play("all")["rows"] == [{"site": "A", "day": "6/7/2026"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,town\nAcme Tools Ltd,Ely\nBrook and Sons,Rye\nThe Old Mill Paper Company of Kent.,\n",
+        "name,town,n\nAcme,Ely,1\nBrook,Rye,2\nTotal Wines,Hove,3\n",
+        "grade,n\nGood,3\nAverage,2\nPoor,1\n",
+        "id,town,n\nK-1,Ely,1\nK-2,Rye,2\nK-3,,\n",
+    ],
+)
+def test_a_record_that_looks_like_a_note_or_a_total_is_served(tmp_path, text):
+    assert Play(load(tmp_path, **listing(text), tools={"all": {"list": "r"}}))("all")["total"] == 3
 
 
 def test_one_column_is_found_under_its_title(tmp_path):

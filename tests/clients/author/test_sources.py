@@ -241,10 +241,10 @@ def test_text_is_read_as_editors_save_it(job, encoding):
     ("last", "expected"),
     [
         ([["E", "Ann", None, 5]], []),
-        ([["Total", None, None, 20]], ["row 6 is mostly blank"]),
-        ([["E", "Ann", "5/9/2026", 5]], ["'5/9/2026', where the day or the month"]),
+        ([["Total", None, None, 20]], []),
+        ([["E", "Ann", "5/9/2026", 5]], ["'5/9/2026', and no cell shows whether the day or the month"]),
         ([["E", "Ann", "5/9/2026", 5], ["F", "Ann", "5/19/2026", 5]], []),
-        ([[], ["Prices are without tax"]], ["taken for a note"]),
+        ([[], ["Prices are without tax"]], []),
     ],
 )
 def test_what_is_in_doubt_in_a_workbook_is_reported(tmp_path, last, expected):

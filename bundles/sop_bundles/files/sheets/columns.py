@@ -22,7 +22,7 @@ from sop_bundles.files.sheets.notations import Cells, Doubt, Evidence, ValueKind
 from sop_bundles.files.sheets.table_file import Table, column_form
 from sop_mcp.notation import SEVERAL_UNITS, Notation
 from sop_mcp.spellings import number_readings
-from sop_mcp.values import read_date, read_list, read_number
+from sop_mcp.values import read_date, read_list, read_number, spells_blank
 
 ColumnType = Literal["text", "number", "integer", "boolean", "json", "file", "date", "list", "shown"]
 
@@ -63,6 +63,15 @@ class Column:
     """Whether it is text only because its cells, which spell numbers, are codes."""
 
     @property
+    def stray(self) -> str | None:
+        """A cell, such as TBD, that is no value of the notation and no word for blank."""
+        notation, filled = (
+            self.notation,
+            (cell for cell in self.served.values() if not spells_blank(str(cell))),
+        )
+        return next((str(cell) for cell in filled if notation and notation.value(cell) is None), None)
+
+    @property
     def values(self) -> list[Any]:
         """One for each row."""
         return list(map(self.served.get, self.texts))
@@ -87,7 +96,11 @@ def read_columns(
     texts.update(zip(names, zip(*table.rows, strict=True), strict=False))
     evidence = Evidence(table.delimiter, decimal)
     distinct = {
-        name: Cells(list(filter(None, dict.fromkeys(cells))), _KINDS.get(types.get(name, "")))
+        name: Cells(
+            list(filter(None, dict.fromkeys(cells))),
+            _KINDS.get(types.get(name, "")),
+            in_workbook=not table.delimiter,
+        )
         for name, cells in texts.items()
     }
     for cells in distinct.values():

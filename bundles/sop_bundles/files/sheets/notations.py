@@ -17,7 +17,7 @@ ValueKind = Literal["number", "date", "time", "boolean"]
 _SAMPLE = 200
 _POINT_UNITS = ("$", "£", "¥", "₹")
 _SHORTENED = re.compile(r"[1-9]([.,][0-9]{1,14})?E\+[12][0-9]")
-_CLAUSE = re.compile(r"([1-9][0-9]?)\.([1-3]?[0-9])")
+_CLAUSE = re.compile(r"[1-9][0-9]{0,3}\.[1-3]?[0-9]")
 _FOOTNOTE = re.compile(r"\([0-9]{1,2}\)")
 _READERS: Mapping[ValueKind, Callable[[str], object]] = {
     "number": read_amount,
@@ -47,9 +47,9 @@ class Evidence:
 class Cells:
     """The distinct, filled cells of a column."""
 
-    def __init__(self, texts: Sequence[str], kind: ValueKind | None) -> None:
+    def __init__(self, texts: Sequence[str], kind: ValueKind | None, *, in_workbook: bool) -> None:
         """`kind` is the declared one, if any."""
-        self.texts = texts
+        self.texts, self._in_workbook = texts, in_workbook
         self.filled = [text for text in texts if not spells_blank(text)]
         self.kind = kind or self._usual_kind()
 
@@ -93,6 +93,7 @@ class Cells:
             or all(text.count(".") > 1 and "," not in text for text in typed)
             or all(map(_FOOTNOTE.fullmatch, self.filled))
             or _are_clauses(self.filled)
+            or (self._in_workbook and _keep_their_zeros(typed, self.filled))
         )
 
     @cached_property
@@ -136,6 +137,9 @@ class Cells:
         return Notation(kind="number", unit=unit, mark=mark or "."), doubt
 
     def _mark(self, evidence: Evidence, twofold: str) -> str | None:
+        held = any(isinstance(text, NumberCell) for text in self.texts)
+        if held and self.units:  # number formats are shown with a point
+            return "." if not twofold or ("," in twofold and evidence.decimal != ",") else None
         if len(self.marks) == 1:
             return next(iter(self.marks))
         if evidence.decimal or not self.marks:
@@ -147,7 +151,6 @@ class Cells:
             return "." if "." in evidence.marks or not european else None
         if len(evidence.marks) == 1:
             return next(iter(evidence.marks))
-        held = any(isinstance(text, NumberCell) for text in self.texts)
         return "." if evidence.delimiter is None and (held or "," in twofold) else None
 
     def _of_dates(self, evidence: Evidence) -> tuple[Notation, Doubt | None]:
@@ -170,8 +173,6 @@ def _first_twofold(cells: Mapping[str, Mapping[str, object]]) -> str | None:
 
 def _are_clauses(texts: Sequence[str]) -> bool:
     """Whether they count on, as 4.9 and 4.10 do. Amounts with such a zero would all have two places."""
-    if any(isinstance(text, NumberCell) for text in texts) or not any("." in text for text in texts):
-        return False
     if not all(_CLAUSE.fullmatch(text) or (text.isdigit() and len(text) < 3) for text in texts):
         return False
     parts = [text.split(".") for text in texts if "." in text]
@@ -179,3 +180,9 @@ def _are_clauses(texts: Sequence[str]) -> bool:
     return any(whole in short and len(part) == 2 and part[1] == "0" for whole, part in parts) or (
         bool(short) and any(part == "10" for _, part in parts)
     )
+
+
+def _keep_their_zeros(typed: Sequence[str], texts: Sequence[str]) -> bool:
+    """Whether one such as 5.20 was typed as text for the sake of its zero, beside others such as 4.1."""
+    places = {len(text.partition(".")[2]) for text in texts if "." in text}
+    return len(places) > 1 and any(re.fullmatch(r"[0-9]+\.[0-9]*[1-9]0+", text) for text in typed)

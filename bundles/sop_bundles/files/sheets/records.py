@@ -5,7 +5,9 @@ sign is a record if it is otherwise like the others, and else it is unclear.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
@@ -73,6 +75,29 @@ def _is_marked(row: Row) -> bool:
     return not all(row) and bool(sum(map(bool, row)) == 1 or _REMARK.match(label))
 
 
+@dataclass
+class _Sum:
+    """Of one column's figures in a run of records. `low` and `high` differ by the decimal mark."""
+
+    rows: int = 0
+    figures: int = 0
+    low: Decimal = Decimal(0)
+    high: Decimal = Decimal(0)
+
+    def add(self, numbers: set[Decimal]) -> None:
+        self.rows += 1
+        self.figures += bool(numbers)
+        self.low += min(numbers, default=0)
+        self.high += max(numbers, default=0)
+
+    def results(self, *, any_measure: bool) -> set[Decimal]:
+        """The sum; with `any_measure`, the mean and the count too."""
+        sums = {self.low, self.high}
+        return (
+            {*sums, *(one / (self.figures or 1) for one in sums), Decimal(self.rows)} if any_measure else sums
+        )
+
+
 class _Table:
     def __init__(self, rows: Sequence[Row], apart: set[int]) -> None:
         self._rows, self._apart = rows, apart
@@ -91,6 +116,9 @@ class _Table:
         self.suspects = sorted({0, *marked, *range(self._foot, len(rows))})
         self.left_out: set[int] = set()
         self._under_note = False
+        self._columns = [list(filter(None, cells)) for cells in zip(*self._sample, strict=True)]
+        self._sums: dict[int, tuple[int, _Sum, _Sum]] = defaultdict(lambda: (0, _Sum(), _Sum()))
+        """By column: the row that has been reached, and the sums of all records and of the last group."""
 
     def _has_gaps(self, row: Row) -> bool:
         return any(not row[column] or spells_blank(row[column]) for column in self._usual)
@@ -107,7 +135,11 @@ class _Table:
     def _has_id(self, row: Row) -> bool:
         """Whether it begins as a record does, but for the digits."""
         shape = _DIGITS.sub("0", row[0])
-        return "0" in shape and any(_DIGITS.sub("0", other[0]) == shape for other in self._sample)
+        return "0" in shape and shape in self._id_shapes
+
+    @cached_property
+    def _id_shapes(self) -> set[str]:
+        return {_DIGITS.sub("0", row[0]) for row in self._sample}
 
     def kind(self, index: int) -> Kind:
         """It is asked in the order of the rows."""
@@ -124,7 +156,7 @@ class _Table:
     def _is_units(self, row: Row) -> bool:
         below = self._rows[1] if len(self._rows) > 1 else row
         pairs = [(cell, under) for cell, under in zip(row, below, strict=True) if cell]
-        return all(_UNIT.fullmatch(cell) and _numbers(under) for cell, under in pairs)
+        return len(row) > 1 and all(_UNIT.fullmatch(cell) and _numbers(under) for cell, under in pairs)
 
     def _as_total(self, index: int) -> Kind:
         row = self._rows[index]
@@ -133,49 +165,48 @@ class _Table:
         gaps, at_foot = self._has_gaps(row), index >= self._foot
         if not words:
             unnamed = at_foot and self._usual and not row[self._usual[0]]
-            return Kind.OTHER if unnamed and self._adds_up(index, least=2) else Kind.RECORD
+            return Kind.OTHER if unnamed and self._adds_up(index, least=2, any_measure=False) else Kind.RECORD
         exact = _TOTAL.fullmatch(label)
         if not exact and not _WITH_TOTAL.fullmatch(label):
             return Kind.RECORD
-        alone = len(words) == 1
-        if self._adds_up(index, least=1 if gaps or (exact and exact[1]) else 2):
-            if gaps or (exact and alone and (exact[1] or at_foot)):
+        alone, summing = len(words) == 1, bool(exact and exact[1])
+        sure = bool(exact) or ":" in label
+        if self._adds_up(index, least=1 if summing or (sure and gaps) else 2, any_measure=sure):
+            if gaps or (exact and alone and (summing or at_foot)):
                 return Kind.OTHER
             return Kind.UNCLEAR if exact or alone else Kind.RECORD
         if exact and alone and gaps and at_foot and (self._stands_apart(index) or label.endswith(":")):
             return Kind.OTHER
-        if not alone or self._has_id(row):
+        figures = any(map(_numbers, row))
+        if self._has_id(row) or not (alone or (summing and gaps and at_foot)):
             return Kind.RECORD
-        figures, summing = any(map(_numbers, row)), bool(exact and exact[1])
         return Kind.UNCLEAR if gaps + figures + summing >= 2 and not label.endswith(":") else Kind.RECORD
 
     def _stands_apart(self, index: int) -> bool:
         return index in self._apart or index - 1 in self.left_out
 
-    def _adds_up(self, index: int, least: int) -> bool:
-        """Whether a figure is the sum, mean or count of all the records above, or of the last group."""
+    def _adds_up(self, index: int, *, least: int, any_measure: bool) -> bool:
+        """Whether a figure sums up all the records above, or their last group, which are `least` or more."""
         row = self._rows[index]
-        if any(isinstance(cell, NumberCell) and cell.adds_up for cell in row):
-            return True
-        figures = {column: numbers for column, cell in enumerate(row) if (numbers := _numbers(cell))}
-        for above in self._groups_above(index) if figures else ():
-            for column, numbers in figures.items() if len(above) >= least else ():
-                cells = [found for at in above if (found := _numbers(self._rows[at][column]))]
-                results = {Decimal(len(above))} if _first(row) != row[column] else set()
-                for pick in (min, max) if cells else ():  # by either decimal mark
-                    total = sum(map(pick, cells), Decimal(0))
-                    results |= {total, total / len(cells)} if _first(row) != row[column] else {total}
-                if any(_is_rounded(number, result) for number in numbers for result in results):
-                    return True
-        return False
+        return any(isinstance(cell, NumberCell) and cell.adds_up for cell in row) or any(
+            _is_rounded(number, result)
+            for column, cell in enumerate(row)
+            for number in _numbers(cell)
+            for above in self._sums_above(index, column)
+            if above.rows >= least
+            for result in above.results(any_measure=any_measure)
+        )
 
-    def _groups_above(self, index: int) -> Iterator[list[int]]:
-        start = index
-        while start and start - 1 not in self.left_out:
-            start -= 1
-        yield list(range(start, index))
-        if start:
-            yield [at for at in range(index) if at not in self.left_out]
+    def _sums_above(self, index: int, column: int) -> tuple[_Sum, _Sum]:
+        reached, whole, group = self._sums[column]
+        for at in range(reached, index):
+            if at in self.left_out:
+                group = _Sum()
+            else:
+                whole.add(numbers := _numbers(self._rows[at][column]))
+                group.add(numbers)
+        self._sums[column] = index, whole, group
+        return whole, group
 
     def _as_note(self, index: int) -> Kind:
         row = self._rows[index]
@@ -186,20 +217,22 @@ class _Table:
         if not self._is_sparse(row) and len(row) > 1:
             return Kind.RECORD
         set_apart = self._stands_apart(index)
-        others = [other[column] for other in self._sample if other[column]]
+        others = self._columns[column] if self._columns else []
+        if not set_apart and sum(map(_is_prose, others)) * 2 >= max(len(others), 1):
+            return Kind.RECORD  # the column holds sentences
         if _REMARK.match(label) and not any(map(_REMARK.match, others)):
             return Kind.OTHER if (index >= self._foot or lone) and (others or set_apart) else Kind.RECORD
         if not lone or len(row) == 1 or not _is_prose(label):
             return Kind.RECORD
-        if others and not any(" " in other for other in others):
-            return Kind.OTHER  # a sentence in a column of codes or numbers
+        if others and all(" " not in other and _DIGITS.search(other) for other in others):
+            return Kind.OTHER  # words in a column of codes or numbers
         longest = max((other.count(" ") for other in others), default=label.count(" "))
         unlike = label.count(" ") > longest + 1 or (label.isupper() and not any(map(str.isupper, others)))
-        last = set_apart and index >= self._foot
-        signs = unlike + set_apart + (label.endswith(".") and label.count(" ") > 3) + (last and len(row) > 2)
-        if signs >= 2:
+        at_foot = index >= self._foot
+        sentence = at_foot and label.endswith(".") and label.count(" ") > 3
+        if unlike + set_apart + sentence + (set_apart and at_foot and len(row) > 2) >= 2:
             return Kind.OTHER
-        return Kind.UNCLEAR if unlike or last else Kind.RECORD
+        return Kind.UNCLEAR if unlike or (set_apart and at_foot) else Kind.RECORD
 
 
 def _is_rounded(number: Decimal, result: Decimal) -> bool:
