@@ -6,23 +6,25 @@ Nothing here reads a label, so no reply can hint at one.
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle
-from sop_bundles.limits import Limits, excess, json_excess
+from sop_bundles.limits import USUAL_CALL, Limits, excess, json_excess
 from sop_bundles.tools.call import call_tool, recordable
+from sop_bundles.tools.client_arguments import added_by_client
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import Decision, InvalidDecisionError, read_decision, same_decision
 from sop_mcp.errors import BundleError
 from sop_mcp.records import RATIONALE_ARGUMENT, SUBMIT_TOOL, Event, Failure, Outcome, Picture, Status
+from sop_mcp.values import clean_text
 
 STILL_OPEN = f" The task is still open: call {SUBMIT_TOOL} again."
 
 _LATE_CALLS_KEPT = 20
 _INJECTED = (Outcome.FAULT, Outcome.UNCERTAIN)
-_CLIENT_ARGUMENT = "wait_for_previous"
-"""Gemini CLI adds this to every schema for its own scheduler, and then sends it on."""
+_BRIEF, _BRIEF_ARGUMENTS = 400, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,23 +93,28 @@ def step(
     tool: str,
     arguments: Mapping[str, Any],
     limits: Limits,
+    size: int,
     ended: Ending | None = None,
 ) -> Transition:
-    """Answer a call to one of the SOP's tools or to `submit_decision`. This never raises."""
-    given = dict(arguments)
-    if _CLIENT_ARGUMENT in given and not _declares(bundle, tool, _CLIENT_ARGUMENT):
-        del given[_CLIENT_ARGUMENT]
-    too_much = excess(given, limits.max_body, limits.max_depth)
+    """Answer a call to one of the SOP's tools or to `submit_decision`. This never raises.
+
+    `size` is the length of the episode's events as they are stored.
+    """
+    too_much = excess(dict(arguments), limits.max_body, limits.max_depth)
+    added = () if too_much else added_by_client(bundle, attempt.task, tool, arguments)
+    given = {} if too_much else {name: value for name, value in arguments.items() if name not in added}
+    spent = _spent(bundle, attempt, limits, size)
     if ended:
-        return _late(bundle, attempt, tool, {} if too_much else given, ended)
-    most = limits.calls_in(bundle)
-    if too_much:
-        return _refuse(attempt, tool, {}, f"The arguments are {too_much}. Send less.", most)
-    if tool == SUBMIT_TOOL:
-        return _submit(bundle, attempt, given, most)
-    if _out_of_calls(attempt, most):
-        return _refuse(attempt, tool, given, "", most)
-    return _answer(bundle, call_tool(bundle, attempt, tool, given), limits)
+        taken = _late(bundle, attempt, tool, given, ended)
+    elif too_much:
+        taken = _refuse(attempt, tool, given, f"The arguments are {too_much}. Send less.", spent)
+    elif tool == SUBMIT_TOOL:
+        taken = _submit(bundle, attempt, given, spent)
+    elif spent:
+        taken = _refuse(attempt, tool, given, "", spent)
+    else:
+        taken = _answer(bundle, attempt, call_tool(bundle, attempt, tool, given), limits)
+    return taken if taken.event is None or taken.event.returned else replace(taken, event=_brief(taken.event))
 
 
 class LocalEpisode:
@@ -118,24 +125,32 @@ class LocalEpisode:
         self.events = list(attempt.history)
         self.attempt = Attempt(attempt.id, attempt.task, attempt.trial, self.events)
         self.ending: Ending | None = None
-        self._limits = limits
+        self._limits, self._size = limits, 0
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Transition:
-        taken = step(self.bundle, self.attempt, tool, arguments, self._limits, self.ending)
+        taken = step(self.bundle, self.attempt, tool, arguments, self._limits, self._size, self.ending)
         if taken.event:
             self.events.append(taken.event)
+            self._size += len(taken.event.model_dump_json(exclude_defaults=True))
         self.ending = self.ending or taken.ending
         return taken
 
 
-def _declares(bundle: Bundle, tool: str, argument: str) -> bool:
-    if tool == SUBMIT_TOOL:
-        return any(one.name == argument for one in bundle.procedure.fields)
-    schemas = (spec.input_schema for spec in bundle.procedure.tools if spec.name == tool)
-    return any(argument in schema.get("properties", ()) for schema in schemas)
+def _brief(event: Event) -> Event:
+    """A call that did nothing is recorded in brief, so that refusals cannot fill an episode."""
+    if event.outcome in _INJECTED or len(event.model_dump_json()) <= USUAL_CALL:
+        return event
+
+    def cut(value: Any) -> Any:
+        text = value if isinstance(value, str) else dumps(value)
+        return value if len(text) <= _BRIEF else f"{text[:_BRIEF]}... ({len(text)} characters)"
+
+    arguments = {cut(name): cut(value) for name, value in islice(event.arguments.items(), _BRIEF_ARGUMENTS)}
+    texts = {"error": cut(event.error), "violation": cut(event.violation)}
+    return event.model_copy(update={"arguments": arguments, "coerced": None, **texts})
 
 
-def _answer(bundle: Bundle, event: Event, limits: Limits) -> Transition:
+def _answer(bundle: Bundle, attempt: Attempt, event: Event, limits: Limits) -> Transition:
     if event.returned:
         text = dumps(event.result)
         if too_much := json_excess(event.result, text, limits.max_result, limits.max_depth):
@@ -146,7 +161,8 @@ def _answer(bundle: Bundle, event: Event, limits: Limits) -> Transition:
                 return Transition(event, Reply(text, images=read_images(bundle, event.pictures)))
             except BundleError as error:
                 event = _undone(event, str(error), Failure.UNAVAILABLE)
-    if event.failure is Failure.UNAVAILABLE:
+    # Code that no longer starts after the agent's own call has brought it down is no reason to begin again.
+    if event.failure is Failure.UNAVAILABLE and not any(e.failure is Failure.BROKEN for e in attempt.history):
         return withdrawal(str(event.error), event)
     retryable, uncertain = event.outcome is Outcome.FAULT, event.outcome is Outcome.UNCERTAIN
     return Transition(event, error_reply(event.error, retryable=retryable, uncertain=uncertain))
@@ -158,11 +174,11 @@ def _undone(event: Event, error: str, failure: Failure) -> Event:
     return event.model_copy(update={"outcome": Outcome.ERROR, "error": error, "failure": failure, **nothing})
 
 
-def _submit(bundle: Bundle, attempt: Attempt, arguments: dict[str, Any], most: int) -> Transition:
+def _submit(bundle: Bundle, attempt: Attempt, arguments: dict[str, Any], spent: str | None) -> Transition:
     try:
         decision = _decision(bundle, arguments)
     except InvalidDecisionError as error:
-        return _refuse(attempt, SUBMIT_TOOL, arguments, f"{error}{STILL_OPEN}", most)
+        return _refuse(attempt, SUBMIT_TOOL, arguments, f"{error}{STILL_OPEN}", spent)
     event = _event(attempt, SUBMIT_TOOL, arguments, Outcome.OK)
     reasons = event.arguments.get(RATIONALE_ARGUMENT)
     rationale = reasons if reasons is None or isinstance(reasons, str) else dumps(reasons)
@@ -192,22 +208,28 @@ def _repeats(bundle: Bundle, arguments: dict[str, Any], decision: Decision | Non
     return decision is not None and same_decision(bundle.procedure.fields, again, decision)
 
 
-def _out_of_calls(attempt: Attempt, most: int) -> bool:
-    events = attempt.history
-    return len(events) >= most and sum(event.outcome not in _INJECTED for event in events) >= most
+def _spent(bundle: Bundle, attempt: Attempt, limits: Limits, size: int) -> str | None:
+    """The allowance that the episode has used up, if any."""
+    events, most = attempt.history, limits.calls_in(bundle)
+    if len(events) >= most and sum(event.outcome not in _INJECTED for event in events) >= most:
+        return f"{most} calls"
+    room = limits.recorded_in(bundle)
+    return f"{room} characters in calls and results" if size > room else None
 
 
-def _refuse(attempt: Attempt, tool: str, arguments: dict[str, Any], why: str, most: int) -> Transition:
-    """A refused call. One beyond the limit on calls also ends the episode."""
+def _refuse(
+    attempt: Attempt, tool: str, arguments: dict[str, Any], why: str, spent: str | None
+) -> Transition:
+    """A refused call. One beyond an allowance also ends the episode."""
     ending = None
-    if _out_of_calls(attempt, most):
-        why = f"This task has used its {most} calls and has ended without a decision."
-        ending = Ending(Status.FAILED, reason=f"more than {most} calls")
+    if spent:
+        why = f"This task has used its {spent} and has ended without a decision."
+        ending = Ending(Status.FAILED, reason=f"more than {spent}")
     return Transition(_event(attempt, tool, arguments, Outcome.REFUSED, why), error_reply(why), ending)
 
 
 def _event(
     attempt: Attempt, tool: str, arguments: Mapping[str, Any], outcome: Outcome, error: str | None = None
 ) -> Event:
-    seq, sent = len(attempt.history), recordable(arguments)
+    seq, tool, sent = len(attempt.history), clean_text(tool), recordable(arguments)
     return Event(seq=seq, tool=tool, arguments=sent, outcome=outcome, error=error, at=time.time())

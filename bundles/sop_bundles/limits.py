@@ -8,6 +8,9 @@ from sop_bundles.bundle import Bundle
 DEFAULT_MAX_CALLS = 200
 DEEPEST = 100
 """The most that `max_depth` may be: the JSON parsers on the way give up at about twice this."""
+USUAL_CALL = 16 * 1024
+"""Characters. A larger call is recorded whole only if its tool ran to the end."""
+_LARGEST_CALLS = 16
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Limits:
     def calls_in(self, bundle: Bundle) -> int:
         """`max_calls` if it is set; else the default, or more where the bundle asks for more."""
         return self.max_calls or max(DEFAULT_MAX_CALLS, bundle.limits.calls or 0)
+
+    def recorded_in(self, bundle: Bundle) -> int:
+        """Characters in all of one episode's recorded calls."""
+        return _LARGEST_CALLS * max(self.max_body, self.max_result) + USUAL_CALL * self.calls_in(bundle)
 
 
 def excess(value: Any, max_size: int, max_depth: int) -> str | None:

@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from sop_bundles.bundle import Bundle
 from sop_bundles.catalog import BundleSource
+from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp._util.network import listen, socket_url
@@ -23,8 +24,8 @@ from sop_mcp.errors import SopError
 from sop_mcp.records import Origin, Plan, PlanOptions
 from sop_mcp.store import Store, open_store
 from sop_servers.episodes.async_store import AsyncStore
+from sop_servers.episodes.outages import Outages
 from sop_servers.http_app import Access, http_app
-from sop_servers.limits import Limits
 from sop_servers.telemetry import log_to_stderr
 
 _DRAIN_SECONDS = 60
@@ -109,8 +110,7 @@ def serve_http(
 @dataclass(frozen=True)
 class RunningServer:
     url: str
-    disturbed: Callable[[str], bool]
-    """Whether a call with this handle met a failure of the store, which is not the agent's doing."""
+    outages: Outages
 
     def sop_url(self, sop: str) -> str:
         return f"{self.url}/sops/{sop}/mcp"
@@ -145,7 +145,7 @@ def running_server(
                 thread.join(0.005)
                 if not thread.is_alive():
                     raise SopError("The server did not start; the log above says why.")
-            yield RunningServer(url, async_store.disturbed)
+            yield RunningServer(url, async_store.outages)
         finally:
             server.should_exit = True
             thread.join()

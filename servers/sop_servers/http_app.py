@@ -20,13 +20,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sop_bundles.bundle import Bundle
+from sop_bundles.limits import Limits
 from sop_mcp.errors import StoreError, did_you_mean
 from sop_mcp.records import Plan
 from sop_servers.episodes.async_store import AsyncStore
-from sop_servers.episodes.idle_timeout import closing_idle_episodes
 from sop_servers.episodes.service import EpisodeService
+from sop_servers.episodes.upkeep import upkeep
 from sop_servers.legacy_fast_path import DirectCalls
-from sop_servers.limits import Limits
 from sop_servers.mcp_server import mcp_server
 from sop_servers.surrogates import spell_out_surrogates
 
@@ -112,11 +112,11 @@ class _Endpoint:
             return self.servers.get(sop) or _problem(
                 404, f"No such SOP is served here.{did_you_mean(sop[:100], self.servers)}"
             )
-        handle = scope["path_params"]["handle"]
+        handle, began = scope["path_params"]["handle"], time.time()
         try:
             episode = await self._store.episode(handle)
         except StoreError:
-            self._store.note_outage(handle)
+            self._store.outages.note(handle, began, None, {})
             return _problem(503, "The server cannot reach its store. Try again.", {"Retry-After": "1"})
         if episode and episode.sop in self.servers:
             return self.servers[episode.sop]
@@ -163,7 +163,7 @@ def http_app(
                 for server in endpoint.servers.values():
                     await stack.enter_async_context(server.manager.run())
             plans = [plan for _, plan in served]
-            await stack.enter_async_context(closing_idle_episodes(async_store, plans, limits.idle_timeout))
+            await stack.enter_async_context(upkeep(async_store, plans, limits.idle_timeout))
             yield
 
     routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]

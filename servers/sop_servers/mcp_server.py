@@ -19,6 +19,12 @@ PROMPT_NAME = "do_procedure"
 _LONGEST_NAME = 128
 
 Context = ServerRequestContext[Any, Any]
+Page = types.PaginatedRequestParams | None
+
+
+def _refuse_cursor(params: Page) -> None:
+    if params and params.cursor:
+        raise MCPError(code=types.INVALID_PARAMS, message="Invalid cursor: this list has only one page.")
 
 
 class _Handlers:
@@ -38,7 +44,8 @@ class _Handlers:
         }
         self.prompt = opening_prompt(self._procedure, pinned=pinned)
 
-    async def list_tools(self, ctx: Context, params: object) -> types.ListToolsResult:
+    async def list_tools(self, ctx: Context, params: Page) -> types.ListToolsResult:
+        _refuse_cursor(params)
         return types.ListToolsResult(tools=list(self._tools.values()))
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -57,14 +64,16 @@ class _Handlers:
         content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
         return types.CallToolResult(content=content, is_error=reply.is_error)
 
-    async def list_resources(self, ctx: Context, params: object) -> types.ListResourcesResult:
+    async def list_resources(self, ctx: Context, params: Page) -> types.ListResourcesResult:
+        _refuse_cursor(params)
         about = "The text of the procedure."
         text = types.Resource(
             uri=self._uri, name=self._procedure.name, description=about, mime_type="text/plain"
         )
         return types.ListResourcesResult(resources=[text])
 
-    async def list_templates(self, ctx: Context, params: object) -> types.ListResourceTemplatesResult:
+    async def list_templates(self, ctx: Context, params: Page) -> types.ListResourceTemplatesResult:
+        _refuse_cursor(params)
         return types.ListResourceTemplatesResult(resource_templates=[])
 
     async def read_resource(
@@ -76,7 +85,8 @@ class _Handlers:
         text = types.TextResourceContents(uri=self._uri, mime_type="text/plain", text=self._procedure.text)
         return types.ReadResourceResult(contents=[text])
 
-    async def list_prompts(self, ctx: Context, params: object) -> types.ListPromptsResult:
+    async def list_prompts(self, ctx: Context, params: Page) -> types.ListPromptsResult:
+        _refuse_cursor(params)
         about = f"Work through the tasks of {self._procedure.name}."
         return types.ListPromptsResult(prompts=[types.Prompt(name=PROMPT_NAME, description=about)])
 

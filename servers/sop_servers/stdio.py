@@ -12,17 +12,20 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCRequest
 
 from sop_bundles.key.key import KeyedBundle
+from sop_bundles.limits import Limits
 from sop_bundles.planning import derived_run_name, make_plan
 from sop_mcp._util.terminal import printable
 from sop_mcp.errors import PlanConflictError
 from sop_mcp.store import Store
 from sop_mcp.store.names import check_names
 from sop_servers.episodes.async_store import AsyncStore
-from sop_servers.episodes.idle_timeout import closing_idle_episodes
 from sop_servers.episodes.service import EpisodeService
-from sop_servers.limits import Limits
+from sop_servers.episodes.upkeep import upkeep
 from sop_servers.mcp_server import mcp_server
 from sop_servers.surrogates import spell_out_surrogates
+
+_BODIES_IN_A_LINE = 16
+"""A call that is too long can be answered only if it is read whole."""
 
 
 def serve_stdio(
@@ -57,8 +60,11 @@ def serve_stdio(
             async_store, bundle, plan, limits, register=lambda store: store.add_plan(plan, key)
         )
         async with (
-            stdio_server(stdin=_Lines(sys.stdin)) as (incoming, outgoing),
-            closing_idle_episodes(async_store, [plan], limits.idle_timeout),
+            stdio_server(stdin=_Lines(_BODIES_IN_A_LINE * max(limits.max_body, Limits.max_body))) as (
+                incoming,
+                outgoing,
+            ),
+            upkeep(async_store, [plan], limits.idle_timeout),
         ):
             with redirect_stdout(sys.stderr):  # else a buffered print would reach the client at exit
                 await _run(mcp_server(service), incoming, outgoing)
@@ -67,11 +73,21 @@ def serve_stdio(
 
 
 class _Lines(anyio.AsyncFile[str]):
-    """Standard input as UTF-8 that the SDK can parse."""
+    """Standard input as UTF-8 that the SDK can parse. A line that is too long is cut, and so is no JSON."""
+
+    def __init__(self, longest: int) -> None:
+        super().__init__(sys.stdin)
+        self._longest = longest
 
     async def readline(self) -> str:
-        line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline)
+        line = await anyio.to_thread.run_sync(self._next_line)
         return spell_out_surrogates(line).decode("utf-8", "replace")
+
+    def _next_line(self) -> bytes:
+        line = part = sys.stdin.buffer.readline(self._longest)
+        while part and not part.endswith(b"\n"):
+            part = sys.stdin.buffer.readline(self._longest)
+        return line
 
 
 async def _run(server: Server[Any], incoming: Any, outgoing: Any) -> None:

@@ -5,11 +5,12 @@ a writer whose view is stale finds out, reads again and retries. No process need
 """
 
 import json
+import math
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sop_mcp.decision import Decision
 from sop_mcp.errors import NotFoundError
@@ -17,7 +18,6 @@ from sop_mcp.records import AgentReport, Event, Picture, Plan, Status, Task
 from sop_mcp.store.engine import Connection, Engine, reading
 
 REPEATS_AFTER_LOSS = 2
-OUTAGE_REASON = "the store was out of reach during the episode"
 HANDLE_PATTERN = r"ep_[0-9a-f]{24}"
 
 _SELECT = (
@@ -48,6 +48,13 @@ class LiveEpisode:
     events: list[Event]
     size: int = 0
     """The length of its events as stored."""
+
+
+class Unfinished(NamedTuple):
+    handle: str
+    task_id: str
+    overlapped: bool
+    """Another episode has ended since it began, so the run may have several workers."""
 
 
 def new_handle() -> str:
@@ -111,12 +118,15 @@ class LiveEpisodes:
         task_id: str | None = None,
         owner: str | None = None,
         planned_at: float | None = None,
+        handle: str | None = None,
     ) -> LiveEpisode | None:
         """Take the next planned attempt (of that task), or return None if none is left.
 
         `owner` names the runner that answers for the episode. With `planned_at`, no attempt is
-        taken from a later run that has been given the same name.
+        taken from a later run that has been given the same name. Asking again with the same new
+        `handle` takes no second attempt.
         """
+        handle = handle or new_handle()
         of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
         with self._engine.transaction() as db:
             stored = db.execute(
@@ -129,6 +139,8 @@ class LiveEpisodes:
                     "renamed. Start again."
                 )
             number = stored[0]
+            if begun := db.execute(_SELECT + "WHERE handle = ?", [handle]).fetchone():
+                return _read(db, begun)
             free = db.execute(
                 f"SELECT slot, task_id, trial FROM free_slots WHERE plan = ? {of_task}ORDER BY slot LIMIT 1",
                 [number, *chosen],
@@ -148,7 +160,7 @@ class LiveEpisodes:
             db.execute(
                 "INSERT INTO episodes (id, handle, plan, slot, task_id, trial, status, owner, started_at, "
                 "ending, input, input_pictures) VALUES (?, ?, ?, ?, ?, ?, 'open', ?, ?, '{}', ?, ?)",
-                [episode_id, new_handle(), number, slot, task, trial, owner, time.time(), given, pictures],
+                [episode_id, handle, number, slot, task, trial, owner, time.time(), given, pictures],
             )
             return _read(db, db.execute(_SELECT + "WHERE id = ?", [episode_id]).fetchone())
 
@@ -159,16 +171,24 @@ class LiveEpisodes:
             row = db.execute(_SELECT + "WHERE handle = ?", [handle]).fetchone()
             return _read(db, row) if row else None
 
-    def last_open_episode(self, run: str, sop: str, task_id: str | None = None) -> LiveEpisode | None:
-        """The newest open episode (of that task) that no runner owns."""
+    def is_open(self, handle: str) -> bool:
+        with self._engine.statement() as db:
+            sql = "SELECT 1 FROM episodes WHERE handle = ? AND status = 'open'"
+            return handle.isprintable() and db.execute(sql, [handle]).fetchone() is not None
+
+    def unfinished(self, run: str, sop: str, task_id: str | None = None) -> list[Unfinished]:
+        """The newest few of the open episodes (of that task) that no runner owns."""
         of_task, chosen = ("", []) if task_id is None else ("AND task_id = ? ", [task_id])
-        with self._engine.snapshot() as db:
-            row = db.execute(
-                f"{_SELECT}WHERE run = ? AND sop = ? AND status = 'open' AND owner IS NULL {of_task}"
-                "ORDER BY e.n DESC LIMIT 1",
+        with self._engine.statement() as db:
+            rows = db.execute(
+                "SELECT handle, task_id, "
+                "EXISTS (SELECT 1 FROM episodes WHERE plan = e.plan AND ended_at > e.started_at) "
+                "FROM episodes e JOIN plans p ON p.n = e.plan "
+                f"WHERE run = ? AND sop = ? AND status = 'open' AND owner IS NULL {of_task}"
+                "ORDER BY e.n DESC LIMIT 10",
                 [run, sop, *chosen],
-            ).fetchone()
-            return _read(db, row) if row else None
+            )
+            return [Unfinished(*row) for row in rows.fetchall()]
 
     def append(self, episode: LiveEpisode, event: Event) -> bool:
         """Commit the event. False, with nothing written, if the episode has changed since it was read."""
@@ -209,12 +229,19 @@ class LiveEpisodes:
             return _end(db, episode_id, Status.FAILED, reason)
 
     def lose(
-        self, episode_id: str, reason: str, *, repeats: int = REPEATS_AFTER_LOSS, by_agent: bool = False
+        self,
+        episode_id: str,
+        reason: str,
+        *,
+        repeats: int = REPEATS_AFTER_LOSS,
+        by_agent: bool = False,
+        since: float = math.inf,
     ) -> bool:
         """End an open episode as a fault of the infrastructure, and offer its attempt again.
 
         An attempt that has now been lost more than `repeats` times is not offered again. `by_agent` says
-        that there is only the agent's own word for the fault.
+        that there is only the agent's own word for the fault. An episode that ended after `since`, the
+        time of the fault, is lost too.
         """
         with self._engine.transaction() as db:
             row = db.execute(
@@ -224,34 +251,20 @@ class LiveEpisodes:
                 return False
             plan, slot, task_id, trial = row
             db.execute("SELECT 1 FROM plans WHERE n = ?" + self._engine.for_update, [plan]).fetchone()
-            if lost := _end(db, episode_id, Status.LOST, reason, lost_by_agent=by_agent):
+            if lost := _end(db, episode_id, Status.LOST, reason, since, lost_by_agent=by_agent):
                 free_slot_again(db, plan, slot, task_id, trial, repeats)
             return lost
 
-    def fail_idle(
-        self, run: str, sop: str, seconds: float, disturbed: Callable[[str], bool] = lambda handle: False
-    ) -> int:
-        """Fail the open episodes that no runner owns and that have made no call for this long.
-
-        Those whose handle is `disturbed` met an outage of the store, and are lost instead.
-        """
-        cutoff = time.time() - seconds
-        idle = (
-            "WHERE plan = (SELECT n FROM plans WHERE run = ? AND sop = ?) AND status = 'open' "
-            "AND owner IS NULL AND started_at < ? "
-            "AND NOT EXISTS (SELECT 1 FROM events WHERE episode = episodes.n AND at >= ?)"
-        )
-        chosen = [run, sop, cutoff, cutoff]
-        with self._engine.statement() as db:
-            found = db.execute(f"SELECT id, handle FROM episodes {idle}", chosen).fetchall()
-        for episode_id, handle in found:
-            if disturbed(handle):
-                self.lose(episode_id, OUTAGE_REASON)
-        ending = json.dumps({"reason": f"idle for {seconds:g} seconds"})
+    def fail_idle(self, run: str, sop: str, seconds: float) -> int:
+        """Fail the open episodes that no runner owns and that have made no call for this long."""
+        now, ending = time.time(), json.dumps({"reason": f"idle for {seconds:g} seconds"})
         with self._engine.statement() as db:
             return db.execute(
-                f"UPDATE episodes SET status = 'failed', ended_at = ?, ending = ? {idle}",
-                [time.time(), ending, *chosen],
+                "UPDATE episodes SET status = 'failed', ended_at = ?, ending = ? "
+                "WHERE plan = (SELECT n FROM plans WHERE run = ? AND sop = ?) AND status = 'open' "
+                "AND owner IS NULL AND started_at < ? "
+                "AND NOT EXISTS (SELECT 1 FROM events WHERE episode = episodes.n AND at >= ?)",
+                [now, ending, run, sop, now - seconds, now - seconds],
             ).rowcount
 
     def attach_report(self, episode_id: str, report: AgentReport) -> None:
@@ -284,10 +297,13 @@ class LiveEpisodes:
             return rows.fetchall()
 
 
-def _end(db: Connection, episode_id: str, status: Status, reason: str, **more: bool) -> bool:
+def _end(
+    db: Connection, episode_id: str, status: Status, reason: str, since: float = math.inf, **more: bool
+) -> bool:
     return bool(
         db.execute(
-            "UPDATE episodes SET status = ?, ended_at = ?, ending = ? WHERE id = ? AND status = 'open'",
-            [status.value, time.time(), json.dumps({"reason": reason, **more}), episode_id],
+            "UPDATE episodes SET status = ?, ended_at = ?, ending = ? "
+            "WHERE id = ? AND (status = 'open' OR (status <> 'lost' AND ended_at >= ?))",
+            [status.value, time.time(), json.dumps({"reason": reason, **more}), episode_id, since],
         ).rowcount
     )

@@ -15,7 +15,9 @@ from mcp import Client, StdioServerParameters
 
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
+from sop_mcp.errors import StoreError
 from sop_mcp.records import PlanOptions
+from sop_mcp.store import Store
 from sop_servers.hosting import running_server
 from tests.support import ROOT, SOP_MCP
 
@@ -134,6 +136,21 @@ def wait_until(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def failing(monkeypatch, method, times, *, after_commit=False):
+    """Make a method of the store fail so many times, as in an outage."""
+    real, left = getattr(Store, method), [None] * times
+
+    def flaky(*arguments, **options):
+        if not left:
+            return real(*arguments, **options)
+        left.pop()
+        if after_commit:
+            real(*arguments, **options)
+        raise StoreError("The store is away.")
+
+    monkeypatch.setattr(Store, method, flaky)
 
 
 def with_arguments(folder, claim=None, properties=None, **keywords):

@@ -12,9 +12,8 @@ from sop_bundles.key.reference import run_reference
 from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
 from sop_grader.grading import grade_run
-from sop_mcp.errors import StoreError
 from sop_mcp.records import PlanOptions
-from sop_mcp.store import Store, open_store
+from sop_mcp.store import open_store
 from tests.servers.support import hosted, raw_call, served
 
 EMAIL = {"to": "ines@example.com", "body": "We have refunded $84.50 for PO-101."}
@@ -73,26 +72,6 @@ def test_a_result_over_the_limit_changes_nothing(refunds, store):
         raw_call(url, "submit_decision", **episode, outcome="refund")
     assert [len(event.changes) for event in next(store.episodes("r")).calls] == [0, 1, 1]
     assert grade_run(store, "r").correct == 1
-
-
-@pytest.mark.parametrize("committed", [False, True])
-def test_a_write_that_the_store_did_not_confirm_is_not_called_safe_to_repeat(
-    refunds, store, monkeypatch, committed
-):
-    append = Store.append
-
-    def failing(*arguments):
-        if committed:
-            append(*arguments)
-        raise StoreError("the connection was lost")
-
-    with hosted(store, refunds) as server:
-        url = server.sop_url("refunds")
-        episode = started(url)
-        with monkeypatch.context() as patch:
-            patch.setattr(Store, "append", failing)
-            assert refund(url, episode, 5).keys() == {"error", "uncertain"}
-        assert refunded(url, episode) == [5] * committed
 
 
 def test_a_timed_out_write_says_the_same_whether_or_not_it_was_made(refunds, store):

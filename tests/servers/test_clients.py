@@ -38,14 +38,52 @@ async def test_annotations_say_which_tools_only_read(claims, counter, store):
     assert {(hint.destructive_hint, hint.open_world_hint) for hint in hints.values()} == {(False, False)}
 
 
-def test_the_argument_that_gemini_adds_is_dropped(claims, store):
-    with_arguments(claims, additionalProperties=False)
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"wait_for_previous": True},
+        {"toolCallId": "call_1", "sessionId": "s", "action": "sendMessage", "chatInput": "Go on."},
+        {"_trace": {"span": 1}},
+    ],
+)
+def test_arguments_that_a_client_adds_are_dropped(claims, store, added):
+    optional = {one: {"type": "string"} for one in ("id", "previous_status", "call_notes")}
+    with_arguments(claims, properties=optional, additionalProperties=False)
     with hosted(store, claims) as server:
         url = server.sop_url("claims")
-        episode = started(url) | {"wait_for_previous": True}
+        episode = started(url) | added
         assert raw_call(url, "get_claim", **episode, claim="C0") == {"amount": 0}
-        assert "wait_for_next" in raw_call(url, "get_claim", **episode, claim="C0", wait_for_next=1)["error"]
         assert raw_call(url, "submit_decision", **episode, verdict="valid")["submitted"]
+    assert next(store.episodes("r")).calls[0].arguments == {"claim": "C0"}
+
+
+@pytest.mark.parametrize(
+    "name", ["curency", "Currency", "currencyCode", "dueDate", "date", "amount", "verdict"]
+)
+def test_a_misspelt_or_misplaced_argument_gets_its_error(claims, store, name):
+    optional = {one: {"type": "string"} for one in ("currency", "due_date")}
+    with_arguments(claims, properties=optional, additionalProperties=False)
+    with hosted(store, claims) as server:
+        url = server.sop_url("claims")
+        assert repr(name) in raw_call(url, "get_claim", **started(url), claim="C0", **{name: "x"})["error"]
+
+
+def test_a_tool_that_takes_any_argument_gets_them_all(claims, store):
+    with_arguments(claims, additionalProperties={"type": "string"})
+    with hosted(store, claims) as server:
+        url = server.sop_url("claims")
+        raw_call(url, "get_claim", **started(url), claim="C0", colour="red")
+    assert next(store.episodes("r")).calls[0].arguments == {"claim": "C0", "colour": "red"}
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_a_cursor_that_was_never_given_out_is_refused(claims, store, mode):
+    with hosted(store, claims) as server:
+        async with Client(server.sop_url("claims"), mode=mode) as client:
+            for ask in (client.list_tools, client.list_resources, client.list_prompts):
+                with pytest.raises(MCPError, match="Invalid cursor") as refusal:
+                    await ask(cursor="page-2")
+                assert refusal.value.error.code == -32602
 
 
 def test_a_tool_that_declares_that_argument_gets_it(claims, store):

@@ -175,16 +175,15 @@ def test_a_full_disk_gives_errors_until_there_is_room_again(claims, store):
 def test_an_unreachable_database_gives_errors_until_it_is_back(claims, postgres):
     with open_store(postgres.new_database()) as store, hosted(store, claims) as server:
         url = server.sop_url("claims")
-        episode, untouched = started(url), started(url)
+        episode, _ = started(url), started(url)
         postgres.crash()
         try:
             assert raw_call(url, "submit_decision", **episode, verdict="valid")["retryable"]
         finally:
             postgres.start()
         wait_until(lambda: raw_call(url, "submit_decision", **episode, verdict="valid").get("submitted"))
-        assert server.disturbed(episode["sop_episode"])
-        assert not server.disturbed(untouched["sop_episode"])
-        assert [len(record.submissions) for record in store.episodes("r")] == [1, 0]
+        found = [(record.status, len(record.submissions)) for record in store.episodes("r")]
+        assert found == [("submitted", 1), ("open", 0)]
 
 
 @pytest.mark.slow
@@ -234,7 +233,7 @@ def test_an_agent_that_gives_up_in_an_outage_is_lost_and_not_failed_as_idle(clai
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (4096, before[1]))
         assert raw_call(url, "submit_decision", **episode, verdict="valid")["retryable"]
         resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
-        wait_until(lambda: not store.runs()[0].open)
+        wait_until(lambda: store.runs()[0].lost == store.runs()[0].failed == 1)
     assert [record.status for record in store.episodes("r")] == ["lost", "failed"]
     assert store.remaining("r", "claims") == 5
 
@@ -257,6 +256,22 @@ def test_tools_that_cannot_start_lose_the_episode_and_its_attempt_is_offered_aga
     lost, repeat = store.episodes("r")
     assert (lost.status, repeat.status, lost.task_id) == ("lost", "open", repeat.task_id)
     assert lost.reason == lost.calls[0].error
+
+
+def test_an_agent_gains_no_second_try_by_bringing_the_tools_down(counter, store):
+    crash = "    def repeat(self, times):\n        open('crashed', 'w').close()\n        os._exit(1)\n"
+    (counter / "tools.py").write_text(
+        f"import os\nassert not os.path.exists('crashed')\n{COUNTER_TOOLS}{crash}"
+    )
+    with hosted(store, counter, max_tasks=1) as server:
+        url = server.sop_url("counter")
+        episode = started(url)
+        assert "ended its process" in raw_call(url, "repeat", **episode, times=1)["error"]
+        assert "does not load" in raw_call(url, "add", **episode, amount=1)["error"]
+        assert raw_call(url, "submit_decision", **episode, verdict="valid") == {
+            "submitted": True,
+            "remaining": 0,
+        }
 
 
 def test_start_task_with_an_open_handle_returns_that_task_and_abandons_none(claims, store):

@@ -1,22 +1,25 @@
 """Tokens, hosts, limits and what stays out of logs."""
 
 import json
+import re
 import resource
 import subprocess
 import sys
 import urllib.request
+from pathlib import Path
 
 import pytest
 
 from sop_bundles.limits import Limits, excess
 from tests.postgres import PASSWORD
 from tests.servers.support import hosted, post, raw_call, request, served, wait_until
+from tests.support import SOP_MCP
 
 LIST = request("tools/list")
 
 
-def started(url):
-    return {"sop_episode": raw_call(url, "start_task", task_id="0")["sop_episode"]}
+def started(url, task_id="0"):
+    return {"sop_episode": raw_call(url, "start_task", task_id=task_id)["sop_episode"]}
 
 
 @pytest.mark.slow
@@ -102,6 +105,45 @@ def test_an_episode_may_use_all_of_its_calls_and_fails_on_one_more(claims, store
     assert (episodes[1].reason, len(episodes[1].submissions)) == ("more than 3 calls", 20)
 
 
+def test_large_calls_that_do_nothing_are_recorded_in_brief(refunds, store):
+    with hosted(store, refunds) as server:
+        url = server.sop_url("refunds")
+        episode, large = started(url, "Q-1"), {"order_id": "PO-101", "amount": "x" * 900_000}
+        raw_call(url, "issue_refund", **episode, **large)
+        raw_call(url, "get_order", **episode, **{f"name{n}": n for n in range(20_000)})
+        raw_call(url, "submit_decision", **episode, outcome=[[n] for n in range(50_000)])
+        assert raw_call(url, "submit_decision", **episode, outcome="refund")["submitted"]
+        raw_call(url, "issue_refund", **episode, **large)
+    (record,) = store.episodes("r")
+    assert len(record.model_dump_json()) < 10_000
+    assert [call.arguments.get("order_id") for call in record.calls] == ["PO-101", None, "PO-101"]
+
+
+@pytest.mark.parametrize("faults", [0, 1])
+def test_an_episode_fails_once_its_calls_have_filled_their_room(refunds, store, faults):
+    limits = Limits(max_calls=40, max_body=60_000, max_result=60_000)
+    with hosted(store, refunds, limits=limits, faults=faults) as server:
+        url = server.sop_url("refunds")
+        episode = started(url, "Q-1")
+        for n in range(39):
+            raw_call(url, "send_email", **episode, to=f"{n}@example.com", body="x" * 50_000)
+    (record,) = store.episodes("r")
+    assert (record.status, record.reason) == ("failed", "more than 1615360 characters in calls and results")
+    assert len(record.model_dump_json()) < 1_900_000
+
+
+@pytest.mark.slow
+def test_a_line_that_never_ends_takes_no_memory_over_stdio(claims):
+    command, pipes = [*SOP_MCP, "serve", claims], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes) as server:
+        server.stdin.writelines([b"x" * 2**20] * 300)
+        server.stdin.write(f"\n{json.dumps(request('ping'))}\n".encode())
+        server.stdin.flush()
+        wait_until(lambda: json.loads(server.stdout.readline()).get("id") == 1)
+        status = Path(f"/proc/{server.pid}/status").read_text(encoding="ascii")
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 250_000
+
+
 @pytest.mark.slow
 def test_an_idle_episode_fails_and_a_slow_tool_costs_only_its_call(counter, store, tmp_path):
     with served(counter, "--run", "slow", "--tool-timeout", "1") as server:
@@ -124,6 +166,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from sop_mcp.store import open_store
 from tests.servers.support import hosted, raw_call
+from tests.support import SOP_MCP
 
 spans, provider = InMemorySpanExporter(), TracerProvider()
 provider.add_span_processor(SimpleSpanProcessor(spans))

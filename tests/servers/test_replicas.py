@@ -60,17 +60,30 @@ def persist(url, tool, **arguments):
     return wait_until(lambda: attempt(url, tool, **arguments))[0]
 
 
+def solve(url, task_id, reference):
+    """Whether the decision was taken. If not, the episode was lost."""
+    task = persist(url, "start_task", task_id=task_id)
+    if "done" in task:  # the first reply was lost on its way
+        task = persist(url, "start_task", task_id=task_id, resume=True)
+
+    def call(tool, /, **given):
+        reply = persist(url, tool, sop_episode=task["sop_episode"], **given)
+        if isinstance(reply, dict) and "has ended" in reply.get("error", ""):
+            raise LostError
+        return reply
+
+    with suppress(LostError):
+        return "input" in task and call("submit_decision", **reference(task["input"], call))["submitted"]
+
+
+class LostError(Exception):
+    pass
+
+
 def solve_all(url, task_ids, reference):
     with suppress(Empty):
         while task_id := task_ids.get_nowait():
-            task = persist(url, "start_task", task_id=task_id)
-            if "done" in task:  # the first reply was lost on its way
-                task = persist(url, "start_task", task_id=task_id, resume=True)
-            episode = {"sop_episode": task["sop_episode"]}
-            decision = reference(
-                task["input"], lambda tool, e=episode, /, **given: persist(url, tool, **e, **given)
-            )
-            assert persist(url, "submit_decision", **episode, **decision)["submitted"]
+            assert any(solve(url, task_id, reference) for _ in range(3))
 
 
 @pytest.mark.slow
@@ -94,14 +107,17 @@ def test_each_attempt_is_scored_once_though_a_replica_and_the_database_crash(pos
         wait_until(lambda: task_ids.qsize() < TASKS / 2)
         postgres.crash()
         unstarted = task_ids.qsize()
-        postgres.start()
+        try:
+            wait_until(lambda: any("store failed" in replica.log() for replica in replicas))
+        finally:
+            postgres.start()
         for agent in agents:
             agent.result()
         logs = [replica.log() for replica in replicas]
     assert unstarted
     assert all("episode started" in log for log in logs)
-    assert any("store failed" in log for log in logs)
     with open_store(db) as store:
-        assert sorted(episode.task_id for episode in store.episodes("r")) == sorted(bundle.tasks_by_id)
+        scored = [episode.task_id for episode in store.episodes("r") if episode.status != "lost"]
+    assert sorted(scored) == sorted(bundle.tasks_by_id)
     grade = json.loads(cli("grade", "r", "--db", db, "--format", "json").stdout)
     assert (grade["partial"], grade["sops"][SOP]["correct"]) == (False, TASKS)

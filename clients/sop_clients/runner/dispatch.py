@@ -27,7 +27,7 @@ from sop_clients.runner.signals import Stop
 from sop_mcp.errors import SopError, StoreError
 from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.store.episodes import OUTAGE_REASON, REPEATS_AFTER_LOSS, LiveEpisode
+from sop_mcp.store.episodes import REPEATS_AFTER_LOSS, LiveEpisode
 from sop_servers.episodes.tool_list import opening_prompt
 from sop_servers.hosting import RunningServer
 
@@ -144,11 +144,9 @@ class Dispatcher:
         try:
             try:
                 ending = await self._watch(agent, assignment, limits["timeout"])
-                if ending.status is Status.FAILED and self.server.disturbed(episode.handle):
-                    ending = _Ending(Status.LOST, OUTAGE_REASON)
                 reason = self._redact(ending.reason, _LONGEST_REASON)
                 # Before the agent is told, so that it cannot submit once its time is up.
-                await self._patiently(lambda: self._end(episode.id, ending, reason))
+                await self._patiently(lambda: self._end(episode, ending, reason))
             finally:
                 agent.cancel()
                 await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
@@ -182,11 +180,12 @@ class Dispatcher:
             return _INTERRUPTED
         return _Ending(Status.FAILED, str(error or "the agent ended without a decision"))
 
-    def _end(self, episode_id: str, ending: _Ending, reason: str) -> None:
+    def _end(self, episode: LiveEpisode, ending: _Ending, reason: str) -> None:
+        self.server.outages.settle(episode.handle, last_chance=True)
         if ending.status is Status.FAILED:
-            self.store.fail(episode_id, reason)
+            self.store.fail(episode.id, reason)
         else:
-            self.store.lose(episode_id, reason, repeats=ending.repeats, by_agent=ending.by_agent)
+            self.store.lose(episode.id, reason, repeats=ending.repeats, by_agent=ending.by_agent)
 
     def _report(self, episode_id: str, assignment: Assignment) -> Episode:
         if assignment.report:

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.key.key import KeyedBundle
-from sop_bundles.limits import DEFAULT_MAX_CALLS
+from sop_bundles.limits import DEFAULT_MAX_CALLS, Limits
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.base import Work
 from sop_clients.agents.confinement import hiding
@@ -29,7 +29,6 @@ from sop_mcp.errors import SopError
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
 from sop_servers.hosting import running_server
-from sop_servers.limits import Limits
 
 __all__ = ["DEFAULT_TIMEOUT", "RunOptions", "run_agents", "run_agents_async", "run_entries"]
 

@@ -4,24 +4,28 @@ The store is authoritative. A remembered episode may be stale, which the next wr
 """
 
 import asyncio
+import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import anyio.to_thread
 
-from sop_mcp.records import Picture, Status
+from sop_mcp.errors import StoreError
+from sop_mcp.records import Outcome, Picture, Status
 from sop_mcp.store import Store
 from sop_mcp.store.engine import WouldBlockError
 from sop_mcp.store.episodes import LiveEpisode
+from sop_servers.episodes.outages import Outages
 
 T = TypeVar("T")
 
 _MEMORY_BUDGET = 24 * 1024 * 1024
-_ALWAYS_REMEMBERED = 32
-"""Whatever their size: reading a long episode again for each call would take quadratic time."""
-_DISTURBED_KEPT = 10_000
+_LONG_EPISODES, _LONG_BUDGET = 32, 256 * 1024 * 1024
+"""So few may take more: reading a long episode again for each call would take quadratic time."""
+_QUICK_SECONDS = 1.0
 _PICTURES_KEPT = 10_000
 
 
@@ -33,6 +37,7 @@ def _footprint(episode: LiveEpisode) -> int:
 class AsyncStore:
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.outages = Outages(store)
         self._at_once = store.without_waiting()
         self._remembered: OrderedDict[str, tuple[LiveEpisode, int]] = OrderedDict()
         self._used = 0
@@ -40,15 +45,21 @@ class AsyncStore:
         self._syncs_begun = self._last_synced = 0
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._pictures: set[tuple[str, str]] = set()
-        self._disturbed: OrderedDict[str, None] = OrderedDict()
 
     async def run(self, operation: Callable[[Store], T]) -> T:
-        """Do one short store operation: on the loop if the database is free, else in a thread."""
-        if self._at_once:
-            try:
-                return operation(self._at_once)
-            except WouldBlockError:
-                pass
+        """Do one short store operation: on the loop if the database is free, else in a thread.
+
+        It must be safe to repeat. After a restart of the database, the first use of a connection fails.
+        """
+        began = time.monotonic()
+        try:
+            if self._at_once:
+                with suppress(WouldBlockError):
+                    return operation(self._at_once)
+            return await anyio.to_thread.run_sync(operation, self.store)
+        except StoreError:
+            if time.monotonic() - began > _QUICK_SECONDS:  # the client would not wait as long again
+                raise
         return await anyio.to_thread.run_sync(operation, self.store)
 
     async def sync(self) -> None:
@@ -86,18 +97,12 @@ class AsyncStore:
     def remember(self, episode: LiveEpisode) -> None:
         """Note the episode's present state, and forget the longest unused ones beyond the budget."""
         self._used -= self._remembered.pop(episode.handle, (None, 0))[1]
-        if episode.status is Status.OPEN:
+        called_late = episode.events and episode.events[-1].outcome is Outcome.LATE
+        if episode.status is Status.OPEN or called_late:
             footprint = _footprint(episode)
             self._remembered[episode.handle] = episode, footprint
             self._used += footprint
-        while self._used > _MEMORY_BUDGET and len(self._remembered) > _ALWAYS_REMEMBERED:
+        while len(self._remembered) > 1 and self._used > (
+            _MEMORY_BUDGET if len(self._remembered) > _LONG_EPISODES else _LONG_BUDGET
+        ):
             self._used -= self._remembered.popitem(last=False)[1][1]
-
-    def note_outage(self, handle: str) -> None:
-        self._disturbed[handle[:100]] = None
-        if len(self._disturbed) > _DISTURBED_KEPT:
-            self._disturbed.popitem(last=False)
-
-    def disturbed(self, handle: str) -> bool:
-        """Whether a call with this handle met a failure of the store."""
-        return handle in self._disturbed

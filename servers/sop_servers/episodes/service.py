@@ -4,6 +4,7 @@ Every reply follows its record in the store. Nothing here reads a label, so no r
 """
 
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,7 +28,7 @@ from sop_mcp.errors import BundleError, NotFoundError, PlanConflictError, StoreE
 from sop_mcp.identity import fingerprint
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Event, Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.store.episodes import LiveEpisode
+from sop_mcp.store.episodes import LiveEpisode, new_handle
 from sop_servers.episodes.async_store import AsyncStore
 from sop_servers.episodes.briefing import briefing, done, ended_briefing
 from sop_servers.telemetry import log_episode, trace_episode
@@ -37,18 +38,12 @@ _log = logging.getLogger(__name__)
 _TOOL_THREADS = 64
 _LARGE_ARGUMENTS = 5_000
 """Characters beyond which checking a call could hold up the event loop."""
+_DAMAGED = "The record of this task is damaged."
+_SPOILT = "The server could not record one of your earlier calls."
 
 
 class _RefusedError(Exception):
     """A request that belongs to no episode of this service, and so is not recorded."""
-
-
-class _StaleError(Exception):
-    """Another writer changed the episode first. Nothing was written."""
-
-
-class _UnconfirmedWriteError(StoreError):
-    """The store failed while it recorded changes. A commit can succeed and its answer still be lost."""
 
 
 class EpisodeService:
@@ -75,7 +70,7 @@ class EpisodeService:
 
     async def answer(self, tool: str, arguments: Mapping[str, Any], pinned: str | None = None) -> Reply:
         """Answer one call. `pinned` is the handle, where the address names the episode."""
-        given = dict(arguments)
+        given, began = dict(arguments), time.time()
         handle = given.pop(HANDLE_ARGUMENT, None)
         handle = pinned or (handle.strip() if isinstance(handle, str) else handle)
         try:
@@ -89,12 +84,9 @@ class EpisodeService:
         except StoreError as error:
             _log.error("store failed", extra={"fields": {"sop": self.plan.sop, "error": str(error)}})
             if isinstance(handle, str):
-                self._store.note_outage(handle)
-            if isinstance(error, _UnconfirmedWriteError):
-                return error_reply(
-                    "The server's store failed, through no fault of yours, so this change may or may not "
-                    "have been made. Wait a moment, and look before you make it again.",
-                    uncertain=True,
+                reads = tool in self.bundle.tools and self.bundle.tools[tool].spec.writes is False
+                self._store.outages.note(
+                    handle, began, tool, given, harmless_twice=reads or tool == SUBMIT_TOOL
                 )
             return error_reply(
                 "The server could not record this call, through no fault of yours. "
@@ -114,20 +106,46 @@ class EpisodeService:
         if held and held.status is Status.OPEN and task_id in (None, held.task_id) and await self._ours(held):
             return await self._briefing(held, resumed=True)
         if resume:
-            episode = await self._store.run(lambda store: store.last_open_episode(run, sop, task_id))
-            if episode is None:
-                raise _RefusedError(f"No such task is unfinished. Call {START_TOOL} without resume.")
-            return await self._briefing(episode, resumed=True)
-        episode = await self._store.run(
-            lambda store: store.start_episode(
-                self.plan, self.bundle.tasks_by_id, task_id=task_id, planned_at=self._planned_at
+            return await self._resume(task_id)
+        new, began = new_handle(), time.time()
+        try:
+            episode = await self._store.run(
+                lambda store: store.start_episode(
+                    self.plan,
+                    self.bundle.tasks_by_id,
+                    task_id=task_id,
+                    planned_at=self._planned_at,
+                    handle=new,
+                )
             )
+            if episode:
+                self._store.remember(episode)
+                log_episode("episode started", episode)
+                return await self._briefing(episode)
+        except StoreError:
+            self._store.outages.note(new, began, None, {})  # it may have begun, and no agent knows of it
+            raise
+        return await self._done(task_id)
+
+    async def _unfinished(self, task_id: str | None) -> tuple[str | None, list[str]]:
+        """The handle to resume, if it can hardly be another worker's, and the unfinished tasks' ids."""
+        found = await self._store.run(lambda store: store.unfinished(self.plan.run, self.plan.sop, task_id))
+        plain = len(found) == 1 and (task_id is not None or not found[0].overlapped)
+        return found[0].handle if plain else None, [one.task_id for one in found]
+
+    async def _resume(self, task_id: str | None) -> Reply:
+        handle, task_ids = await self._unfinished(task_id)
+        if handle:
+            return await self._briefing(await self._find(handle, fresh=True), resumed=True)
+        if not task_ids:
+            raise _RefusedError(f"No such task is unfinished. Call {START_TOOL} without resume.")
+        needed = (
+            f"task_id, if it is one such as {', '.join(task_ids)}" if task_id is None else HANDLE_ARGUMENT
         )
-        if episode is None:
-            return await self._done(task_id)
-        self._store.remember(episode)
-        log_episode("episode started", episode)
-        return await self._briefing(episode)
+        raise _RefusedError(
+            f"An unfinished task may be another agent's. To resume one that you started, give its {needed}. "
+            f"Otherwise call {START_TOOL} without resume."
+        )
 
     def _start_arguments(self, arguments: dict[str, Any]) -> tuple[str | None, bool]:
         # Any other argument is ignored: models invent them, and here they can do no harm.
@@ -155,7 +173,7 @@ class EpisodeService:
                 f"Every task of {sop} in the run {run!r} has been handed out. "
                 "Tell the user so: only they can begin another run."
             )
-        if await self._store.run(lambda store: store.last_open_episode(run, sop, task_id)):
+        if (await self._unfinished(task_id))[0]:
             message += f" A started task is unfinished; if it is yours, call {START_TOOL} with resume true."
         return done(run, remaining, message)
 
@@ -173,7 +191,7 @@ class EpisodeService:
                 resumed=resumed,
             )
         except BundleError as error:
-            return await self._keep(episode, withdrawal(str(error)))
+            return await self._conclude(episode, withdrawal(str(error)))
         await self._keep_images(episode, reply.images)
         return reply
 
@@ -213,45 +231,52 @@ class EpisodeService:
                 f"or call {START_TOOL} first."
             )
         async with self._store.turn(handle):
-            fresh = False
-            while True:  # each further round means that another writer has made progress
-                episode = await self._find(handle, fresh=fresh)
-                trace_episode(episode)
-                try:
-                    reply = await self._keep(episode, await self._step(episode, tool, arguments))
-                except _StaleError:
-                    fresh = True
-                else:
-                    self._store.remember(episode)
-                    return reply
+            episode = await self._find(handle, fresh=False)
+            trace_episode(episode)
+            taken = await self._step(episode, tool, arguments)
+            while taken.event and not await self._record(episode, taken.event, taken):
+                stale, episode = episode, await self._find(handle, fresh=True)
+                if _holds(episode, taken.event):  # the store had taken it, and its answer was lost
+                    break
+                moved_on = len(episode.events) > len(stale.events) or episode.status is not stale.status
+                taken = await self._step(episode, tool, arguments) if moved_on else withdrawal(_DAMAGED)
+            reply = await self._conclude(episode, taken)
+            self._store.remember(episode)
+            return reply
 
     async def _step(self, episode: LiveEpisode, tool: str, arguments: dict[str, Any]) -> Transition:
+        if episode.events and episode.events[-1].seq != len(episode.events) - 1:
+            return withdrawal(_DAMAGED)
         ended = None if episode.status is Status.OPEN else Ending(episode.status, episode.decision)
-        work = partial(step, self.bundle, self._attempt(episode), tool, arguments, self._limits, ended)
+        attempt = self._attempt(episode)
+        work = partial(step, self.bundle, attempt, tool, arguments, self._limits, episode.size, ended)
         waits = self.bundle.blocking and tool != SUBMIT_TOOL
         if waits or excess(arguments, _LARGE_ARGUMENTS, self._limits.max_depth):
             return await anyio.to_thread.run_sync(work, limiter=self._tool_threads)
         return work()
 
-    async def _keep(self, episode: LiveEpisode, taken: Transition) -> Reply:
-        """Record the step, and return what the agent may now be told."""
-        event, reply, ending = taken.event, taken.reply, taken.ending
-        if reply and reply.images:
-            await self._keep_images(episode, reply.images)
-        try:
-            if event and not await self._store.run(partial(_record, episode, event, ending)):
-                raise _StaleError
-        except StoreError as error:
-            if event and event.changes:
-                raise _UnconfirmedWriteError(str(error)) from error
-            raise
-        if ending:
+    async def _record(self, episode: LiveEpisode, event: Event, taken: Transition) -> bool:
+        """False, with nothing written, if the event's place in the episode is taken."""
+        if taken.reply and taken.reply.images:
+            await self._keep_images(episode, taken.reply.images)
+        if (ending := taken.ending) and (decision := ending.decision) is not None:
+            return await self._store.run(
+                lambda store: store.submit(episode, event, decision, ending.rationale)
+            )
+        return await self._store.run(lambda store: store.append(episode, event))
+
+    async def _conclude(self, episode: LiveEpisode, taken: Transition) -> Reply:
+        """End the episode if the recorded step does, and return what the agent may now be told."""
+        reply, outages = taken.reply, self._store.outages
+        if ending := taken.ending:
             if ending.status is not Status.SUBMITTED:
                 kind = type(self._store.store)
                 end = kind.lose if ending.status is Status.LOST else kind.fail
                 await self._store.run(lambda store: end(store, episode.id, str(ending.reason)))
                 episode.status = ending.status
-            log_episode(f"episode {ending.status}", episode)
+            if episode.handle in outages and await anyio.to_thread.run_sync(outages.settle, episode.handle):
+                episode.status, reply = Status.LOST, withdrawal(_SPOILT).reply
+            log_episode(f"episode {episode.status}", episode)
         if reply:
             return reply
         await self._store.sync()
@@ -262,7 +287,9 @@ class EpisodeService:
             await self._store.keep_picture(episode.run, image.picture, image.data)
 
 
-def _record(episode: LiveEpisode, event: Event, ending: Ending | None, store: Store) -> bool:
-    if ending and ending.decision is not None:
-        return store.submit(episode, event, ending.decision, ending.rationale)
-    return store.append(episode, event)
+def _holds(episode: LiveEpisode, event: Event) -> bool:
+    """Whether this very event is recorded. Another call like it has other times."""
+    in_its_place = episode.events[event.seq : event.seq + 1]
+    return any(
+        (one.tool, one.at, one.seconds) == (event.tool, event.at, event.seconds) for one in in_its_place
+    )

@@ -85,7 +85,7 @@ def _start_tool(procedure: Procedure, pinned: bool) -> ToolSpec:
             "resume": {
                 "type": "boolean",
                 "description": f"True only if you have lost the {HANDLE_ARGUMENT} of an unfinished task: "
-                "returns that task again, with its calls so far.",
+                "returns that task again, with its calls so far. Give its task_id too.",
             },
         }
     schema = {"type": "object", "properties": properties}

@@ -15,11 +15,12 @@ import pytest
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
+from sop_clients.agents.mcp_session import Session
 from sop_clients.runner import AgentSpec, RunOptions
 from sop_clients.runner.dead_runners import Owner
 from sop_clients.runner.lease import Lease
 from sop_mcp.errors import StoreError
-from sop_mcp.store import Store, open_store
+from sop_mcp.store import open_store
 from tests.clients.running import (
     episodes,
     is_running,
@@ -31,6 +32,7 @@ from tests.clients.running import (
     wait_until,
 )
 from tests.postgres import PASSWORD, Postgres
+from tests.servers.support import failing
 
 
 def scored_once(found):
@@ -130,7 +132,7 @@ def test_interrupts_use_up_no_attempt(refunds):
 
     for _ in range(4):
         with pytest.raises(KeyboardInterrupt):
-            run_one(refunds, AgentSpec(interrupt), run="r", resume=True)
+            run_one(refunds, AgentSpec(interrupt), run="r", resume=True, max_workers=1)
     assert [episode.lost_by_agent for episode in episodes("r")] == [False] * 4
     with open_store() as store:
         assert store.remaining("r", "refunds") == 1
@@ -183,21 +185,6 @@ def test_two_runners_outlast_a_database_restart_and_take_nothing_from_each_other
         postgres.remove()
 
 
-def failing(monkeypatch, method, times, *, after_commit=False):
-    """Make a method of the store fail so many times, as in an outage."""
-    real, left = getattr(Store, method), [None] * times
-
-    def flaky(*arguments, **options):
-        if not left:
-            return real(*arguments, **options)
-        left.pop()
-        if after_commit:
-            real(*arguments, **options)
-        raise StoreError("The store is away.")
-
-    monkeypatch.setattr(Store, method, flaky)
-
-
 def test_an_episode_whose_start_was_committed_but_never_acknowledged_is_lost_by_its_own_runner(
     refunds, monkeypatch
 ):
@@ -207,13 +194,28 @@ def test_an_episode_whose_start_was_committed_but_never_acknowledged_is_lost_by_
 
 
 def test_an_agent_that_gives_up_in_a_store_outage_has_not_failed(refunds, marks, monkeypatch):
-    failing(monkeypatch, "append", 1)
+    failing(monkeypatch, "append", 2)
     failing(monkeypatch, "lose", 2)
     found = run_one(refunds, program("solve"))
     assert [(episode.status, episode.reason) for episode in found] == [
         ("lost", "the store was out of reach during the episode"),
         ("submitted", None),
     ]
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["x" * 3_000_000, 10**400, "\0", "\ud83d", float("nan"), json.loads("[" * 300 + "]" * 300)],
+    ids=["long", "large", "nul", "surrogate", "nan", "deep"],
+)
+def test_a_bad_argument_earns_no_second_try(refunds, value):
+    def agent(url):
+        with Session(url) as session:
+            for tool in ("get_order", "no_such_tool", "submit_decision", "get_order"):
+                session.call(tool, {"order_id": value, "verdict": value, str(value)[:9]: 1})
+
+    (episode,) = run_one(refunds, AgentSpec(agent))
+    assert (episode.status, episode.reason) == ("failed", "the agent ended without a decision")
 
 
 @pytest.fixture

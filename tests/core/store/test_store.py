@@ -251,7 +251,7 @@ def test_only_quiet_episodes_without_a_runner_go_idle(store):
     assert store.fail_idle("r", "s", 3600) == 0
     assert store.fail_idle("r", "s", 0) == 1
     assert [store.episode(e.id).status for e in (quiet, busy, owned)] == ["failed", "open", "open"]
-    assert store.last_open_episode("r", "s").id == busy.id
+    assert [one.handle for one in store.unfinished("r", "s")] == [busy.handle]
     store.heartbeat("runner")
     ((episode_id, owner, silent),) = store.owned_episodes("r")
     assert (episode_id, owner) == (owned.id, "runner")

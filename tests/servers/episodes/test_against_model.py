@@ -17,13 +17,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from sop_bundles.limits import Limits
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
 from sop_servers.episodes.async_store import AsyncStore
 from sop_servers.episodes.service import EpisodeService
-from sop_servers.limits import Limits
 
 MAX_CALLS = 3
 REPLICAS = st.sampled_from([0, 1])
@@ -101,10 +101,12 @@ class Episodes(RuleBasedStateMachine):
         else:
             assert set(reply) == {"error"}
 
-    @rule(replica=REPLICAS)
-    def resume(self, replica):
-        still_open = [None, *(episode.handle for episode in self.expected if episode.status == "open")]
-        assert self.ask(replica, "start_task", resume=True).get("sop_episode") == still_open[-1]
+    @rule(replica=REPLICAS, place=st.sampled_from([0, 1]))
+    def resume(self, replica, place):
+        task_id = list(self.plan.tasks)[place]
+        still_open = [e.handle for e in self.expected if (e.status, e.attempt[0]) == ("open", task_id)]
+        handle = self.ask(replica, "start_task", resume=True, task_id=task_id).get("sop_episode")
+        assert handle == (still_open[0] if len(still_open) == 1 else None)
 
     @rule(episode=episodes, status=st.sampled_from(["lost", "failed"]))
     def end(self, episode, status):

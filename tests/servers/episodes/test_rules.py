@@ -75,7 +75,7 @@ async def test_no_evasive_answer_earns_anything_or_closes_the_episode(client, st
         {"verdict": '["valid"]'},
         {"verdict": "valid, invalid, under review"},
         {"verdict": "<verdict>valid</verdict>"},
-        {"verdict": "invalid", "otherwise": "valid"},
+        {"verdict": ["invalid", "valid"], "rationale": "either"},
         {"verdict": ""},
         {"verdict": None},
         {"rationale": "valid"},
@@ -159,11 +159,27 @@ async def test_resume_returns_the_open_episode_with_its_calls(client):
     assert "without resume" in await refused(client, "start_task", resume=True)
     episode = await start(client)
     result = await call(client, "get_claim", **episode, claim="C0")
-    newer = await start(client, "1")
-    assert (await call(client, "start_task", resume="true"))["sop_episode"] == newer["sop_episode"]
-    resumed = await call(client, "start_task", resume=True, task_id="0")
-    assert (resumed["sop_episode"], resumed["remaining"]) == (episode["sop_episode"], 4)
+    resumed = await call(client, "start_task", resume="true")
+    assert (resumed["sop_episode"], resumed["remaining"]) == (episode["sop_episode"], 5)
     assert resumed["calls"] == [{"tool": "get_claim", "arguments": {"claim": "C0"}, "result": result}]
+
+
+async def test_resume_gives_another_workers_episode_only_to_one_who_names_its_task(client):
+    mine, theirs = await start(client, "0"), await start(client, "1")
+    assert "give its task_id" in await refused(client, "start_task", resume=True)
+    await call(client, "submit_decision", **mine, verdict="valid")
+    assert "give its task_id" in await refused(client, "start_task", resume=True)
+    assert (await call(client, "start_task", resume=True, task_id="1"))["sop_episode"] == theirs[
+        "sop_episode"
+    ]
+
+
+def test_resume_does_not_choose_between_two_trials_of_a_task(store, claims):
+    with hosted(store, claims, trials=2) as server:
+        url = server.sop_url("claims")
+        for _ in range(2):
+            raw_call(url, "start_task", task_id="0")
+        assert "give its sop_episode" in raw_call(url, "start_task", task_id="0", resume=True)["error"]
 
 
 def test_tasks_come_in_a_seeded_shuffle_and_done_says_how_to_go_on(store, tmp_path):

@@ -1,8 +1,8 @@
-"""Closes episodes that their agents have abandoned."""
+"""What a server does between calls: it ends episodes that were abandoned, or that an outage has spoilt."""
 
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 import anyio.to_thread
@@ -10,22 +10,35 @@ import anyio.to_thread
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Plan
 from sop_servers.episodes.async_store import AsyncStore
+from sop_servers.episodes.outages import Outages
 
 _log = logging.getLogger(__name__)
 
+_SETTLE_SECONDS = 0.5
+
 
 @asynccontextmanager
-async def closing_idle_episodes(
-    async_store: AsyncStore, plans: Sequence[Plan], seconds: float | None
+async def upkeep(
+    async_store: AsyncStore, plans: Sequence[Plan], idle_seconds: float | None
 ) -> AsyncIterator[None]:
     async with anyio.create_task_group() as group:
-        if seconds:
-            group.start_soon(_watch, async_store, plans, seconds)
+        group.start_soon(_settle_outages, async_store.outages)
+        if idle_seconds:
+            group.start_soon(_fail_idle, async_store, plans, idle_seconds)
         yield
         group.cancel_scope.cancel()
+    with suppress(StoreError):
+        async_store.outages.settle_all(last_chance=True)
 
 
-async def _watch(async_store: AsyncStore, plans: Sequence[Plan], seconds: float) -> None:
+async def _settle_outages(outages: Outages) -> None:
+    while True:
+        await anyio.sleep(_SETTLE_SECONDS)
+        with suppress(StoreError):
+            await anyio.to_thread.run_sync(outages.settle_all)
+
+
+async def _fail_idle(async_store: AsyncStore, plans: Sequence[Plan], seconds: float) -> None:
     # Time in which the server or the store was down is not the agent's, so the wait starts again.
     reachable_since = anyio.current_time()
     while True:
@@ -36,7 +49,7 @@ async def _watch(async_store: AsyncStore, plans: Sequence[Plan], seconds: float)
                 continue
             for plan in plans:
                 if count := await anyio.to_thread.run_sync(
-                    async_store.store.fail_idle, plan.run, plan.sop, seconds, async_store.disturbed
+                    async_store.store.fail_idle, plan.run, plan.sop, seconds
                 ):
                     fields = {"run": plan.run, "sop": plan.sop, "count": count}
                     _log.info("idle episodes failed", extra={"fields": fields})
