@@ -1,8 +1,11 @@
-"""Kills servers and runners under load, on Linux: `python -m benchmarks.soak [--kills N] [--minutes M]`.
+"""Kills servers, runners and PostgreSQL under load, on Linux: `python -m benchmarks.soak --help`.
 
 The kills are shared among servers and runners on SQLite and on PostgreSQL. Each is a SIGKILL at a random
-moment after the first reply, while four agents write to tables. Every run is finished and then checked: each
-write that was acknowledged is in the store, none was made twice, and every task is graded right.
+moment after the first reply, while four agents write to tables. In other runs PostgreSQL is crashed and
+started again under a server or a runner. Told of a failure, an agent repeats its call or, as often, goes on.
+
+Every run is finished and then checked: each write that was acknowledged is in the store, none was made twice
+in an episode that counts, and every task is graded right.
 """
 
 import argparse
@@ -16,7 +19,6 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 
@@ -27,10 +29,13 @@ from sop_mcp._util.network import listen, socket_url
 from sop_mcp.store import open_store
 from sop_servers.hosting import serve_http
 from tests.postgres import Postgres
-from tests.servers.support import raw_call
+from tests.servers.support import raw_call, wait_until
 
-TASKS, AGENTS, PAYMENTS = 60, 4, 4
+AGENTS, PAYMENTS = 4, 4
+KINDS = ("server", "runner")
 PATIENCE = 300
+LONG_OUTAGE = 6
+"""Seconds: longer than a server waits for a connection, so that agents are told of it."""
 PRELOADED = [
     "tests.servers.support",
     "sop_bundles.tables.load",
@@ -40,9 +45,9 @@ PRELOADED = [
 ]
 
 
-def write_bundle(folder):
+def write_bundle(folder, tasks):
     (folder / "tables").mkdir(parents=True)
-    accounts = [f"A{number}" for number in range(TASKS)]
+    accounts = [f"A{number}" for number in range(tasks)]
     metadata = {
         "id_column": "account",
         "tables": {
@@ -71,13 +76,33 @@ def write_bundle(folder):
         (folder / name).write_text("\n".join(lines), encoding="utf-8")
 
 
-def do_task(call, task, log):
+class LostError(Exception):
+    """The server has ended the episode, which is offered again."""
+
+
+def insist(url, tool, /, **arguments):
+    def answered():
+        reply = raw_call(url, tool, **arguments)
+        return None if reply.get("retryable") else reply
+
+    return wait_until(answered, PATIENCE)
+
+
+def do_task(url, task, log):
     """Safe to begin again: it pays what the table does not show. Each acknowledged payment is logged."""
-    account = task["input"]["account"]
+    account, handle = task["input"]["account"], task["sop_episode"]
+
+    def call(tool, ask=insist, **arguments):
+        reply = ask(url, tool, sop_episode=handle, **arguments)
+        if "has ended" in reply.get("error", ""):
+            raise LostError
+        return reply
+
     paid = {row["amount"] for row in call("list_payments")["rows"]}
     for amount in sorted(set(range(1, PAYMENTS + 1)) - paid):
-        row = call("pay", account=account, amount=amount)
-        os.write(log, f"{json.dumps([task['sop_episode'], row])}\n".encode())
+        row = call("pay", insist if amount % 2 else raw_call, account=account, amount=amount)
+        if not row.get("retryable"):
+            os.write(log, f"{json.dumps([handle, row])}\n".encode())
     assert call("close", account=account)["status"] == "closed"
     assert call("submit_decision")["submitted"]
 
@@ -86,17 +111,17 @@ def serve(db, folder, run, addresses):
     store, bundle, listener = open_store(db), load_bundle(folder), listen("127.0.0.1", 0)
     (plan,) = plan_run(store, [bundle], run)
     addresses.send(f"{socket_url(listener)}/sops/{bundle.name}/mcp")
-    serve_http(store, [(bundle, plan)], listener, log_level="error")
+    serve_http(store, [(bundle, plan)], listener, log_level="critical")
 
 
 def run_agents(db, folder, run, log_path, signals):
     log, lock = os.open(log_path, os.O_WRONLY | os.O_APPEND), threading.Lock()
 
     def agent(url):
-        task = raw_call(url, "start_task")
+        task = insist(url, "start_task")
         with lock:
             signals.send(True)
-        do_task(partial(raw_call, url), task, log)
+        do_task(url, task, log)
 
     with open_store(db) as store:
         begun = bool(store.find_plans(run))
@@ -107,13 +132,16 @@ def client_agent(url, task_ids, log, replied):
     """Does its tasks until the server dies, and goes on with the same episode on the next."""
     with suppress(OSError, HTTPException):
         while task_ids:
-            task = raw_call(url, "start_task", task_id=task_ids[-1])
+            task = insist(url, "start_task", task_id=task_ids[-1])
             replied.set()
             if "done" in task:
-                task = raw_call(url, "start_task", task_id=task_ids[-1], resume=True)
-            if "error" not in task:  # else the reply to its decision was lost
-                do_task(partial(raw_call, url, sop_episode=task["sop_episode"]), task, log)
-            task_ids.pop()
+                task = insist(url, "start_task", task_id=task_ids[-1], resume=True)
+            if "error" in task:  # the reply to its decision was lost, or the episode was just now
+                task = insist(url, "start_task", task_id=task_ids[-1])
+            with suppress(LostError):
+                if "input" in task:
+                    do_task(url, task, log)
+                task_ids.pop()
 
 
 class Run:
@@ -123,7 +151,8 @@ class Run:
         self.processes, self.kind, self.db, self.folder, self.name = processes, kind, db, folder, name
         self.log_path = folder.parent / f"{name}.log"
         self.log = os.open(self.log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        self.task_ids = [[f"A{n}" for n in range(first, TASKS, AGENTS)] for first in range(AGENTS)]
+        self.accounts = (folder / "data.csv").read_text(encoding="utf-8").split()[1:]
+        self.task_ids = [self.accounts[first::AGENTS] for first in range(AGENTS)]
         self.finished = False
 
     def go_on(self, delay):
@@ -159,8 +188,25 @@ class Run:
             future.result(PATIENCE)
         return working
 
+    def outlast(self, postgres, outages, rng):
+        """Finish in one process, while the database is down for one span after another."""
+        restarts = 0
+        with ThreadPoolExecutor(1) as pool:
+            working = pool.submit(self.go_on, None)
+            while outages:
+                written = self.log_path.stat().st_size + rng.randrange(1, 2000)
+                wait_until(lambda n=written: working.done() or self.log_path.stat().st_size > n, PATIENCE)
+                if working.done():
+                    break
+                postgres.crash()
+                time.sleep(outages.pop())
+                postgres.start()
+                restarts += 1
+            assert not working.result(), "the run cannot be finished"
+        return restarts
+
     def check(self):
-        """Returns the number of acknowledged writes."""
+        """Returns the numbers of acknowledged writes and of lost episodes."""
         os.close(self.log)
         acknowledged = [json.loads(line) for line in self.log_path.read_text(encoding="utf-8").splitlines()]
         with open_store(self.db) as store:
@@ -173,20 +219,16 @@ class Run:
                 amounts = [
                     c.after["amount"] for e in episode.calls for c in e.changes if c.table == "payments"
                 ]
-                assert len(amounts) == len(set(amounts)), "a write was made twice"
+                assert episode.status == "lost" or len(amounts) == len(set(amounts)), "a write was made twice"
             (summary,) = [one for one in store.runs() if one.name == self.name]
-        assert (summary.submitted, summary.open, summary.failed) == (TASKS, 0, 0), summary
+        assert (summary.submitted, summary.open, summary.failed) == (len(self.accounts), 0, 0), summary
         (grade,) = sop_mcp.grade(self.name, db=self.db).sops.values()
         assert (grade.tsr, grade.harm_rate) == (1, 0), grade
-        return len(acknowledged)
+        return {"runs": 1, "writes": len(acknowledged), "lost": summary.lost}
 
 
-def soak(folder, stores, kills, minutes, seed):
-    # A fork server has imported everything once, which saves a second on every restart.
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(PRELOADED)
-    rng, deadline = random.Random(seed), time.monotonic() + 60 * minutes
-    counts = {(kind, engine): Counter() for engine in stores for kind in ("server", "runner")}
+def kill(processes, folder, stores, kills, rng, deadline):
+    counts = {(kind, engine): Counter() for engine in stores for kind in KINDS}
 
     def wanted(count):
         return count["kills"] < kills / len(counts) and time.monotonic() < deadline
@@ -200,22 +242,47 @@ def soak(folder, stores, kills, minutes, seed):
             cut_short = run.go_on(delay)
             assert delay or not cut_short, "the run cannot be finished"
             count["kills"] += cut_short
-        count.update(runs=1, writes=run.check())
+        count.update(run.check())
         print(f"{kind} on {engine}: {dict(count)}", flush=True)
-    print(f"in all: {dict(sum(counts.values(), Counter()))}; none lost, none twice, every run finished")
+    return sum(counts.values(), Counter())
+
+
+def restart(processes, folder, postgres, restarts, rng, deadline):
+    db, total = postgres.new_database(), Counter()
+    for kind in KINDS:
+        outages, count = [0 if n % 3 else LONG_OUTAGE for n in range(restarts // len(KINDS))], Counter()
+        while outages and time.monotonic() < deadline:
+            run = Run(processes, kind, db, folder, f"{kind}-restarts-{count['runs']}")
+            count["restarts"] += run.outlast(postgres, outages, rng)
+            count.update(run.check())
+        print(f"PostgreSQL under a {kind}: {dict(count)}", flush=True)
+        total += count
+    return total
+
+
+def soak(scratch, postgres, options):
+    # A fork server has imported everything once, which saves a second on every restart.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(PRELOADED)
+    rng, deadline = random.Random(options.seed), time.monotonic() + 60 * options.minutes
+    write_bundle(folder := scratch / "payments", options.tasks)
+    stores = {"sqlite": str(scratch / "soak.db"), "postgresql": postgres.new_database()}
+    total = restart(processes, folder, postgres, options.restarts, rng, deadline)
+    total += kill(processes, folder, stores, options.kills, rng, deadline)
+    print(f"in all: {dict(total)}; no write lost, none twice, every run finished with TSR 100%")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--kills", type=int, default=1000, help="of servers and runners")
+    parser.add_argument("--restarts", type=int, default=60, help="of PostgreSQL")
     parser.add_argument("--minutes", type=float, default=60, help="after which no more are killed")
+    parser.add_argument("--tasks", type=int, default=60, help="in each run")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     postgres = Postgres()
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            write_bundle(bundle := Path(scratch, "payments"))
-            locations = {"sqlite": str(Path(scratch, "soak.db")), "postgresql": postgres.new_database()}
-            soak(bundle, locations, options.kills, options.minutes, options.seed)
+            soak(Path(scratch), postgres, options)
     finally:
         postgres.remove()

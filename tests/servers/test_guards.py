@@ -12,7 +12,7 @@ import pytest
 
 from sop_bundles.limits import Limits, excess
 from tests.postgres import PASSWORD
-from tests.servers.support import hosted, post, raw_call, request, served, wait_until
+from tests.servers.support import hosted, post, raw_call, request, served, wait_until, with_arguments
 from tests.support import SOP_MCP
 
 LIST = request("tools/list")
@@ -120,16 +120,17 @@ def test_large_calls_that_do_nothing_are_recorded_in_brief(refunds, store):
 
 
 @pytest.mark.parametrize("faults", [0, 1])
-def test_an_episode_fails_once_its_calls_have_filled_their_room(refunds, store, faults):
+def test_an_episode_fails_once_its_calls_have_filled_their_room(claims, store, faults):
+    with_arguments(claims, properties={"note": {"type": "string"}})
     limits = Limits(max_calls=40, max_body=60_000, max_result=60_000)
-    with hosted(store, refunds, limits=limits, faults=faults) as server:
-        url = server.sop_url("refunds")
-        episode = started(url, "Q-1")
+    with hosted(store, claims, limits=limits, faults=faults) as server:
+        url = server.sop_url("claims")
+        episode = started(url)
         for n in range(39):
-            raw_call(url, "send_email", **episode, to=f"{n}@example.com", body="x" * 50_000)
+            raw_call(url, "get_claim", **episode, claim="C0", note="x" * (50_000 + n))
     (record,) = store.episodes("r")
     assert (record.status, record.reason) == ("failed", "more than 1615360 characters in calls and results")
-    assert len(record.model_dump_json()) < 1_900_000
+    assert len(record.model_dump_json()) < 1_700_000
 
 
 @pytest.mark.slow
