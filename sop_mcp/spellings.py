@@ -18,11 +18,16 @@ _CODES = (
 )
 CURRENCY = rf"(?:US|CA|AU|NZ|HK|[CARS])?\$|[€£¥₹₩₽₺₪₫฿₱₴円元원]|{_CODES}|zł|Kč|kr\.?|Rs\.?|euros?|dollars?"
 PERCENT = "%|per ?cent"
-MEASURE = "[mk]?g|lbs?|oz|[mck]?m|mi|ft|ml|l|kWh|°[CF]|h|hrs?|mins?|pcs|(?:minute|hour|day|week|month|year)s?"
+MEASURE = (
+    "[mk]?g|lbs?|oz|[mck]?m|mi|ft|ml|l|kWh|°[CF]|h|hrs?|mins?|pcs|(?:minute|hour|day|week|month|year)s?"
+    "|(?:(?:kilo|milli)?(?:gram|met(?:er|re)|lit(?:er|re))|kilo|kg|mile|pound)s?"
+)
 _SAME_UNITS = {
     "$": ("usd", "us$", "dollar"),
     "€": ("eur", "euro"),
     "£": ("gbp",),
+    "cad": ("ca$", "c$"),
+    "aud": ("au$", "a$"),
     "¥": ("jpy", "円"),
     "cny": ("rmb", "元"),
     "₹": ("inr", "rs"),
@@ -30,6 +35,14 @@ _SAME_UNITS = {
     "%": ("percent", "per cent"),
     "h": ("hr", "hour"),
     "min": ("minute",),
+    "mi": ("mile",),
+    "kg": ("kilogram", "kilo"),
+    "g": ("gram",),
+    "mg": ("milligram",),
+    "km": ("kilometer", "kilometre"),
+    "m": ("meter", "metre"),
+    "l": ("liter", "litre"),
+    "ml": ("milliliter", "millilitre"),
 }
 _UNITS = {name: unit for unit, names in _SAME_UNITS.items() for name in names}
 
@@ -50,19 +63,47 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". 
 _CODE = re.compile(r"0[0-9]|[0-9]{16}")
 _SIGNS = str.maketrans("\u2010\u2011\u2012\u2013\u2212\u2019\u066a\u066b\u066c", "-----'%.,")
 
+_ONES = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(_ONES.split())}
+_WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_WORDS |= {sign: n for n, sign in enumerate("零一二三四五六七八九")} | {"两": 2}
+MULTIPLES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+MULTIPLES |= {"k": 10**3, "lakh": 10**5, "mio": 10**6, "bn": 10**9, "百万": 10**6, "千万": 10**7}
+MULTIPLES |= {
+    "十": 10,
+    "百": 100,
+    "千": 10**3,
+    "万": 10**4,
+    "萬": 10**4,
+    "만": 10**4,
+    "億": 10**8,
+    "亿": 10**8,
+}
+_LARGE = "(?:hundred|thousand|million|billion)"
+_BELOW_100 = r"(?:(?:{})[- ](?:{})|{})\b".format(*map("|".join, (_TENS.split(), _ONES.split()[1:10], _WORDS)))
+NUMBER_IN_WORDS = (
+    rf"(?:{_BELOW_100}|a(?= {_LARGE}))(?:[- ]{_LARGE}\b(?:(?: and)?[- ]{_BELOW_100})?){{0,6}}"
+    r"|(?:[0-9]{1,4}[千万萬만億亿]){1,3}[0-9]{1,4}[千万萬만]?"
+    r"|[零一二两三四五六七八九十百千万萬億亿]{1,16}(?=[元円个個件箱天])"
+)
+
 _MONTH_NAMES = (
-    "january jan januar janvier janv enero ene gennaio janeiro januari",
-    "february feb februar février févr febrero febbraio fevereiro februari",
-    "march mar märz mrz mars marzo março maart",
-    "april apr avril avr abril abr aprile",
-    "may mai mayo maggio maio mei",
-    "june jun juni juin junio giugno junho",
-    "july jul juli juillet juil julio luglio julho",
-    "august aug août agosto augustus",
-    "september sept sep septembre septiembre settembre setembro",
-    "october oct oktober okt octobre octubre ottobre outubro",
-    "november nov novembre noviembre novembro",
-    "december dec dezember dez décembre déc diciembre dic dicembre dezembro",
+    "january jan januar janvier janv enero ene gennaio janeiro januari января",
+    "february feb februar février févr febrero febbraio fevereiro februari февраля",
+    "march mar märz mrz mars marzo março maart марта",
+    "april apr avril avr abril abr aprile апреля",
+    "may mai mayo maggio maio mei мая",
+    "june jun juni juin junio giugno junho июня",
+    "july jul juli juillet juil julio luglio julho июля",
+    "august aug août agosto augustus августа",
+    "september sept sep septembre septiembre settembre setembro сентября",
+    "october oct oktober okt octobre octubre ottobre outubro октября",
+    "november nov novembre noviembre novembro ноября",
+    "december dec dezember dez décembre déc diciembre dic dicembre dezembro декабря",
 )
 MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
@@ -73,18 +114,34 @@ _CLEAR_DATES = tuple(
     re.compile(_WEEKDAY + pattern, re.IGNORECASE)
     for pattern in (
         r"(?P<year>[0-9]{4})(?P<gap>[-/. ]) ?(?P<month>[0-9]{1,2}|[^\W\d]+)(?P=gap) ?(?P<day>[0-9]{1,2})\.?",
-        r"(?P<year>[0-9]{4}) ?[年년] ?(?P<month>[0-9]{1,2}) ?[月월] ?(?P<day>[0-9]{1,2}) ?[日일]",
+        r"(?P<year>[0-9]{4}) ?[年년] ?(?P<month>[0-9]{1,2}) ?[月월] ?(?P<day>[0-9]{1,2}) ?[日일号]",
         rf"{_DAY}\.?(?: of| de)?[-/. ]?(?P<month>{MONTH})\.?,?(?: de)?[-/. ]?{_YEAR}",
-        rf"(?P<month>{MONTH})\.?[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+        rf"(?P<month>{MONTH})\.?[-/ ](?:the )?{_DAY}(?:, ?|[-/ ]){_YEAR}",
     )
 )
 _FIGURES = re.compile(_WEEKDAY + r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})", re.IGNORECASE)
 ORDERS = ("dmy", "mdy", "ymd")
+DAY = "[0-9]{1,2}(?:st|nd|rd|th|er)?"
+THROUGH = "(?: ?- ?| (?:to|and|or|through|until|bis) )"
+_NAMED_DAYS = (
+    rf"{DAY}(?:\.?{THROUGH}{DAY})?\.?(?: of| de)?[- ]?(?:{MONTH})",
+    rf"(?:{MONTH})\.?[- ](?:the )?{DAY}{THROUGH}{DAY}",
+    rf"(?:{MONTH})\.?[- ](?:the )?{DAY}",
+)
+DATES = (
+    r"[0-9]{4}(?:[-/.][0-9]{1,2}){2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})",
+    rf"[0-9]{{1,2}}-(?:{MONTH})-[0-9]{{2}}",
+    r"(?:[0-9]{4} ?[年년] ?)?[0-9]{1,2} ?[月월] ?[0-9]{1,2} ?[日일号]",
+    *(rf"{_WEEKDAY}{days}\.?,?(?: de)?[- ]?(?:19|20)[0-9]{{2}}" for days in _NAMED_DAYS),
+    *(_WEEKDAY + days for days in _NAMED_DAYS),
+)
+"""What may be a date, or two days of a month, with the surest first."""
 
 _HALF_DAY = r" ?[ap]\.?m\.?"
 TIME = (
-    rf"[0-9]{{1,2}}(?:[:.][0-5][0-9]){{0,2}}{_HALF_DAY}|[0-9]{{1,3}}(?::[0-5][0-9]){{1,2}}(?:\.0+)?(?: Uhr)?"
-    r"|[0-9]{1,2}h[0-5][0-9]|noon|midnight"
+    rf"[0-9]{{1,2}}(?:[:.][0-5][0-9]){{0,2}}{_HALF_DAY}|[0-9]{{1,3}}(?::[0-5][0-9]){{1,2}}(?:\.0+)?"
+    r"(?: Uhr|h)?|[0-9]{1,2}h[0-5][0-9]|noon|midnight|[0-9]{1,2}(?:\.[0-5][0-9])? Uhr|[0-9]{1,2} o'clock"
+    r"|(?:午[前後]|[上下]午|오[전후] ?)?[0-9]{1,2}(?:[時시](?![間간半])|点(?=[0-9]))(?: ?[0-5]?[0-9][分분])?"
 )
 _TIME = re.compile(TIME, re.IGNORECASE)
 
@@ -118,6 +175,20 @@ def number_readings(digits: str) -> dict[str, Decimal]:
         for mark, spelling in _NUMBERS.items()
         if digits and spelling.fullmatch(digits)
     }
+
+
+def read_number_in_words(text: str) -> Decimal:
+    """What a match of `NUMBER_IN_WORDS` in lower case is."""
+    terms: list[int] = []
+    for word in re.findall("[a-z]+|[0-9]+|[^- ]", text):
+        if multiple := MULTIPLES.get(word):
+            smaller = 0
+            while terms and terms[-1] < multiple:
+                smaller += terms.pop()
+            terms.append((smaller or 1) * multiple)
+        else:
+            terms.append(int(word) if word.isdecimal() else _WORDS.get(word, 0))
+    return Decimal(sum(terms))
 
 
 def read_amount(text: str) -> Amount | None:
@@ -179,6 +250,12 @@ def date_readings(text: str) -> dict[str, datetime.date]:
     return readings
 
 
+def day_readings(text: str) -> set[tuple[int, int]]:
+    """The month and day that a date with no year may be."""
+    in_leap_year = (f"{text} 2000", f"{text}/2000", f"2000年{text}")
+    return {(date.month, date.day) for dated in in_leap_year for date in date_readings(dated).values()}
+
+
 def read_time(text: str) -> str | None:
     """A time of day or a duration as HH:MM, with its seconds if it has any."""
     if len(text) > 20 or not _TIME.fullmatch(text := plain_signs(text).lower()):
@@ -186,10 +263,10 @@ def read_time(text: str) -> str | None:
     if text.isalpha():
         return "12:00" if text == "noon" else "00:00"
     hours, minutes, seconds, *_ = *map(int, re.findall("[0-9]+", text)), 0, 0
-    if "m" in text:
+    if re.search("[m後下후]", text):
         if not 1 <= hours <= 12:
             return None
-        hours = hours % 12 + 12 * ("p" in text)
+        hours = hours % 12 + 12 * ("a" not in text)
     return f"{hours:02}:{minutes:02}" + (f":{seconds:02}" if seconds else "")
 
 
