@@ -1,76 +1,47 @@
-"""Whether free text mentions what an expected action lists.
+"""Whether, and where, free text mentions what an expected action lists.
 
-A part is mentioned as whole words in any case, or as that number or date in a usual spelling. Digits within
-a code (`PO-171`), a date or a longer number are not that number.
+A part is a row of words and values. It is mentioned where the text has the same row: each word in any case,
+and each value whole, with its sign and unit, in any usual spelling.
 """
 
-import contextlib
-import datetime
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
-from sop_mcp.values import fold_text
+from sop_mcp.effects.prose import SOME_CURRENCY, WORD, Found, find_values, fold_prose, is_currency
+from sop_mcp.spellings import DIGITS, number_readings, plain_signs
 
 SEPARATOR = re.compile("[;\n]")
 """Between the parts of a list."""
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MAY = r"may(?! (?:not|be|take|have|need|appear|arrive|show|apply|still|also)\b)"
-_MONTH = (
-    f"(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|{_MAY}|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+_ITEM = re.compile("[^;\n]+")
+_COMMA = re.compile("[,\uff0c\u3001\u060c]")
+_NEGATED = re.compile(
+    r"(?:\b(?:not|cannot|never|no|non|nicht|keine?|pas|não|niet|не) (?:(?:yet|longer|be|been|being) ){0,2}"
+    r"|\bnot\n|\b(?:non|not|un)-|[不未非没無无]|没有)[\"']?\Z"
 )
-_DAY = r"([0-9]{1,2})(?:st|nd|rd|th)?\b"
-_DAYS = rf"{_DAY}(?: ?(?:-|to|and|through|until) ?{_DAY})?"
-_YEAR = r"(?:,?[ -]([0-9]{4})\b)?"
-_YEAR_FIRST = re.compile(r"(?<![\w.-])([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
-_YEAR_LAST = re.compile(r"(?<![\w.-])([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})\b")
-_DAY_FIRST = re.compile(rf"(?<![\w.,$€£¥-]){_DAYS}\.?(?: of)?[ -]{_MONTH}{_YEAR}")
-_MONTH_FIRST = re.compile(rf"\b{_MONTH} (?:the )?{_DAYS}(?![.,][0-9]{{1,3}}\b){_YEAR}")
-_DATES = (_YEAR_FIRST, _YEAR_LAST, _DAY_FIRST, _MONTH_FIRST)
-_NO_MULTIPLE = r"(?!k\b| (?:hundred|thousand|million|billion)\b)"
-_CURRENCY = re.compile(r"\b(?:usd|eur|gbp|chf|cad|aud|inr|jpy)(?=[0-9])|(?<=[0-9])(?:usd|eur|gbp|chf)\b")
-_DIGITS = re.compile(
-    r"(?<![\w.,'])(?<!\w[-/])(?<![0-9]:)(-?)[$€£¥]?"
-    r"((?>[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+)(?>(?:[.,][0-9]+)*))(?![-/:]?[0-9]|[a-z]+[0-9])"
-    + _NO_MULTIPLE
-)
-_THOUSANDS = re.compile(r"-?([$£¥][1-9][0-9]{0,2},[0-9]{3}|€?[1-9][0-9]{0,2},000)")
-"""Where nobody means a decimal comma."""
-_SPELLINGS = (
-    (re.compile(r"([0-9]+|[1-9][0-9]{0,2}([, '][0-9]{2,3})*[, '][0-9]{3})(\.[0-9]+)?"), ", '", "."),
-    (re.compile(r"([0-9]+|[1-9][0-9]{0,2}([. '][0-9]{3})+)(,[0-9]+)?"), ". '", ","),
-)
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_SMALL_WORD = re.compile(rf"(?<!ty-)(?<!\bno[ -])\b({'|'.join(_SMALL)})\b{_NO_MULTIPLE}")
-_NUMBER_PART = re.compile(r"(?:(-?)[$€£¥]?|([$€£¥] ))((?!0[0-9])[0-9][0-9.,']*)(?:%?|( ?[$€£¥]| %))")
-_WORD = re.compile(
-    r"[\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]|[^\W_\u2e80-\u9fff\uac00-\ud7af\u0e00-\u0e7f]+"
-)
-"""A word, or one character of a script that is written without spaces."""
-_WORD_BEGINS = r"(?<![a-z0-9])"
-_SIGN = re.compile(r"(?<=\w)[+#-]+$")
-"""As in the grade `A+`, which is not `A-`."""
-_CODE_ENDS = r"(?![0-9]|-[0-9]|-[a-z][0-9]*\b)"
+_CODE_GOES_BACK = re.compile(r"(?<=[0-9a-z][-_])|(?<=[0-9][.,:/])[0-9]|(?<=[0-9a-z]\.)[\w.]+@")
+_CODE_GOES_ON = re.compile(r"(?<=[0-9])(?:[-_./:][0-9]|[-_][a-z]{1,2}[0-9]*\b)|(?<=[a-z])(?:-[0-9]|\.[a-z])")
 """`PO-101-B` is another order than `PO-101`."""
-_DASHES = str.maketrans("\u2010\u2011\u2012\u2013\u2212\u2019\u00a0\u202f", "-----'  ")
+_GRADE = re.compile(r"(?<=\w)[+#-]+(?![\w+#-])")
+"""As in `A+`, which is not `A-` or `A`."""
 
 
 class Part(NamedTuple):
     written: str
     wanted: bool
     """False for a part that must not be mentioned."""
-    value: Decimal | datetime.date | tuple[str, ...]
+    pieces: tuple[tuple[Found, ...], ...]
+    """Its words and values in order, each with what may stand for it."""
 
     @property
     def tokens(self) -> tuple[Hashable, ...]:
         """What `Text.tokens` holds of any text that mentions this."""
-        if isinstance(self.value, datetime.date):
-            return ((self.value.month, self.value.day),)
-        return self.value if isinstance(self.value, tuple) else (self.value,)
+        return tuple(piece[0].value for piece in self.pieces if len(piece) == 1)
 
 
 @lru_cache(maxsize=4096)
@@ -79,104 +50,167 @@ def parts(listed: str) -> tuple[Part, ...]:
     found = []
     for item in map(str.strip, SEPARATOR.split(listed)):
         if written := item.removeprefix("!").strip():
-            found.append(Part(written, not item.startswith("!"), _value(_folded(written))))
+            found.append(Part(written, not item.startswith("!"), _pieces(fold_prose(written))))
     return tuple(found)
 
 
-def _value(text: str) -> Decimal | datetime.date | tuple[str, ...]:
-    if amount := _NUMBER_PART.fullmatch(text):
-        minus, spaced, digits, sign_last = amount.groups()
-        numbers = _spelt(digits)
-        # Who writes 1.200 € means a decimal comma as often as not.
-        if numbers and (len(set(numbers)) == 1 or not (spaced or sign_last)):
-            return -numbers[0] if minus else numbers[0]
-    readings = {one for pattern in _DATES if (match := pattern.fullmatch(text)) for one in _readings(match)}
-    if len(readings) == 1:
-        year, month, day = readings.pop()
-        with contextlib.suppress(ValueError):  # no such day, or no year
-            return datetime.date(year or 0, month, day)
-    return tuple(_WORD.findall(text))
+def _pieces(text: str) -> tuple[tuple[Found, ...], ...]:
+    row: dict[int, tuple[Found, ...]] = {word.start: (word,) for word in _words(text)}
+    starts = list(row)
+    for (start, end), readings in _values(text).items():
+        within = [at for at in starts if start <= at < end]
+        is_whole, written = len(within) == len(starts), text[start:end]
+        if within and (value := _meant(readings)) and (is_whole or re.search("[0-9]", written)):
+            words = [row.pop(at)[0] for at in within]
+            # Among words, digits may be those of a code: `PO 101` is `PO-101`.
+            codes = words if written.isdecimal() and not is_whole else []
+            row[within[0]] = (*(one for one in readings if one.value == value.value), *codes)
+    return tuple(row[at] for at in sorted(row))
 
 
-def _folded(text: str) -> str:
-    return " ".join(fold_text(text.translate(_DASHES)).split())
+def _words(text: str) -> Iterator[Found]:
+    return (Found(*word.span(), word[0]) for word in WORD.finditer(text))
+
+
+def _is_word(found: Found) -> bool:
+    return isinstance(found.value, str) and ":" not in found.value
+
+
+def _values(text: str) -> dict[tuple[int, int], list[Found]]:
+    """The readings at each place."""
+    return {span: list(found) for span, found in groupby(find_values(text), lambda one: (one.start, one.end))}
+
+
+def _meant(readings: list[Found]) -> Found | None:
+    """What a stored list means by a value. None for a date with two readings, which is matched as words."""
+    first = readings[0]
+    if not isinstance(first.value, Decimal):
+        return first if len(readings) == 1 else None
+    if is_currency(first.unit) and first.unit not in "$£¥":  # both 1.200 € and 1,200 € are twelve hundred
+        return max(readings, key=lambda one: abs(one.value) if isinstance(one.value, Decimal) else 0)
+    return first
 
 
 class Text:
     """What an agent wrote."""
 
     def __init__(self, text: str) -> None:
-        self._text = _folded(text)
-        self._words = _WORD.findall(self._text)
-        self._dates: set[tuple[int | None, int, int]] = set()
-        rest = self._text
-        for pattern in _DATES:
-            rest = pattern.sub(self._take_date, rest)
-        self._numbers = set(_numbers(rest))
-        self._numbers.update(Decimal(_SMALL.index(word)) for word in _SMALL_WORD.findall(self._text))
+        self.folded = text = fold_prose(text)
+        values = find_values(text)
+        amounts = (one for one in values if isinstance(one.value, Decimal))
+        wholes = (one for one in amounts if not text[one.start : one.end].isdecimal())
+        taken = {at for one in wholes for at in range(one.start, one.end) if text[at].isdecimal()}
+        self._found: dict[Hashable, dict[int, list[Found]]] = defaultdict(lambda: defaultdict(list))
+        for one in (*values, *(word for word in _words(text) if word.start not in taken)):
+            self._found[one.value][self._next_word(one.start)].append(one)
+        self.tokens = set(self._found)
 
-    def _take_date(self, match: re.Match[str]) -> str:
-        readings = _readings(match)
-        self._dates.update(readings)
-        return " ; " if readings else match[0]
+    def _next_word(self, at: int) -> int:
+        return word.start() if (word := WORD.search(self.folded, at)) else len(self.folded)
 
-    @cached_property
-    def tokens(self) -> set[Hashable]:
-        return {*self._words, *self._numbers, *((month, day) for _, month, day in self._dates)}
+    def places(self, part: Part) -> Iterator[tuple[int, int]]:
+        """The start and end, in `folded`, of each mention."""
+        if not part.pieces:
+            signs = re.escape(fold_prose(part.written))
+            yield from (found.span() for found in re.finditer(signs, self.folded))
+            return
+        starts = {at for one in part.pieces[0] for at in self._found.get(one.value, ())}
+        for start in sorted(starts):
+            row: list[Found] = []
+            for piece in part.pieces:
+                if not (found := self._at(self._next_word(row[-1].end) if row else start, piece)):
+                    break
+                row.append(found)
+            else:
+                if self._is_whole(part, row[0], row[-1]):
+                    yield row[0].start, row[-1].end
+
+    def _at(self, at: int, piece: tuple[Found, ...]) -> Found | None:
+        for listed in piece:
+            for found in self._found.get(listed.value, {}).get(at, ()):
+                no_year = isinstance(found.value, tuple) and not found.unit
+                no_currency = found.unit == SOME_CURRENCY and is_currency(listed.unit)
+                if listed.unit in ("", SOME_CURRENCY, found.unit) or no_year or no_currency:
+                    return found
+        return None
+
+    def _is_whole(self, part: Part, first: Found, last: Found) -> bool:
+        """Whether words are neither negated nor within a longer code. A value is whole when it is found."""
+        text, listed = self.folded, fold_prose(part.written)
+        is_code = re.search("[0-9@]", listed)
+        if _is_word(first):
+            before = max(0, first.start - 30)
+            if (
+                _CODE_GOES_BACK.match(text, first.start)
+                if is_code
+                else _NEGATED.search(text, before, first.start)
+            ):
+                return False
+        if not _is_word(last):
+            return True
+        asked, given = _GRADE.match(listed, part.pieces[-1][0].end), _GRADE.match(text, last.end)
+        if asked or (given and last.end - last.start <= 2 and text[last.start].isalpha()):
+            return bool(asked and given and asked[0] == given[0])
+        return not (is_code and _CODE_GOES_ON.match(text, last.end))
 
     def mentions(self, part: Part) -> bool:
-        value = part.value
-        if isinstance(value, Decimal):
-            return value in self._numbers
-        if isinstance(value, datetime.date):
-            return any((year, value.month, value.day) in self._dates for year in (value.year, None))
-        if not value:
-            return _folded(part.written) in self._text
-        if f" {' '.join(value)} " not in f" {' '.join(self._words)} ":
-            return False
-        if sign := _SIGN.search(_folded(part.written)):
-            ending = re.escape(sign[0]) + r"(?![+\w])"
-        elif value[-1][-1].isdigit():
-            ending = _CODE_ENDS
-        else:
-            return True
-        return bool(re.search(_WORD_BEGINS + r"[\W_]*".join(value) + ending, self._text))
+        return any(self.places(part))
 
     def faults(self, listed: str) -> list[Part]:
         """The parts that it lacks, or has and must not."""
         return [part for part in parts(listed) if self.mentions(part) != part.wanted]
 
 
-def _readings(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
-    return [(year, month, day) for year, month, day in _orders(match) if 1 <= month <= 12 and 1 <= day <= 31]
+def read_mentions(cell: str, decimal: str | None) -> str:
+    """The list to store for a typed cell. It is the same text, wherever `parts` reads that as meant.
+
+    `decimal` is the author's decimal mark if that is known, and "?" if there is cause to suspect a comma.
+    A ValueError says why the cell is unclear.
+    """
+    listed = _ITEM.sub(lambda item: _parted_at_commas(item[0], alone=item[0] == cell), cell)
+    return _ITEM.sub(lambda item: _settled(item[0], decimal), listed)
 
 
-def _orders(match: re.Match[str]) -> list[tuple[int | None, int, int]]:
-    """Year, month and day. Where the order of day and month is in doubt, both."""
-    if match.re is _YEAR_FIRST:
-        return [(int(match[1]), int(match[2]), int(match[3]))]
-    if match.re is _YEAR_LAST:
-        year, one, other = int(match[4].rjust(4, "0")), int(match[1]), int(match[3])
-        year += 2000 if year < 100 else 0
-        return [(year, one, other), (year, other, one)]
-    month, *days = match.group(3, 1, 2) if match.re is _DAY_FIRST else match.group(1, 2, 3)
-    named = int(match[4]) if match[4] else None
-    return [(named, _MONTHS.index(month[:3]) + 1, int(day)) for day in days if day]
+def _parted_at_commas(item: str, *, alone: bool) -> str:
+    """`K-3, 84.50` is a list, and `Smith, Ann` and `June 12, 2026` are not."""
+    spans = _values(text := fold_prose(item))
+    commas = [comma.start() for comma in _COMMA.finditer(text)]
+    parting = [not any(start < at < end for start, end in spans) for at in commas]
+    if not any(parting):
+        return item
+    marks = iter(parting)
+    listed = _COMMA.sub(lambda comma: ";" if next(marks, False) else comma[0], item)
+    found = parts(listed)
+    if len(found) < 2:
+        return item
+    if not found[0].wanted and all(part.wanted for part in found[1:]):
+        raise ValueError(
+            "Put ; between things, each with its own !. Within one phrase, leave out the commas."
+        )
+    if not all(part.wanted for part in found) or any(map(_stands_alone, found)):
+        return listed
+    if alone and any(word[0].islower() for part in found for word in part.written.split()):
+        raise ValueError("Put ; between things to be mentioned. Within one phrase, leave out the commas.")
+    return item
 
 
-def _numbers(text: str) -> Iterator[Decimal]:
-    for match in _DIGITS.finditer(_CURRENCY.sub(" ", text)):
-        most = 1 if _THOUSANDS.fullmatch(match[0]) else None
-        # "2 150.00" may be two numbers.
-        for digits in {match[2], *match[2].split(" ")}:
-            for number in _spelt(digits)[:most]:
-                yield from (number, -number) if match[1] else (number,)
+def _stands_alone(part: Part) -> bool:
+    """Whether it is one value or one code."""
+    is_value = len(part.pieces) == 1 and not _is_word(part.pieces[0][0])
+    return is_value or bool(re.search(r"[\d@]", part.written) and " " not in part.written)
 
 
-def _spelt(digits: str) -> list[Decimal]:
-    """What they are with a decimal point, then with a decimal comma, where each is possible."""
-    return [
-        Decimal(digits.translate(str.maketrans(point, ".", groups)))
-        for spelling, groups, point in _SPELLINGS
-        if spelling.fullmatch(digits)
-    ]
+def _settled(item: str, decimal: str | None) -> str:
+    """With each number that `_meant` would misread written so that it has one reading."""
+    for (start, end), readings in _values(text := fold_prose(item)).items():
+        meant, figures = _meant(readings), re.search(DIGITS, text[start:end])
+        if meant is None and re.search("/|[0-9]{4}", text[start:end]):
+            raise ValueError("The day and the month could be either way round. Write the month's name.")
+        if meant and decimal and figures and meant.value != readings[0 if decimal == "." else -1].value:
+            numbers = number_readings(figures[0])
+            if len(set(numbers.values())) == 2:
+                if decimal not in numbers:
+                    raise ValueError('That may be a fraction or thousands. Set "decimal" in metadata.json.')
+                clear = f"{numbers[decimal]:f}" + "0" * (decimal in figures[0])
+                item = re.sub(rf"(?<![0-9.,]){re.escape(figures[0])}(?![.,]?[0-9])", clear, plain_signs(item))
+    return item

@@ -14,7 +14,7 @@ from sop_clients.env import Env
 from sop_clients.redaction import Redactor
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, read_decision
-from sop_mcp.effects.mentions import Text, parts
+from sop_mcp.effects.mentions import Text, parts, read_mentions
 from sop_mcp.notation import ANY
 from tests.fuzz.bundle_files import DECLARED, DESK, SCHEMA, TYPED, bundle
 from tests.fuzz.parser import Parser, as_files, json_of, text_of, write_files
@@ -82,6 +82,14 @@ def values_read(files, _folder):
 def mentions_read(files, _folder):
     listed, text = text_of(files["listed"]), Text(text_of(files["text"])[:2000])
     assert all(text.tokens.issuperset(part.tokens) for part in parts(listed) if text.mentions(part))
+    assert all(Text(part.written).mentions(part) for part in parts(listed[:2000]))
+    for decimal in (None, ".", ","):
+        try:
+            stored = read_mentions(listed[:2000], decimal)
+        except ValueError as error:
+            assert str(error).endswith(".")  # a sentence for the author
+        else:
+            assert len(parts(stored)) >= len(parts(listed[:2000]))
     return not text.faults(listed)
 
 
@@ -138,7 +146,7 @@ PARSERS = {
     "mentions": Parser(
         mentions_read,
         lambda: [{"listed": listed, "text": text} for listed, text in EMAILS],
-        "sop_mcp/effects/mentions.py",
+        "sop_mcp/effects/mentions.py sop_mcp/effects/prose.py",
     ),
     "replies": Parser(
         reply_read,

@@ -8,17 +8,12 @@ from sop_bundles.files.sheets.columns import Column as Cells
 from sop_bundles.files.sheets.notations import Doubt
 from sop_bundles.tables.columns import Column
 from sop_bundles.tables.keys import respelt
-from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.notation import ANY
-from sop_mcp.spellings import read_amount
-from sop_mcp.values import spells_blank
 
 
 def argument(text: str, own: Cells, column: Column | None) -> Any:
     """The value of a cell among its `own`, for the table's column that gets it, if any. None is blank."""
     value = own.served[text]
-    if column and column.free_text and spells_blank(text):
-        return None
     if not (column and column.notation):
         return value
     if own.notation is None:
@@ -27,12 +22,8 @@ def argument(text: str, own: Cells, column: Column | None) -> Any:
     return str(text) if alike else own.notation.value(value) or str(text)
 
 
-def cell_fault(
-    own: Cells, column: Column | None, known: Sequence[object], *, decimal_comma: bool
-) -> Doubt | None:
+def cell_fault(own: Cells, column: Column | None, known: Sequence[object]) -> Doubt | None:
     """A cell that could mean two values. `known` is what the tasks and tables hold under its name."""
-    if column and column.free_text:
-        return _unclear_mention(own) if decimal_comma else None
     if column and column.notation == ANY:
         if own.codes and (text := next((text for text in own.served if "." in text), None)):
             return Doubt(text, 'which is a code or a number. Give its column the type "text" or "number"')
@@ -44,12 +35,4 @@ def cell_fault(
     if any(numbers) and all(0 <= number <= 1 for number in numbers):
         cause = "but the tables hold fractions there. Write the very number that the tool is to get"
         return next((Doubt(text, cause) for text in own.served if text.endswith("%")), None)
-    return None
-
-
-def _unclear_mention(own: Cells) -> Doubt | None:
-    for text in own.served:
-        for amount in filter(None, (read_amount(part.strip(" !")) for part in SEPARATOR.split(text))):
-            if len(set(amount.readings.values())) > 1:
-                return Doubt(text, "which could list a fraction or thousands. Write no thousands separator")
     return None

@@ -9,6 +9,7 @@ from typing import Any
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.cells import NumberCell
 from sop_bundles.files.sheets.columns import ColumnType, read_columns
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.folder.folder import Folder
@@ -17,9 +18,11 @@ from sop_bundles.key.action_cells import argument, cell_fault
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
+from sop_mcp.effects.mentions import read_mentions
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.spellings import YES_OR_NO
+from sop_mcp.values import spells_blank
 
 EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
 """Stands for the key that the task's action of this number generated."""
@@ -193,17 +196,31 @@ class _Sheet:
         read = read_columns(
             replace(table, header=header, rows=rows), types, decimal, self._problems, entry="tables"
         )
-        comma = decimal == "," or (table.delimiter == ";" and not decimal)
         for ((tool, form), cells), own in zip(given.items(), read.values(), strict=False):
             name = self._arguments[tool][form][0]
             column = self._column(tool, name)
-            if fault := cell_fault(own, column, self._known(form), decimal_comma=comma):
+            if column and column.free_text:
+                self._read_lists(name, cells)
+                continue
+            if fault := cell_fault(own, column, self._known(form)):
                 where = table.where(own.texts.index(fault.text))
                 self._problems.add(where, f"{name} is {quote(fault.text)}, {fault.cause}.")
             for text, arguments in cells.values():
                 arguments[name] = argument(text, own, column)
                 if arguments[name] is None:
                     del arguments[name]
+
+    def _read_lists(self, name: str, cells: Mapping[int, tuple[str, dict[str, Any]]]) -> None:
+        """Put in the actions what their free text is to mention."""
+        decimal = self._folder.metadata.decimal or ("?" if self._table.delimiter == ";" else None)
+        for index, (text, arguments) in cells.items():
+            try:
+                arguments[name] = read_mentions(text, "." if isinstance(text, NumberCell) else decimal)
+            except ValueError as error:
+                message = f"{name} is {quote(text)}. {error}"
+                self._problems.add(self._table.where(index), message, kind="unclear lists")
+            if spells_blank(text):
+                del arguments[name]
 
     def _known(self, form: str) -> list[object]:
         """What the tasks and the tables hold in columns of this name."""

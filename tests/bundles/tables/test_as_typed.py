@@ -8,7 +8,6 @@ from tests.bundles.tables.support import Play, load, load_error, write
 
 UNTYPED = {"refunds": {"key": "refund_id"}}
 REFUND = "case,tool,order_id,amount\na,refund,A-1,{}\n"
-EMAIL = "case\ttool\tbody\na\temail\t{}\n"
 
 
 def refunds(*amounts, expected="84.50"):
@@ -176,7 +175,6 @@ def test_sql_works_on_values_and_gives_cells_as_they_are_shown(tmp_path, stateme
         (listing("Rates,2026\nzone,fee\nA,5\n"), "may or may not be the header"),
         (listing("name\nSmith, John\nDoe, Jane\n"), "may or may not be the header"),
         (listing("Vendor name\n\nAcme\nGlobex\n"), "may or may not be the header"),
-        ({"actions": EMAIL.format("1.200"), "decimal": ","}, "could list a fraction or thousands"),
     ],
 )
 def test_what_could_be_read_in_two_ways_or_is_not_read_is_refused(tmp_path, settings, cause):
