@@ -42,10 +42,13 @@ class ConfigFile:
                 "Save it as UTF-8 and try again."
             ) from error
 
-    def replace(self, text: str) -> Path | None:
-        """Write the text in one step, through any symlink. Returns the backup, if one was needed."""
+    def replace(self, text: str, *, secret: bool = False) -> Path | None:
+        """Write the text in one step, through any symlink. Returns the backup, if one was needed.
+
+        A file that gets a `secret` is left to its owner alone. Any other keeps its permissions.
+        """
         content = text.encode("utf-8")
-        if content == self.content:
+        if content == self.content and not secret:
             return None
         # Clients write their own files too, and loading the SOPs can take seconds.
         if ConfigFile.read(self.path) != self:
@@ -55,11 +58,13 @@ class ConfigFile:
             if self.content is not None and not os.access(target, os.W_OK):
                 raise SopError(f"{self.path} is read-only. Make it writable, or use --print.")
             target.parent.mkdir(parents=True, exist_ok=True)
+            if secret and self.content is not None:  # first, so that others can at no moment read it
+                target.chmod(stat.S_IMODE(target.stat().st_mode) & stat.S_IRWXU)
             backup = None
-            if self.content is not None:
+            if self.content not in (None, content):
                 stem = f"{self.path.name}.sop-mcp-{time.strftime('%Y%m%d-%H%M%S')}-"
                 backup = self.path.with_name(f"{stem}{secrets.token_hex(4)}.bak")
-                write_atomically(backup, self.content, private=True)  # configurations hold keys
+                write_atomically(backup, self.content or b"", private=True)  # configurations hold keys
             write_atomically(target, content, private=True)
         except OSError as error:
             raise SopError(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from sop_bundles.catalog import ALL, load_bundles, resolve
 from sop_bundles.planning import fresh_run_name, make_plan, settle_seed
@@ -64,12 +65,9 @@ def connect(
     target = find_client(client)
     file, document = _open(target, config)
     connection = _add_servers(target, document, sops, plan, bundles, db)
-    backup = file.replace(document.text)
-    warnings = connection.warnings
-    if _has_password(db) and os.name == "posix" and file.path.stat().st_mode & 0o044:
-        warnings += (f"{file.path} now holds the database's password, and others can read it: chmod 600 it.",)
+    backup = file.replace(document.text, secret=_has_password(db))
     others = tuple(name for name in _our_servers(document) if name not in connection.servers)
-    return replace(connection, path=file.path, backup=backup, warnings=warnings, others=others)
+    return replace(connection, path=file.path, backup=backup, others=others)
 
 
 def configuration(
@@ -145,6 +143,8 @@ def disconnect(
 
 def _open(client: Client, config: Path | None) -> tuple[ConfigFile, Document]:
     file = ConfigFile.read(expand_home(config or client.config_path(), "--config").absolute())
+    if file.path.name == ".mcp.json":  # which several clients share, VS Code among them
+        client = replace(client, servers_key="mcpServers")
     return file, Document(client, file.text, str(file.path))
 
 
@@ -249,4 +249,6 @@ def _limits(client: Client, servers: dict[str, Plan]) -> list[str]:
 
 def _has_password(db: str | Path | None) -> bool:
     location = server_entry.absolute_store(db)
-    return server_entry.is_url(location) and bool(re.search(r"://[^/@]*:[^/@]+@|[?&]password=", location))
+    # Such as `password` and `sslpassword`. libpq decodes a parameter's name too.
+    named = re.search(r"[?&]\w*(password|secret|token|client_key|server_key)=", unquote(location))
+    return server_entry.is_url(location) and bool(named or re.search(r"://[^/]*:[^/]+@", location))

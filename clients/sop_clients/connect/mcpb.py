@@ -34,7 +34,7 @@ def pack_extension(name: str, plan: Plan, folder: Path, db: str | None) -> bytes
     """The archive of a server for the plan, whose bundle is in `folder`."""
     trees = {f"server/{package}": Path(str(resources.files(package))) for package in _PACKAGES}
     if plan.origin is Origin.BUILTIN:
-        bundle = f"server/sop_bundles/builtin/{folder.name}"
+        bundle = f"server/sop_bundles/{folder.parent.name}/{folder.name}"
     else:
         bundle = f"sop/{folder.name}"  # the folder's name can be the SOP's, and finds its overlay
         trees[bundle] = folder

@@ -272,3 +272,18 @@ def test_an_extension_carries_no_hidden_files_and_no_path_of_this_machine(orders
         manifest = archive.read("manifest.json").decode()
     assert packed == {"sop.txt", "metadata.json", "test_set.csv"}
     assert str(tmp_path) not in manifest
+
+
+def test_an_extension_of_a_shift_names_the_folder_that_it_carries(tmp_path):
+    file = tmp_path / "shift.mcpb"
+    connect("claude-desktop", "payables_shift", "--extension", file, "--max-tasks", 1)
+    with zipfile.ZipFile(file) as archive:
+        arguments = json.loads(archive.read("manifest.json"))["server"]["mcp_config"]["args"]
+        bundle = arguments[arguments.index("serve") + 1].removeprefix("${__dirname}/")
+        assert f"{bundle}/metadata.json" in archive.namelist()
+
+
+def test_vs_code_gets_the_shared_key_in_the_shared_file(orders, tmp_path):
+    file = tmp_path / ".mcp.json"
+    connect("vscode", orders, "--config", file)
+    assert list(json.loads(file.read_text())) == ["mcpServers"]

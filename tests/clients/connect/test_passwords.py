@@ -17,7 +17,7 @@ async def test_the_url_goes_into_the_environment_of_the_entry_alone(postgres, tm
     result = connect("cursor", SOP, "--config", config, "--max-tasks", 1, "--db", url, "--run", "r")
     (entry,) = servers(config).values()
     assert PASSWORD not in result.output + str(entry["args"])
-    assert "others can read it" in result.stderr
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("mcp.json*")} == {0o600}
     async with Client(StdioServerParameters(**entry)) as client:
         calls = await do_task_with(client)
     assert_graded(url, "r", calls=calls)
