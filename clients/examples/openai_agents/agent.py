@@ -6,6 +6,7 @@ A whole run:           sop-mcp run hazmat_classification --agent-cmd "python age
 
 import asyncio
 import os
+import re
 import sys
 import uuid
 
@@ -21,6 +22,9 @@ SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswit
 # OpenAI's current models take tools only through its Responses API, which many other servers lack.
 RESPONSES = os.environ.get("OPENAI_API", "chat" if "OPENAI_BASE_URL" in os.environ else "responses") != "chat"
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
+NOT_ITS_DOING = re.compile(
+    "credit|billing|quota|usage limit|api key|image", re.IGNORECASE
+)  # these also come as status 400
 
 
 async def main() -> None:
@@ -46,9 +50,9 @@ async def main() -> None:
 if __name__ == "__main__":
     try:
         asyncio.run(main())
-    except openai.BadRequestError:
-        raise  # the agent's own doing, such as an overflowing context
     except openai.APIError as error:
+        if isinstance(error, openai.BadRequestError) and not NOT_ITS_DOING.search(error.message):
+            raise  # the agent's own doing, such as an overflowing context
         print(error, file=sys.stderr)
         sys.exit(OUTAGE)
     if not URL:

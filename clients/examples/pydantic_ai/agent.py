@@ -6,6 +6,7 @@ A whole run:           sop-mcp run hazmat_classification --agent-cmd "python age
 
 import asyncio
 import os
+import re
 import sys
 import uuid
 
@@ -23,6 +24,9 @@ SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswit
 # OpenAI's current models take tools only through its Responses API, which many other servers lack.
 RESPONSES = os.environ.get("OPENAI_API", "chat" if "OPENAI_BASE_URL" in os.environ else "responses") != "chat"
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
+NOT_ITS_DOING = re.compile(
+    "credit|billing|quota|usage limit|api key|image", re.IGNORECASE
+)  # these also come as status 400
 
 
 async def main() -> None:
@@ -40,7 +44,8 @@ if __name__ == "__main__":
         asyncio.run(main())
     except ModelAPIError as error:
         cause = error.__cause__
-        if isinstance(cause, openai.BadRequestError) or not isinstance(cause, openai.APIError):
+        rejected = isinstance(cause, openai.BadRequestError) and not NOT_ITS_DOING.search(cause.message)
+        if rejected or not isinstance(cause, openai.APIError):
             raise  # the agent's own doing, such as an overflowing context
         print(error, file=sys.stderr)
         sys.exit(OUTAGE)

@@ -5,6 +5,7 @@ A whole run:           sop-mcp run hazmat_classification --agent-cmd "python age
 """
 
 import os
+import re
 import sys
 import uuid
 
@@ -18,6 +19,9 @@ RUN = f"smolagents-{uuid.uuid4().hex[:8]}"  # a fresh run, so that no old score 
 SERVE = ["serve", "--run", RUN, "--max-tasks", "1", *sys.argv[1:]]
 SERVE_ENV = {name: value for name, value in os.environ.items() if name.startswith("SOP_MCP_")}
 OUTAGE = 75  # tells `sop-mcp run` that the attempt was lost through no fault of the agent
+NOT_ITS_DOING = re.compile(
+    "credit|billing|quota|usage limit|api key|image", re.IGNORECASE
+)  # these also come as status 400
 
 
 def main() -> None:
@@ -32,7 +36,8 @@ if __name__ == "__main__":
         main()
     except AgentGenerationError as error:
         cause = error.__cause__
-        if isinstance(cause, openai.BadRequestError) or not isinstance(cause, openai.APIError):
+        rejected = isinstance(cause, openai.BadRequestError) and not NOT_ITS_DOING.search(cause.message)
+        if rejected or not isinstance(cause, openai.APIError):
             raise  # the agent's own doing, such as an overflowing context
         print(error, file=sys.stderr)
         sys.exit(OUTAGE)

@@ -15,6 +15,7 @@ const args = ["serve", "--run", run, "--max-tasks", "1", ...process.argv.slice(2
 const settings = Object.entries(process.env).filter(([name]) => name.startsWith("SOP_MCP_"));
 const env = Object.fromEntries(settings) as Record<string, string>;
 const OUTAGE = 75; // tells `sop-mcp run` that the attempt was lost through no fault of the agent
+const NOT_ITS_DOING = /credit|billing|quota|usage limit|api key|image/i; // these also come as status 400
 
 if (!model) throw new Error("Set MODEL to the name of a model.");
 const openai = new OpenAI();
@@ -39,7 +40,8 @@ try {
   }));
   const messages: OpenAI.ChatCompletionMessageParam[] = [{ role: "user", content: prompt }];
   for (let turn = 0; turn < 50; turn++) {
-    const { message } = (await openai.chat.completions.create({ model, messages, tools })).choices[0];
+    const { message, finish_reason } = (await openai.chat.completions.create({ model, messages, tools })).choices[0];
+    if (finish_reason === "length") throw new Error("The reply was cut off, so its calls were not made.");
     messages.push(message);
     if (!message.tool_calls?.length) {
       console.log(message.content);
@@ -52,7 +54,8 @@ try {
   if (!url) console.log(`Grade it with: sop-mcp grade ${run}`);
 } catch (error) {
   // A bad request is the agent's own doing, such as an overflowing context.
-  if (error instanceof OpenAI.BadRequestError || !(error instanceof OpenAI.APIError)) throw error;
+  const rejected = error instanceof OpenAI.BadRequestError && !NOT_ITS_DOING.test(error.message);
+  if (rejected || !(error instanceof OpenAI.APIError)) throw error;
   console.error(error.message);
   process.exitCode = OUTAGE;
 } finally {

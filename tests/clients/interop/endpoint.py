@@ -13,7 +13,7 @@ KEY = "not-a-real-key"
 class ScriptedModel:
     def __init__(self, failures=(), mistakes=0):
         self.failures = list(failures)
-        """HTTP statuses for the first requests."""
+        """HTTP statuses for the first requests, each alone or with a message."""
         self.mistakes = mistakes
         """Calls that the SOP's tool rejects, made straight after start_task."""
         self.calls = 0
@@ -55,7 +55,9 @@ class _Handler(BaseHTTPRequestHandler):
         model = self.server.model
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if model.failures:
-            return self._send(model.failures.pop(0), {"error": {"message": "Scripted failure."}})
+            failure = model.failures.pop(0)
+            status, message = failure if isinstance(failure, tuple) else (failure, "Scripted failure.")
+            return self._send(status, {"error": {"message": message}})
         try:
             assert (self.path, self.headers["Authorization"]) == ("/v1/chat/completions", f"Bearer {KEY}")
             message = model.reply(request)

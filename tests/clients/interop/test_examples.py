@@ -68,14 +68,14 @@ def test_an_example_does_a_task_over_stdio_and_outlasts_tool_errors(example, bla
 
 def test_under_run_an_outage_is_lost_a_bad_request_fails_and_a_task_is_done(example, db, tmp_path):
     command = [*SOP_MCP, "run", SOP, "--run", "r", "--max-tasks", 2, "--max-workers", 1]
-    model = ScriptedModel(failures=[503, 400])
+    model = ScriptedModel(failures=[503, (400, "Your credit is used up."), 400])
     with serving(model) as endpoint:
         env = sealed(tmp_path, SOP_MCP_DB=db, **endpoint)
         run([*command, "--agent-cmd", shlex.join(example)], env, cwd=tmp_path)
     with open_store(db) as store:
         score = grade_run(store, "r").sops[SOP]
-        lost, failed, done = sorted(store.episodes("r"), key=lambda episode: episode.started_at)
-    assert (lost.status, failed.status, done.status) == ("lost", "failed", "submitted")
+        lost, spent, failed, done = sorted(store.episodes("r"), key=lambda episode: episode.started_at)
+    assert (lost.status, spent.status, failed.status, done.status) == ("lost", "lost", "failed", "submitted")
     assert "Scripted failure." in failed.agent.output
     assert (score.attempted, score.correct, len(done.calls)) == (2, 1, model.calls)
 
