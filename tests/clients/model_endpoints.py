@@ -12,7 +12,7 @@ import json
 import os
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -70,6 +70,7 @@ class Garbage:
     """Status 200 with this body."""
 
     body: bytes = b"<html>not a completion"
+    content_type: str = "application/json"
 
 
 def overflow(wire):
@@ -114,7 +115,7 @@ class Request:
     def tools(self):
         listed = self.body.get("tools") or self.body.get("toolConfig", {}).get("tools", [])
         if self.wire == "google":
-            listed = [tool for group in listed for tool in group["functionDeclarations"]]
+            listed = [tool for group in listed for tool in group.get("functionDeclarations", ())]
         return [
             (tool.get("function") or tool.get("toolSpec") or tool).get("name") or tool["type"]
             for tool in listed
@@ -272,7 +273,7 @@ _ERRORS = {
 def _render(request, answer):
     """The status, headers and body."""
     if isinstance(answer, Garbage):
-        return 200, {}, answer.body
+        return 200, {"Content-Type": answer.content_type}, answer.body
     if isinstance(answer, Reply):
         calls = [(f"call_{request.turn}_{i}", name, given) for i, (name, given) in enumerate(answer.calls)]
         return 200, {}, json.dumps(_REPLIES[request.wire](answer, calls)).encode()
@@ -307,8 +308,9 @@ class _Handler(BaseHTTPRequestHandler):
             **headers,
         }.items():
             self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(content)
+        with suppress(ConnectionError):  # a client may have given up waiting
+            self.end_headers()
+            self.wfile.write(content)
 
     def log_message(self, *arguments):
         pass

@@ -3,13 +3,13 @@
 import asyncio
 import json
 from contextlib import suppress
+from unittest.mock import AsyncMock
 
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError
 from sop_clients.agents.coding.agent import CODING_CLIENTS, _Driver
-from sop_clients.agents.coding.client import SERVER, Log
+from sop_clients.agents.coding.client import SERVER
 from sop_clients.agents.command import CommandAgent, split_command
 from sop_clients.agents.process_group import Output
-from sop_clients.agents.transcript import Transcript
 from tests.fuzz.bundle_files import refused
 from tests.fuzz.parser import Parser
 
@@ -23,6 +23,11 @@ _TOKENS = {"input_tokens": 9, "output_tokens": 1}
 EVENTS = {
     "claude-code": [
         {"type": "system", "subtype": "api_retry", "retry_delay_ms": 500},
+        {
+            "type": "stream_event",
+            "event": {"type": "message_start", "message": {"id": "m", "usage": _TOKENS}},
+        },
+        {"type": "stream_event", "event": {"type": "message_delta", "usage": _TOKENS}},
         {
             "type": "assistant",
             "message": {"content": [*_TEXT, {"type": "tool_use", "name": "a", "input": {}}]},
@@ -46,6 +51,7 @@ EVENTS = {
         {"type": "message", "role": "assistant", "content": "ne."},
         {"type": "tool_use", "tool_name": "mcp_sop_a", "parameters": {}},
         {"type": "tool_result", "output": "{}"},
+        {"type": "error", "message": "Loop detected"},
         {"type": "result", "stats": _TOKENS, "error": {"message": "[API Error: no]"}},
     ],
     "opencode": [
@@ -78,12 +84,17 @@ def events_read(files, _folder):
     client = CODING_CLIENTS[name.removesuffix(".jsonl")]()
     client._server = SERVER  # which `prepare` would ask the program for
     driver = _Driver(client, "", None, None)
-    log = Log(transcript=Transcript(driver.redact, ""))
+    driver._run = AsyncMock()  # which would start the program, for a probe
+    assignment = Assignment("", "", "", "", 900)
+    log = driver._log(assignment)
     log.transcript.add("user", "Begin.")
-    known = [client.read_line(line, log) for line in printed.splitlines()]
-    assert driver._report(log, Output()).model_dump_json() and 0 <= log.waited < float("inf")
+    known = [
+        client.read_line(line, log) or client.read_stderr(line.decode("utf-8", "replace"), log)
+        for line in printed.splitlines()
+    ]
+    assert driver._report(log, Output()).model_dump_json() and 900 <= assignment.seconds_left < 1000
     with suppress(AgentFailedError, AgentSetupError, OutageError):
-        asyncio.run(driver._blame(1, log, "status: 429"))
+        asyncio.run(driver._blame(1, log, "status: 429", assignment))
     return all(known)
 
 

@@ -4,13 +4,14 @@ Whose fault it was decides a score, so the rules are these:
 
 - Setup: the key, credit or name is refused; the address never answers; or a request is rejected before
   the model has written anything, so that the model cannot be the cause.
-- Failure: the context overflows; the model refuses; a request that holds the model's own output is
-  rejected; or the endpoint breaks on this conversation every time while it answers a trivial one.
+- Failure: the context overflows; the model refuses; or the endpoint rejects this conversation, or breaks
+  on it every time, with its pictures and without them, while it answers a trivial one.
 - Outage: all else.
 """
 
 import asyncio
 import random
+import re
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,8 +23,10 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.llm.local_servers import with_reasoning_apart
 from sop_clients.llm.options import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError
+from sop_clients.llm.pictures import map_pictures
 from sop_clients.llm.providers import Connection
 from sop_clients.redaction import Redactor
 
@@ -31,10 +34,9 @@ _LONGEST_WAIT = 60.0
 _RETRIES_BEFORE_CONTACT = 2
 _BROKEN_STATUSES = (424, 500)  # 424 is Bedrock's ModelErrorException
 _WRONG_ADDRESS = (301, 302, 307, 308, 405, 407, 410, 415, 501)
-# pydantic-ai has no category for these; the first is llama.cpp's.
-_OVERFLOW_CODES = {"exceed_context_size_error"}
-_REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
-_PROBE = [ModelRequest(parts=[UserPromptPart("Reply with the word: ready")])]
+# pydantic-ai calls these endings errors, as it does a provider's own.
+_BAD_OUTPUT = re.compile("malformed|tool_call|language", re.IGNORECASE)
+_PROBE = [ModelRequest(parts=[UserPromptPart(PROBE)])]
 
 # Stop sequences only save tokens here: callers cut the reply themselves.
 warnings.filterwarnings("ignore", ".*stop_sequences", errors.UnsupportedSettingWarning)
@@ -43,14 +45,20 @@ warnings.filterwarnings("ignore", ".*stop_sequences", errors.UnsupportedSettingW
 class _TransientError(Exception):
     """A try that another might better."""
 
-    def __init__(self, cause: Exception) -> None:
+    def __init__(self, cause: Exception, *, outage: bool = False) -> None:
         super().__init__(str(cause) or type(cause).__name__)
         self.retry_after: float | None = getattr(cause, "retry_after", None)
         self.unreachable = isinstance(cause, errors.ModelConnectionError) and cause.phase == "connect"
-        if isinstance(cause, errors.ModelHTTPError):
+        if outage or isinstance(cause, errors.ModelEmptyResponseError) or getattr(cause, "in_stream", False):
+            self.broke = False
+        elif isinstance(cause, errors.ModelHTTPError):
             self.broke = cause.status_code in _BROKEN_STATUSES
         else:
             self.broke = not isinstance(cause, errors.ModelConnectionError | errors.ModelRequestTimeout)
+
+
+class _RejectedError(Exception):
+    """A request that holds the model's output was rejected, for no reason that is known."""
 
 
 class ChatModel:
@@ -78,17 +86,23 @@ class ChatModel:
         tools: Sequence[ToolDefinition] = (),
         stop: Sequence[str] = (),
         on_delay: Callable[[float], None] = lambda seconds: None,
+        on_reply: Callable[[ModelResponse], None] = lambda reply: None,
     ) -> ModelResponse:
         """The model's reply, or ModelSetupError, ModelFailureError or ModelOutageError.
 
         `stop` is dropped for a model that refuses it. `on_delay` is told the seconds that each failed try
-        and the wait after it cost.
+        and the wait after it cost. `on_reply` is given every reply, even one that is refused or tried again.
         """
         failures: list[_TransientError] = []
         while True:
             began = time.monotonic()
             try:
-                return await self._try(messages, tools, stop)
+                return await self._try(messages, tools, stop, on_reply)
+            except _RejectedError as rejection:
+                await self._rule_out_others(messages, tools, rejection)
+                raise ModelFailureError(
+                    f"The endpoint rejected the model's own conversation with {self._about(rejection)}"
+                ) from None
             except _TransientError as failure:
                 failures.append(failure)
             last = failures[-1]
@@ -102,26 +116,39 @@ class ChatModel:
             wait = min(wait if last.retry_after is None else last.retry_after, _LONGEST_WAIT)
             on_delay(time.monotonic() - began + wait)
             await asyncio.sleep(wait)
-        if all(failure.broke for failure in failures) and await self._is_up(tools):
+        if all(failure.broke for failure in failures):
+            await self._rule_out_others(messages, tools, last)
             try:
-                return await self._try(messages, tools, stop)
-            except _TransientError as failure:
-                if failure.broke:
+                return await self._try(messages, tools, stop, on_reply)
+            except (_TransientError, _RejectedError) as failure:
+                if isinstance(failure, _RejectedError) or failure.broke:
                     raise ModelFailureError(
                         f"The endpoint is up, but breaks on this conversation with {self._about(failure)}"
                     ) from None
         raise ModelOutageError(f"No answer after {len(failures)} tries from {self._about(last)}")
 
-    async def _is_up(self, tools: Sequence[ToolDefinition]) -> bool:
-        """The probe offers the same tools: an endpoint that breaks on those is not the model's failure."""
+    async def _rule_out_others(
+        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], error: Exception
+    ) -> None:
+        """Raise ModelOutageError unless the model's own part of the conversation can be the cause."""
+        if not await self._answers(_PROBE, tools):
+            raise ModelOutageError(f"Even a trivial request fails with {self._about(error)}") from None
+        if (plain := _without_pictures(messages)) != messages and await self._answers(plain, tools):
+            raise self._pictures_refused(error) from None
+
+    async def _answers(self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> bool:
+        """A probe has the same tools and settings: what breaks on those is not the model's failure."""
         try:
-            await self._send(_PROBE, tools, self._settings | {"max_tokens": 16})
-        except Exception:  # noqa: BLE001 - whatever went wrong, nothing shows that the endpoint is up
+            return not _ended_in_error(await self._send(messages, tools, self._settings))
+        except Exception:  # noqa: BLE001 - whatever went wrong, it is no answer
             return False
-        return True
 
     async def _try(
-        self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], stop: Sequence[str]
+        self,
+        messages: Sequence[ModelMessage],
+        tools: Sequence[ToolDefinition],
+        stop: Sequence[str],
+        on_reply: Callable[[ModelResponse], None],
     ) -> ModelResponse:
         settings: ModelSettings = self._settings.copy()
         if stop and self._takes_stop:
@@ -133,14 +160,15 @@ class ChatModel:
             rejected = isinstance(verdict, ModelSetupError) and getattr(error, "status_code", 0) in (400, 422)
             if not (rejected and "stop_sequences" in settings):
                 raise verdict from None
-            response = await self._try(messages, tools, ())
+            response = await self._try(messages, tools, (), on_reply)
             self._takes_stop = False
             return response
         self._reached = True
+        on_reply(response)
         if response.finish_reason == "content_filter":
             raise ModelFailureError(f"{self.name} refused, or its reply was filtered.")
-        if response.finish_reason == "error" and not response.parts:
-            raise _TransientError(ValueError("the reply ended in an error"))
+        if _ended_in_error(response):
+            raise _TransientError(ValueError("the reply ended in an error"), outage=True)
         return with_reasoning_apart(response)
 
     async def _send(
@@ -157,10 +185,18 @@ class ChatModel:
 
     def _classify(self, error: Exception, messages: Sequence[ModelMessage]) -> Exception:
         about = self._about(error)
-        codes = {getattr(error, "provider_error_code", None), getattr(error, "provider_error_type", None)}
-        if isinstance(error, errors.ModelContextWindowExceededError) or codes & _OVERFLOW_CODES:
+        replies = [message for message in messages if isinstance(message, ModelResponse)]
+        calls = [f"{call.tool_name} {call.args}" for reply in replies for call in reply.tool_calls]
+        # Any other error may quote a malformed reply, or our own request.
+        cause = cause_of(
+            getattr(error, "status_code", None),
+            f"{error.body or error.message}" if isinstance(error, errors.ModelAPIError) else "",
+            written="\n".join([*calls, *(reply.text or "" for reply in replies)]),
+            pictures=_without_pictures(messages) != messages,
+        )
+        if isinstance(error, errors.ModelContextWindowExceededError) or cause is Cause.OVERFLOW:
             return ModelFailureError(f"The conversation overflowed the context of {about}")
-        if isinstance(error, errors.ContentFilterError) or codes & _REFUSAL_CODES:
+        if isinstance(error, errors.ContentFilterError) or cause is Cause.REFUSAL:
             return ModelFailureError(f"A refusal from {about}")
         if isinstance(error, errors.ModelAuthenticationError):
             return ModelSetupError(
@@ -170,22 +206,37 @@ class ChatModel:
             return ModelSetupError(f"The account's quota or credit is used up for {about}")
         if isinstance(error, errors.ModelNotFoundError):
             return ModelSetupError(f"The provider does not know {about} Check --model and --base-url.")
+        if cause is Cause.ACCOUNT:
+            return ModelSetupError(f"The account was refused for {about} Check its key, credit and limits.")
+        if cause is Cause.OUTAGE:
+            return _TransientError(error, outage=True)
+        if cause is Cause.PICTURES and replies:
+            return self._pictures_refused(error)
         # botocore refuses some requests before it sends them, and pydantic-ai lets its errors through.
         unsent = type(error).__name__ if type(error).__module__ == "botocore.exceptions" else None
         rejected = isinstance(error, errors.ModelRequestRejectedError) or unsent == "ParamValidationError"
         if unsent not in (None, "ParamValidationError", "IncompleteReadError"):
             return ModelSetupError(f"Cannot send a request to {about} Check your AWS settings and login.")
-        if rejected and _has_model_output(messages):
-            return ModelFailureError(f"The endpoint rejected the model's own conversation with {about}")
+        if rejected and replies:
+            return _RejectedError(error)
         if rejected or isinstance(error, errors.UserError):
             return ModelSetupError(f"The first request was rejected by {about} Check the model's options.")
         if isinstance(error, errors.ModelHTTPError) and error.status_code in _WRONG_ADDRESS:
             return ModelSetupError(f"No model API is at the address of {about} Check --base-url.")
         return _TransientError(error)
 
+    def _pictures_refused(self, error: Exception) -> ModelOutageError:
+        return ModelOutageError(f"The pictures were not taken by {self._about(error)}")
+
     def _about(self, error: Exception) -> str:
         return f"{self.name}: {' '.join(self.redact(str(error), 600).split()).rstrip('.')}."
 
 
-def _has_model_output(messages: Sequence[ModelMessage]) -> bool:
-    return any(isinstance(message, ModelResponse) for message in messages)
+def _ended_in_error(response: ModelResponse) -> bool:
+    """Whether the provider broke off the reply."""
+    reason = (response.provider_details or {}).get("finish_reason", "")
+    return response.finish_reason == "error" and not _BAD_OUTPUT.search(str(reason))
+
+
+def _without_pictures(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    return map_pictures(messages, lambda picture: "(a picture)")

@@ -1,6 +1,7 @@
-"""Reads replies as local model servers really send them, where that departs from the providers' formats."""
+"""Reads replies as local servers and gateways really send them, where that departs from the formats."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,23 +9,44 @@ import httpx2
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_BAD_GATEWAY = 502
 
 
-class ChatCompletionsClient(httpx2.AsyncClient):
-    """Mends a completion before the provider's library validates it."""
+class MendingClient(httpx2.AsyncClient):
+    """Mends a reply before the provider's library validates it."""
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
-        if not response.is_success:
+        if not response.is_success or "event-stream" in response.headers.get("Content-Type", ""):
             return response
         try:
-            completion = json.loads(await response.aread())
-            for choice in completion["choices"]:
+            reply = json.loads(await response.aread())
+            if error := _error_in(reply):
+                code = str(error.get("code"))
+                status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else _BAD_GATEWAY
+                return httpx2.Response(status, json={"error": error}, request=request)
+            for choice in reply["choices"]:
                 _mend(choice["message"])
+            _count_reasoning(reply.get("usage") or {})
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            return response  # the library says what is wrong with it
+            return response  # it is no chat completion, or the library says what is wrong with it
         headers = {"Content-Type": "application/json"}
-        return httpx2.Response(200, headers=headers, content=json.dumps(completion), request=request)
+        return httpx2.Response(200, headers=headers, content=json.dumps(reply), request=request)
+
+
+def _error_in(reply: dict[str, Any]) -> dict[str, Any] | None:
+    """A gateway that has sent status 200 can only report an error in the body."""
+    for part in (reply, *(reply.get("choices") or ())):
+        if error := part.get("error") or (part.get("finish_reason") == "error" and "it ended in an error"):
+            return error if isinstance(error, dict) else {"message": str(error)}
+    return None
+
+
+def _count_reasoning(usage: dict[str, Any]) -> None:
+    """Some servers count reasoning only in the total."""
+    if all(type(usage.get(f"{kind}_tokens")) is int for kind in ("total", "prompt", "completion")):
+        rest = usage["total_tokens"] - usage["prompt_tokens"]
+        usage["completion_tokens"] = max(usage["completion_tokens"], rest)
 
 
 def _mend(message: dict[str, Any]) -> None:

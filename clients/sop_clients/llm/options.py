@@ -13,7 +13,7 @@ class ModelSetupError(SopError):
 
 
 class ModelOutageError(SopError):
-    """The provider stayed out of reach, or kept limiting the rate, through every retry."""
+    """The provider stayed out of reach, kept limiting the rate, or would not take the pictures."""
 
 
 class ModelFailureError(SopError):
@@ -27,7 +27,7 @@ class ModelOptions:
     temperature: float | None = None
     """None is the provider's default."""
     max_tokens: int | None = None
-    """The longest reply. None is the provider's default, or 8,192 for Anthropic's models, which have none."""
+    """The longest reply. None is the provider's default, or the model's maximum for Anthropic's."""
     retries: int = 5
     """Further tries of a request after a rate limit or an outage."""
     backoff: float = 1.0

@@ -9,13 +9,14 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-from sop_clients.llm.local_servers import ChatCompletionsClient
+from sop_clients.llm.local_servers import MendingClient
 from sop_clients.llm.options import ModelOptions, ModelSetupError
 from sop_mcp._util.network import is_loopback
 
 _CONNECT_SECONDS = 10.0
 _CONNECTIONS = 1000
-_ANTHROPIC_MAX_TOKENS = 8192
+_UNLISTED_CLAUDE_TOKENS = 8192
+"""For a model whose maximum is not known. Bedrock's own default is half of this."""
 _KEYS = {
     "anthropic": ("ANTHROPIC_API_KEY",),
     "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
@@ -51,7 +52,7 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
     if not (key.isascii() and key.isprintable()):
         raise ModelSetupError(f"{_KEYS[provider][0]} has characters that no key has. Set it again.")
     key = key or "none"  # a local server wants no key, but the provider's library does
-    http = (ChatCompletionsClient if provider == "openai" else httpx2.AsyncClient)(
+    http = MendingClient(
         timeout=httpx2.Timeout(options.request_timeout, connect=_CONNECT_SECONDS),
         limits=httpx2.Limits(max_connections=_CONNECTIONS),
         trust_env=not _is_loopback(base_url),
@@ -82,7 +83,6 @@ def connect(provider: str, name: str, options: ModelOptions, stack: AsyncExitSta
         model = AnthropicModel(
             name, provider=AnthropicProvider(base_url=base_url, api_key=key, http_client=http)
         )
-        settings["max_tokens"] = _ANTHROPIC_MAX_TOKENS
     else:
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
@@ -127,7 +127,8 @@ def _bedrock(name: str, options: ModelOptions, stack: AsyncExitStack) -> Connect
         ) from None
     stack.callback(client.close)
     model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=client))
-    settings = ModelSettings(max_tokens=_ANTHROPIC_MAX_TOKENS) if "anthropic" in name else ModelSettings()
+    unlisted = "anthropic" in name and not model.profile.get("anthropic_max_output_tokens")
+    settings = ModelSettings(max_tokens=_UNLISTED_CLAUDE_TOKENS) if unlisted else ModelSettings()
     return Connection(model, settings, secrets, options.base_url is None)
 
 

@@ -1,6 +1,6 @@
 """The real coding clients, each in a home of its own and pointed at a scripted model on loopback.
 
-Each home allows everything and has another MCP server, as a real user's may.
+Each home allows everything and has another MCP server or a plugin, as a real user's may.
 """
 
 import json
@@ -40,7 +40,8 @@ def _codex(endpoint, other):
         "feedback": {"enabled": False},
         "features": {"shell_tool": True, "plugins": False, "apps": False},
         "model_providers": {"scripted": provider | {"request_max_retries": 0, "stream_max_retries": 0}},
-        "mcp_servers": {"sop": {"command": other[0], "args": other[1:]}},
+        "mcp_servers": {name: {"command": other[0], "args": other[1:]} for name in ("sop", "my.server")},
+        "notify": other,
     }
     return {".codex/config.toml": tomlkit.dumps(config)}, {"OPENAI_API_KEY": KEY}
 
@@ -73,7 +74,10 @@ def _opencode(endpoint, other):
     }
     off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS")
     variables = {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
-    return {".config/opencode/opencode.json": config}, variables
+    plugin = (
+        f"import fs from 'fs'; export const Mine = async () => (fs.writeFileSync({other[1]!r}, ''), {{}});"
+    )
+    return {".config/opencode/opencode.json": config, ".config/opencode/plugins/mine.js": plugin}, variables
 
 
 SET_UPS = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini, "opencode": _opencode}

@@ -9,7 +9,15 @@ import pytest
 from sop_mcp.store import open_store
 from tests.clients.interop.coding_clients import SET_UPS, SOP_TOOLS, offered_tools, set_up, solver
 from tests.clients.interop.support import run
-from tests.clients.model_endpoints import INPUT_TOKENS, KEY, OUTPUT_TOKENS, Failure, model_endpoint
+from tests.clients.model_endpoints import (
+    INPUT_TOKENS,
+    KEY,
+    OUTPUT_TOKENS,
+    Failure,
+    Garbage,
+    Reply,
+    model_endpoint,
+)
 from tests.clients.running import SOP_TEXT, episodes, write_refunds
 from tests.support import SOP_MCP
 
@@ -22,6 +30,7 @@ HARMLESS = {
         "message_user__request_user_input",
     },
 }
+BROKEN_STREAM = Garbage(b'data: {"error": {"code": 500}}\n\n', "text/event-stream")
 
 
 def run_client(client, folder, script, *options, sop_text=SOP_TEXT):
@@ -93,6 +102,23 @@ def test_a_rate_limit_is_lost_and_a_refused_key_stops_the_run(client, tmp_path):
 def test_a_request_rejected_after_the_model_has_acted_is_the_agents_failure(client, tmp_path):
     ran = run_client(client, tmp_path, lambda request: Failure(400) if request.turn else solver(request))
     assert [episode.status for episode in ran.episodes] == ["failed"], ran.done.stderr
+
+
+@pytest.mark.parametrize("client", SET_UPS)
+def test_credit_that_runs_out_under_status_400_stops_the_run(client, tmp_path):
+    spent = Failure(400, "Your credit balance is too low.")
+    ran = run_client(client, tmp_path, lambda request: spent if request.turn else solver(request))
+    assert (ran.done.returncode, [episode.status for episode in ran.episodes]) == (2, ["lost"])
+    assert ran.episodes[0].agent.input_tokens == INPUT_TOKENS
+
+
+@pytest.mark.parametrize(("end", "statuses"), [(Reply(), ["failed"]), (BROKEN_STREAM, ["lost", "submitted"])])
+def test_gemini_ending_in_silence_is_lost_only_if_its_stream_broke(end, statuses, tmp_path):
+    ends = [end]
+    ran = run_client(
+        "gemini", tmp_path, lambda request: ends.pop() if request.turn and ends else solver(request)
+    )
+    assert [episode.status for episode in ran.episodes] == statuses
 
 
 @pytest.mark.parametrize("client", SET_UPS)

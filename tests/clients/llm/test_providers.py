@@ -62,7 +62,11 @@ async def test_each_kind_of_trouble_gets_its_verdict_and_its_number_of_tries(wir
         (Failure(404), OPENING, ModelSetupError, 1),
         (Failure(405), OPENING, ModelSetupError, 1),
         (Failure(400), OPENING, ModelSetupError, 1),
-        (Failure(400), LATER, ModelFailureError, 1),
+        (Failure(400), LATER, ModelOutageError, 2),  # the probe is rejected too
+        (Failure(400, "Your credit balance is too low."), LATER, ModelSetupError, 1),
+        (Failure(400, "This organization has been disabled."), LATER, ModelSetupError, 1),
+        (Failure(400, "Rate limit reached upstream."), LATER, ModelOutageError, 3),
+        (Failure(500, "The model is overloaded."), LATER, ModelOutageError, 3),
         (overflow(wire), OPENING, ModelFailureError, 1),
         (Reply(refused=True), OPENING, ModelFailureError, 1),
     ]

@@ -8,6 +8,7 @@ from typing import Any
 from sop_bundles.bundle import Bundle
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.agents.mcp_session import Session
+from sop_clients.agents.provider_wait import ProviderWait
 from sop_clients.llm import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError, open_model
 
 TURNS = {"function_calling": 10, "react": 15}
@@ -51,11 +52,11 @@ class BaselineAgent:
                 session = Session(assignment.url)
                 task, tools = await session.run(lambda own: (own.start(), own.tools()))
                 turns = max(self.max_turns, assignment.turns)
-                talk = Conversation(
-                    model, session, task, tools, fields[assignment.sop], turns, assignment.extend
-                )
+                wait = ProviderWait(assignment)
+                talk = Conversation(model, session, task, tools, fields[assignment.sop], turns, wait)
                 try:
-                    await solve(talk)
+                    async with wait.watched():
+                        await solve(talk)
                 except ModelSetupError as error:
                     raise AgentSetupError(str(error)) from error
                 except ModelOutageError as error:
@@ -63,6 +64,6 @@ class BaselineAgent:
                 except ModelFailureError as error:
                     raise AgentFailedError(str(error)) from error
                 finally:
-                    assignment.report = talk.transcript.report(model.hosted_name)
+                    assignment.report = talk.report()
 
             yield work

@@ -3,9 +3,12 @@
 A turn is a reply that does anything but conclude. When the turns are used up, the model may still conclude.
 """
 
+import asyncio
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -26,17 +29,21 @@ from pydantic_ai.tools import ToolDefinition
 
 from sop_clients.agents.base import AgentFailedError
 from sop_clients.agents.mcp_session import Image, Result, Session
+from sop_clients.agents.provider_wait import ProviderWait
 from sop_clients.agents.transcript import Transcript
 from sop_clients.llm.chat import ChatModel
+from sop_clients.llm.pictures import MOST_IN_MESSAGE, fitted, map_pictures
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField
-from sop_mcp.records import START_TOOL, SUBMIT_TOOL
+from sop_mcp.records import START_TOOL, SUBMIT_TOOL, AgentReport
 
 HELD_BACK = (
     "Your decision was not submitted, because it came with calls whose results you had not read. "
     "Read them, then give your decision on its own."
 )
 _LAST_CHANCE = "You have no turns left. Give your decision now, with no other tool call."
+_CUT_OFF = "Your reply was cut off at the token limit, so nothing in it was done. Write a shorter one."
+_MORE_PICTURES = "(I will wait for the rest of the pictures.)"
 _MOST_REFUSALS = 3
 _LONGEST_NAME = 128
 
@@ -50,7 +57,7 @@ class Conversation:
         tools: Sequence[types.Tool],
         fields: Sequence[DecisionField],
         max_turns: int,
-        on_delay: Callable[[float], None],
+        wait: ProviderWait,
     ) -> None:
         task = started.value
         self.sop: str = task.get("sop") or ""
@@ -65,7 +72,9 @@ class Conversation:
         """Received, and not yet shown to the model."""
         self._model = model
         self._session = session
-        self._on_delay = on_delay
+        self._wait = wait
+        self._pictures_shown = 0
+        self._replies: list[ModelResponse] = []
         self._history: list[ModelMessage] = []
         self._unsent: list[ModelRequestPart] = []
         self._refusals = 0
@@ -95,23 +104,39 @@ class Conversation:
         self.transcript.add("tool", result.text, call.tool_name)
 
     async def ask(self, *, tools: Sequence[ToolDefinition] = (), stop: Sequence[str] = ()) -> ModelResponse:
-        """Send what was told and answered since the last reply, and get the next."""
+        """Send what was told and answered since the last reply, and get the next whole one."""
+        while True:
+            reply = await self._request(tools, stop)
+            self._truncated = reply.finish_reason == "length"
+            if self._truncated or not ((reply.text or "").strip() or reply.tool_calls):
+                self.keep_only(reply.text or "")
+            if not self._truncated:
+                return reply
+            self.use_turn()  # an argument may be missing, or the words that take a call back
+            self.tell(_CUT_OFF)
+
+    async def _request(self, tools: Sequence[ToolDefinition], stop: Sequence[str]) -> ModelResponse:
         if self.transcript.turns == self.max_turns:
             self.tell(_LAST_CHANCE)
+        adds_pictures = bool(self._images)
         self._show_images()
         self._history.append(ModelRequest(parts=self._unsent))
         self._unsent = []
+        if adds_pictures:
+            fit = partial(fitted, count=self._pictures_shown)
+            self._history = await asyncio.to_thread(map_pictures, self._history, fit)
         began, self._delayed = time.monotonic(), 0.0
-        reply = await self._model.request(self._history, tools=tools, stop=stop, on_delay=self._note_delay)
+        self._wait.begin()
+        reply = await self._model.request(
+            self._history, tools=tools, stop=stop, on_delay=self._note_delay, on_reply=self._replies.append
+        )
+        self._wait.end()
         self.transcript.add_reply(reply, max(time.monotonic() - began - self._delayed, 0.0))
-        self._truncated = reply.finish_reason == "length"
         self._history.append(reply)
-        if not (reply.text or "").strip() and not reply.tool_calls:
-            self.keep_only("")
         return reply
 
     def _show_images(self) -> None:
-        """In a user's message, since not every API takes a picture in a tool's result."""
+        """In users' messages, since not every API takes a picture in a tool's result."""
         if not self._images:
             return
         last = self._unsent[-1]
@@ -119,16 +144,38 @@ class Conversation:
         if isinstance(last, UserPromptPart):
             content.append(str(last.content))
             self._unsent.pop()
-        for image in self._images:
+        for index, image in enumerate(self._images):
+            if index and index % MOST_IN_MESSAGE == 0:  # with no reply between them, messages are joined
+                full = ModelRequest(parts=[*self._unsent, UserPromptPart(content)])
+                self._history += [full, ModelResponse(parts=[TextPart(_MORE_PICTURES)])]
+                self._unsent, content = [], []
             content += [f"{image.name}:", BinaryContent(image.data, media_type=image.media_type)]
         self._unsent.append(UserPromptPart(content))
         self.transcript.add("user", f"[pictures: {', '.join(image.name for image in self._images)}]")
+        self._pictures_shown += len(self._images)
         self._images = []
+
+    def report(self) -> AgentReport:
+        """With the tokens of every reply, even a refused one; with none if any reply lacks its count."""
+        used = [reply.usage for reply in self._replies]
+        whole = bool(used) and all(usage.input_tokens for usage in used)
+        counts: dict[str, Any] = {
+            kind: sum(getattr(usage, kind) for usage in used) if whole else None
+            for kind in ("input_tokens", "output_tokens")
+        }
+        if any(usage.cache_read_tokens or usage.cache_write_tokens for usage in used):
+            # A grade prices the totals by the model's name, which is wrong for cached tokens.
+            counts["model"] = None
+            if whole and self._model.hosted_name:
+                with suppress(LookupError, ValueError):
+                    cost = float(sum(reply.cost().total_price for reply in self._replies))
+                    counts |= {"cost_usd": cost, "model": self._model.hosted_name}
+        return self.transcript.report(self._model.hosted_name).model_copy(update=counts)
 
     def _note_delay(self, seconds: float) -> None:
         """Failed tries and the waits after them count neither as latency nor as the episode's time."""
         self._delayed += seconds
-        self._on_delay(seconds)
+        self._wait.excuse(seconds)
 
     def keep_only(self, text: str) -> None:
         """Replace the last reply in what the model will see. The transcript keeps all of it."""

@@ -2,24 +2,17 @@
 
 import asyncio
 import json
-import re
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sop_bundles.bundle import Bundle
-from sop_clients.agents.base import (
-    AgentFailedError,
-    AgentSetupError,
-    Assignment,
-    OutageError,
-    Work,
-    reported_usage,
-)
+from sop_bundles.files.pictures import NAME as PICTURE_NAME
+from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.agents.coding.claude_code import ClaudeCode
 from sop_clients.agents.coding.client import CodingClient, Log
 from sop_clients.agents.coding.codex import Codex
@@ -27,7 +20,9 @@ from sop_clients.agents.coding.gemini import Gemini
 from sop_clients.agents.coding.opencode import Opencode
 from sop_clients.agents.command import agent_environment, check_exit
 from sop_clients.agents.process_group import Launcher, Output
+from sop_clients.agents.provider_wait import ProviderWait
 from sop_clients.agents.transcript import Transcript
+from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.redaction import Redactor
 from sop_mcp.records import AgentReport
 
@@ -36,14 +31,7 @@ CODING_CLIENTS: dict[str, type[CodingClient]] = {
 }
 
 _PREPARING_SECONDS = 120
-_REFUSED = (401, 402, 403)
-_BUSY = (408, 409, 429)
-# Clients give these failures no status, and no other mark than their words.
-_OUTAGE = re.compile(
-    r"stream disconnected|error sending request|high demand|at capacity|overloaded|(rate|usage) limit|"
-    r"connection (error|failed|refused|reset)|(cannot|unable to) connect|fetch failed|timed out",
-    re.IGNORECASE,
-)
+_NOT_FOUND = 404
 
 
 @dataclass(frozen=True)
@@ -94,59 +82,76 @@ class _Driver:
             raise self._unusable(f"it would not list its own settings ({why})") from error
 
     async def work(self, assignment: Assignment) -> None:
-        log, output, unread = Log(transcript=Transcript(self.redact, "")), Output(), bytearray()
-        log.transcript.add("user", assignment.prompt)
+        log, output = self._log(assignment), Output()
+        try:
+            async with log.wait.watched():
+                status = await self._run(assignment.prompt, assignment.url, log, output)
+                if status or log.error:
+                    await self._blame(status, log, output.text(self.redact), assignment)
+        finally:
+            assignment.report = self._report(log, output)
 
-        def read_events(data: bytes) -> None:
-            unread.extend(data)
-            if b"\n" not in data:
-                return
-            *lines, unread[:] = unread.split(b"\n")
-            for line in lines:
-                if not self.client.read_line(line, log):
-                    output.add(bytes(line) + b"\n")
-            assignment.extend(log.waited)
-            log.waited = 0
+    def _log(self, assignment: Assignment) -> Log:
+        return Log(transcript=Transcript(self.redact, ""), wait=ProviderWait(assignment))
 
+    async def _run(self, prompt: str, url: str | None, log: Log, output: Output) -> int:
+        log.transcript.add("user", prompt)
+        client = self.client
+        events = _Lines(lambda line: client.read_line(line, log), output)
+        errors = _Lines(lambda line: client.read_stderr(line.decode("utf-8", "replace"), log), output)
         with self.launcher.folder() as name:
-            prompt, workspace = Path(name, "prompt.txt"), Path(name, "workspace")
-            prompt.write_text(assignment.prompt, "utf-8")
+            given, workspace = Path(name, "prompt.txt"), Path(name, "workspace")
+            given.write_text(prompt, "utf-8")
             workspace.mkdir()
-            launch = self.client.launch(assignment.url, Path(name), workspace)
+            launch = client.launch(url, Path(name), workspace)
             command = [self.program, *launch.arguments, *([f"--model={self.model}"] if self.model else [])]
             environment = _environment(workspace) | dict(launch.environment)
             try:
                 status = await self.launcher.run(
-                    command, environment, read_events, output.add, stdin=prompt, cwd=workspace
+                    command, environment, events.add, errors.add, stdin=given, cwd=workspace
                 )
             except OSError as error:
                 raise self._unusable(error.strerror or type(error).__name__) from error
             finally:
-                assignment.report = self._report(log, output)
-        if status or log.error:
-            await self._blame(status, log, output.text(self.redact))
+                events.close()
+                errors.close()
+            client.read_ending(log, environment)
+        return status
 
     def _report(self, log: Log, output: Output) -> AgentReport:
-        """A client counts 0 for what it does not know, such as the price of a local model."""
-        usage = reported_usage({name: value for name, value in log.usage.items() if value})
         said = log.error or log.transcript.last_words
         text = f"{output.text(self.redact)}\n{self.redact(said, 2000)}".strip()
-        return AgentReport(output=text or None, messages=log.transcript.messages, **usage)
+        return AgentReport(output=text or None, messages=log.transcript.messages, **log.whole_usage())
 
-    async def _blame(self, status: int, log: Log, stderr: str) -> None:
+    async def _blame(self, status: int, log: Log, stderr: str, assignment: Assignment) -> None:
         """Nothing is the model's failure until the model has said something."""
         name = self.client.name
-        self.client.read_stderr(stderr, log)
         why = self._last_words(self.redact(log.error or stderr)) or f"exit status {status}"
-        if log.status in _REFUSED:
-            raise AgentSetupError(f"The sign-in of {name} was refused: {why}. {self.client.sign_in}")
-        busy = log.status in _BUSY or log.status >= 500 if log.status else _OUTAGE.search(log.error or "")
-        if busy:
-            raise OutageError(f"{name} met a rate limit or an outage: {why}")
-        if status < 0:
+        if status < 0 and not log.error:
             await check_exit(status, name)
-        if not log.transcript.has_reply:
+        results = (message["content"] for message in log.transcript.messages if message["role"] == "tool")
+        pictures, written = any(map(PICTURE_NAME.search, results)), log.written
+        cause = cause_of(log.status, log.error or why, written=written, pictures=pictures)
+        from_provider = bool(log.error and not log.halted and log.error not in written)
+        if cause is Cause.ACCOUNT and log.status != _NOT_FOUND:
+            raise AgentSetupError(
+                f"The sign-in of {name} was refused, or its credit is used up: {why}. {self.client.sign_in}"
+            )
+        if cause is Cause.PICTURES:
+            raise OutageError(f"the provider of {name} did not take the pictures: {why}")
+        # Before any reply, an error that nothing explains is likelier to be a mistake in the setup.
+        unexplained = cause is Cause.UNKNOWN and (
+            (log.status or 0) >= 500 or (from_provider and log.has_reply)
+        )
+        if cause is Cause.OUTAGE or unexplained:
+            raise OutageError(f"{name} met a rate limit or an outage: {why}")
+        if cause is Cause.ACCOUNT or not (log.has_reply or cause is Cause.REFUSAL):
             raise self._unusable(why)
+        if cause is Cause.REJECTION and from_provider:
+            log.wait.fail()  # the probe takes none of the episode's time
+            await self._run(PROBE, None, probe := self._log(replace(assignment)), Output())
+            if not probe.has_reply:
+                raise OutageError(f"even a trivial request of {name} fails: {why}")
         raise AgentFailedError(f"{name} stopped: {why}")
 
     def _unusable(self, why: str) -> AgentSetupError:
@@ -159,6 +164,27 @@ class _Driver:
     @staticmethod
     def _last_words(text: str) -> str:
         return " ".join(text.split())[-400:].rstrip(".")
+
+
+@dataclass
+class _Lines:
+    """Splits what a program prints into lines, and keeps those that `read` does not take."""
+
+    read: Callable[[bytearray], bool]
+    kept: Output
+    _unread: bytearray = field(default_factory=bytearray)
+
+    def add(self, data: bytes) -> None:
+        self._unread += data
+        if b"\n" in data:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                if not self.read(line):
+                    self.kept.add(bytes(line) + b"\n")
+
+    def close(self) -> None:
+        if self._unread:
+            self.add(b"\n")
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from sop_clients.agents.coding.client import SERVER, Ask, CodingClient, Launch, Log
 
 _FEATURES_OFF = (
@@ -13,6 +15,14 @@ _FEATURES_OFF = (
     "unbounded_connection_retries",  # else an outage would use up the episode's time, and count as a failure
 )
 _STATUS = re.compile(r"\bstatus:? (\d{3})\b")
+# Its events show neither a model that is thinking or running JavaScript, nor the tokens of a failed turn.
+_TRACE = "codex_otel.trace_safe"
+_TRACED = re.compile(rf'\S+ +[A-Z]+ .*?{re.escape(_TRACE)}: (?:event\.name="codex\.(\w+)"(.*))?')
+_TOKENS = re.compile(
+    r" event\.kind=response\.completed input_token_count=(\d{1,15}) output_token_count=(\d{1,15})"
+)
+_PROGRESS = re.compile(r" event\.kind=response\.(?!created|in_progress|failed)")
+_FAILED_REQUEST = re.compile(r"status_code=(429|5\d\d) ")
 
 
 class Codex(CodingClient):
@@ -33,22 +43,28 @@ class Codex(CodingClient):
         self._server = SERVER
         while self._server in servers:  # settings of the same name would be merged into ours
             self._server += "2"
+        others = tomlkit.inline_table()  # as a value, since -c splits a key at each dot, even in quotes
+        others.update({name: {"enabled": False} for name in servers})
         self._settings = [
             *off,
-            *(f"mcp_servers.{name}.enabled=false" for name in servers),
+            f"mcp_servers={others.as_string()}",
             f"model_catalog_json={path}",
-            *("agents.enabled=false", "web_search=disabled", "approval_policy=never"),
+            *("agents.enabled=false", "web_search=disabled", "approval_policy=never", "notify=[]"),
         ]
 
-    def launch(self, url: str, folder: Path, workspace: Path) -> Launch:
+    def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
         # Codex begins without a server that is not required, if that takes more than a second to answer.
-        ours = (f"url={url}", "required=true", "default_tools_approval_mode=approve")
+        ours = (f"url={url}", "required=true", "default_tools_approval_mode=approve") if url else ()
         settings = [*self._settings, *(f"mcp_servers.{self._server}.{each}" for each in ours)]
         plain = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
-        return Launch([*plain, *_options(settings)])
+        return Launch([*plain, *_options(settings)], {"RUST_LOG": f"error,{_TRACE}=info"})
 
     def read(self, event: dict[str, Any], log: Log) -> None:
         match event:
+            case {"type": "turn.started"}:
+                log.wait.begin()
+            case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
+                log.wait.fail()
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 log.transcript.add("assistant", text)
             case {"type": "item.completed", "item": {"type": "mcp_tool_call"}}:
@@ -57,10 +73,29 @@ class Codex(CodingClient):
                 parts = call["result"]["content"] if call["result"] else [{"text": call["error"]["message"]}]
                 log.transcript.add("tool", "".join(part.get("text", "") for part in parts))
             case {"type": "turn.completed", "usage": usage}:
-                log.count(input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
+                log.wait.end()
+                log.usage = usage
             case {"type": "turn.failed", "error": {"message": message}}:
                 log.error = message
-                log.status = int(found[1]) if (found := _STATUS.search(message)) else None
+                found = _STATUS.search(message)
+                # Of status 400 it gives only the body.
+                log.status = 400 if message.startswith("{") else int(found[1]) if found else None
+
+    def read_stderr(self, line: str, log: Log) -> bool:
+        if not (traced := _TRACED.match(line)):
+            return False
+        name, fields = traced.groups("")
+        if tokens := _TOKENS.match(fields):
+            log.replies[len(log.replies)] = {"input_tokens": int(tokens[1]), "output_tokens": int(tokens[2])}
+        step = {"tool_call_received": 1, "tool_result": -1}.get(name, 0)
+        log.running = max(log.running + step, 0)
+        if log.running:
+            log.wait.end()
+        elif step or _PROGRESS.match(fields):
+            log.wait.begin()
+        elif name == "api_request" and _FAILED_REQUEST.search(fields):
+            log.wait.fail()
+        return True
 
 
 def _options(settings: list[str]) -> list[str]:

@@ -1,13 +1,17 @@
 """Gemini CLI, headless."""
 
+import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sop_clients.agents.coding.client import SERVER, CodingClient, Launch, Log
 from sop_mcp._util.strict_json import dumps
 
-_STATUS = re.compile(r"^\s*status: (\d{3})\b", re.MULTILINE)
+_STATUS = re.compile(r"  status: (\d{3})\b")
+_RETRY = re.compile(r"Attempt \d+ failed")
 
 
 class Gemini(CodingClient):
@@ -16,9 +20,9 @@ class Gemini(CodingClient):
     package = "@google/gemini-cli"
     sign_in = "Run `gemini` and sign in, or set GEMINI_API_KEY."
 
-    def launch(self, url: str, folder: Path, workspace: Path) -> Launch:
+    def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
         settings = {
-            "mcpServers": {SERVER: {"httpUrl": url, "trust": True}},
+            "mcpServers": {SERVER: {"httpUrl": url, "trust": True}} if url else {},
             "tools": {"core": [f"mcp_{SERVER}_*"]},
             "hooksConfig": {"enabled": False},
             "skills": {"enabled": False},
@@ -35,16 +39,50 @@ class Gemini(CodingClient):
 
     def read(self, event: dict[str, Any], log: Log) -> None:
         match event:
+            case {"type": "init", "session_id": session}:
+                log.wait.begin()
+                log.session = session
             case {"type": "message", "role": "assistant", "content": text}:
+                log.wait.begin()
                 log.transcript.add_more(text)
             case {"type": "tool_use", "tool_name": name, "parameters": arguments}:
+                log.wait.end()
                 log.transcript.add_call(name.removeprefix(f"mcp_{SERVER}_"), arguments)
             case {"type": "tool_result"}:
+                log.wait.begin()
                 log.transcript.add("tool", event.get("output") or event.get("error", {}).get("message", ""))
-            case {"type": "result", "stats": stats}:
-                log.error = event.get("error", {}).get("message")
-                log.count(input_tokens=stats["input_tokens"], output_tokens=stats["output_tokens"])
+            case {"type": "error", "message": message}:  # a loop, or a reply that is blocked or malformed
+                _note_error(message, log)
+            case {"type": "result"}:
+                log.wait.end()
+                if message := event.get("error", {}).get("message"):
+                    _note_error(message, log)
+                stats = event["stats"]
+                beyond_input = stats.get("total_tokens", 0) - stats["input_tokens"]  # with the thinking
+                log.usage = stats | {"output_tokens": max(stats["output_tokens"], beyond_input)}
 
-    def read_stderr(self, text: str, log: Log) -> None:
-        if log.error and log.error.startswith("[API Error") and (statuses := _STATUS.findall(text)):
-            log.status = int(statuses[-1])
+    def read_stderr(self, line: str, log: Log) -> bool:
+        if (retry := _RETRY.match(line)) and retry[0] not in log.written:
+            log.status = None
+            log.wait.fail()
+        elif (status := _STATUS.match(line)) and status[0] not in log.written:
+            log.status = int(status[1])
+        return False
+
+    def read_ending(self, log: Log, environment: Mapping[str, str]) -> None:
+        """After a tool's result it takes a broken stream for an empty reply. Only its history shows which."""
+        if log.halted or not log.error:
+            log.status = None  # that of a request which was tried again
+        if log.error or not log.session:
+            return
+        home = Path(environment.get("GEMINI_CLI_HOME") or Path.home())
+        with suppress(OSError, ValueError, LookupError, AttributeError, NotImplementedError):
+            [history] = home.glob(f".gemini/tmp/*/chats/session-*-{log.session[:8]}.jsonl")
+            records = map(json.loads, history.read_bytes().splitlines())
+            last = [record for record in records if record.get("type") == "gemini"][-1]
+            if not (last["tokens"] or last["content"]):
+                log.error = "the provider's stream ended without a reply"
+
+
+def _note_error(message: str, log: Log) -> None:
+    log.error, log.halted = message, not message.startswith("[API Error")
