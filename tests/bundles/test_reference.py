@@ -1,14 +1,13 @@
 """The reference program runs under the episode rules, and cannot hang its caller."""
 
-import subprocess
 import sys
-import threading
 
 import pytest
 
 from sop_bundles.key import reference
 from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
+from sop_bundles.tools import worker_reference
 from tests.servers.support import write_claims
 
 LOOP = """
@@ -28,40 +27,44 @@ def with_reference(folder, code):
     return load_bundle(folder)
 
 
-@pytest.mark.parametrize("body", ["sum(range(10))", "__import__('time').sleep(0.01)"])
-def test_a_reference_that_loops_is_stopped_with_its_line(tmp_path, monkeypatch, capsys, body):
-    monkeypatch.setattr(reference, "SECONDS_BETWEEN_CALLS", 0.3)
+STUCK = [
+    "sum(range(10))",
+    "__import__('threading').Event().wait()",
+    """__import__("re").match(r"^([A-Za-z]+ ?)+$", "International Business Machines Corporation Inc.")""",
+]
+
+
+@pytest.mark.parametrize("body", STUCK)
+def test_a_reference_that_is_stuck_is_stopped_with_its_line(tmp_path, monkeypatch, body):
+    monkeypatch.setattr(worker_reference, "SECONDS_BETWEEN_CALLS", 0.3)
     bundle = with_reference(tmp_path / "claims", LOOP.format(body=body))
     good, first, _, later = (run_reference(bundle, task) for task in bundle.tasks[:4])
     assert good.decision == {"verdict": "valid"}
     assert first.error.startswith("reference.py, line ") and "made no call for 0.3 seconds" in first.error
     assert (len(first.events), later.events) == (1, ()) and "was not run" in later.error
-    assert "reference.py has not come back for 0.3 seconds" in capsys.readouterr().err
-
-
-def test_a_reference_that_keeps_calling_slowly_is_pointed_out(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(reference, "SECONDS_BETWEEN_CALLS", 0.2)
-    monkeypatch.setattr(reference, "_MOST_CALLS", 100)
-    body = 'call("get_claim", **task); __import__("time").sleep(0.01)'
-    bundle = with_reference(tmp_path / "claims", LOOP.format(body=body))
-    run_reference(bundle, bundle.tasks[1])
-    assert "reference.py is still running after 0.6 seconds in all" in capsys.readouterr().err
 
 
 @pytest.mark.slow
-def test_a_reference_that_is_stuck_in_a_pattern_has_its_line_shown(tmp_path):
-    body = (
-        """__import__("re").match(r"^([A-Za-z]+ ?)+$", "International Business Machines Corporation Inc.")"""
-    )
-    with_reference(tmp_path / "claims", LOOP.format(body=body))
-    quick = "import sop_bundles.key.reference as r, sop_mcp.cli as c; r.SECONDS_BETWEEN_CALLS = 1; c.main()"
-    command = [sys.executable, "-c", quick, "check", tmp_path / "claims"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        (deadline := threading.Timer(60, process.kill)).start()
-        shown = next((line for line in process.stderr if "in solve" in line), "")
-        deadline.cancel()
-        process.kill()
-    assert 'claims/reference.py", line' in shown
+def test_a_reference_that_catches_its_time_limit_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker_reference, "SECONDS_BETWEEN_CALLS", 0.1)
+    code = LOOP.format(body=STUCK[1]).replace("except Exception", "except BaseException")
+    bundle = with_reference(tmp_path / "claims", code)
+    assert "reference.py did not answer within" in run_reference(bundle, bundle.tasks[1]).error
+
+
+@pytest.mark.parametrize("claim", ['task["claim"]', '__import__("uuid").uuid4().hex'])
+def test_a_reference_that_polls_is_stopped(tmp_path, monkeypatch, claim):
+    monkeypatch.setattr(reference, "_PATIENCE", 0)
+    bundle = with_reference(tmp_path / "claims", LOOP.format(body=f'call("get_claim", claim={claim})'))
+    good, polling = (run_reference(bundle, task) for task in bundle.tasks[:2])
+    assert good.decision == {"verdict": "valid"}
+    assert "still calling get_claim" in polling.error and len(polling.events) <= 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_reference_cannot_take_all_memory(tmp_path):
+    bundle = with_reference(tmp_path / "claims", "def solve(task, call):\n    return bytes(3 * 2**30)")
+    assert "line 2: MemoryError" in run_reference(bundle, bundle.tasks[0]).error
 
 
 def test_any_exception_of_a_reference_is_its_own_error(tmp_path):

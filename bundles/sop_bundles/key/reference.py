@@ -1,9 +1,10 @@
-"""Runs a reference program on a task, in this process and under the same rules as an agent."""
+"""Runs a reference program on a task, under the same rules as an agent."""
 
 import json
 import secrets
+import time
+from collections import Counter
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,14 +15,15 @@ from sop_bundles.episode_rules import STILL_OPEN, LocalEpisode, Transition
 from sop_bundles.files.json_values import to_json
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import Limits
-from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.user_code import describe
+from sop_bundles.tools.worker_reference import ReferenceStoppedError
 from sop_mcp.decision import Decision
 from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL, Event, Origin, Outcome, Status, Task
 
-SECONDS_BETWEEN_CALLS = 20.0
-
+_PATIENCE = 20.0
+"""Seconds on one task after which a program that looks like polling is stopped."""
+_MOST_REPEATS = 5
 _MOST_TRIES = 100
 _MOST_CALLS = 10_000
 """Far above the server's default, since a run may have been given a higher one."""
@@ -46,16 +48,28 @@ class _EpisodeEnded(BaseException):
 class _Caller:
     """The `call` that a reference program is given. It learns no more than an agent would."""
 
-    def __init__(self, episode: LocalEpisode, clock: TimeLimit | None) -> None:
+    def __init__(self, episode: LocalEpisode) -> None:
         self._episode = episode
-        self._clock = clock
+        self._began = time.monotonic()
+        self._made: Counter[int] = Counter()
+
+    def _stop_if_polling(self, tool: str, arguments: Mapping[str, Any]) -> None:
+        """Slow tools alone are no reason: it must repeat a call, or make more than an agent may."""
+        bundle, call = self._episode.bundle, hash(repr((tool, arguments)))
+        self._made[call] += 1
+        seconds = max(_PATIENCE, bundle.limits.seconds or 0)
+        if time.monotonic() - self._began > seconds and (
+            self._made[call] > _MOST_REPEATS or self._made.total() > Limits().calls_in(bundle)
+        ):
+            raise ReferenceStoppedError(f"reference.py was still calling {tool} after {seconds:g} seconds.")
 
     def __call__(self, tool: str, /, **arguments: Any) -> Any:
-        with self._clock.paused() if self._clock else nullcontext():
-            for _ in range(_MOST_TRIES):
-                taken = self._episode.call(tool, arguments)
-                if taken.event is None or taken.event.outcome is not Outcome.FAULT:
-                    break
+        if self._episode.bundle.origin is Origin.USER:
+            self._stop_if_polling(tool, arguments)
+        for _ in range(_MOST_TRIES):
+            taken = self._episode.call(tool, arguments)
+            if taken.event is None or taken.event.outcome is not Outcome.FAULT:
+                break
         if self._episode.ending or taken.reply is None:
             raise _EpisodeEnded
         value = json.loads(taken.reply.text)
@@ -90,6 +104,7 @@ def run_reference(bundle: KeyedBundle, task: Task, reference: Reference | None =
     if (ending := episode.ending) is None:
         return Solution(None, calls, error)
     if ending.status is Status.FAILED:
+        _stops[bundle] = _stops.get(bundle, 0) + 1
         return Solution(None, calls, f"The reference program made {ending.reason}.")
     return Solution(ending.decision, calls, ending.reason)
 
@@ -97,19 +112,16 @@ def run_reference(bundle: KeyedBundle, task: Task, reference: Reference | None =
 def _follow(reference: Reference, episode: LocalEpisode) -> str | None:
     """Run the program and submit its answers. Returns why the episode is still open, if it is."""
     bundle = episode.bundle
-    clock = TimeLimit("reference.py", SECONDS_BETWEEN_CALLS) if bundle.origin is Origin.USER else None
     try:
-        with clock or nullcontext():
-            answers = reference(to_json(episode.attempt.task.input), _Caller(episode, clock))
+        answers = reference(to_json(episode.attempt.task.input), _Caller(episode))
         if not isinstance(answers, Mapping):
             return "The reference program's decision is invalid: it must be a dict of answers by field name."
         return _refusal(episode.call(SUBMIT_TOOL, to_json(answers)))
     except _EpisodeEnded:
         return None
-    except TimeLimitExceeded as error:
+    except ReferenceStoppedError as error:
         _stops[bundle] = _stops.get(bundle, 0) + 1
-        place = describe(error, bundle.path / "reference.py")
-        return f"{place}it made no call for {SECONDS_BETWEEN_CALLS:g} seconds."
+        return str(error)
     except BundleError as error:
         return str(error)
     except KeyboardInterrupt:

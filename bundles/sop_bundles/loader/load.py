@@ -1,6 +1,7 @@
 """Loads a bundle: reads its folder, gathers its tools, then builds. One BundleError reports every fault."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sop_bundles.discovery import BundleSource, source_at
@@ -10,7 +11,8 @@ from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.build import build
 from sop_bundles.loader.read import read_folder
 from sop_bundles.loader.tools import gather_tools
-from sop_bundles.tools.user_code import FileReference
+from sop_bundles.tools.user_code import builtin_reference
+from sop_bundles.tools.worker_reference import WorkerReference
 from sop_mcp.errors import BundleError, unusable_path
 from sop_mcp.records import Origin, PlanOptions
 
@@ -29,8 +31,9 @@ def load_bundle(
         folder, overlay = read_folder(source, options, tool_timeout, problems)
         tools = gather_tools(folder, overlay, tool_timeout, problems)
         program = source.path / "reference.py"
-        own = FileReference(program, builtin=source.builtin) if program.is_file() else None
-        key = build(folder, tools, overlay.reference if overlay else own, problems)
+        own = partial(builtin_reference, program) if source.builtin else WorkerReference(program)
+        reference = overlay.reference if overlay else own if program.is_file() else None
+        key = build(folder, tools, reference, problems)
     except OSError as error:  # even asking whether a file is there can fail
         raise BundleError(unusable_path(error)) from error
     if options.distractors is None and not (options.faults or options.noise or options.write_timeouts):
@@ -41,4 +44,10 @@ def load_bundle(
         bundle = ablate(key, problems)
     if key.reference and bundle.origin is Origin.USER and tools.coded:
         bundle = excusing_broken_tools(bundle)
-    return replace(bundle, warnings=tuple(problems.warnings))
+
+    def close() -> None:
+        bundle.close()
+        if isinstance(reference, WorkerReference):
+            reference.close()
+
+    return replace(bundle, warnings=tuple(problems.warnings), close=close)

@@ -55,6 +55,8 @@ def run_function(
         raise
     except Exception as error:
         message = f"{tool} failed: {type(error).__name__}: {str(error)[:2000]}"
+        if isinstance(error, ImportError):  # no argument is to blame for a module that is missing
+            raise ToolFailureError(message, Failure.UNAVAILABLE) from error
         if isinstance(error, TypeError) and (misfit := _misfit(function, leading, arguments)):
             message = f"The arguments do not fit {tool}: {misfit}."
         raise ToolFailureError(message, Failure.RAISED) from error

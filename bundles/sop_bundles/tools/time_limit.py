@@ -1,4 +1,4 @@
-"""Stops a user's code that runs in this process, such as `reference.py`, when it does not come back."""
+"""Stops a user's code that runs in this process, such as `cases.py`, when it does not come back."""
 
 import ctypes
 import faulthandler
@@ -6,8 +6,6 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from sop_mcp._util.terminal import printable
 
@@ -23,18 +21,17 @@ class TimeLimitExceeded(BaseException):
 
 
 class TimeLimit:
-    """Raises TimeLimitExceeded in the thread that entered it, after `seconds` without a pause.
+    """Raises TimeLimitExceeded in the thread that entered it, after `seconds` without a restart.
 
     Python raises it between two instructions, so a wait or one long call into C ends first. Hence the
     warnings. A regular expression even keeps other threads from printing one, but not `faulthandler`.
     """
 
     def __init__(self, what: str, seconds: float) -> None:
-        self.message = f"{what} was stopped after {seconds:g} seconds. Look for a loop that never ends."
         self._what = what
         self._put_off_at = 0.0
         self._seconds = seconds
-        self._deadline: float | None = None
+        self._deadline = math.inf
         self._lock = threading.Lock()
         self._over = threading.Event()
 
@@ -45,27 +42,14 @@ class TimeLimit:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._over.set()
-        self._suspend()
+        with self._lock:
+            self._over.set()
         if self._put_off_at:
             faulthandler.cancel_dump_traceback_later()
 
     def restart(self) -> None:
         """The code has made progress, and gets its time again."""
         self._deadline = time.monotonic() + self._seconds
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """For our own code, which must not be interrupted. The time starts again afterwards."""
-        self._suspend()
-        try:
-            yield
-        finally:
-            self.restart()
-
-    def _suspend(self) -> None:
-        with self._lock:
-            self._deadline = None
 
     def _show_stack_if_held_up(self) -> None:
         """Each call puts it off again. There is one such timer, which a program that uses it keeps."""
@@ -83,7 +67,7 @@ class TimeLimit:
                 if time.monotonic() > long_after:
                     long_after = math.inf
                     _warn(f"{self._what} is still running after {_LONG * self._seconds:g} seconds in all.")
-                if self._deadline is None or time.monotonic() < self._deadline:
+                if time.monotonic() < self._deadline:
                     continue
                 self.restart()  # a bare `except` may swallow it
                 _warn(

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -84,34 +84,11 @@ def load_module(path: Path, *, builtin: bool) -> ModuleType:
     return module
 
 
-def load_function(path: Path, name: str, *, builtin: bool) -> Callable[..., Any]:
-    """A function of a bundle's file, or BundleError."""
-    module = load_module(path, builtin=builtin)
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if function is None or not callable(function):
-        raise BundleError(f"{path} must define a function named {name}.")
-    return function
-
-
 def import_builtin(path: Path) -> ModuleType:
     return importlib.import_module(f"sop_bundles.{path.parent.parent.name}.{path.parent.name}.{path.stem}")
 
 
-class FileReference:
-    """The `solve` of a bundle's `reference.py`, loaded when it is first called."""
-
-    def __init__(self, path: Path, *, builtin: bool) -> None:
-        self._path = path
-        self._builtin = builtin
-        self._solve: Callable[..., Mapping[str, Any]] | None = None
-
-    def __call__(self, task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        if self._solve is None:
-            self._solve = load_function(self._path, "solve", builtin=self._builtin)
-        if self._builtin:
-            return self._solve(task_input, call)
-        try:
-            with prints_to_stderr:
-                return self._solve(task_input, call)
-        except SystemExit as error:
-            raise BundleError(describe(error, self._path)) from error
+def builtin_reference(path: Path, task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+    """The `solve` of a built-in procedure, which is imported only when it is called."""
+    answers: Mapping[str, Any] = import_builtin(path).solve(task_input, call)
+    return answers

@@ -1,30 +1,25 @@
 """Runs a user's `tools.py` in worker processes, so that its failures cost one call each.
 
 A worker takes one call at a time. It keeps episodes' tool state only as a cache: any worker can rebuild
-it from the history that comes with each call. `worker_main.py` is the other end of the pipe.
+it from the history that comes with each call. `worker_tools.py` is the other end of the pipe.
 """
 
-import contextlib
-import json
 import os
-import queue
-import signal
-import subprocess
 import sys
 import threading
 import time
 import warnings
 import weakref
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from sop_bundles.bundle import Attempt, ToolError, ToolFailureError
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.text import read_text
 from sop_bundles.tools.functions import returned_calls
+from sop_bundles.tools.worker_process import Answer, NotLoadedError, Worker, WorkerLostError
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Failure
@@ -35,10 +30,6 @@ _PATIENCE = 0.1
 """Seconds that a call waits for a busy worker before another may be started."""
 _SPARE_SECONDS = 10.0
 _LEAST_START_SECONDS = 30.0
-_MAIN = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
-    "from sop_bundles.tools.worker_main import main; main()"
-)
 
 
 def read_code(path: Path, problems: Problems) -> str:
@@ -51,94 +42,6 @@ def read_code(path: Path, problems: Problems) -> str:
     except SyntaxError as error:
         problems.add(f"{path.name}, line {error.lineno}", f"is not valid Python: {error.msg}.")
     return code
-
-
-class _WorkerLostError(Exception):
-    """The process ended, or did not answer in time. The message completes a sentence about the tool."""
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self.ready = False
-        self.idle = False
-        self.since = time.monotonic()
-        """When it last became idle or busy."""
-        self.episodes: deque[str] = deque(maxlen=64)
-        self._process: subprocess.Popen[bytes] | None = None
-        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    @property
-    def alive(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    def start(self, folder: Path) -> None:
-        paths = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-B", "-P", "-c", _MAIN, paths],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                cwd=folder,
-                env={**os.environ, "PYTHONHASHSEED": "0"},  # so that sets keep their order in a replay
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise _WorkerLostError(f"could not be started: {error.strerror}") from error
-        # A thread, since Windows cannot wait on a pipe with a time limit.
-        threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
-
-    def _send(self, message: Mapping[str, Any]) -> None:
-        assert self._process is not None and self._process.stdin is not None
-        self._process.stdin.write(json.dumps(message).encode("ascii") + b"\n")
-        self._process.stdin.flush()
-
-    def ask(
-        self,
-        request: Mapping[str, Any],
-        timeout: float,
-        answer: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict,
-    ) -> dict[str, Any]:
-        """The reply. An empty message reports progress, and starts the time limit again.
-
-        Meanwhile the worker may ask questions of its own, which `answer` answers.
-        """
-        try:
-            self._send(request)
-            deadline = time.monotonic() + timeout
-            while (left := deadline - time.monotonic()) > 0:
-                reply: dict[str, Any] = json.loads(self._replies.get(timeout=left))
-                if "question" in reply:
-                    self._send(answer(reply))
-                elif reply:
-                    return reply
-                else:
-                    deadline = time.monotonic() + timeout
-            raise queue.Empty
-        except queue.Empty:
-            raise _WorkerLostError(f"did not answer within {timeout:g} seconds") from None
-        except (OSError, ValueError):
-            raise _WorkerLostError("ended its process without an answer") from None
-
-    def stop(self) -> None:
-        process = self._process
-        if process is None:
-            return
-        with contextlib.suppress(OSError):
-            if sys.platform != "win32" and process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)  # with any program that the tool started
-        process.kill()
-        process.wait()
-        with contextlib.suppress(OSError):
-            if process.stdin is not None:
-                process.stdin.close()
-
-
-def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:
-    with stream:
-        for line in stream:
-            if line.startswith(b"\x1e"):  # start-up hooks may print before the worker has the pipe
-                replies.put(line[1:])
-    replies.put(b"")
 
 
 def _calls(attempt: Attempt) -> list[list[Any]]:
@@ -157,24 +60,23 @@ def _answer(attempt: Attempt, tables: Any, message: Mapping[str, Any]) -> dict[s
         return {"misuse": str(error)}
 
 
-def _stop_all(workers: list[_Worker]) -> None:
+def _stop_all(workers: list[Worker]) -> None:
     for worker in list(workers):
         worker.stop()
 
 
 class WorkerPool:
-    """Runs a user's `tools.py`. Processes start on demand, and `close` ends them."""
+    """Runs a user's `tools.py`."""
 
     def __init__(self, path: Path, code: str, tools: Sequence[str], seed: int, timeout: float) -> None:
         self._path = path
         self.code = code
-        self._setup = {"path": str(path), "code": code, "tools": list(tools), "timeout": timeout}
         self._seed = seed
         self._timeout = timeout
-        self._workers: list[_Worker] = []
-        self._changed = threading.Condition()
         self._warned = False
-        weakref.finalize(self, _stop_all, self._workers)
+        setup = {"path": str(path), "code": code, "tools": list(tools), "timeout": timeout}
+        self._workers = Workers(setup, path.parent)
+        self.close = self._workers.close
 
     def run(self, tool: str, attempt: Attempt, arguments: Mapping[str, Any], tables: Any) -> Any:
         request = {
@@ -186,23 +88,44 @@ class WorkerPool:
             "tool": tool,
             "arguments": dict(arguments),
         }
-        worker = self._acquire(attempt.id)
-        usable = False
         try:
-            if not worker.ready:
-                self._start(worker)
-            reply = worker.ask(request, self._timeout, partial(_answer, attempt, tables))
-            usable = True
-        except _WorkerLostError as error:
-            failure = Failure.BROKEN if worker.ready else Failure.UNAVAILABLE
-            raise ToolFailureError(f"{tool} {error}.", failure) from None
-        finally:
-            self._release(worker, attempt.id, usable)
+            reply = self._workers.ask(attempt.id, request, self._timeout, partial(_answer, attempt, tables))
+        except NotLoadedError as error:
+            if not self._warned:
+                self._warned = True
+                print(printable(f"Warning: {self._path} {error}"), file=sys.stderr)
+            raise ToolFailureError(
+                f"{tool} is unavailable, as its code {error}.", Failure.UNAVAILABLE
+            ) from None
+        except WorkerLostError as error:
+            raise ToolFailureError(f"{tool} {error}.", Failure.BROKEN) from None
         if "failure" in reply:
             raise ToolFailureError(reply["error"], Failure(reply["failure"]))
         if "error" in reply:
             raise ToolError(reply["error"])
         return reply["result"]
+
+
+class Workers:
+    """Processes that run one file, in `folder`. They start on demand, and `close` ends them."""
+
+    def __init__(self, setup: Mapping[str, Any], folder: Path | None) -> None:
+        self._setup = setup
+        self._folder = folder
+        self._workers: list[Worker] = []
+        self._changed = threading.Condition()
+        weakref.finalize(self, _stop_all, self._workers)
+
+    def ask(self, episode: str, request: Mapping[str, Any], timeout: float, answer: Answer) -> dict[str, Any]:
+        """As `Worker.ask`, of one that has served the episode if it is free."""
+        worker, reply = self._acquire(episode), None
+        try:
+            if not worker.ready:
+                self._start(worker)
+            reply = worker.ask(request, timeout, answer)
+            return reply
+        finally:
+            self._release(worker, episode, usable=reply is not None)
 
     def close(self) -> None:
         with self._changed:
@@ -210,18 +133,18 @@ class WorkerPool:
             self._changed.notify_all()
         _stop_all(workers)
 
-    def _start(self, worker: _Worker) -> None:
-        worker.start(self._path.parent)
-        limit = max(self._timeout, _LEAST_START_SECONDS)
-        reply = worker.ask({**self._setup, "start_timeout": limit}, limit)
+    def _start(self, worker: Worker) -> None:
+        limit = max(self._setup["timeout"], _LEAST_START_SECONDS)
+        try:
+            worker.start(self._folder)
+            reply = worker.ask({**self._setup, "start_timeout": limit}, limit)
+        except WorkerLostError as error:
+            raise NotLoadedError(error) from None
         if "error" in reply:
-            if not self._warned:
-                self._warned = True
-                print(printable(f"Warning: in {self._path.parent}, {reply['error']}"), file=sys.stderr)
-            raise _WorkerLostError(f"is unavailable, as its code does not load: {reply['error']}")
+            raise NotLoadedError(f"does not load: {reply['error']}")
         worker.ready, worker.since = True, time.monotonic()
 
-    def _acquire(self, episode: str) -> _Worker:
+    def _acquire(self, episode: str) -> Worker:
         arrived = time.monotonic()
         with self._changed:
             while True:
@@ -233,7 +156,7 @@ class WorkerPool:
                     self._workers.remove(worker)
                     worker.stop()
                 elif self._may_grow(time.monotonic() - arrived):
-                    self._workers.append(_Worker())
+                    self._workers.append(Worker())
                     return self._workers[-1]
                 else:
                     self._changed.wait(_PATIENCE)
@@ -250,7 +173,7 @@ class WorkerPool:
         stuck = all(time.monotonic() - worker.since >= _PATIENCE for worker in running)
         return stuck or len(self._workers) < _USUAL_WORKERS
 
-    def _release(self, worker: _Worker, episode: str, usable: bool) -> None:
+    def _release(self, worker: Worker, episode: str, usable: bool) -> None:
         now = time.monotonic()
         with self._changed:
             worker.idle, worker.since = True, now

@@ -54,7 +54,7 @@ class FunctionAgent:
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
         redact = Redactor()
 
-        async def work(assignment: Assignment) -> None:
+        async def work(function: AgentFunction, assignment: Assignment) -> None:
             try:
                 returned = await _call(function, assignment.url)
             except (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit):
@@ -70,7 +70,7 @@ class FunctionAgent:
         with _environment(proxy_exemption()):
             function = _load(self.target) if isinstance(self.target, str) else self.target
             _check_signature(function, self.label)
-            yield work
+            yield partial(work, function)
 
 
 async def _call(function: AgentFunction, url: str) -> object:

@@ -7,17 +7,17 @@ from functools import partial
 from typing import Any
 
 from sop_bundles.bundle import CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.episode_rules import ended_message
 from sop_bundles.files.json_values import to_json
 from sop_bundles.key.key import KeyedBundle
-from sop_bundles.key.reference import SECONDS_BETWEEN_CALLS
 from sop_bundles.key.replay import reference_for
 from sop_bundles.planning import make_plan
-from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
+from sop_bundles.tools.worker_reference import ReferenceImportError, WorkerReference
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
 from sop_clients.agents.mcp_session import Result, Session
 from sop_mcp.decision import Decision, constant_answer
 from sop_mcp.errors import BundleError
-from sop_mcp.records import SUBMIT_TOOL
+from sop_mcp.records import SUBMIT_TOOL, Status
 
 SCRIPTED = "(scripted)"
 
@@ -55,19 +55,19 @@ class _Caller:
     """The `call` that a program is given."""
 
     session: Session
-    limit: TimeLimit
     pictures: dict[str, bytes] = field(default_factory=dict)
 
     def __call__(self, tool: str, /, **arguments: Any) -> Any:
         sent = to_json(arguments)
         try:
-            with self.limit.paused():
-                return self.read(self.session.insist(tool, sent))
+            return self.read(self.session.insist(tool, sent))
         except OutageError as error:
             raise _ConnectionLost(error) from error
 
     def read(self, result: Result) -> Any:
         value = result.value
+        if result.is_error and value["error"] == ended_message(Status.FAILED):
+            raise _ConnectionLost(value["error"])  # or one that retries every error would never stop
         if result.is_error:
             raise (UncertainWriteError if value.get("uncertain") else ToolError)(value["error"])
         self.pictures |= {image.name: image.data for image in result.images}
@@ -80,14 +80,12 @@ class _Caller:
 
 
 def _follow(program_for: Callable[[str], Reference], session: Session) -> None:
-    limit = TimeLimit("reference.py", SECONDS_BETWEEN_CALLS)
-    call = _Caller(session, limit)
+    call = _Caller(session)
     task = call.read(session.start())
     try:
-        with limit:
-            answers = dict(to_json(program_for(task["task_id"])(task["input"], call)))
-    except TimeLimitExceeded:
-        raise AgentFailedError(limit.message) from None
+        answers = dict(to_json(program_for(task["task_id"])(task["input"], call)))
+    except ReferenceImportError as error:
+        raise AgentSetupError(f"The reference program cannot run: {error}") from error
     except _ConnectionLost as lost:
         raise OutageError(str(lost)) from None
     except BundleError as error:  # a user's program, with the place of its fault
@@ -105,6 +103,11 @@ def reference_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
             f"{bundle.name} has no reference program. Add reference.py to {bundle.path}, "
             "or choose another agent, such as --agent majority."
         )
+    if isinstance(bundle.key.reference, WorkerReference):
+        try:
+            bundle.key.reference.load()
+        except BundleError as error:
+            raise AgentSetupError(f"In {bundle.path}, {error}") from error
 
     def program_for(task_id: str) -> Reference:
         program = reference_for(bundle, bundle.tasks_by_id[task_id])

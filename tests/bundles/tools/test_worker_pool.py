@@ -135,6 +135,38 @@ def test_results_that_cannot_be_sent_and_calls_that_cannot_be_made_are_errors(sh
     assert play("add").result == [1] * 3
 
 
+def test_a_refused_call_leaves_the_state_that_no_replay_could_rebuild(shop):
+    play = Play(shop)
+    stamp = play("give", value="setattr(self, 'stamp', [time.time_ns()]) or self.stamp").result
+    then = "self.stamp.clear(); from sop_bundles import ToolError; raise ToolError('No.')"
+    assert play("add", then=then).error == "No."
+    assert (play("give", value="self.stamp").result, play("add").result) == (stamp, [1] * 3)
+
+
+def test_a_refused_call_leaves_no_trace_in_objects_of_a_library(shop):
+    play = Play(shop)
+    play("add", then="import itertools; self.numbers = itertools.count()")
+    play("add", then="next(self.numbers); from sop_bundles import ToolError; raise ToolError('No.')")
+    assert play("give", value="next(self.numbers)").result == 0
+
+
+def test_what_a_call_prints_is_passed_on_up_to_a_limit(start, capfd):
+    bundle = start()
+    Play(bundle)("add", then="for _ in range(500): print('x' * 10_000)")
+    bundle.close()
+    printed = capfd.readouterr().err
+    assert 60_000 < len(printed) < 70_000 and "is left out" in printed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
+def test_a_call_can_take_neither_all_memory_nor_all_of_a_disk(shop, tmp_path):
+    play = Play(shop)
+    assert "MemoryError" in play("add", then="bytes(3 * 2**30)").error
+    write = f"with open({str(tmp_path / 'large')!r}, 'wb') as file: file.truncate(2**31)"
+    assert "File too large" in play("add", then=write).error
+    assert play("add").result == [1] * 3
+
+
 def test_state_and_randomness_are_rebuilt_in_another_process(shop, start):
     play = Play(shop)
     drawn = play("draw").result
@@ -265,6 +297,7 @@ def test_code_runs_only_at_the_first_call_and_says_why_it_does_not_load(start, t
     [
         ("add", {"then": "from sop_bundles import ToolError; raise ToolError('add failed: no')"}, None),
         ("add", {"then": "1 / 0"}, Failure.RAISED),
+        ("add", {"then": "import no_such_module"}, Failure.UNAVAILABLE),
         ("add", {"then": "os._exit(0)"}, Failure.BROKEN),
         ("give", {"value": "object()"}, Failure.BROKEN),
         ("ghost", {}, Failure.MISSING),

@@ -53,8 +53,12 @@ def test_the_majority_agent_scores_the_floor_without_a_call(refunds):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("call('get_order', order_id='nobody')", "the script raised ToolError"),
+        ("call('get_order', order_id='nobody')", "the script failed: reference.py, line 2: ToolError"),
         ("return {'verdict': 'maybe'}", "the script's decision was refused"),
+        (
+            "while True:\n        try: call('get_order', **task_input)\n        except Exception: pass",
+            "more than",
+        ),
         ("raise SystemExit(3)", "the script failed: reference.py, line 2: SystemExit"),
         ("while True: call('get_order', **task_input); __import__('time').sleep(0.1)", "timed out"),
     ],
@@ -87,10 +91,18 @@ def test_with_tables_the_majority_agent_scores_what_its_grade_gives_a_constant_a
 
 
 def test_a_looping_reference_program_is_stopped_and_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("sop_clients.agents.scripted.SECONDS_BETWEEN_CALLS", 0.2)
+    monkeypatch.setattr("sop_bundles.tools.worker_reference.SECONDS_BETWEEN_CALLS", 0.2)
     bundle = write_refunds(tmp_path / "looping", "def solve(task_input, call):\n    while True: pass\n")
     [episode] = run_one(bundle, AgentSpec("reference"))
-    assert episode.reason.startswith("reference.py was stopped after 0.2 seconds")
+    assert episode.reason.endswith("reference.py, line 2: it made no call for 0.2 seconds.")
+
+
+@pytest.mark.parametrize("code", ["import absent", "def solve(task_input, call):\n    import absent", ""])
+def test_a_reference_program_that_does_not_import_stops_the_run(tmp_path, code):
+    with pytest.raises(SopError, match=r"reference\.py.*(absent|solve)"):
+        run_one(write_refunds(tmp_path / "faulty", f"{code}\n"), AgentSpec("reference"))
+    with open_store() as store:
+        assert not any(run.failed for run in store.runs())
 
 
 def test_a_command_may_report_its_cost_and_model(refunds):
