@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sop_bundles.discovery import SOP_FILES, BundleSource, builtin_sources, discover, shift_sources, source_at
 from sop_bundles.files.problems import MissingToolsError
+from sop_bundles.key.copied_labels import copied_labels
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
 from sop_mcp._util.terminal import printable
@@ -69,6 +70,16 @@ def _print_warning(message: str) -> None:
     print(f"Warning: {printable(message)}", file=sys.stderr)
 
 
+def _refuse_copies(bundle: KeyedBundle) -> None:
+    for column, field, prediction in copied_labels(bundle):
+        bundle.close()
+        raise BundleError(
+            f"In {bundle.path}, the input column {column} gives away {field.column}, so a score would "
+            f'measure copying. {prediction} Leave it out of "input_columns" in metadata.json, '
+            "or add cases that it does not decide."
+        )
+
+
 def load_bundles(
     sops: Sequence[str],
     roots: Sequence[Path] = (),
@@ -76,8 +87,12 @@ def load_bundles(
     *,
     tool_timeout: float = 30.0,
     warn: Callable[[str], None] = _print_warning,
+    for_agents: bool = True,
 ) -> list[KeyedBundle]:
-    """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`."""
+    """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`.
+
+    A bundle that is `for_agents` is refused if an input copies a label.
+    """
     sources = resolve(sops, roots)
     asked_for = resolve([sop for sop in sops if sop != ALL], roots) if ALL in sops else sources
     bundles = []
@@ -86,6 +101,8 @@ def load_bundles(
     for source in sources:
         try:
             bundles.append(load_bundle(source, options, tool_timeout=tool_timeout))
+            if for_agents:
+                _refuse_copies(bundles[-1])
         except MissingToolsError as error:
             (errors if source in asked_for else skipped).append(error)
         except BundleError as error:

@@ -124,12 +124,3 @@ def _failed_slowly(event: Event) -> bool:
 def _episode(task: Task, trial: int) -> tuple[Attempt, list[Event]]:
     events: list[Event] = []
     return Attempt(id=f"audit-{secrets.token_hex(8)}", task=task, trial=trial, history=events), events
-
-
-def leaves(value: object, path: str = "") -> Iterable[tuple[str, object]]:
-    """Each value in a result that is not an object, with its dotted path. Lists are taken whole."""
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            yield from leaves(item, f"{path}.{key}" if path else key)
-    else:
-        yield path, value

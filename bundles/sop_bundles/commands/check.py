@@ -64,7 +64,7 @@ def command(
     """
     options = PlanOptions(original=original, seed=seed, cases=cases, size=size)
     audits: dict[str, Audit] = {}
-    for bundle in load_bundles(sops, bundles, options, tool_timeout=tool_timeout):
+    for bundle in load_bundles(sops, bundles, options, tool_timeout=tool_timeout, for_agents=False):
         try:
             audits[bundle.name] = audit_bundle(bundle, max_tasks=max_tasks)
         finally:

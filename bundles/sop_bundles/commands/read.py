@@ -69,7 +69,7 @@ def _of_file(path: Path) -> tuple[str, dict[str, bytes]]:
 def _of_bundle(
     sop: str, name: str | None, roots: tuple[Path, ...], seed: int
 ) -> tuple[str, dict[str, bytes]]:
-    bundle, *others = load_bundles([sop], roots, PlanOptions(seed=seed, max_tasks=1))
+    bundle, *others = load_bundles([sop], roots, PlanOptions(seed=seed, max_tasks=1), for_agents=False)
     with closing(bundle):
         if others:
             raise SopError(f"{sop} names several SOPs. Name one, such as {bundle.name}.")

@@ -112,3 +112,12 @@ def as_sent(value: Any, flaws: list[str], depth: int = 0) -> Any:
     except ValueError as error:
         flaws.append(f"an argument is {error}")
         return f"({error})"
+
+
+def leaves(value: object, path: str = "") -> Iterable[tuple[str, object]]:
+    """Each value that is not an object, with its dotted path. Lists are taken whole."""
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from leaves(item, f"{path}.{key}" if path else key)
+    else:
+        yield path, value

@@ -79,7 +79,7 @@ def test_a_leak_needs_more_tasks_in_a_sample_than_in_a_whole_table_and_the_repor
     assert summary(audit(write(tmp_path, loans(12, hint=lambda row: row["outcome"])))) == leak
     folder = write(tmp_path, loans(120, hint=lambda row: row["outcome"]))
     assert summary(audit(folder, max_tasks=60)) == leak
-    assert "can hide leaks" in cli("check", folder, "--max-tasks", 12).stdout
+    assert "can hide leaks" in cli("check", folder, "--max-tasks", 12, expect=1).stdout
 
 
 def test_the_docs_describe_every_kind():

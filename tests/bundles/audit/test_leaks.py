@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sop_bundles.audit.predictors import Target, chance
+from sop_bundles.key.predictors import Target, chance
 from sop_mcp.decision import DecisionField, FieldKind
 from tests.bundles.audit.support import LOOKUPS, audit, index, loans, spec, summary, write
 

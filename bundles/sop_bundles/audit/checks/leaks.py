@@ -6,10 +6,12 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, some
-from sop_bundles.audit.predictors import HINTS, Prediction, Target
-from sop_bundles.audit.probe import Probe, leaves
+from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import Basis, is_blank
+from sop_bundles.files.json_values import leaves
+from sop_bundles.key.copied_labels import copied_labels
 from sop_bundles.key.key import KeyedBundle
+from sop_bundles.key.predictors import HINTS, Prediction, Target
 from sop_mcp.decision import Decision, DecisionField, FieldKind
 from sop_mcp.records import Event, Origin, TaskKey
 
@@ -37,7 +39,11 @@ def find_leaks(
     results, fields = _results(probes), bundle.procedure.fields or (_ACTIONS,)
     labels = {task: key.labels or {_ACTIONS.name: _actions(key)} for task, key in keys.items()}
     yield from _listed_outputs(bundle, metadata)
-    yield from _input_leaks(fields, labels, probes, results, small_sample)
+    leaks = {one.column: one for one in _input_leaks(fields, labels, probes, results, small_sample)}
+    for column, field, prediction in copied_labels(bundle):  # what `run` refuses, however few were probed
+        if column not in leaks or leaks[column].severity is not Severity.ERROR:
+            leaks[column] = _leak(column, [_Clue("", field, prediction)], None)
+    yield from leaks.values()
     declared = bundle.answer_tools if bundle.origin is Origin.OVERLAY else metadata.get("answer_tools") or ()
     yield from _answer_tools(fields, labels, results, declared, small_sample)
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, short, some
-from sop_bundles.audit.probe import Probe, leaves
+from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import name_form
 from sop_bundles.audit.wording import Wording
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
+from sop_bundles.files.json_values import leaves
 from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import same_decision

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short
-from sop_bundles.audit.probe import Probe, Prober, leaves, probed_tools
+from sop_bundles.audit.probe import Probe, Prober, probed_tools
 from sop_bundles.audit.probe_arguments import Basis
 from sop_bundles.bundle import Bundle
+from sop_bundles.files.json_values import leaves
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import Event, Failure
 

@@ -87,6 +87,14 @@ class Target:
         by_luck = self._field.kind is FieldKind.BOOLEAN
         return self._scored("is or names the label", right, by_luck, self._gain(right) >= _COPY)
 
+    def by_plain_copy(self, values: Sequence[Any]) -> Prediction | None:
+        """A mirror that neither luck nor a fair clue explains, however few the tasks."""
+        found = self.by_copying(values)
+        if found is None or not found.mirror:
+            return None
+        fair = found.constant + (0 if found.right == found.total else HINTS * (found.total - found.constant))
+        return found if chance(found.right, found.total, fair / found.total) <= _CHANCE else None
+
     def by_category(self, values: Sequence[Any]) -> Prediction | None:
         """Each of a few values, or of a few prefixes of ids, stands for one label."""
         if not self._testable:

@@ -1,0 +1,36 @@
+"""Finds an input that plainly copies its label. It runs no tool, so that every server can afford it."""
+
+import random
+from typing import NamedTuple
+
+from sop_bundles.files.json_values import leaves
+from sop_bundles.key.key import KeyedBundle
+from sop_bundles.key.predictors import Prediction, Target
+from sop_mcp.decision import DecisionField, FieldKind
+from sop_mcp.records import Origin
+
+_MOST_TASKS = 200
+_CHOICES = (FieldKind.LABEL, FieldKind.BOOLEAN)
+
+
+class Copy(NamedTuple):
+    column: str
+    field: DecisionField
+    prediction: Prediction
+
+
+def copied_labels(bundle: KeyedBundle) -> list[Copy]:
+    """Of a user's own bundle. An id or an amount may be given back, while another field is left to decide."""
+    if bundle.origin is not Origin.USER or not bundle.tasks:
+        return []
+    tasks = random.Random(0).sample(bundle.tasks, min(len(bundle.tasks), _MOST_TASKS))
+    inputs = [dict(leaves(dict(task.input))) for task in tasks]
+    columns = {name: [one.get(name) for one in inputs] for name in inputs[0]}
+    copies = []
+    for output in bundle.key.outputs:
+        target = Target(output.field, [output.label(task.row) for task in tasks])
+        found = ((name, target.by_plain_copy(values)) for name, values in columns.items())
+        copies += [Copy(name, output.field, prediction) for name, prediction in found if prediction]
+    given = {copy.field.name for copy in copies}
+    all_given = len(given) == len(bundle.key.outputs) and not bundle.key.actions
+    return [copy for copy in copies if all_given or copy.field.kind in _CHOICES]
