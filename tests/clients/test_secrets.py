@@ -73,7 +73,7 @@ def test_tools_get_the_real_secret_while_the_store_gets_none(refunds, db, monkey
     monkeypatch.setenv("BLUE", SECRET)
     monkeypatch.setenv("GREEN", SECRET[::-1])
     specs = json.loads((refunds / "toolspecs.json").read_text())
-    (refunds / "toolspecs.json").write_text(json.dumps([*specs, spec("sign_in")]))
+    (refunds / "toolspecs.json").write_text(json.dumps([*specs, spec("sign_in", token={})]))
     (refunds / "tools.py").write_text(TOOLS)
     replies = []
 
@@ -96,7 +96,7 @@ def test_tools_get_the_real_secret_while_the_store_gets_none(refunds, db, monkey
 def test_a_secret_is_not_recorded_with_the_fault_that_loses_an_episode(refunds, db, monkeypatch):
     monkeypatch.setenv("BLUE", SECRET)
     specs = json.loads((refunds / "toolspecs.json").read_text())
-    (refunds / "toolspecs.json").write_text(json.dumps([*specs, spec("sign_in")]))
+    (refunds / "toolspecs.json").write_text(json.dumps([*specs, spec("sign_in", token={})]))
     (refunds / "tools.py").write_text("import os\nraise ValueError(os.environ['BLUE'])")
 
     def agent(url):
