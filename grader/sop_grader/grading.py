@@ -59,10 +59,11 @@ def assess(
 ) -> Graded:
     graders = {plan.sop: grader_for(plan) for plan in recording.plans}
     aggregators = {sop: SopAggregator(grader) for sop, grader in graders.items()}
-    marks, last_ended, silent = [], None, True
+    marks, last_ended, silent, unconfined = [], None, True, 0
     for episode in recording.episodes():
         marks.append(aggregators[episode.sop].add(episode))
         silent = silent and not (episode.calls or episode.submissions)
+        unconfined += bool(episode.agent and episode.agent.unconfined)
         last_ended = episode if episode.status is Status.FAILED else last_ended
     outcomes, grades, all_notes = {}, {}, list(notes)
     for sop, aggregator in aggregators.items():
@@ -70,6 +71,11 @@ def assess(
         all_notes += sop_notes
     if silent and last_ended:
         all_notes.append(_no_call_note(last_ended, len(marks)))
+    if unconfined:
+        all_notes.append(
+            f"The agent was not confined in {count(unconfined, 'episode')}, so it could have read the store "
+            "and the answers. Confining it takes Linux, and a bubblewrap (bwrap) that can run."
+        )
     grade = score_run(outcomes, grades, all_notes, total_cost(marks))
     return Graded(grade, outcomes, marks, graders, recording)
 

@@ -67,6 +67,14 @@ def test_a_reference_cannot_take_all_memory(tmp_path):
     assert "line 2: MemoryError" in run_reference(bundle, bundle.tasks[0]).error
 
 
+def test_a_reference_can_be_run_while_all_its_workers_wait_for_that_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("sop_bundles.tools.worker_pool.MAX_WORKERS", 1)
+    monkeypatch.setattr(worker_reference, "_LONGEST_WAIT", 0.2)
+    bundle = with_reference(tmp_path / "claims", "def solve(task, call):\n    return call('inner')")
+    solve = bundle.key.reference
+    assert solve({}, lambda tool: solve({}, lambda tool: 7)) == 7
+
+
 def test_any_exception_of_a_reference_is_its_own_error(tmp_path):
     bundle = with_reference(tmp_path / "claims", LOOP.format(body="raise BaseException('odd')"))
     assert "odd" in run_reference(bundle, bundle.tasks[1]).error

@@ -4,6 +4,7 @@ A worker takes one call at a time. It keeps episodes' tool state only as a cache
 it from the history that comes with each call. `worker_tools.py` is the other end of the pipe.
 """
 
+import math
 import os
 import sys
 import threading
@@ -109,7 +110,9 @@ class WorkerPool:
 class Workers:
     """Processes that run one file, in `folder`. They start on demand, and `close` ends them."""
 
-    def __init__(self, setup: Mapping[str, Any], folder: Path | None) -> None:
+    def __init__(self, setup: Mapping[str, Any], folder: Path | None, longest_wait: float = math.inf) -> None:
+        """A request that has waited `longest_wait` seconds may have a process beyond MAX_WORKERS."""
+        self._longest_wait = longest_wait
         self._setup = setup
         self._folder = folder
         self._workers: list[Worker] = []
@@ -165,7 +168,7 @@ class Workers:
         """Quick calls share a few workers. While every worker is stuck in a call, their number doubles."""
         if not self._workers:
             return True
-        if waited < _PATIENCE or len(self._workers) >= MAX_WORKERS:
+        if waited < _PATIENCE or (len(self._workers) >= MAX_WORKERS and waited < self._longest_wait):
             return False
         running = [worker for worker in self._workers if worker.ready]
         if len(self._workers) - len(running) >= len(running):

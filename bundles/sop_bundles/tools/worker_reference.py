@@ -13,6 +13,8 @@ from sop_mcp.errors import BundleError
 
 SECONDS_BETWEEN_CALLS = 20.0
 _TO_NAME_ITS_LINE = 2.0
+_LONGEST_WAIT = 5.0
+"""Every worker may be waiting for a tool that has failed, and for which the program is now run again."""
 
 
 class ReferenceStoppedError(BundleError):
@@ -28,7 +30,7 @@ class WorkerReference:
 
     def __init__(self, path: Path) -> None:
         self._seconds = SECONDS_BETWEEN_CALLS
-        self._workers = Workers({"path": str(path), "timeout": self._seconds}, folder=None)
+        self._workers = Workers({"path": str(path), "timeout": self._seconds}, None, _LONGEST_WAIT)
         self._not_loaded: str | None = None
         self.close = self._workers.close
 

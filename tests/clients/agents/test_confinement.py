@@ -123,5 +123,5 @@ def test_a_run_that_could_not_confine_says_so_and_resumes_where_it_can(refunds, 
     with monkeypatch.context() as patch:
         patch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
         [episode] = run_one(refunds, program("solve"), run="r")
-    assert episode.agent.unconfined
+    assert episode.agent.unconfined and "not confined in 1 episode" in sop_mcp.grade("r").notes[-1]
     assert statuses(run_one(refunds, program("solve"), run="r", resume=True)) == {"submitted": 1}
