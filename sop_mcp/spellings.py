@@ -53,6 +53,7 @@ _AMOUNT = re.compile(
     rf"(?: ?(?P<after>{CURRENCY}|{PERCENT}|(?<= )(?:{MEASURE})|kg|lbs?|km))?",
     re.IGNORECASE,
 )
+_SIMPLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,2})?")
 _NIL = re.compile(rf"({CURRENCY}) *-|- *({CURRENCY})")
 _BRACKETED = re.compile(r"([^0-9()]{0,4})\((.+)\)([^0-9()]{0,4})")
 _NUMBERS = {
@@ -195,6 +196,8 @@ def read_amount(text: str) -> Amount | None:
     """A number with its sign and unit. `007`, `+4412` and sixteen digits are codes, and no amounts."""
     if len(text) > 80:
         return None
+    if simple := _SIMPLE.fullmatch(text):  # most cells, for speed
+        return Amount(dict.fromkeys("." if simple[1] else ".,", Decimal(text)))
     text = plain_signs(text)
     if owed := _BRACKETED.fullmatch(text):  # as accountants write a negative amount
         text = "".join(owed.groups()).strip()

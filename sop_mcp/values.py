@@ -76,8 +76,10 @@ def fold_text(text: str) -> str:
 
 def fold_cell(text: str) -> str:
     """As `fold_text`, and a list of email addresses is those addresses, without their names or order."""
-    folded, addresses, at = fold_text(text), [], 0
-    while "@" in folded and (mailbox := _MAILBOX.match(folded, at)):
+    if "@" not in (folded := fold_text(text)):
+        return folded
+    addresses, at = [], 0
+    while mailbox := _MAILBOX.match(folded, at):
         addresses.append(mailbox[1] or mailbox[2])
         at = mailbox.end()
     return ", ".join(sorted(addresses)) if at == len(folded) else folded

@@ -14,7 +14,7 @@ from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import did_you_mean
 from sop_mcp.notation import SEVERAL_UNITS, Notation, day_of
 from sop_mcp.spellings import date_readings
-from sop_mcp.values import exact, read_number
+from sop_mcp.values import exact, fold_cell, read_number
 
 ANY_VALUE = "*"
 MAX_FREE_TEXT = 2000
@@ -107,7 +107,9 @@ class Column:
 
     def form(self, stored: Any) -> Any:
         """What equal cells share."""
-        return self.field.form(stored) if self.folded else stored
+        if stored is None or not self.folded:
+            return stored
+        return self.notation.form(stored) if self.notation else fold_cell(stored)
 
     @cached_property
     def sql_notation(self) -> Notation | None:

@@ -1,6 +1,7 @@
 """Reads a table's rows in the types of its columns: from its file or sheet, or from a generated task."""
 
 import difflib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -21,6 +22,7 @@ from sop_mcp.notation import ANY
 from sop_mcp.values import read_date
 
 MAX_COLUMNS = 500
+_DOTTED_CODE = re.compile(r"[0-9]+\.[0-9]*[1-9]0+")
 
 FileCell = Callable[[Any], str]
 """Gives what agents get in place of a `file` cell, or raises DocumentError."""
@@ -100,6 +102,8 @@ def _read(
     for name, one in declared.columns.items():
         if (column := _column(name, one, "", declared)).type or one.is_list:
             types[name] = read_as(column)
+    if declared.key and declared.key not in types and _has_dotted_codes(table, declared.key):
+        types[declared.key] = "text"
     typed = read_columns(table, types, decimal, problems, spellings=named, entry=entry)
     keys = {one.key for one in folder.metadata.tables.values()}
     columns = {}
@@ -123,6 +127,12 @@ def _read(
             message = f"has no column {quote(name)}, so that is added, blank."
             problems.warn(f"{table.file} {message} If {quote(unnamed[near])} is meant, name them alike.")
     return columns, {name: found.values for name, found in typed.items()}
+
+
+def _has_dotted_codes(table: Table, key: str) -> bool:
+    """A key such as 1.10 would lose its zero as a number."""
+    places = [at for at, name in enumerate(table.header) if column_form(name) == column_form(key)]
+    return any(_DOTTED_CODE.fullmatch(row[at]) for at in places for row in table.rows)
 
 
 def _check_columns(schema: Schema, declared: TableDeclaration, problems: Problems) -> None:

@@ -47,7 +47,7 @@ SAVED = {
     + "South total,307,,,\nGrand total,1719.75,,,\n",
     "note without a gap": TABLE + "Amounts are rounded,,,,\n",
     "signature": TABLE + ",,,,\nApproved by,Kim,,,\nDate:,2026-03-01,,,\n",
-    "units": TABLE.replace("A1,", ",EUR,,,\nA1,"),
+    "units": TABLE.replace("A1,", ",(net euros),-,,\nA1,"),
     "trailing separators": TABLE.replace("\n", ",,\n"),
     "spaces": TABLE.replace(",", " , "),
     "header case": TABLE.replace("order,amount", "ORDER,Amount").replace("verdict", "Verdict "),

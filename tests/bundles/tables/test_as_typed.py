@@ -153,6 +153,9 @@ def test_sql_works_on_values_and_gives_cells_as_they_are_shown(tmp_path, stateme
             refunds("5", "7", "TBD") | {"tools": {"t": {"sql": "SELECT max(amount) FROM refunds"}}},
             "holds 'TBD'",
         ),
+        (orders("All customers,,6"), "may be a total"),
+        (orders("North,,", "A-9,Al,1"), "may be a total or a note"),
+        (listing("Holidays\nday\n2026-01-01\n2026-05-01\n"), "may or may not be the header"),
         (orders("Total orders,,4"), "may be a total"),
         (refunds("$5", "€5"), "amount has several units"),
         (refunds("00123", expected="123"), "which the tasks or tables spell '00123'"),
@@ -205,8 +208,19 @@ def test_a_record_that_looks_like_a_note_or_a_total_is_served(tmp_path, text):
 
 
 def test_one_column_is_found_under_its_title(tmp_path):
-    play = Play(load(tmp_path, **listing("Blocked vendors\n\nvendor\nAcme\n"), tools={"all": {"list": "r"}}))
+    play = Play(
+        load(
+            tmp_path,
+            **listing("Blocked vendors\n\nvendor\nAcme\n\nNote: kept by Al\n"),
+            tools={"all": {"list": "r"}},
+        )
+    )
     assert play("all")["rows"] == [{"vendor": "Acme"}]
+
+
+def test_a_key_keeps_the_zero_after_its_dot(tmp_path):
+    play = Play(load(tmp_path, **listing("clause\n1.10\n1.20\n", key="clause"), tools={"get": {"get": "r"}}))
+    assert play("get", clause="1.10") == {"clause": "1.10"} and "error" in play("get", clause="1.1")
 
 
 def test_a_given_key_equals_the_expected_one_in_any_case(tmp_path):

@@ -134,7 +134,7 @@ def _misfits(column: Column, cells: Cells) -> Iterable[str]:
 
 
 def _inferred(texts: Sequence[str], cells: Cells, notation: Notation | None, evidence: Evidence) -> Column:
-    shown: dict[str, Any] = {text: str(text) for text in cells.texts}
+    shown: dict[str, Any] = dict(zip(cells.texts, map(str, cells.texts), strict=True))
     if cells.texts and all(text.lower() in _BOOLEANS for text in cells.texts):
         return Column("boolean", texts, {text: _BOOLEANS[text.lower()] for text in cells.texts})
     if cells.texts and all(text[0] in "[{" for text in cells.texts):
@@ -178,8 +178,9 @@ def _may_be_lists(cells: Cells, evidence: Evidence) -> bool:
 def _served(text: str, number: Decimal) -> int | float:
     """A whole number is a float if it was typed with a fraction or an exponent."""
     whole = number == number.to_integral_value() and abs(number) < 10**15
-    typed_whole = number.as_tuple().exponent == 0 and "e" not in text.lower()
-    return int(number) if whole and (typed_whole or isinstance(text, NumberCell)) else float(number)
+    if not whole or isinstance(text, NumberCell):
+        return int(number) if whole else float(number)
+    return int(number) if number.as_tuple().exponent == 0 and "e" not in text.lower() else float(number)
 
 
 def _as_declared(cells: Cells, kind: ColumnType, notation: Notation | None) -> dict[str, Any]:

@@ -47,13 +47,17 @@ def _has_figures(record: Record) -> bool:
 
 
 def _in_one_column(lines: list[int], texts: list[str]) -> tuple[int, bool]:
-    """A title is several words, and the header under it stands apart and looks unlike its records."""
+    """A header under a title stands apart from it, and looks unlike its records."""
     last = min(_MOST_TITLE_LINES, len(lines) - 2)
     after_gap = next((n for n in range(last, 0, -1) if lines[n] > lines[n - 1] + 1), 0)
     candidate = after_gap or 1
     if last < 1 or any(map(str.isdigit, texts[candidate])) or max(map(len, texts)) > 80:
         return 0, True
-    titled = " " in texts[0] and _look(texts[candidate]) not in map(_look, texts[candidate + 1 :])
+    below = texts[candidate + 1 :]
+    over_codes = all(re.search("[0-9@]", text) for text in below) and not re.search(
+        "[0-9@]", texts[candidate]
+    )
+    titled = over_codes or (" " in texts[0] and _look(texts[candidate]) not in map(_look, below))
     if titled and after_gap:
         return after_gap, True
     return 0, not (titled or after_gap)

@@ -72,6 +72,8 @@ def _is_marked(row: Row) -> bool:
     label = _first(row)
     if len(label) < 90 and (_TOTAL.fullmatch(label) or _WITH_TOTAL.fullmatch(label)):
         return True
+    if len(row) == 1:
+        return bool(_REMARK.match(label))
     return not all(row) and bool(sum(map(bool, row)) == 1 or _REMARK.match(label))
 
 
@@ -154,9 +156,18 @@ class _Table:
         return kind
 
     def _is_units(self, row: Row) -> bool:
+        """Whether it has only units, or else no first cell and only words, where the next row has figures."""
         below = self._rows[1] if len(self._rows) > 1 else row
-        pairs = [(cell, under) for cell, under in zip(row, below, strict=True) if cell]
-        return len(row) > 1 and all(_UNIT.fullmatch(cell) and _numbers(under) for cell, under in pairs)
+        pairs = [
+            (cell, under) for cell, under in zip(row, below, strict=True) if cell and not spells_blank(cell)
+        ]
+        if (
+            len(row) == 1
+            or not pairs
+            or not all(_numbers(under) and not _DIGITS.search(cell) for cell, under in pairs)
+        ):
+            return False
+        return bool(below[0] and not row[0]) or all(_UNIT.fullmatch(cell) for cell, _ in pairs)
 
     def _as_total(self, index: int) -> Kind:
         row = self._rows[index]
@@ -168,9 +179,10 @@ class _Table:
             return Kind.OTHER if unnamed and self._adds_up(index, least=2, any_measure=False) else Kind.RECORD
         exact = _TOTAL.fullmatch(label)
         if not exact and not _WITH_TOTAL.fullmatch(label):
-            return Kind.RECORD
+            last = gaps and index == len(self._rows) - 1 and words == [label] and not self._has_id(row)
+            return Kind.UNCLEAR if last and self._adds_up(index, least=2, any_measure=False) else Kind.RECORD
         alone, summing = len(words) == 1, bool(exact and exact[1])
-        sure = bool(exact) or ":" in label
+        sure = bool(exact) or ":" in label or sum(map(bool, row)) * 3 <= self._usual_count
         if self._adds_up(index, least=1 if summing or (sure and gaps) else 2, any_measure=sure):
             if gaps or (exact and alone and (summing or at_foot)):
                 return Kind.OTHER
@@ -214,18 +226,22 @@ class _Table:
         column = row.index(label)
         if lone and any(cell is COVERED for cell in row):
             return Kind.OTHER
-        if not self._is_sparse(row) and len(row) > 1:
-            return Kind.RECORD
         set_apart = self._stands_apart(index)
+        if not (self._is_sparse(row) if len(row) > 1 else set_apart):
+            return Kind.RECORD
         others = self._columns[column] if self._columns else []
         if not set_apart and sum(map(_is_prose, others)) * 2 >= max(len(others), 1):
             return Kind.RECORD  # the column holds sentences
         if _REMARK.match(label) and not any(map(_REMARK.match, others)):
             return Kind.OTHER if (index >= self._foot or lone) and (others or set_apart) else Kind.RECORD
-        if not lone or len(row) == 1 or not _is_prose(label):
+        if not lone or len(row) == 1:
             return Kind.RECORD
-        if others and all(" " not in other and _DIGITS.search(other) for other in others):
-            return Kind.OTHER  # words in a column of codes or numbers
+        among_codes = others and all(" " not in other and _DIGITS.search(other) for other in others)
+        if not _is_prose(label):
+            heading = among_codes and column == 0 and len(row) > 2 and not _DIGITS.search(label)
+            return Kind.RECORD if not heading else Kind.OTHER if set_apart else Kind.UNCLEAR
+        if among_codes:
+            return Kind.OTHER
         longest = max((other.count(" ") for other in others), default=label.count(" "))
         unlike = label.count(" ") > longest + 1 or (label.isupper() and not any(map(str.isupper, others)))
         at_foot = index >= self._foot
