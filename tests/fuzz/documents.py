@@ -1,12 +1,15 @@
 """The readers of Word, HTML, PDF and Markdown files. What is read is also paged and searched."""
 
 import base64
+import re
 
 from sop_bundles.documents.library import Library
 from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.pictures import NAME
 from sop_bundles.files.readers.reading import read_document
 from tests.bundles.documents.support import (
     SENTENCE,
+    floating,
     image_at,
     line,
     paragraph,
@@ -32,6 +35,7 @@ WORD_BODY = (
         f'<w:hyperlink r:id="styles">{run("link")}</w:hyperlink>',
         properties=LIST_ITEM.format(1),
     )
+    + paragraph(floating('<a:spPr><a:solidFill><a:srgbClr val="102030"/></a:solidFill></a:spPr>', behind=1))
     + """<w:p><w:r><w:sym w:font="Wingdings" w:char="F0FC"/><w:footnoteReference w:id="2"/><w:tab/></w:r>
 <w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:ddList><w:result w:val="0"/><w:listEntry w:val="a"/>
 </w:ddList></w:ffData></w:fldChar><w:instrText>PAGE</w:instrText><w:fldChar w:fldCharType="end"/></w:r>
@@ -69,15 +73,26 @@ PAGES = (
 <table bgcolor="white"><caption>Fees</caption><thead><tr><th colspan="2">Kind<tbody><tr><td rowspan="2">a
 <td>b|c<tr><td><table><tr><td>d</table><tfoot><tr><td hidden>e</table><input type="checkbox" checked>
 <select><option selected>f</select><math><mfrac><mi>a</mi><msqrt><mn>2</mn></msqrt></mfrac></math>
-<svg>g</svg>""",
+<svg width="9" aria-label="g"></svg>""",
     """<style>@media screen { .a > b:not(.c), li:nth-child(2n+1) { display: none !important } }
-li::before { content: counter(x, lower-alpha) ". " } p:lang(en):after, [id^="x"] { content: "\\2713" }
+li::before { content: counter(x, lower-alpha) ". " }
+b { --c: #fff; color: var(--c); position: absolute; left: -9em; transform: scale(.5) rotate(9deg) }
+ p:lang(en):after, [id^="x"] { content: "\\2713" }
 div { display: flex; opacity: 0; white-space: pre; text-decoration: line-through }</style>
 <div class="a"><b>One</b><span id="x">Two</span></div><ol><li>Three<li>Four</ol><p lang="en">Five""",
 )
 MARKDOWN = f"""# Limits
 
-![A seal](a.png "Title") ![](<a.png>) ![c]({DATA_ADDRESS}) ![d][e] <img src="x">
+![A seal](a.png "Title") ![](<a.png>) ![c]({DATA_ADDRESS})
+![d][e] <img src="a.png">
+
+<div hidden><!-- c -->
+
+> ![[a.png]]
+
+</div>
+
+[e]: a.png
 
 ## Fees\n\n| Kind | Most |\n|---|--:|\n| 判定 | 50 |\n\n1. Pay.\n"""
 
@@ -92,7 +107,9 @@ def reads(name, files, folder):
     assert "\0" not in document.text and "".join(document.warnings).encode() is not None
     library = Library({"sop": document.text})
     assert library.read({"name": "sop"})["text"].encode() is not None
-    assert library.search({"query": f"limits {document.text[:40]}"})["total"] >= 0
+    if re.search(r"(?<!\S)Limits(?!\S)", document.text):
+        assert library.search({"query": f"limits {document.text[:40]}"})["total"] > 0
+    assert set(NAME.findall(document.text)) >= set(document.pictures)
     return True
 
 
@@ -120,6 +137,7 @@ def pdfs():
         {"1": head + prose + marks + image_at(50, 50, 80, 80), "keys": "/Rotate 0/CropBox[0 0 600 800]"},
         {"1": head + prose + cells + rules, "2": head + cells + rules + covered + prose, "keys": ""},
         {"1": columns + cells, "keys": "/Annots[<</Subtype/FreeText/Rect[9 9 90 90]/Contents(Note)>>]"},
+        {"1": prose, "keys": "/Annots[<</Subtype/Link/Rect[9 690 90 710]/A<</S/URI/URI(a:b)>>>>]"},
         {"a.pdf": pdf(head + prose)},
     ]
 
@@ -145,6 +163,7 @@ PARSERS = {
     "markdown": Parser(
         lambda files, folder: reads("a.md", files, folder),
         lambda: [{"a.md": MARKDOWN, "a.png": picture(kind=kind)} for kind in ("PNG", "JPEG", "GIF", "WEBP")],
-        f"{_FOLDER}/reading.py {_FOLDER}/document.py bundles/sop_bundles/documents/library.py",
+        f"{_FOLDER}/reading.py {_FOLDER}/markdown.py {_FOLDER}/document.py "
+        "bundles/sop_bundles/documents/library.py",
     ),
 }

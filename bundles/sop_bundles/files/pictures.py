@@ -48,15 +48,18 @@ def describe(data: bytes) -> Picture:
         raise ValueError("a file that is no PNG, JPEG, GIF or WebP picture")
     if len(data) > MAX_BYTES:
         raise ValueError(f"a picture of {len(data) / 1e6:.2f} MB, over the limit of {MAX_BYTES / 1e6} MB")
-    from PIL import Image  # kept out of a plain server's start
+    from PIL import Image, ImageSequence  # kept out of a plain server's start
 
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(data), formats=[kind.upper()]) as image,
-        ):
-            side = max(image.size)
-            image.verify()
+        with warnings.catch_warnings(action="ignore"):
+            with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
+                side = max(image.size)
+                image.verify()
+            if side <= MAX_SIDE:  # only decoding it shows that a picture is cut short
+                with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
+                    image.draft(None, (1, 1))
+                    for frame in ImageSequence.Iterator(image):
+                        frame.load()
     except Image.DecompressionBombError:
         side = MAX_SIDE + 1
     except Exception as error:  # given a damaged file, Pillow raises anything
@@ -65,6 +68,22 @@ def describe(data: bytes) -> Picture:
         raise ValueError(f"a picture of over {MAX_SIDE:,} pixels a side")
     digest = hashlib.sha256(data).hexdigest()
     return Picture(name=f"picture-{digest[:20]}.{kind}", digest=digest, media_type=f"image/{kind}")
+
+
+def upright(data: bytes) -> bytes:
+    """A picture that `describe` has passed, turned as its camera noted. Models do not read that note."""
+    from PIL import ExifTags, Image, ImageOps
+
+    with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data)) as image:
+        if image.getexif().get(ExifTags.Base.Orientation) not in range(2, 9):
+            return data
+        turned = ImageOps.exif_transpose(image)
+    while True:
+        saved = io.BytesIO()
+        turned.save(saved, picture_format(data), quality=90)
+        if saved.tell() <= MAX_BYTES:
+            return saved.getvalue()
+        turned = turned.resize((turned.width * 3 // 4, turned.height * 3 // 4))
 
 
 class Pictures:
@@ -84,6 +103,8 @@ class Pictures:
         A `passing` picture, such as a tool makes for one reply, is forgotten once many have followed it.
         """
         picture = describe(data)
+        if (turned := upright(data)) is not data:
+            picture, data, path = describe(turned), turned, None
         with self._lock:
             kept = picture.name in self._known and self._passing.pop(picture.name, None) is None
             if not kept:

@@ -37,6 +37,14 @@ def paragraph(*runs, properties=""):
     return f"<w:p><w:pPr>{properties}</w:pPr>{''.join(r if r[:1] == '<' else run(r) for r in runs)}</w:p>"
 
 
+def floating(shape, x=0, height=20, behind=0):
+    """A run with a shape that text does not flow around. Lengths are in points."""
+    place = f"<a:positionH><a:posOffset>{x * 12700}</a:posOffset></a:positionH>"
+    place += f'<a:extent cx="999999" cy="{height * 12700}"/>'
+    anchor = f'<a:anchor behindDoc="{behind}">{place}<a:wrapNone/><a:wsp>{shape}</a:wsp></a:anchor>'
+    return f"<w:r><w:drawing>{anchor}</w:drawing></w:r>"
+
+
 def word(body, *, strict=False, **parts):
     """A .docx file. Each part, XML or a picture's bytes, is linked under its name as both id and kind."""
 
@@ -65,7 +73,7 @@ def word(body, *, strict=False, **parts):
 
 
 def text_at(x, y, text, size=10, font="F"):
-    """The fonts are F (Helvetica), B (its bold) and S (Symbol)."""
+    """The fonts are F (Helvetica), B (its bold), I (its italic) and S (Symbol)."""
     return f"BT /{font} {size} Tf {x} {y} Td ({text}) Tj ET "
 
 
@@ -77,12 +85,12 @@ def image_at(x, y, width, height):
     return f"q {width} 0 0 {height} {x} {y} cm BI /W 2 /H 1 /CS /G /BPC 8 /F /AHx ID 20c0> EI Q "
 
 
-def pdf(*pages, page_keys="", trailer=""):
+def pdf(*pages, page_keys="", trailer="", catalog=""):
     """A PDF of 600 by 800 points, from each page's drawing commands."""
-    fonts = {"F": "Helvetica", "B": "Helvetica-Bold", "S": "Symbol"}
+    fonts = {"F": "Helvetica", "B": "Helvetica-Bold", "I": "Helvetica-Oblique", "S": "Symbol"}
     resources = "".join(f"/{k} <</Type/Font/Subtype/Type1/BaseFont/{v}>>" for k, v in fonts.items())
     kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
+    objects = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
     for drawn in pages:
         keys = f"/MediaBox[0 0 600 800]/Resources<</Font<<{resources}>>>>{page_keys}"
         objects.append(f"<</Type/Page/Parent 2 0 R{keys}/Contents {len(objects) + 2} 0 R>>")

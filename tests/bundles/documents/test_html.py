@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from sop_bundles.files.archive import DocumentError
 from tests.bundles.documents.support import picture, read, text_of
 
 
@@ -29,6 +30,8 @@ from tests.bundles.documents.support import picture, read, text_of
         ("<style>ol{list-style:none} li:before{content:counter(x,lower-roman)}</style><ol><li>A", "i. A"),
         ("<input type=checkbox checked>Yes <input type=checkbox>No", "☒ Yes ☐ No"),
         ('<a href="mailto:ap@example.com">the desk</a>', "the desk (mailto:ap@example.com)"),
+        ('<a href="HD-15.html">repairs</a> <a href="#top">up</a>', "repairs (HD-15.html) up"),
+        ('<svg width=16 aria-label="Yes"></svg><svg aria-hidden="true"></svg>', "[Yes]"),
         ("<math><msup><mn>10</mn><mn>5</mn></msup></math>", "10^(5)"),
         ("<table><tr><td><h1>Framed</h1><p>Text</table>", "# Framed\n\nText"),
     ],
@@ -47,7 +50,8 @@ def test_a_merged_cell_keeps_every_value_in_its_column(tmp_path):
 
 @pytest.mark.parametrize("hiding", ["hidden", 'style="display: none"', "class=old"])
 def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
-    (tmp_path / "site.css").write_text(".old { visibility: hidden }", encoding="utf-8")
+    (tmp_path / "site.css").write_text('@import "old.css";', encoding="utf-8")
+    (tmp_path / "old.css").write_text(".old { visibility: hidden }", encoding="utf-8")
     document = read(tmp_path, "a.html", f"<link rel=stylesheet href=site.css><p>Pay<p {hiding}>twice")
     assert document.text == "Pay\n" and "'twice'" in document.warnings[0]
 
@@ -65,16 +69,17 @@ def test_pictures_come_from_beside_the_page_or_from_inside_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("address", "cause"), [("https://example.com/a.png", "another machine"), ("../a.png", "leads out")]
+    ("page", "cause"),
+    [
+        ('<img src="https://example.com/a.png">', "another machine"),
+        ('<img src="../a.png">', "leads out"),
+        ('<link rel=stylesheet href="gone.css">', "style sheet 'gone.css', which is missing"),
+        ("<style>h2::before{content:counter(part)}</style><h2>Limits</h2>", "a style sheet numbers"),
+        ("<svg><text>Ask</text><path/></svg>", "<svg>"),
+    ],
 )
-def test_a_picture_elsewhere_is_reported_and_not_read(tmp_path, address, cause):
+def test_a_page_that_shows_what_cannot_be_read_is_refused(tmp_path, page, cause):
     (tmp_path / "a.png").write_bytes(picture())
     (tmp_path / "wiki").mkdir()
-    document = read(tmp_path / "wiki", "a.html", f'<img src="{address}" alt="Flow">')
-    assert (document.text, document.pictures) == ("[picture not shown: Flow]\n", {})
-    assert cause in document.warnings[0]
-
-
-def test_numbers_that_a_style_sheet_counts_are_reported(tmp_path):
-    page = "<style>h2::before{content:counter(part)}</style><h2>Limits</h2>"
-    assert "numbers are lost" in read(tmp_path, "a.html", page).warnings[0]
+    with pytest.raises(DocumentError, match=cause):
+        read(tmp_path / "wiki", "a.html", page)

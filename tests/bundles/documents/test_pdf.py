@@ -3,6 +3,7 @@ import io
 import pytest
 from PIL import Image
 
+from sop_bundles.files.archive import DocumentError
 from tests.bundles.documents.support import SENTENCE, image_at, line, pdf, read, text_at, text_of
 
 OPENING = text_at(50, 700, SENTENCE)
@@ -30,6 +31,9 @@ def grid(columns, rows, top=600):
         (text_at(50, 600, "Pay 1234") + text_at(80, 600, " 56 days"), "Pay 1234 56 days"),
         (text_at(50, 600, "Limits", 16), "# Limits"),
         ("0 g 40 590 90 30 re f 1 g " + text_at(50, 600, "White on black"), "White on black"),
+        (text_at(50, 600, "1") + text_at(55.6, 600, "5", 11) + text_at(61.7, 600, "0 kg"), "150 kg"),
+        (text_at(50, 600, "Pay all") + text_at(50.4, 599.7, "Pay") + text_at(70.4, 599.7, "all"), "Pay all"),
+        (text_at(50, 600, "Limit:") + "80 595 50 16 re S " + text_at(84, 600, "750"), "Limit: 750"),
     ],
 )
 def test_formatting_that_carries_meaning_is_kept(tmp_path, drawn, expected):
@@ -56,11 +60,10 @@ def test_a_merged_cell_holds_for_every_row_that_it_covers(tmp_path):
     assert text_of(tmp_path, "a.pdf", data).splitlines()[-2:] == ["| A | ask |", "| A | pay |"]
 
 
-def test_a_table_without_lines_is_read_by_position_and_reported(tmp_path):
+def test_a_table_without_lines_is_read_by_position(tmp_path):
     drawn = by_column(["Role", "Clerk", "Head"], ["Home", "", "900"], ["Export", "50", "90"])
     document = read(tmp_path, "a.pdf", pdf(OPENING + drawn))
     assert document.text.splitlines()[-2:] == ["| Clerk |  | 50 |", "| Head | 900 | 90 |"]
-    assert "no lines between" in document.warnings[0]
 
 
 def test_a_wrapped_cell_stays_in_its_row_in_a_table_without_lines(tmp_path):
@@ -95,7 +98,12 @@ def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
 
 
 @pytest.mark.parametrize(
-    "figure", [image_at(50, 500, 200, 100), line(50, 500, 90, 540) + line(90, 540, 130, 500)]
+    "figure",
+    [
+        image_at(50, 500, 200, 100),
+        line(50, 500, 90, 540) + line(90, 540, 130, 500),
+        ".2 g 50 500 20 60 re 90 500 20 30 re f 0 g ",
+    ],
 )
 def test_an_image_or_a_drawing_becomes_a_picture_in_its_place(tmp_path, figure):
     document = read(tmp_path, "a.pdf", pdf(OPENING + figure + text_at(50, 300, "Figure 1")))
@@ -105,14 +113,90 @@ def test_an_image_or_a_drawing_becomes_a_picture_in_its_place(tmp_path, figure):
     assert darkest < 64 < lightest
 
 
+def test_a_scanned_page_is_a_picture_with_its_recognised_text(tmp_path):
+    scan = image_at(0, 0, 600, 800) + "3 Tr " + text_at(280, 400, "Pay once") + text_at(20, 20, "Pay twice")
+    document = read(tmp_path, "a.pdf", pdf(OPENING, scan))
+    assert document.text.split("\n\n")[1:] == [f"![]({next(iter(document.pictures))})", "Pay once\n"]
+
+
 @pytest.mark.parametrize(
-    ("second", "keys", "warning"),
+    ("annotation", "expected"),
     [
-        (image_at(0, 0, 600, 800), "", "only as a picture (page 2)"),
-        (image_at(0, 0, 600, 800) + "3 Tr " + OPENING, "", "recognised text may have mistakes (page 2)"),
-        ("", "/Annots[<</Subtype/StrikeOut/Rect[50 700 90 710]>>]", "comments, markings"),
-        (text_at(50, 600, "ac3on, op3on, mo3on, no3ce, por3on, ra3o, sec3on."), "", "as in 'ac3on'"),
+        ("/Widget/FT/Tx/T(a)/V(750)", "Pay 200 750"),
+        ("/Widget/FT/Tx/T(a)/V(750)/F 2", "Pay 200"),
+        ("/Widget/FT/Ch/Ff 131072/T(a)/V(b)/Opt[[(a)(now)][(b)(later)]]", "Pay 200 later"),
+        ("/Widget/FT/Btn/T(a)/V/Yes/AS/Yes", "Pay 200 ☒"),
+        ("/Widget/FT/Btn/T(a)/AS/Off", "Pay 200 ☐"),
+        ("/FreeText/Contents(at most)", "Pay 200 at most"),
+        ("/StrikeOut/QuadPoints[69 609 88 609 69 597 88 597]", "Pay ~~200~~"),
+        (
+            "/Highlight/C[1 1 0]/QuadPoints[69 609 88 609 69 597 88 597]",
+            'Pay <span class="shaded-yellow">200</span>',
+        ),
+        ("/Link/A<</S/URI/URI(https://example.com)>>/Rect[69 597 88 609]", "Pay 200 (https://example.com)"),
     ],
 )
-def test_what_is_in_doubt_is_reported(tmp_path, second, keys, warning):
-    assert warning in read(tmp_path, "a.pdf", pdf(OPENING, second, page_keys=keys)).warnings[0]
+def test_what_is_laid_over_a_page_is_read_in_its_line(tmp_path, annotation, expected):
+    keys = f"/Annots[<</Rect[92 596 150 612]/Subtype{annotation}>>]"
+    data = pdf(OPENING + text_at(50, 600, "Pay 200"), page_keys=keys, catalog="/AcroForm<</Fields[]>>")
+    assert text_of(tmp_path, "a.pdf", data) == f"{SENTENCE}\n\n{expected}"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("Ask a super-", "visor.", "Ask a supervisor."),
+        ("Ask a third-", "party lab.", "Ask a third-party lab."),
+        ("A dock-side check is dock-", "side.", "A dock-side check is dock-side."),
+        ("Check pre-", "and post-sale.", "Check pre- and post-sale."),
+    ],
+)
+def test_a_word_that_a_line_break_split_is_whole(tmp_path, first, second, expected):
+    data = pdf(OPENING + text_at(50, 600, first) + text_at(50, 588, second))
+    assert text_of(tmp_path, "a.pdf", data) == f"{SENTENCE}\n\n{expected}"
+
+
+def test_a_header_that_only_some_pages_have_stays_with_them(tmp_path):
+    parts = [("Trade", "Pay 5"), ("Trade", "Pay 6"), ("Private", "Pay 7"), ("Private", "Pay 8")]
+    data = pdf(*(text_at(50, 780, head) + text_at(50, 600, rule) for head, rule in parts))
+    assert text_of(tmp_path, "a.pdf", data).split("\n\n") == [text for part in parts for text in part]
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        (["", "unless wet."], ["| Late | Pay it unless wet. |"]),
+        (["Lost", "n/a"], ["| Late | Pay it |", "| Lost | n/a |"]),
+    ],
+)
+def test_only_a_row_that_a_page_break_cut_is_joined(tmp_path, second, expected):
+    first = OPENING + by_column(["Case", "Late"], ["Rule", "Pay it"]) + grid(2, 2)
+    data = pdf(first, by_column(*([text] for text in second)) + grid(2, 1))
+    assert text_of(tmp_path, "a.pdf", data).splitlines()[4:] == expected
+
+
+def test_rows_with_no_lines_between_them_stay_apart(tmp_path):
+    lines = grid(2, 1) + line(50, 540, 250, 540) + "".join(line(x, 580, x, 540) for x in (50, 150, 250))
+    data = pdf(OPENING + by_column(["Role", "Clerk", "Head"], ["Limit", "50", "90"]) + lines)
+    assert text_of(tmp_path, "a.pdf", data).splitlines()[-2:] == ["| Clerk | 50 |", "| Head | 90 |"]
+
+
+def test_right_to_left_text_is_read_from_the_right(tmp_path):
+    data = pdf(OPENING + text_at(50, 600, "dc \\(1,500\\) ba", font="B"))
+    letters = b"/Helvetica/Encoding<</Differences[97/uni05D0/uni05D1/uni05D2/uni05D3]>>"
+    assert text_of(tmp_path, "a.pdf", data.replace(b"/Helvetica-Bold", letters)).endswith("\nאב (1,500) גד")
+
+
+def test_a_miscoded_ligature_is_mended(tmp_path):
+    data = pdf(text_at(50, 600, "ac3on op3on mo3on no3ce por3on ac3ve leQer"))
+    assert text_of(tmp_path, "a.pdf", data) == "action option motion notice portion active letter"
+
+
+def test_names_with_capitals_inside_are_no_ligatures(tmp_path):
+    names = "oldValue newValue maxValue minValue netValue taxValue"
+    assert text_of(tmp_path, "a.pdf", pdf(text_at(50, 600, names))) == names
+
+
+def test_a_ligature_that_cannot_be_told_refuses_the_file(tmp_path):
+    with pytest.raises(DocumentError, match="joined letters"):
+        read(tmp_path, "a.pdf", pdf(text_at(50, 600, "a3x b3x c3x d3x e3x f3x")))

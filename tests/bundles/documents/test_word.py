@@ -4,6 +4,7 @@ import docx
 import pytest
 from PIL import Image
 
+from sop_bundles.files.archive import DocumentError
 from tests.bundles.documents.support import paragraph, picture, read, run, text_of, word
 
 SUPER, SUB = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
@@ -65,6 +66,17 @@ def math(name, **slots):
         (["<w:sdt><w:sdtContent>" + run("30 days") + "</w:sdtContent></w:sdt>"], "30 days"),
         ([field("begin"), run("REF x"), field("separate"), "step 4", field("end")], "step 4"),
         ([field("begin", "<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>"), field("end")], "☒"),
+        (
+            [
+                field("begin"),
+                run(' HYPERLINK "https://example.com" \\h'),
+                field("separate"),
+                "desk",
+                field("end"),
+            ],
+            "desk (https://example.com)",
+        ),
+        ([math("acc", e="x")], "x\u0302"),
         ([math("f", num="a+1", den="2")], "(a+1)/(2)"),
         ([math("sSup", e="10", sup="5")], "10^(5)"),
     ],
@@ -86,8 +98,6 @@ def test_formatting_is_inherited_through_styles(tmp_path):
         (run(" unless urgent", "<w:vanish/>"), "hidden text"),
         ("<w:del><w:r><w:delText> twice</w:delText></w:r></w:del>", "tracked changes"),
         ('<w:r><w:commentReference w:id="1"/></w:r>', "comments"),
-        ("<w:r><w:object><a:OLEObject/></w:object></w:r>", "embedded file"),
-        ("<w:r><w:drawing><a:cNvCnPr/></w:drawing></w:r>", "not its arrows"),
     ],
 )
 def test_what_is_left_out_is_reported(tmp_path, extra, warning):
@@ -96,14 +106,54 @@ def test_what_is_left_out_is_reported(tmp_path, extra, warning):
     assert len(document.warnings) == 1 and warning in document.warnings[0]
 
 
-def test_a_symbol_that_is_not_known_is_reported_with_its_place(tmp_path):
-    body = paragraph("Mark it ", '<w:r><w:sym w:font="Wingdings 3" w:char="F041"/></w:r>')
-    assert "Mark it" in read(tmp_path, "a.docx", word(body)).warnings[0]
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('<w:sym w:font="Wingdings 3" w:char="F041"/>', r"symbol .* 'Mark \?'"),
+        ('<w:drawing><a:docPr descr="Flow"/><a:blip r:embed="image"/></w:drawing>', "'Flow'.*EMF"),
+        ('<w:pict><a:line><a:stroke endarrow="block"/></a:line></w:pict>', "an arrow"),
+    ],
+)
+def test_a_file_that_shows_what_cannot_be_read_is_refused(tmp_path, content, cause):
+    with pytest.raises(DocumentError, match=cause):
+        read(tmp_path, "a.docx", word(paragraph("Mark ", f"<w:r>{content}</w:r>"), image=b"\1\0\0\0 EMF"))
 
 
-def test_a_rule_that_depends_on_colour_is_reported(tmp_path):
-    document = read(tmp_path, "a.docx", word(paragraph("Steps in red need two people.")))
-    assert "no colours" in document.warnings[0]
+def drawing(content):
+    return paragraph(f"<w:r><w:drawing>{content}</w:drawing></w:r>")
+
+
+def test_smart_art_is_a_list_in_its_own_order(tmp_path):
+    data = '<a:pt modelId="0" type="doc"/>'
+    for name, parent, order in [("Pay", "0", 1), ("Ask", "0", 0), ("Phone", "Ask", 0)]:
+        data += f'<a:pt modelId="{name}"><a:p><a:t>{name}</a:t></a:p></a:pt>'
+        data += f'<a:cxn srcId="{parent}" destId="{name}" srcOrd="{order}"/>'
+    text = text_of(tmp_path, "a.docx", word(drawing('<a:relIds r:dm="data"/>'), data=data))
+    assert text == "[diagram]\n1. Ask\n  1. Phone\n2. Pay"
+
+
+def test_a_chart_is_a_table_of_its_figures(tmp_path):
+    point = '<a:{0}><a:pt idx="0"><a:v>{1}</a:v></a:pt></a:{0}>'.format
+    data = f"<a:ser>{point('tx', 'Limit')}{point('cat', 'Clerk')}{point('val', 50)}</a:ser>"
+    text = text_of(tmp_path, "a.docx", word(drawing('<a:chart r:id="data"/>'), data=data))
+    assert text == "[chart]\n\n|  | Limit |\n| --- | --- |\n| Clerk | 50 |"
+
+
+def test_an_arrow_names_the_shapes_that_it_joins(tmp_path):
+    shapes = "".join(
+        f'<a:wsp><a:cNvPr id="{name}"/><w:txbxContent>{paragraph(name)}</w:txbxContent></a:wsp>'
+        for name in ("Pay", "Ask")
+    )
+    shapes += '<a:wsp><a:cNvCnPr><a:stCxn id="Ask"/><a:endCxn id="Pay"/></a:cNvCnPr>'
+    shapes += '<a:spPr><a:ln><a:tailEnd type="arrow"/></a:ln></a:spPr></a:wsp>'
+    assert text_of(tmp_path, "a.docx", word(drawing(shapes))).endswith("> Ask → Pay")
+
+
+def test_a_footer_follows_the_sections_that_have_it(tmp_path):
+    section = '<w:sectPr><w:footerReference w:type="default" r:id="{}"/></w:sectPr>'.format
+    body = paragraph("A", properties=section("trade")) + paragraph("B", properties="<w:sectPr/>")
+    data = word(body + paragraph("C") + section("home"), trade=paragraph("Trade"), home=paragraph("Home"))
+    assert text_of(tmp_path, "a.docx", data).split() == ["A", "B", "Trade", "C", "Home"]
 
 
 def test_tracked_changes_are_read_as_accepted(tmp_path):
@@ -172,12 +222,6 @@ def test_the_part_of_a_picture_that_is_cropped_away_is_not_shown(tmp_path):
     body = paragraph('<w:r><w:drawing><a:blip r:embed="image"/><a:srcRect l="75000"/></w:drawing></w:r>')
     (data,) = read(tmp_path, "a.docx", word(body, image=picture(size=(40, 8)))).pictures.values()
     assert Image.open(io.BytesIO(data)).size == (10, 8)
-
-
-def test_a_picture_that_no_model_takes_is_reported(tmp_path):
-    body = paragraph('<w:r><w:drawing><a:docPr descr="Flow"/><a:blip r:embed="image"/></w:drawing></w:r>')
-    document = read(tmp_path, "a.docx", word(body, image=b"\1\0\0\0 EMF"))
-    assert document.text == "[picture not shown: Flow]\n" and "EMF" in document.warnings[0]
 
 
 def test_a_file_from_words_own_template_is_read_in_order(tmp_path):

@@ -1,17 +1,18 @@
 """What a reader makes of a file, and the notes that it keeps on the way."""
 
 import base64
-import binascii
 import io
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.pictures import describe
+from sop_bundles.files.pictures import describe, upright
 
 MAX_CHARACTERS = 8_000_000
+COMMENTS = "has comments, which agents do not get. Put any rule of theirs in the text."
 _MOST_PICTURES = 500
 _MOST_PIXELS = 60_000_000
 _SMALLER_SIDE = 2000
@@ -27,7 +28,21 @@ class Document:
     pictures: Mapping[str, bytes]
     """By name."""
     warnings: tuple[str, ...]
-    """What was lost. Each goes after the file's name."""
+    """What is no part of the text, though its author may think so. Each goes after the file's name."""
+
+
+class View(NamedTuple):
+    """How a document shows a picture: cropped, then flipped, then turned."""
+
+    crop: tuple[float, ...] = (0, 0, 0, 0)
+    """The share cut off the left, top, right and bottom."""
+    mirrored: bool = False
+    upside_down: bool = False
+    degrees: float = 0
+    """Clockwise."""
+
+
+AS_STORED = View()
 
 
 class Reading:
@@ -37,64 +52,54 @@ class Reading:
         self._linked = linked
         self.pictures: dict[str, bytes] = {}
         self.warnings: dict[str, None] = {}
-        self._has_invisible = False
+        self._has_hidden = False
 
     def warn(self, message: str) -> None:
         self.warnings[message] = None
 
-    def invisible(self, text: str) -> None:
-        """Report the first text that seems not to show. It is kept, as only a rendering could prove that."""
-        if not self._has_invisible and any(map(str.isalnum, text)):
-            self._has_invisible = True
+    def hidden(self, text: str) -> None:
+        """Tell the author of the first words that were left out because no reader sees them."""
+        if not self._has_hidden and any(map(str.isalnum, text)):
+            self._has_hidden = True
+            words = " ".join(text.split())[:60]
             self.warn(
-                "has text that is covered, transparent or in its background's colour, such as "
-                f"{' '.join(text.split())[:60]!r}. Agents do get it. Delete it, or make it visible."
+                f"has hidden text, which agents do not get, such as {words!r}. Show any that is a rule."
             )
 
-    def picture(self, data: bytes, description: str = "", crop: tuple[float, ...] = ()) -> str:
-        """The picture's Markdown. `crop` is the share cut off the left, top, right and bottom."""
+    def picture(self, data: bytes, description: str = "", view: View = AS_STORED, name: str = "") -> str:
+        """The picture's Markdown, or DocumentError, which calls it by `name`."""
         try:
-            data = _fit(data, crop)
-            name = describe(data).name
-        except Exception:  # noqa: BLE001 - given a damaged file, Pillow raises anything
-            self.warn(
-                "has a picture that is left out: it is damaged, huge, or a drawing (EMF, WMF, SVG). "
-                "Put it in again as PNG or JPEG."
-            )
-            return missing("picture", description)
-        self.pictures[name] = data
+            data = _fit(data, view)
+            stored = describe(data).name
+        except Exception as error:  # given a damaged file, Pillow raises anything
+            raise DocumentError(
+                f"shows the picture {(name or description)[:80]!r}, which is damaged, huge, or a drawing "
+                "(EMF, WMF, SVG). Put it in again as PNG or JPEG, or save the document as PDF."
+            ) from error
+        self.pictures[stored] = data
         if len(self.pictures) > _MOST_PICTURES:
             raise DocumentError(f"has more pictures than the limit of {_MOST_PICTURES}. Split it.")
-        return f"![{_one_line(description)}]({name})"
+        return f"![{_one_line(description)}]({stored})"
 
-    def linked_picture(self, address: str, description: str = "") -> str | None:
-        """The Markdown of a picture given by a relative or `data:` address; None, with a warning, if lost."""
+    def linked_picture(self, address: str, description: str = "", view: View = AS_STORED) -> str:
+        return self.picture(self.linked(address, "shows the picture"), description, view, address)
+
+    def linked(self, address: str, use: str) -> bytes:
+        """The bytes at a relative or `data:` address, or DocumentError, which begins with `use`."""
         try:
             if address.startswith("data:"):
-                return self.picture(base64.b64decode(unquote(address.partition(",")[2])), description)
+                return base64.b64decode(unquote(address.partition(",")[2]))
             if "://" in address or address.startswith("//"):
                 raise DocumentError("is on another machine. Save it beside the document, and link to that.")
-            return self.picture(self._linked(unquote(address.partition("?")[0])), description)
-        except (DocumentError, binascii.Error, ValueError) as error:
-            cause = error if isinstance(error, DocumentError) else "is damaged."
-            self.warn(f"shows the picture {address[:80]!r}, which agents do not get: it {cause}")
-            return None
-
-    def style_sheet(self, address: str) -> str:
-        """The text of a linked style sheet; none, with a warning, if it is not at hand."""
-        try:
-            return self._linked(unquote(address.partition("?")[0])).decode("utf-8", "replace")
-        except DocumentError:
-            self.warn(
-                f"uses the style sheet {address[:80]!r}, which is not beside it. "
-                "Text that it hides or strikes out is read as plain text."
-            )
-            return ""
+            return self._linked(unquote(address.partition("?")[0]))
+        except (DocumentError, ValueError) as error:
+            cause = error if isinstance(error, DocumentError) else "is damaged. Put it in again."
+            raise DocumentError(f"{use} {address[:80]!r}, which {cause}") from error
 
 
-def missing(what: str, description: str = "") -> str:
-    """What stands in the text where something could not be read."""
-    return f"[{what} not shown: {_one_line(description)}]" if description.strip() else f"[{what} not shown]"
+def unreadable(what: str) -> DocumentError:
+    """The refusal of something that only the document's own program can draw."""
+    return DocumentError(f"has {what}, which cannot be read from this file. Save it as PDF, and give that.")
 
 
 def check_length(characters: int) -> None:
@@ -106,25 +111,28 @@ def _one_line(text: str) -> str:
     return " ".join(text.replace("[", "(").replace("]", ")").split())
 
 
-def _fit(data: bytes, crop: tuple[float, ...]) -> bytes:
+def _fit(data: bytes, view: View) -> bytes:
     """The picture as it is shown, in a format and size that models take."""
-    if not any(crop):
+    if view == AS_STORED:
         try:
             describe(data)
         except ValueError:
             pass
         else:
-            return data
+            return upright(data)
     from PIL import Image, ImageOps  # kept out of a plain server's start
 
     with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_CONVERTED) as file:
         if file.width * file.height > _MOST_PIXELS:
             raise ValueError("too many pixels")
         image = ImageOps.exif_transpose(file).convert("RGBA")
-    if any(crop):
-        left, top, right, bottom = (max(share, 0) for share in crop)
+    if any(view.crop):
+        left, top, right, bottom = (max(share, 0) for share in view.crop)
         width, height = image.size
         image = image.crop((left * width, top * height, (1 - right) * width, (1 - bottom) * height))
+    image = ImageOps.mirror(image) if view.mirrored else image
+    image = ImageOps.flip(image) if view.upside_down else image
+    image = image.rotate(-view.degrees, Image.Resampling.BICUBIC, expand=True)
     image.thumbnail((_SMALLER_SIDE, _SMALLER_SIDE))
     flat, saved = Image.new("RGB", image.size, "white"), io.BytesIO()
     flat.paste(image, mask=image)

@@ -1,6 +1,9 @@
 """Reads an HTML page as a browser shows it. Scripts are not run, and nothing is fetched."""
 
+import math
+import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,8 +11,10 @@ import lxml.html
 import tinycss2
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import Reading, missing
-from sop_bundles.files.readers.html_styles import Element, PageStyles, Paint
+from sop_bundles.files.readers.document import Reading, unreadable
+from sop_bundles.files.readers.html_paint import Paint, clipped_size, is_cover, is_gone, paint
+from sop_bundles.files.readers.html_styles import Element, PageStyles, applies, pixels
+from sop_bundles.files.readers.looks import Look, Looks
 from sop_bundles.files.readers.markup import (
     PLAIN,
     Cell,
@@ -20,10 +25,12 @@ from sop_bundles.files.readers.markup import (
     render,
     roman,
     table,
+    with_address,
 )
 from sop_bundles.files.readers.symbols import as_shown
 
 _UNSHOWN = {"head", "script", "style", "template", "title", "meta", "link", "rt", "rp", "annotation", "xml"}
+_UNSHOWN |= {"datalist", "noframes", "noembed"}
 _UNREAD = {"svg", "canvas", "iframe", "object", "embed", "video", "audio"}
 _BLOCKS = {
     *("p", "div", "section", "article", "main", "header", "footer", "aside", "nav", "address", "center"),
@@ -49,9 +56,13 @@ _MATH = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "(
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _MOST_COLUMNS = 1000  # a browser's own limit
 _MOST_TAGS = 500_000
+_MOST_IMPORTS = 3  # one within another
+_IMPORT = re.compile(r"""@import\s+(?:url\(\s*)?["']?([^"')\s]+)["']?\s*\)?([^;]*)""")
 
 
-def read_html(page: str, reading: Reading) -> str:
+def read(data: bytes, reading: Reading) -> str:
+    """`data` is in UTF-8, whatever the page declares."""
+    page = data.decode()
     if page.count("<") > _MOST_TAGS:
         raise DocumentError(f"has more tags than the limit of {_MOST_TAGS:,}. Split it.")
     if not page.strip():
@@ -61,20 +72,37 @@ def read_html(page: str, reading: Reading) -> str:
     root = lxml.html.document_fromstring(f"{page}<p></p>".encode(), parser)
     if any(error.level_name == "FATAL" for error in parser.error_log):
         raise DocumentError("is nested too deeply to be read. Save a simpler copy.")
-    sheets = [_sheet(one, reading) for one in root.iter("style", "link") if one.get("media") != "print"]
-    styles = PageStyles(root, sheets)
-    return "\n\n".join(_Reader(styles, reading).blocks(root, _Inherited(styles.paint(root, Paint()))))
+    styles = PageStyles(root, list(_sheets(root, reading)))
+    words = (text for one in root.iter() for text in (one.tag not in _UNSHOWN and one.text, one.tail) if text)
+    reader = _Reader(styles, Looks(" ".join(words)), reading)
+    return "\n\n".join(reader.blocks(root, _Inherited(paint(root, styles.of(root), Paint()))))
 
 
-def _sheet(element: Element, reading: Reading) -> str:
-    if element.tag == "style":
-        return element.text or ""
-    is_sheet = "stylesheet" in element.get("rel", "").lower()
-    return reading.style_sheet(element.get("href", "")) if is_sheet else ""
+def _sheets(root: Element, reading: Reading) -> Iterator[str]:
+    def with_imports(sheet: str, address: str, depth: int) -> Iterator[str]:
+        for target, media in _IMPORT.findall(sheet) if depth < _MOST_IMPORTS else ():
+            if applies(media):
+                folder = "" if "//" in target else posixpath.dirname(address)
+                yield from linked(posixpath.join(folder, target), depth + 1)
+        yield sheet
+
+    def linked(address: str, depth: int) -> Iterator[str]:
+        if not re.match(r"(https?:)?//fonts\.", address):  # a service of typefaces styles nothing
+            sheet = reading.linked(address, "uses the style sheet").decode("utf-8", "replace")
+            yield from with_imports(sheet, address, depth)
+
+    for element in root.iter("style", "link"):
+        if not applies(element.get("media", "")):
+            continue
+        if element.tag == "style":
+            yield from with_imports(element.text or "", "", 0)
+        elif element.get("rel", "").lower().split() == ["stylesheet"] and element.get("href"):
+            yield from linked(element.get("href"), 0)
 
 
 class _Inherited(NamedTuple):
     paint: Paint
+    look: Look = Look()
     form: Format = PLAIN
     font: str = ""
     keeps_spaces: bool = False
@@ -90,6 +118,8 @@ class _Flow:
 
     def write(self, text: str | None, inherited: _Inherited) -> None:
         text = as_shown(text or "", inherited.font)
+        if text and inherited.paint.is_invisible:
+            text = " "
         if not inherited.keeps_spaces:
             text = _SPACE.sub(" ", text)
             if not self.spans or self.spans[-1][0].endswith((" ", "\n")):
@@ -103,20 +133,22 @@ class _Flow:
 
 
 class _Reader:
-    def __init__(self, styles: PageStyles, reading: Reading) -> None:
-        self._styles, self._reading = styles, reading
+    def __init__(self, styles: PageStyles, looks: Looks, reading: Reading) -> None:
+        self._styles, self._looks, self._reading = styles, looks, reading
         self._numbers: dict[Element, int] = {}
-        self._hides_text = False
 
     def blocks(self, element: Element, inherited: _Inherited, *, bold: bool = True) -> list[str]:
         flow = _Flow(bold)
         self._children(element, flow, inherited)
         flow.add()
+        lines = sum(block.count("\n") + 1 for block in flow.blocks)
+        if (lines - 1) * inherited.paint.size >= clipped_size(self._styles.of(element))[1]:
+            raise unreadable("a box that cuts off some of its text")
         return flow.blocks
 
     def _children(self, element: Element, flow: _Flow, inherited: _Inherited) -> None:
         if inherited.paint.is_invisible:
-            self._reading.invisible(" ".join(filter(None, (element.text, *(one.tail for one in element)))))
+            self._reading.hidden(" ".join(filter(None, (element.text, *(one.tail for one in element)))))
         flow.write(self._generated(element, "before"), inherited)
         flow.write(element.text, inherited)
         for child in element:
@@ -129,33 +161,37 @@ class _Reader:
         if element.tag in _UNSHOWN:
             return False
         style = self._styles.of(element)
-        hidden = element.get("hidden") is not None or style.get("visibility") in ("hidden", "collapse")
-        if not (hidden or style.get("display") == "none" or style.get("mso-hide") == "all"):
-            return True
-        if not self._hides_text and (words := " ".join(element.text_content().split())):
-            self._hides_text = True
-            remedy = "Unhide any that is a rule."
-            self._reading.warn(f"has hidden text, which agents do not get, such as {words[:60]!r}. {remedy}")
-        return False
+        if is_gone(element, style):
+            self._reading.hidden(element.text_content())
+            return False
+        if is_cover(element, style):
+            raise unreadable("a blank box that is laid over the page")
+        return True
 
     def _inherit(self, element: Element, outer: _Inherited) -> _Inherited:
         tag, style = element.tag, self._styles.of(element)
         weight = style.get("font-weight") or ("bold" if tag in ("b", "strong") else "")
         struck = tag in ("s", "strike", "del") or "line-through" in style.get("text-decoration", "")
         script = _SCRIPTS.get(style.get("vertical-align") or tag) if tag not in _BLOCKS else None
-        form = Format(
-            struck=outer.form.struck or struck,
-            bold=weight.startswith(("bold", "6", "7", "8", "9")) if weight else outer.form.bold,
-            script=script or outer.form.script,
+        bold = weight.startswith(("bold", "6", "7", "8", "9")) if weight else outer.form.bold
+        own = paint(element, style, outer.paint)
+        slant = style.get("font-style") or ("italic" if tag in ("i", "em", "cite") else "")
+        look = Look(
+            colour=own.colour,
+            fill=own.fill,
+            italic=slant != "normal" if slant else outer.look.italic,
+            underlined=outer.look.underlined or tag == "u" or "underline" in style.get("text-decoration", ""),
+            set_off=outer.look.set_off or re.fullmatch("h[1-6]|th|a|code", tag) is not None,
         )
+        mark = self._looks.mark(look._replace(set_off=look.set_off or bold))
+        form = Format(outer.form.struck or struck, mark, bold, script or outer.form.script)
         font = (style.get("font-family") or element.get("face") or outer.font).partition(",")[0].strip("\"' ")
         spaces = style.get("white-space") or ("pre" if tag == "pre" else "")
-        paint = self._styles.paint(element, outer.paint)
-        return _Inherited(paint, form, font, spaces.startswith("pre") if spaces else outer.keeps_spaces)
+        return _Inherited(own, look, form, font, spaces.startswith("pre") if spaces else outer.keeps_spaces)
 
     def _element(self, element: Element, flow: _Flow, inherited: _Inherited) -> None:
         tag, display = element.tag, self._styles.of(element).get("display", "")
-        if (text := self._replaced(element)) is not None:
+        if (text := self._replaced(element, inherited.paint)) is not None:
             flow.spans += [(text, Format(struck=inherited.form.struck))] if text else []
         elif tag == "table":
             flow.add(*self._table(element, inherited))
@@ -175,23 +211,19 @@ class _Reader:
             flow.write(gap, inherited)
             self._children(element, flow, inherited)
             flow.write(gap, inherited)
-            address = element.get("href", "") if tag == "a" else ""
-            shown = "".join(text for text, _ in flow.spans[start:])
-            if (
-                shown
-                and re.match("https?:|mailto:", address)
-                and address.removeprefix("mailto:") not in shown
-            ):
-                flow.write(f" ({address})", inherited)
+            if tag == "a":
+                shown = "".join(text for text, _ in flow.spans[start:])
+                flow.write(with_address(shown, element.get("href", "").strip()), inherited)
 
-    def _replaced(self, element: Element) -> str | None:
+    def _replaced(self, element: Element, own: Paint) -> str | None:
         """The text of an element that is not shown as its children."""
         tag = element.tag
         if tag == "br":
             return "\n"
         if tag == "img":
-            address, description = element.get("src", "").strip(), element.get("alt", "")
-            return self._reading.linked_picture(address, description) or missing("picture", description)
+            return self._picture(element, own)
+        if tag in ("input", "select", "math", *_UNREAD) and own.is_invisible:
+            return ""
         if tag == "input":
             if (kind := element.get("type", "").lower()) in ("checkbox", "radio"):
                 return "☐ " if element.get("checked") is None else "☒ "
@@ -201,20 +233,29 @@ class _Reader:
             chosen = [option for option in options if option.get("selected") is not None] or options[:1]
             return ", ".join(option.text_content() for option in chosen)
         if tag in _UNREAD:
-            self._reading.warn(
-                f"has an <{tag}> element, which agents do not get. Put a PNG picture in its place."
-            )
-            return missing(tag, " ".join(element.itertext()))
+            return _drawing(element)
         return _formula(element) if tag == "math" else None
+
+    def _picture(self, element: Element, own: Paint) -> str:
+        style, frame = self._styles.of(element), self._styles.of(element.getparent())
+        size = [
+            pixels(style.get(side) or element.get(side, ""), default=math.inf) for side in ("width", "height")
+        ]
+        if min(size) < 2 or own._replace(colour=None, colour_opacity=1, size=16).is_invisible:
+            return ""
+        view, window = own.view, clipped_size(frame)
+        if max(*size, *window) < math.inf:  # editors crop a picture by moving it within a frame
+            left, top = (-pixels(style.get(f"margin-{side}", "")) for side in ("left", "top"))
+            cuts = left, top, size[0] - left - window[0], size[1] - top - window[1]
+            view = view._replace(crop=tuple(max(round(cut), 0) / size[n % 2] for n, cut in enumerate(cuts)))
+        return self._reading.linked_picture(element.get("src", "").strip(), element.get("alt", ""), view)
 
     def _generated(self, element: Element, side: str) -> str:
         """The words that a style sheet puts before or after an element."""
         content = self._styles.of(element).get(f"{side} content", "")
         if "counter" in content:
             if not (element.tag == "li" and side == "before" and content.count("counter") == 1):
-                self._reading.warn(
-                    "numbers parts by style sheet, and those numbers are lost. Check references to them."
-                )
+                raise unreadable("parts that a style sheet numbers")
             return ""
         tokens = tinycss2.parse_component_value_list(content) if content else ()
         return "".join(token.value for token in tokens if token.type == "string")
@@ -238,14 +279,16 @@ class _Reader:
         if "checked" in element.get("class", "").split():  # a wiki's list of tasks
             marker += "☒ "
         indent = "  " * (parent.getparent() is not None and parent.getparent().tag in ("ul", "ol"))
-        return [indent + marker + "\n".join(self.blocks(element, inherited)).replace("\n", f"\n  {indent}")]
+        text = "\n".join(self.blocks(element, inherited)).replace("\n", f"\n  {indent}")
+        return [indent + marker + text] if text or not inherited.paint.is_invisible else []
 
     def _table(self, element: Element, inherited: _Inherited) -> list[str]:
         rows: list[dict[int, Cell]] = []
         before: list[str] = []
         self._rows(element, inherited, rows, before)
         check_cells(sum(max(row, default=0) + 1 for row in rows))
-        return [*before, *table([[row.get(n) for n in range(max(row, default=-1) + 1)] for row in rows])]
+        grid = [[row.get(n) for n in range(max(row, default=-1) + 1)] for row in rows]
+        return [*before, *table(grid, self._looks)]
 
     def _rows(
         self, group: Element, inherited: _Inherited, rows: list[dict[int, Cell]], before: list[str]
@@ -278,7 +321,8 @@ class _Reader:
         for child in filter(self._is_shown, element):
             while column in row:
                 column += 1
-            cell = Cell(self.blocks(child, self._inherit(child, inherited)))
+            own = self._inherit(child, inherited)
+            cell = Cell(self.blocks(child, own), own.paint.fill)
             height = _integer(child.get("rowspan"), 1) or _MOST_TAGS
             for _ in range(min(max(_integer(child.get("colspan"), 1), 1), _MOST_COLUMNS)):
                 row[column], above[column] = cell, (cell, height - 1)
@@ -286,6 +330,16 @@ class _Reader:
             if column > 10 * _MOST_COLUMNS:
                 raise DocumentError(f"has a table of over {10 * _MOST_COLUMNS:,} columns. Split it.")
         return row
+
+
+def _drawing(element: Element) -> str:
+    """An icon is what its label says. Anything else would have to be drawn, or fetched."""
+    if element.get("aria-hidden") == "true" and not element.text_content().strip():
+        return ""
+    label = element.get("aria-label") or element.findtext("title")
+    if element.tag == "svg" and label and pixels(element.get("width", ""), default=math.inf) <= 48:
+        return f"[{label.strip()}]"
+    raise unreadable(f"an <{element.tag}> element")
 
 
 def _formula(element: Element) -> str:

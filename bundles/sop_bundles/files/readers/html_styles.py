@@ -1,38 +1,21 @@
-"""Works out the few CSS properties that change what a page says. Exporters set them by class."""
+"""Works out each element's CSS properties. Exporters set even those that change what a page says by class."""
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import cssselect2
 import tinycss2
-from tinycss2 import color3
 
 Element = Any
-_READ = {
-    *("display", "visibility", "mso-hide", "vertical-align", "font-weight", "font-family", "white-space"),
-    *("text-decoration", "text-decoration-line", "list-style", "list-style-type", "content"),
-    *("color", "background", "background-color", "background-image", "opacity", "font-size"),
-}
-_ZERO = re.compile(r"(0+\.?0*|\.0+)([a-z]*|%)")
+SCREEN = 1280
+"""The width in pixels at which a page is read."""
 
-
-class Paint(NamedTuple):
-    """What decides whether an element's text shows. A colour is None where it cannot be told."""
-
-    colour: Any = (0, 0, 0, 1)
-    background: Any = (1, 1, 1, 1)
-    transparent: bool = False
-    sizeless: bool = False
-
-    @property
-    def is_invisible(self) -> bool:
-        if self.transparent or self.sizeless:
-            return True
-        if not (self.colour and self.background):
-            return False
-        alike = all(abs(a - b) < 0.02 for a, b in zip(self.colour[:3], self.background[:3], strict=True))
-        return alike or not self.colour[3]
+_LENGTH = re.compile(r"(-?\d{0,12}\.?\d{1,20})([a-z]*|%)")
+_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "rem": 16, "vh": 8}
+_VARIABLE = re.compile(r"var\(\s*(--[\w-]+)\s*(?:,((?:[^()]|\([^()]*\))*))?\)")
+_SHORTHAND = re.compile("^(text-decoration(?=-line)|list-style(?=-type)|background(?=-color))-.*")
+_LONGEST_VALUE = 2000
 
 
 class PageStyles:
@@ -49,6 +32,7 @@ class PageStyles:
                     except cssselect2.SelectorError:
                         continue  # as a browser does
         self._values: dict[Element, dict[str, str]] = {}
+        variables: dict[Element, dict[str, str]] = {}
         for wrapper in cssselect2.ElementWrapper.from_html_root(root).iter_subtree():
             found = [
                 (important, f"{pseudo} {name}" if pseudo else name, given)
@@ -58,51 +42,63 @@ class PageStyles:
             if inline := wrapper.etree_element.get("style"):
                 found += _declarations(inline)
             ranked = sorted(found, key=lambda declaration: declaration[0])
-            self._values[wrapper.etree_element] = {name: given for _, name, given in ranked}
+            element, values = wrapper.etree_element, {name: given for _, name, given in ranked}
+            known = variables.get(element.getparent(), {})
+            own = {name: given for name, given in values.items() if name.startswith("--")}
+            variables[element] = known = known | own if own else known
+            self._values[element] = {name: _resolved(given, known) for name, given in values.items()}
 
     def of(self, element: Element) -> dict[str, str]:
         return self._values.get(element, {})
 
-    def paint(self, element: Element, outer: Paint) -> Paint:
-        style, colour, background = self.of(element), outer.colour, outer.background
-        usual = element.get("color") or ("blue" if element.tag == "a" and element.get("href") else "inherit")
-        if (given := style.get("color", usual)) != "inherit":
-            colour = _colour(given)
-        if (given := style.get("background") or element.get("bgcolor", "none")) not in (
-            "none",
-            "transparent",
-        ):
-            own = _colour(given)
-            background = background if own and not own[3] else own if own and own[3] == 1 else None
-        if style.get("background-image", "none") != "none" or element.get("background"):
-            background = None
-        transparent = outer.transparent or bool(_ZERO.fullmatch(style.get("opacity", "")))
-        sizeless = bool(_ZERO.fullmatch(style["font-size"])) if "font-size" in style else outer.sizeless
-        return Paint(colour, background, transparent, sizeless)
+
+def pixels(text: str, em: float = 16, *, whole: float = SCREEN, default: float = 0) -> float:
+    """A length. A percentage is of `whole`."""
+    units = _PIXELS | {"em": em, "%": whole / 100, "vw": SCREEN / 100}
+    match = _LENGTH.fullmatch(text.strip())
+    return float(match[1]) * units[match[2]] if match and match[2] in units else default
 
 
-def _colour(text: str) -> Any:
-    found = color3.parse_color(text)
-    return found if isinstance(found, tuple) else None
+def applies(media: str) -> bool:
+    """Whether a media query holds for a light screen of the usual width."""
+
+    def holds(part: str) -> bool:
+        if width := re.fullmatch(r"\(\s*(min|max)-width\s*:(.*)\)", part):
+            return pixels(width[2]) <= SCREEN if width[1] == "min" else pixels(width[2]) >= SCREEN
+        return part in ("", "screen", "all")
+
+    queries = (query.strip().removeprefix("only ") for query in media.lower().split(","))
+    return any(
+        query.startswith("not ")
+        != all(holds(part.strip()) for part in query.removeprefix("not ").split(" and "))
+        for query in queries
+    )
+
+
+def _resolved(given: str, variables: dict[str, str]) -> str:
+    for _ in range(8):
+        if "var(" not in given:
+            break
+        given = _VARIABLE.sub(lambda use: variables.get(use[1], use[2] or "").strip(), given[:_LONGEST_VALUE])
+    return given
 
 
 def _screen_rules(rules: Iterable[Any]) -> Iterator[Any]:
     for rule in rules:
         if rule.type == "qualified-rule":
             yield rule
-        elif rule.type == "at-rule" and rule.lower_at_keyword == "media" and _is_for_screens(rule):
-            yield from _screen_rules(tinycss2.parse_rule_list(rule.content or [], True, True))
-
-
-def _is_for_screens(rule: Any) -> bool:
-    return tinycss2.serialize(rule.prelude).strip().lower() in ("screen", "only screen", "all")
+        elif rule.type == "at-rule":
+            kind, condition = rule.lower_at_keyword, tinycss2.serialize(rule.prelude).strip()
+            supported = kind == "supports" and not condition.startswith("not")
+            if supported or kind == "layer" or (kind == "media" and applies(condition)):
+                yield from _screen_rules(tinycss2.parse_rule_list(rule.content or [], True, True))
 
 
 def _declarations(content: Any) -> list[tuple[bool, str, str]]:
     return [
-        (one.important, re.sub("-(line|type|color)$", "", one.lower_name), _text(one))
+        (one.important, _SHORTHAND.sub(r"\1", one.lower_name), _text(one))
         for one in tinycss2.parse_blocks_contents(content, True, True)
-        if one.type == "declaration" and one.lower_name in _READ
+        if one.type == "declaration"
     ]
 
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
+from operator import itemgetter
 from typing import NamedTuple
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.readers.document import check_length
+from sop_bundles.files.readers.looks import Colour, Looks, shade_name
 
+PAGE_NUMBER = re.compile(r"\W*+(page)?\W*+\d*+\W*+(of)?\W*+\d*+\W*+", re.IGNORECASE)
 _MOST_CELLS = 300_000
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc")),
@@ -20,6 +23,8 @@ class Format(NamedTuple):
     """The formatting that is kept, from the outermost to the innermost."""
 
     struck: bool = False
+    look: str = ""
+    """What `Looks.mark` gives."""
     bold: bool = False
     script: str = ""
     """`sup`, `sub` or nothing."""
@@ -32,11 +37,20 @@ PLAIN = Format()
 def render(spans: Iterable[Span], *, bold: bool = True) -> str:
     """A paragraph's text. A heading has no need of `bold`."""
     pieces = []
-    for struck, alike in groupby((span for span in spans if span[0]), lambda span: span[1].struck):
+    runs = [("".join(map(itemgetter(0), run)), form) for form, run in groupby(spans, itemgetter(1))]
+    for struck, alike in groupby((span for span in runs if span[0]), lambda span: span[1].struck):
+        pieces.append(_marked(_looks(alike, bold), "~~" * struck))
+    return "".join(pieces).strip()
+
+
+def _looks(spans: Iterable[Span], bold: bool) -> str:
+    pieces = []
+    for look, alike in groupby(spans, lambda span: span[1].look):
         runs = groupby(alike, lambda span: bold and span[1].bold)
         text = "".join(_marked(_scripts(run), "**" * heavy) for heavy, run in runs)
-        pieces.append(_marked(text, "~~" * struck))
-    return "".join(pieces).strip()
+        is_bullet = text.strip(" *") in ("•", "▪", "-")
+        pieces.append(_marked(text, f'<span class="{look}">', "</span>") if look and not is_bullet else text)
+    return "".join(pieces)
 
 
 def _scripts(spans: Iterable[Span]) -> str:
@@ -56,8 +70,8 @@ def _marked(text: str, opening: str, closing: str = "") -> str:
 class Cell:
     """A table's cell. A merged one stands in every place of the grid that it covers."""
 
-    def __init__(self, blocks: Sequence[str] = ()) -> None:
-        self.blocks = blocks
+    def __init__(self, blocks: Sequence[str] = (), shade: Colour | None = None) -> None:
+        self.blocks, self.shade = blocks, shade
         lines = (" ".join(line.split()) for block in blocks for line in block.splitlines())
         self.text = "<br>".join(filter(None, lines)).replace("|", r"\|")
 
@@ -67,7 +81,7 @@ def check_cells(count: int) -> None:
         raise DocumentError(f"has a table with more cells than the limit of {_MOST_CELLS:,}. Split it.")
 
 
-def table(grid: Sequence[Sequence[Cell | None]]) -> list[str]:
+def table(grid: Sequence[Sequence[Cell | None]], looks: Looks) -> list[str]:
     """A table's blocks. A merged cell is repeated, so that each row can be read by itself.
 
     One that fills its row is given once. A table of one column is only a frame, so it becomes paragraphs.
@@ -77,13 +91,45 @@ def table(grid: Sequence[Sequence[Cell | None]]) -> list[str]:
     check_cells(width * len(rows))
     if all(len({cell for cell in row if cell}) == 1 for row in rows):
         return [block for cell in dict.fromkeys(c for row in rows for c in row if c) for block in cell.blocks]
+    looks.telling_shades |= _telling_shades(rows)
+
+    def shown(cell: Cell | None, in_body: bool) -> str:
+        text, shade = (cell.text, shade_name(cell.shade)) if cell else ("", "")
+        telling = shade in looks.telling_shades and (in_body or not text) and "shaded-" not in text
+        return f"[shaded {shade}] {text}".strip() if telling else text
+
     texts = [
-        [cell.text if cell else "" for cell in (row[:1] if len(row) == width and len(set(row)) == 1 else row)]
-        for row in rows
+        [shown(cell, number > 0) for cell in (row[:1] if len(row) == width and len(set(row)) == 1 else row)]
+        for number, row in enumerate(rows)
     ]
     check_length(sum(len(text) for row in texts for text in row))
     texts.insert(1, ["---"] * width)
     return ["\n".join(f"| {' | '.join([*row, *[''] * (width - len(row))])} |" for row in texts)]
+
+
+def _telling_shades(rows: Sequence[Sequence[Cell | None]]) -> set[str]:
+    """Those that fill an empty cell, or set a cell apart. Headers and stripes only adorn."""
+    shades = [[shade_name(cell.shade if cell else None) for cell in row] for row in rows]
+    columns = [set(column) for column in zip_longest(*shades[1:], fillvalue="")]
+    found = set()
+    for number, (row, names) in enumerate(zip(rows, shades, strict=True)):
+        uneven = len(set(names)) > 1
+        apart_in_row = (
+            len({name for name, own in zip(names[1:], columns[1:], strict=False) if len(own) > 1}) > 1
+        )
+        for column, (cell, name) in enumerate(zip(row, names, strict=True)):
+            apart = number > 0 and column > 0 and (apart_in_row or not names[0]) and len(columns[column]) > 1
+            is_corner = number == column == 0 and len(rows) > 1
+            if cell and name and (apart or (uneven and not cell.text and not is_corner)):
+                found.add(name)
+    return found
+
+
+def with_address(shown: str, address: str) -> str:
+    """What follows a link's text: its address, unless the text gives it or it leads within the document."""
+    bare = re.sub("^(mailto:|tel:|https?://)", "", address).rstrip("/")
+    leads_away = not address.lower().startswith(("#", "javascript:", "data:"))
+    return f" ({address})" if shown.strip() and leads_away and bare not in shown else ""
 
 
 def letters(number: int) -> str:

@@ -2,84 +2,64 @@
 
 import re
 import threading
-import unicodedata
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2
 import pypdfium2.raw as raw
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import Reading
-from sop_bundles.files.readers.pdf_layout import Block, Layout, lines_of
-from sop_bundles.files.readers.pdf_page import Box, Page, PageReader, around
-from sop_bundles.files.readers.pdf_tables import find_grids
+from sop_bundles.files.readers.document import COMMENTS, Reading
+from sop_bundles.files.readers.looks import Looks
+from sop_bundles.files.readers.markup import PAGE_NUMBER, Cell
+from sop_bundles.files.readers.pdf_layout import Block, Layout
+from sop_bundles.files.readers.pdf_lines import lines_of
+from sop_bundles.files.readers.pdf_page import PageReader
+from sop_bundles.files.readers.pdf_parts import Box, Grid, Page, around
+from sop_bundles.files.readers.pdf_words import mend_ligatures, plain_text, whole_words
 
 MAX_PAGES = 1000
 _MOST_GLYPHS = 2_000_000
 _LEAST_LETTERS = 40  # a scanner may stamp a page with its name and a date
 _MARGIN = 0.1
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
-_SIGN_IN_WORD = re.compile(r"(?<!\S)[A-Za-z][a-z]{0,20}([0-9A-Z!#$%&+;<=>?^`{}~])[a-z]{1,20}(?=[\s.,])")
 _PDFIUM = threading.Lock()  # it is not safe in threads
 
 
-@dataclass
-class _ReadPage:
-    content: Page
-    box: Box
-    figures: list[Block]
-
-
-def read_pdf(data: bytes, reading: Reading) -> str:
-    doubts: dict[str, dict[int, None]] = {}
+def read(data: bytes, reading: Reading) -> str:
     with _PDFIUM, closing(_open(data)) as pdf:
-        pages = _read_pages(pdf, reading, doubts)
-    sizes = Counter(round(glyph.size, 1) for page in pages for glyph in page.content.glyphs)
-    laid_out = []
-    for number, page in enumerate(pages, 1):
-
-        def doubt(message: str, number: int = number) -> None:
-            doubts.setdefault(message, {})[number] = None
-
-        laid_out.append(_lay_out(page, Layout(sizes.most_common(1)[0][0] or 1, doubt)))
-    for message, numbers in doubts.items():
-        listed = ", ".join(map(str, list(numbers)[:10])) + ", ..." * (len(numbers) > 10)
-        reading.warn(f"{message} (page {listed}). Check the text, or give the file that it was made from.")
-    stamps = dict.fromkeys(stamp for page in pages for stamp in page.content.stamps)
-    blocks = _join_tables(_without_running_lines(laid_out, [page.box for page in pages]))
-    text = "\n\n".join([*stamps, *(text for block in blocks for text in block.markdown())])
-    if garbled := _garbled_words(text):
-        reading.warn(
-            f"has a font whose joined letters are stored wrongly, as in {' and '.join(garbled[:2])}. "
-            "Give the file that it was made from."
-        )
-    return text
-
-
-def _garbled_words(text: str) -> list[str]:
-    """macOS may store a ligature such as ti under any other sign, which then stands inside many words."""
-    words: dict[str, dict[str, None]] = {}
-    for match in _SIGN_IN_WORD.finditer(text):
-        words.setdefault(match[1], {})[repr(match[0])] = None
-    most = max(words.values(), key=len, default={})
-    return list(most) if len(most) >= 6 else []
+        pages, figures = _read_pages(pdf, reading)
+    glyphs = [glyph for page in pages for glyph in page.glyphs]
+    mend_ligatures(glyphs)
+    looks = Looks(plain_text(glyphs))
+    body_size = Counter(round(glyph.size, 1) for glyph in glyphs).most_common(1)[0][0] or 1
+    layout = Layout(body_size, looks)
+    laid_out = [_lay_out(page, own, layout) for page, own in zip(pages, figures, strict=True)]
+    stamps = dict.fromkeys(stamp for page in pages for stamp in page.stamps)
+    blocks = _join_tables(_without_running_lines(laid_out, [page.box for page in pages], body_size))
+    return whole_words("\n\n".join([*stamps, *(text for block in blocks for text in block.markdown(looks))]))
 
 
 def _open(data: bytes) -> Any:
     if b"%PDF-" not in data[:1024]:
         raise DocumentError("is no PDF, whatever its name says. Open it and save it as PDF.")
     try:
-        return pypdfium2.PdfDocument(data)
+        pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code in _LOCKED:
             raise DocumentError("is locked with a password. Save a copy without it.") from error
         raise DocumentError("is damaged or cut short. Copy or save it again.") from error
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        pdf.close()
+        raise DocumentError("is an XFA form, whose pages only Adobe's programs draw. Print it to PDF there.")
+    pdf.init_forms()
+    return pdf
 
 
-def _read_pages(pdf: Any, reading: Reading, doubts: dict[str, dict[int, None]]) -> list[_ReadPage]:
+def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block]]]:
+    """Each page, and the pictures of each."""
     if len(pdf) > MAX_PAGES:
         raise DocumentError(f"has {len(pdf):,} pages, over the limit of {MAX_PAGES:,}. Split it.")
     if not any(_letters(pdf, index) >= _LEAST_LETTERS for index in range(len(pdf))):
@@ -90,33 +70,21 @@ def _read_pages(pdf: Any, reading: Reading, doubts: dict[str, dict[int, None]]) 
             )
         if not any(_letters(pdf, index) for index in range(len(pdf))):
             raise DocumentError("has no text to read: its pages are empty. Save it again.")
-    pages, glyphs = [], 0
+    pages, figures, glyphs = [], [], 0
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
             reader = PageReader(page)
             content = reader.read()
             if (glyphs := glyphs + len(content.glyphs)) > _MOST_GLYPHS:
                 raise DocumentError(f"has more text than the limit of {_MOST_GLYPHS:,} characters. Split it.")
-            places = _figures(content, reader.box)
-            figures = [Block(box, [reading.picture(reader.picture(box))]) for box in places]
-            pages.append(_ReadPage(content, reader.box, figures))
-            reading.invisible(content.invisible)
-            directions = {unicodedata.bidirectional(glyph.text[0]) for glyph in content.glyphs}
-            scanned = (
-                len(content.glyphs) < _LEAST_LETTERS and sum(b.area for b in places) > reader.box.area / 2
-            )
-            for message, applies in {
-                "has a page with no text, which agents get only as a picture": scanned,
-                "is a scan, whose recognised text may have mistakes": content.recognised,
-                "has hidden text, which agents do not get": content.hides_text,
-                "has right-to-left text, which may be read in the wrong order": directions & {"R", "AL"},
-                "has comments, markings or form fields, which agents do not get": _is_annotated(page),
-            }.items():
-                if applies:
-                    doubts.setdefault(message, {})[index + 1] = None
+            pages.append(content)
+            figures.append([Block(box, [reading.picture(reader.picture(box))]) for box in _figures(content)])
+            reading.hidden(content.hidden)
+            if content.has_comments:
+                reading.warn(COMMENTS)
     if not glyphs:
-        raise DocumentError("has no text to read: all of it is hidden. Save it again.")
-    return pages
+        raise DocumentError("has no text to read: all of it is hidden or too small. Save it again.")
+    return pages, figures
 
 
 def _letters(pdf: Any, index: int) -> int:
@@ -129,22 +97,12 @@ def _has_image(pdf: Any, index: int) -> bool:
         return any(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]))
 
 
-def _is_annotated(page: Any) -> bool:
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        kind = raw.FPDFAnnot_GetSubtype(annotation)
-        raw.FPDFPage_CloseAnnot(annotation)
-        if kind != raw.FPDF_ANNOT_LINK:
-            return True
-    return False
-
-
-def _figures(content: Page, page: Box) -> list[Box]:
+def _figures(content: Page) -> list[Box]:
     """The places to show as pictures: each image, and one with all the shapes and their lines."""
     images = content.images if len(content.images) <= 20 else [around(content.images)]  # cut into strips
     if len(content.shapes) < 2:
         return images
-    drawing = around(content.shapes)
+    page, drawing = content.box, around(content.shapes)
     reach = page._replace(top=drawing.top - 60, bottom=drawing.bottom + 60)
     lines = [rule for rule in content.rules if reach.holds(*rule.middle)]
     drawing = around([drawing, *lines])
@@ -152,32 +110,56 @@ def _figures(content: Page, page: Box) -> list[Box]:
     return [drawing, *(image for image in images if not drawing.holds(*image.middle))]
 
 
-def _lay_out(page: _ReadPage, layout: Layout) -> list[Block]:
-    glyphs, blocks = list(page.content.glyphs), list(page.figures)
-    for grid in find_grids(page.content.rules):
-        blocks.append(layout.fill(grid, glyphs, blocks))
+def _lay_out(page: Page, figures: list[Block], layout: Layout) -> list[Block]:
+    glyphs, blocks = list(page.glyphs), list(figures)
+    for grid in page.grids:
+        if not _is_in_line(grid, page):
+            blocks.append(layout.fill(grid, page.shades, glyphs, blocks))
     lines = lines_of(glyphs)
     margin = min((line.box.left for line in lines), default=0) - page.box.left
     edge = max([page.box.right - margin, *(line.box.right for line in lines)])
     return layout.flow(lines, blocks, edge)
 
 
-def _without_running_lines(pages: list[list[Block]], boxes: list[Box]) -> list[list[Block]]:
-    """Give a header or footer once. It stands in the margin of many pages, alike but for their numbers."""
+def _is_in_line(grid: Grid, page: Page) -> bool:
+    """Whether it is a box around a value that stands beside its label."""
+    box = grid.box
+    return (
+        len(grid.xs) == len(grid.ys) == 2
+        and box.height < 30
+        and any(box.top < one.baseline < box.bottom and one.box.right < box.left for one in page.glyphs)
+    )
 
-    def running(block: Block, page: Box, number: int) -> str | None:
-        margin = _MARGIN * (page.bottom - page.top)
+
+def _without_running_lines(pages: list[list[Block]], boxes: list[Box], body_size: float) -> list[list[Block]]:
+    """Give a header or footer once. It stands in the margin of every page, alike but for their numbers.
+
+    Text that only some pages have stays on those, since it holds only for them.
+    """
+
+    def running(block: Block, blocks: list[Block], page: Box, number: int) -> str | None:
+        margin = _MARGIN * page.height
         if block.box.bottom > page.top + margin and block.box.top < page.bottom - margin:
             return None
         near = "|".join(str(number + step) for step in (-2, -1, 0))  # a cover may have no number
-        return re.sub(rf"(?<![\d.,$])({near})(?![\d.,])", "", "\n".join(block.markdown()))
+        text = "\n".join(block.markdown(Looks()))
+        key = re.sub(rf"(?<![\d.,$])({near})(?![\d.,])", "", re.sub(r"(?<=\d)\W*(of|/)\W*\d+", "", text))
+        gaps = (max(one.box.top - block.box.bottom, block.box.top - one.box.bottom) for one in blocks)
+        near_others = sum(gap < 1.5 * body_size for gap in gaps) > 1
+        is_step = key == text and text.endswith(".") and abs(block.size - body_size) < 0.1 and near_others
+        return None if is_step else key
 
     keys = [
-        [running(block, box, number) for block in blocks]
+        [running(block, blocks, box, number) for block in blocks]
         for number, (blocks, box) in enumerate(zip(pages, boxes, strict=True), 1)
     ]
     counts = Counter(key for page in keys for key in set(page) if key is not None)
-    repeated = {key for key, count in counts.items() if count >= max(2, 0.4 * len(pages))}
+    repeated = {
+        key
+        for key, count in counts.items()
+        if count >= max(2, 0.4 * len(pages))
+        and (key[:2] == "![" or PAGE_NUMBER.fullmatch(key) or _runs_through(key, keys))
+    }
     first: dict[str | None, Block] = {}
     kept: list[list[Block]] = []
     for blocks, page in zip(pages, keys, strict=True):
@@ -188,6 +170,12 @@ def _without_running_lines(pages: list[list[Block]], boxes: list[Box]) -> list[l
     return [[block for key, block in first.items() if key and key.strip(" -*")], *kept]
 
 
+def _runs_through(key: str, pages: list[list[str | None]]) -> bool:
+    """Whether all pages but the cover have it, or in a longer document at least every other one."""
+    having = [key in page for page in pages[1:]]
+    return all(map(any, pairwise(having))) if len(pages) > 4 else all(having)
+
+
 def _join_tables(pages: list[list[Block]]) -> list[Block]:
     """A table that ends a page goes on in one with the same columns that begins the next."""
     joined: list[Block] = []
@@ -195,10 +183,36 @@ def _join_tables(pages: list[list[Block]]) -> list[Block]:
         last, first = joined[-1] if joined else None, blocks[0] if blocks else None
         if last and first and _same_columns(last, first):
             heads = [[cell and cell.text for cell in block.grid[0]] for block in (last, first)]
-            last.grid += first.grid[heads[0] == heads[1] :]
+            rows = first.grid[heads[0] == heads[1] :]
+            if rows and _is_rest_of_row(rows[0], last.grid):
+                _extend(last.grid, rows.pop(0))
+            last.grid += rows
             blocks = blocks[1:]
         joined += blocks
     return joined
+
+
+def _is_rest_of_row(row: list[Cell | None], grid: list[list[Cell | None]]) -> bool:
+    """Whether a page break has cut a row: the rest has no first cell of its own, or goes on mid-sentence."""
+    pairs = [(above.text, cell.text) for above, cell in zip(grid[-1], row, strict=True) if above and cell]
+    unfinished = [text for above, text in pairs if re.fullmatch(r"\**[^\Wa-z].*[^.]", above)]
+    goes_on = [text for text in unfinished if text[:1].islower()]
+    if pairs[0][1]:
+        return len(goes_on) == sum(bool(text) for _, text in pairs) or any(
+            text.count(" ") > 3 for text in goes_on
+        )
+    firsts = [one[0] for one in grid]
+    each_has_its_own = len(set(firsts)) == len(firsts) and all(cell and cell.text for cell in firsts[1:])
+    return bool(goes_on) or (each_has_its_own and len(grid) > 1)
+
+
+def _extend(grid: list[list[Cell | None]], rest: list[Cell | None]) -> None:
+    whole = {
+        above: Cell([" ".join(filter(None, ("\n".join(above.blocks), "\n".join(cell.blocks))))], above.shade)
+        for above, cell in zip(grid[-1], rest, strict=True)
+        if above and cell
+    }
+    grid[:] = [[cell and whole.get(cell, cell) for cell in row] for row in grid]
 
 
 def _same_columns(one: Block, other: Block) -> bool:

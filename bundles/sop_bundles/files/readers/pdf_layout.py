@@ -1,21 +1,16 @@
 """Puts a page's characters together as lines, paragraphs and tables, by where they stand."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 
-from sop_bundles.files.readers.markup import Cell, Format, Span, render, table
-from sop_bundles.files.readers.pdf_page import Box, Glyph, around
-from sop_bundles.files.readers.pdf_tables import Grid
+from sop_bundles.files.readers.looks import Colour, Looks
+from sop_bundles.files.readers.markup import Cell, Span, render, table
+from sop_bundles.files.readers.pdf_lines import HEADING, Line, joint, lines_of, wraps
+from sop_bundles.files.readers.pdf_parts import Box, Glyph, Grid, around
 
-UNRULED = "has text in columns with no lines between them, which may be read in the wrong order"
-_WORD_GAP, _COLUMN_GAP, _PARAGRAPH_GAP = 0.17, 1.5, 1.65  # in font sizes
-_HEADING = 1.14
-_MARKER = re.compile(r"[^\w\s]|o|\(?([0-9]{1,3}(\.[0-9]+)*\.?|[a-zA-Z]\.?|[ivxIVX]{1,5}\.?)\)?")
+_PARAGRAPH_GAP = 1.65  # in font sizes
 _BULLET = re.compile(r"^(\*\*)?[•●○▪■◦·](\*\*)? ")
 
 
@@ -27,74 +22,22 @@ class Block:
     texts: list[str] = field(default_factory=list)
     grid: list[list[Cell | None]] = field(default_factory=list)
     xs: Sequence[float] = ()
+    size: float = 0.0
+    """That of a paragraph's text."""
 
-    def markdown(self) -> list[str]:
-        return table(self.grid) if self.grid else self.texts
-
-
-class Line:
-    def __init__(self, glyphs: list[Glyph]) -> None:
-        self.glyphs = glyphs
-        self.baseline, self.size = glyphs[0].baseline, glyphs[0].size
-
-    @cached_property
-    def box(self) -> Box:
-        return around([glyph.box for glyph in self.glyphs])
-
-    @cached_property
-    def columns(self) -> list[list[Glyph]]:
-        """The stretches between wide gaps. A list's bullet or number stays with its text."""
-        found = [[self.glyphs[0]]]
-        for before, glyph in pairwise(self.glyphs):
-            wide = glyph.box.left - before.box.right > _COLUMN_GAP * self.size
-            if wide:
-                found.append([])
-            found[-1].append(glyph)
-        if len(found) == 2 and _MARKER.fullmatch("".join(glyph.text for glyph in found[0])):
-            return [self.glyphs]
-        return found
-
-    def spans(self, glyphs: Sequence[Glyph] = ()) -> list[Span]:
-        spans: list[Span] = []
-        glyphs = glyphs or self.glyphs
-        for before, glyph in zip([None, *glyphs], glyphs, strict=False):
-            rise = (self.baseline - glyph.baseline) / self.size if glyph.size < 0.9 * self.size else 0
-            form = Format(glyph.struck, glyph.bold, "sup" if rise > 0.15 else "sub" if rise < -0.05 else "")
-            if before and (glyph.after_space or glyph.box.left - before.box.right > _WORD_GAP * self.size):
-                spans.append((" ", form))
-            spans.append((glyph.text, form))
-        return spans
-
-
-def lines_of(glyphs: list[Glyph]) -> list[Line]:
-    """From the top down. Small signs that are raised or lowered join the line of the larger ones."""
-    alike: dict[tuple[float, float], list[Glyph]] = {}
-    for glyph in glyphs:
-        alike.setdefault((round(glyph.size, 1), round(glyph.baseline, 1)), []).append(glyph)
-    lines: list[Line] = []
-    for (size, baseline), group in sorted(alike.items(), reverse=True):
-        near = min(lines, key=lambda line: abs(line.baseline - baseline), default=None)
-        if near and abs(near.baseline - baseline) < (0.55 if size < 0.9 * near.size else 0.3) * near.size:
-            near.glyphs += group
-        else:
-            lines.append(Line(group))
-    for line in lines:
-        if not any(unicodedata.bidirectional(glyph.text[0]) in ("R", "AL") for glyph in line.glyphs):
-            line.glyphs.sort(key=lambda glyph: glyph.word_left)
-        sizes = Counter(round(glyph.size, 1) for glyph in line.glyphs if glyph.text.isalnum())
-        if sizes and max(sizes) < 0.9 * line.size:  # only a bullet was larger
-            first = next(glyph for glyph in line.glyphs if round(glyph.size, 1) == max(sizes))
-            line.baseline, line.size = first.baseline, first.size
-    return sorted(lines, key=lambda line: line.baseline)
+    def markdown(self, looks: Looks) -> list[str]:
+        return table(self.grid, looks) if self.grid else self.texts
 
 
 class Layout:
-    """`body_size` is the size of most of the document's text. `warn` is told what is in doubt."""
+    """`body_size` is the size of most of the document's text."""
 
-    def __init__(self, body_size: float, warn: Callable[[str], None]) -> None:
-        self._body_size, self._warn = body_size, warn
+    def __init__(self, body_size: float, looks: Looks) -> None:
+        self._body_size, self._looks = body_size, looks
 
-    def fill(self, grid: Grid, glyphs: list[Glyph], blocks: list[Block]) -> Block:
+    def fill(
+        self, grid: Grid, shades: Mapping[Box, Colour | None], glyphs: list[Glyph], blocks: list[Block]
+    ) -> Block:
         """The table with what lies in it, which is taken out of the two lists."""
         inner: dict[Box, tuple[list[Glyph], list[Block]]] = {
             box: ([], []) for row in grid.cells for box in row
@@ -114,10 +57,16 @@ class Layout:
         for box, (_, nested) in inner.items():
             padding = min((line.box.left - box.left for line in lines[box]), default=0)
             found = self.flow(lines[box], nested, box.right - min(padding, 8), headings=len(inner) == 1)
-            cells[box] = Cell([text for block in found for text in block.markdown()])
-        if len(grid.cells) <= 2 and any(_is_many_rows([lines[box] for box in row]) for row in grid.cells):
-            self._warn("has a table with no lines between its rows, which may have been run together")
-        return Block(grid.box, grid=[[cells[box] for box in row] for row in grid.cells], xs=grid.xs)
+            cells[box] = Cell([text for block in found for text in block.markdown(self._looks)], shades[box])
+        rows: list[list[Cell | None]] = []
+        for row in grid.cells:
+            only_text = not any(inner[box][1] for box in row)
+            if len(grid.cells) <= 2 and only_text and _is_many_rows([lines[box] for box in row]):
+                own = lines_of([glyph for box in dict.fromkeys(row) for glyph in inner[box][0]])
+                rows += self._rows(own, grid.xs[1:-1])
+            else:
+                rows.append([cells[box] for box in row])
+        return Block(grid.box, grid=rows, xs=grid.xs)
 
     def flow(
         self, lines: list[Line], blocks: list[Block], edge: float, *, headings: bool = True
@@ -148,28 +97,42 @@ class Layout:
 
     def _columns(self, lines: list[Line], gutters: list[float], headings: bool) -> list[Block]:
         """Columns of prose are read one after the other, and any others as a table."""
-        self._warn(UNRULED)
-        rows: list[list[list[Glyph]]] = [[[] for _ in range(len(gutters) + 1)] for _ in lines]
-        for line, row in zip(lines, rows, strict=True):
-            for glyph in line.glyphs:
-                row[sum(glyph.word_left > x for x in gutters)].append(glyph)
-        columns = [[cell for cell in column if cell] for column in zip(*rows, strict=True)]
-        if all(len(cells) > 3 and sum(map(len, cells)) > 25 * len(cells) for cells in columns):
-            found = []
-            for cells in columns:
-                own = lines_of([glyph for cell in cells for glyph in cell])
-                found += self._paragraphs(own, max(line.box.right for line in own), headings)
-            return found
-        gaps = [line.baseline - before.baseline for before, line in pairwise(lines)]
-        tight = 1.1 * min(gaps) if max(gaps) > 1.25 * min(gaps) else 0  # rows stand further apart than lines
-        texts: list[list[list[str]]] = []
-        for line, row, gap in zip(lines, rows, [max(gaps), *gaps], strict=True):
-            if gap >= tight or all(row):
-                texts.append([[] for _ in row])
-            for written, cell in zip(texts[-1], row, strict=True):
-                written += [render(line.spans(cell))] if cell else []
-        grid: list[list[Cell | None]] = [list(map(Cell, row)) for row in texts]
-        return [Block(around([line.box for line in lines]), table(grid))]
+        columns = [
+            list(filter(None, one)) for one in zip(*(line.split(gutters) for line in lines), strict=True)
+        ]
+        long = all(len(cells) > 3 and sum(map(len, cells)) > 25 * len(cells) for cells in columns)
+        if not long or _keep_step(lines, gutters):
+            return [
+                Block(around([line.box for line in lines]), table(self._rows(lines, gutters), self._looks))
+            ]
+        found = []
+        for cells in columns:
+            own = lines_of([glyph for cell in cells for glyph in cell])
+            found += self._paragraphs(own, max(line.box.right for line in own), headings)
+        return found
+
+    def _rows(self, lines: list[Line], gutters: Sequence[float]) -> list[list[Cell | None]]:
+        """Where no lines are drawn, a row ends at a wider gap, or where no cell's sentence goes on."""
+        rows: list[list[list[str]]] = []
+        openings: list[list[Glyph]] = []
+        spaced = _spaced(lines)
+        for number, line in enumerate(lines):
+            cells = line.split(gutters)
+            goes_on = [
+                cell[0].text.islower() and bool(opening) and opening[0].text.isupper()
+                for cell, opening in zip(cells, openings, strict=False)
+                if cell
+            ]
+            wrapped = all(goes_on) or (spaced and (goes_on[0] or not all(cells)))
+            if not rows or number in spaced or not wrapped:
+                rows.append([[] for _ in cells])
+                openings = cells
+            for written, cell in zip(rows[-1], cells, strict=True):
+                written += [render(self._spans(line, cell))] if cell else []
+        return [list(map(Cell, row)) for row in rows]
+
+    def _spans(self, line: Line, glyphs: Sequence[Glyph] = ()) -> list[Span]:
+        return line.spans(glyphs or line.glyphs, self._looks, line.size >= HEADING * self._body_size)
 
     def _paragraphs(self, lines: list[Line], edge: float, headings: bool) -> list[Block]:
         groups: list[list[Line]] = []
@@ -184,35 +147,43 @@ class Layout:
 
     def _paragraph(self, lines: list[Line], edge: float, headings: bool) -> Block:
         scale = min(glyph.size for glyph in lines[0].glyphs) / self._body_size
-        heading = headings and len(lines) <= 2 and scale >= _HEADING
-        pieces = [lines[0].spans()]
+        heading = headings and len(lines) <= 2 and scale >= HEADING
+        pieces = [self._spans(lines[0])]
         for before, line in pairwise(lines):
-            if heading or _wraps(before, line, edge):
-                pieces[-1] += [(" " * (before.glyphs[-1].text != "-"), pieces[-1][-1][1]), *line.spans()]
+            if heading or wraps(before, line, edge):
+                pieces[-1] += [(joint(before, line), pieces[-1][-1][1]), *self._spans(line)]
             else:
-                pieces.append(line.spans())
+                pieces.append(self._spans(line))
         text = "\n".join(_BULLET.sub("- ", render(spans, bold=not heading)) for spans in pieces)
         marks = "#" * (1 if scale > 1.5 else 2 if scale > 1.25 else 3) + " " if heading else ""
-        return Block(around([line.box for line in lines]), [marks + text])
+        return Block(around([line.box for line in lines]), [marks + text], size=lines[0].size)
+
+
+def _spaced(lines: list[Line]) -> set[int]:
+    """The lines that stand further below the one before than others do."""
+    gaps = [line.baseline - before.baseline for before, line in pairwise(lines)]
+    if not gaps or max(gaps) <= 1.25 * min(gaps):
+        return set()
+    return {number for number, gap in enumerate(gaps, 1) if gap >= 1.1 * min(gaps)}
+
+
+def _keep_step(lines: list[Line], gutters: Sequence[float]) -> bool:
+    """Whether the columns begin their sentences side by side, as a table's do and those of prose do not."""
+    spaced = _spaced(lines)
+    starts = [[bool(cell) and not cell[0].text.islower() for cell in line.split(gutters)] for line in lines]
+    together = [number for number, row in enumerate(starts) if number and all(row)]
+    if len(spaced) >= 2 and all(all(lines[number].split(gutters)) for number in spaced):
+        return True
+    cased = all(any(glyph.text.islower() for glyph in line.glyphs) for line in lines[1:])
+    return cased and len(together) >= max(2, 0.8 * sum(row[0] for row in starts[1:]))
 
 
 def _is_many_rows(cells: list[list[Line]]) -> bool:
     """Whether a row's cells all have several lines at the same heights, as a list of rows has."""
     heights = {tuple(round(line.baseline) for line in lines) for lines in cells}
-    return len(cells) > 1 and len(heights) == 1 and len(cells[0]) > 1
-
-
-def _wraps(before: Line, line: Line, edge: float) -> bool:
-    """Whether a line began only because its first word did not fit on the one before."""
-    word = [line.glyphs[0]]
-    for last, glyph in pairwise(line.glyphs):
-        if glyph.after_space or last.text == "-" or glyph.box.left - last.box.right > _WORD_GAP * line.size:
-            break
-        word.append(glyph)
-    text = "".join(glyph.text for glyph in word)
-    begins_item = _MARKER.fullmatch(text) and not text.isalnum() and line.box.left <= before.box.left + 1
-    width = word[-1].box.right - word[0].box.left
-    return not begins_item and before.box.right + width + line.size / 2 > edge
+    firsts = ["".join(line.glyphs[0].text[0] for line in lines) for lines in cells]
+    wrapped = any(signs[:1].isupper() and any(map(str.islower, signs)) for signs in firsts)
+    return len(cells) > 1 and len(heights) == 1 and len(cells[0]) > 1 and not wrapped
 
 
 def _aligned(lines: list[Line], start: int) -> tuple[int, list[float]]:

@@ -1,26 +1,11 @@
 """Finds the tables that a page's lines draw."""
 
-from bisect import bisect_left
-from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from sop_bundles.files.readers.pdf_page import Box, around
+from sop_bundles.files.readers.pdf_parts import Box, Grid, around
 
 _NEAR = 3.0
 _MOST_RULES = 600  # once joined. More are a drawing's hatching
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table's lines. In `cells`, the places of a merged cell have the same box."""
-
-    box: Box
-    xs: list[float]
-    ys: list[float]
-    cells: list[list[Box]]
-
-    def cell_at(self, x: float, y: float) -> Box:
-        return self.cells[max(bisect_left(self.ys, y) - 1, 0)][max(bisect_left(self.xs, x) - 1, 0)]
 
 
 def find_grids(rules: list[Box]) -> list[Grid]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from sop_bundles.files.archive import DocumentError
@@ -12,62 +13,49 @@ from sop_bundles.files.text import read_text
 from sop_mcp.values import clean_text
 
 MAX_FILE_BYTES = 64 * 2**20
+# The module of each format, which is slow to import. Its `read(data, reading)` gives Markdown.
+_READERS = {".docx": "word", ".pdf": "pdf", ".html": "html", ".htm": "html"}
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")
-SUFFIXES = (*TEXT_SUFFIXES, ".docx", ".pdf", ".html", ".htm")
+SUFFIXES = (*TEXT_SUFFIXES, *_READERS)
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _OTHER_FORMATS = {
     *(".doc", ".odt", ".rtf", ".pages", ".xls", ".xlsx", ".ppt", ".pptx", ".mht", ".mhtml", ".zip"),
     *(".tif", ".tiff", ".bmp", ".heic", ".svg", *PICTURE_SUFFIXES),
 }
-_MARKDOWN_PICTURE = re.compile(
-    r"!\[([^\[\]\n]{0,1000})\]\(\s*(?:<([^<>\n]+)>|([^()\"\n]+?))\s*(?:\"[^\"\n]*\"\s*)?\)"
-)
-_OTHER_PICTURE = re.compile(r"<img\s|!\[[^\[\]\n]{0,1000}\]\[|!\[\[", re.IGNORECASE)
 _CHARSET = re.compile(rb"<meta[^<>]{1,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\xad\u200b\ufeff]")
-_LOOKS = "red|green|blue|yellow|orange|amber|gr[ae]y"
-_APPEAL_TO_LOOKS = re.compile(
-    rf"\b(in (italics?|{_LOOKS})(?=[.;:)]| (are|is|must|needs?|text|type)\b)|underlined|"
-    rf"(highlighted|shaded|{_LOOKS}) (text|rows?|cells?|steps?)|(highlighted|shaded) in)\b",
-    re.IGNORECASE,
-)
+_UNKNOWN = re.compile("[\ue000-\uf8ff]")
+_UNKNOWN_BULLET = re.compile(r"(?:^|(?<=<br>)|(?<=\| )) *([\ue000-\uf8ff])(?=[ \t]+[^\s|])", re.MULTILINE)
 
 
 def read_document(path: Path, root: Path, encoding: str | None = None) -> Document:
     """The document in a file, or DocumentError. The pictures that it links to must lie under `root`."""
     suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
+    if suffix in _OTHER_FORMATS - _READERS.keys():
         raise DocumentError("cannot be read as a document. Save it as text, Markdown, .docx, PDF or HTML.")
     data = read_file(path)
     reading = Reading(lambda address: read_file(inside(root, path.parent / address.replace("\\", "/"))))
     if not data:
         return Document("", {}, ())
-    if suffix in (".html", ".htm"):
-        from sop_bundles.files.readers.html import read_html  # each reader is slow to import
-
+    if suffix not in _READERS:
+        return read_markdown(_plain_text(path, encoding), reading, plain=suffix == ".txt")
+    if _READERS[suffix] == "html":
         declared = _CHARSET.search(data[:4096])
-        page = _plain_text(path, _codec(declared[1].decode()) if declared else encoding)
-        return _converted(lambda: read_html(page, reading), reading)
-    if suffix == ".pdf":
-        from sop_bundles.files.readers.pdf import read_pdf
-
-        return _converted(lambda: read_pdf(data, reading), reading)
-    if suffix == ".docx":
-        from sop_bundles.files.readers.word import read_word
-
-        return _converted(lambda: read_word(data, reading), reading)
-    return read_markdown(_plain_text(path, encoding), reading)
+        data = _plain_text(path, _codec(declared[1].decode()) if declared else encoding).encode()
+    reader = import_module(f"{__package__}.{_READERS[suffix]}")
+    return _converted(lambda: reader.read(data, reading), reading)
 
 
-def read_markdown(text: str, reading: Reading) -> Document:
-    """The text as it is, with the names of its pictures in place of their addresses."""
+def read_markdown(text: str, reading: Reading, *, plain: bool = False) -> Document:
+    """The text without what a preview hides, and with its pictures' names in place of their addresses.
 
-    def named(link: re.Match[str]) -> str:
-        return reading.linked_picture(link[2] or link[3], link[1]) or link[0]
+    In `plain` text nothing is hidden.
+    """
+    if "![" in text or (not plain and ("<" in text or "]:" in text)):
+        from sop_bundles.files.readers.markdown import as_previewed  # slow to import
 
-    if _OTHER_PICTURE.search(text):
-        reading.warn("links to a picture in a way that is not read. Write it as ![description](file.png).")
-    return Document(_MARKDOWN_PICTURE.sub(named, text), reading.pictures, tuple(reading.warnings))
+        text = as_previewed(text, reading, plain=plain)
+    return Document(text, reading.pictures, tuple(reading.warnings))
 
 
 def inside(root: Path, path: Path) -> Path:
@@ -121,13 +109,10 @@ def _converted(read: Callable[[], str], reading: Reading) -> Document:
     check_length(len(text))
     text = unicodedata.normalize("NFC", _UNSEEN.sub("", clean_text(text))).strip()
     text = text.replace("\xa0", " ").replace("\uf0b7", "•")  # Symbol's bullet, pasted without its font
-    if unknown := re.search("[\ufffd\ue000-\uf8ff]", text):
-        near = " ".join(text[max(unknown.start() - 30, 0) : unknown.end() + 30].split())
-        reading.warn(f"has symbols that could not be read, the first in {near!r}. Type them as plain text.")
-    if appeal := _APPEAL_TO_LOOKS.search(text):
-        reading.warn(
-            f"says {appeal[0]!r}, but agents get no colours, italics or underlining. "
-            "If a rule depends on them, put it in words."
-        )
+    if len(set(_UNKNOWN_BULLET.findall(text))) == 1:  # several may be ticks and crosses
+        text = _UNKNOWN_BULLET.sub(lambda match: match[0][:-1] + "•", text)
+    if unknown := _UNKNOWN.search(text):
+        near = " ".join(_UNKNOWN.sub("?", text[max(unknown.start() - 30, 0) : unknown.end() + 30]).split())
+        raise DocumentError(f"has a symbol that only its font can tell, the ? in {near!r}. Type it as text.")
     shown = {name: data for name, data in reading.pictures.items() if name in text}
     return Document(text + "\n" if text else "", shown, tuple(reading.warnings))

@@ -1,6 +1,7 @@
 """Symbol fonts draw other signs in the place of letters: in Symbol, `£` is ≤ and `m` is μ."""
 
-UNKNOWN = "\ufffd"
+UNKNOWN = "\uf8fe"
+"""A private code, like all that stand for a sign which cannot be told."""
 _PRIVATE = 0xF000  # Word and PDF files may add this to the code
 
 # ruff: noqa: RUF001
@@ -50,7 +51,7 @@ def as_shown(text: str, font: str, *, private_only: bool = False) -> str:
     def shown(character: str) -> str:
         code = ord(character)
         if _PRIVATE <= code <= _PRIVATE + 0xFF or not (private_only or code > 0xFF or character.isspace()):
-            return signs.get(code & 0xFF, UNKNOWN)
+            return signs.get(code & 0xFF, chr(_PRIVATE + (code & 0xFF)))
         return character
 
     return "".join(map(shown, text))

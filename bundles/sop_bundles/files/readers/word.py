@@ -7,73 +7,87 @@ items, and mammoth starts those numbers again after any other paragraph.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import Reading, check_length, missing
-from sop_bundles.files.readers.markup import PLAIN, Cell, Format, Span, render, table
+from sop_bundles.files.readers.document import COMMENTS, Reading, View, check_length, unreadable
+from sop_bundles.files.readers.looks import Look, Looks
+from sop_bundles.files.readers.markup import (
+    PAGE_NUMBER,
+    PLAIN,
+    Cell,
+    Format,
+    Span,
+    render,
+    table,
+    with_address,
+)
 from sop_bundles.files.readers.symbols import UNKNOWN, as_shown
+from sop_bundles.files.readers.word_diagrams import arrows, chart, picture_view, smart_art
 from sop_bundles.files.readers.word_math import equation
 from sop_bundles.files.readers.word_package import Element, Package, number, switch, value, within
+from sop_bundles.files.readers.word_sight import DRAWINGS, Sight, as_colour, cell_shade, covers_text
 from sop_bundles.files.readers.word_styles import Numbering, RunProperties, Styles
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SCRIPTS = {"superscript": "sup", "subscript": "sub"}
-_DRAWINGS = ("drawing", "pict", "object")
 _MOST_COLUMNS = 63  # Word's own limit
 _LEAST_RAISE = 5  # half-points; less is a nudge to the layout
-_PAGE_NUMBER = re.compile(r"\W*(page)?\W*\d*\W*(of)?\W*\d*\W*", re.IGNORECASE)
-_WARNINGS = {
-    (
-        ".//ins",
-        ".//del",
-        ".//moveTo",
-    ): "has tracked changes, which are read as accepted. Accept or reject them.",
-    (".//commentReference",): "has comments, which agents do not get. Put any rule of theirs in the text.",
-    (".//altChunk", ".//subDoc"): "takes in another file, which is not read. Save it again in Word.",
-    (".//x_OLEObject",): "has an embedded file, which is not read. Paste it as a table or a picture.",
-    (".//x_cxnSp", ".//x_cNvCnPr", ".//x_wpc", ".//x_wgp"): (
-        "has a diagram made of shapes. Its words are read, but not its arrows. Paste it as a picture."
-    ),
-}
+_LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\\\s][^"]*?)"?(?:\s+\\|\s*$)')
 
 
-def read_word(data: bytes, reading: Reading) -> str:
+def read(data: bytes, reading: Reading) -> str:
     package = Package(data)
     main = package.linked("", "officeDocument") or "word/document.xml"
     root = package.xml(main)
     if root is None or (body := root.find("body")) is None:
         raise DocumentError("is no Word document, whatever its name says. Open it and save it as .docx.")
-    for paths, warning in _WARNINGS.items():
-        if any(body.find(path) is not None for path in paths):
-            reading.warn(warning)
-    reader = _Reader(package, main, reading)
-    blocks = reader.blocks(body)
-    return "\n\n".join([*reader.margins(body, "header"), *blocks, *reader.margins(body, "footer")])
+    if list(body.iter("ins", "del", "moveTo")):
+        reading.warn("has tracked changes, which are read as accepted. Accept or reject them.")
+    if body.find(".//commentReference") is not None:
+        reading.warn(COMMENTS)
+    if list(body.iter("altChunk", "subDoc")):
+        raise DocumentError("takes in another file. Open it in Word and save it again.")
+    return "\n\n".join(_Reader(package, main, body, reading).sections(body))
+
+
+@dataclass
+class _Field:
+    code: str = ""
+    result: int | None = None
+    """The span at which its result begins, once its code has ended."""
 
 
 @dataclass
 class _Paragraph:
     style: str | None
+    level: int = 0
     spans: list[Span] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
-    """Its text boxes."""
+    """Its text boxes and diagrams."""
 
 
 class _Reader:
-    def __init__(self, package: Package, main: str, reading: Reading) -> None:
+    def __init__(self, package: Package, main: str, body: Element, reading: Reading) -> None:
         self._package, self._main, self._part, self._reading = package, main, main, reading
         self._styles = Styles(self._linked("styles"))
-        self._numbering = Numbering(self._linked("numbering"), self._styles, reading.warn)
+        self._numbering = Numbering(self._linked("numbering"), self._styles)
+        self._sight = Sight(body, self._styles)
+        self._labels = {
+            value(one, "x_cNvPr", "id") or _drawing_id(one): _words(one) for one in body.iter("x_wsp")
+        }
         self._notes = {
             (kind, note.get("id")): note
             for kind in ("footnote", "endnote")
             if (notes := self._linked(f"{kind}s")) is not None
             for note in notes
         }
+        self._looks = Looks(" ".join(map(_words, [body, *self._notes.values()])))
         self._note_numbers: dict[tuple[str, str], int] = {}
         self._waiting_notes: list[str] = []
-        self._pictures: dict[tuple[str, str, tuple[float, ...]], str] = {}
-        self._in_field_code: list[bool] = []
+        self._pictures: dict[tuple[str, str, View], str] = {}
+        self._fields: list[_Field] = []
+        self._section_ends: list[int] = []
         self._length = 0
 
     def _linked(self, kind: str) -> Element | None:
@@ -86,16 +100,36 @@ class _Reader:
         self._part = outer
         return blocks
 
-    def margins(self, body: Element, kind: str) -> list[str]:
-        """The headers or the footers that are shown, each once."""
-        links, found = self._package.links(self._main), dict[str, None]()
-        shown = {"default": True, "even": switch(self._linked("settings"), "evenAndOddHeaders")}
-        shown["first"] = any(switch(section, "titlePg") for section in body.iter("sectPr"))
-        used = (one.get("r_id") for one in body.iter(f"{kind}Reference") if shown.get(one.get("type")))
-        for part in dict.fromkeys(links[key].target for key in used if key in links):
-            if (root := self._package.xml(part)) is not None:
-                found |= dict.fromkeys(self._blocks_of(part, root))
-        return [block for block in found if len(block) > 30 or not _PAGE_NUMBER.fullmatch(block)]
+    def sections(self, body: Element) -> Iterator[str]:
+        """A header stands before the sections that have it, and a footer after them."""
+        blocks = self.blocks(body)
+        headers, footers = (list(self._margins(body, kind)) for kind in ("header", "footer"))
+        ends = [*self._section_ends, len(blocks)]
+        for index, (start, end) in enumerate(pairwise([0, *ends])):
+            yield from (one for one in headers[index] if not index or one not in headers[index - 1])
+            yield from blocks[start:end]
+            yield from (
+                one for one in footers[index] if index + 1 == len(ends) or one not in footers[index + 1]
+            )
+
+    def _margins(self, body: Element, kind: str) -> Iterator[list[str]]:
+        """Each section's headers or footers. One that names none has those of the section before."""
+        links, read = self._package.links(self._main), dict[str, list[str]]()
+        even, inherited = switch(self._linked("settings"), "evenAndOddHeaders"), dict[str, str]()
+        ending = [one for block in within(body, "p", "tbl") for one in block.findall("pPr/sectPr")]
+        for section in [*ending, body.find("sectPr")]:
+            named = [] if section is None else section.findall(f"{kind}Reference")
+            inherited |= {
+                one.get("type"): links[one.get("r_id")].target for one in named if one.get("r_id") in links
+            }
+            shown = {"default": True, "even": even, "first": switch(section, "titlePg")}
+            parts = [part for pages, part in inherited.items() if shown.get(pages)]
+            for part in parts:
+                if part not in read:
+                    root = self._package.xml(part)
+                    read[part] = [] if root is None else self._blocks_of(part, root)
+            found = dict.fromkeys(block for part in parts for block in read[part])
+            yield [block for block in found if len(block) > 30 or not PAGE_NUMBER.fullmatch(block)]
 
     def blocks(self, parent: Element) -> list[str]:
         """Each footnote follows the paragraph or table that refers to it, so that they share a page."""
@@ -108,13 +142,22 @@ class _Reader:
             else:
                 paragraph = carried or _Paragraph(None)
                 paragraph.style = value(block, "pPr/pStyle") or self._styles.default
-                self._gather(block, paragraph)
+                paragraph.level = self._styles.heading_level(block, paragraph.style)
+                if self._is_in_sight(block):
+                    self._gather(block, paragraph)
                 carried = paragraph if self._runs_on(block, paragraph) else None
                 blocks += [] if carried else self._paragraph(block, paragraph)
             if parent.tag == "body" and not carried:
                 blocks += self._waiting_notes
                 self._waiting_notes = []
+            if parent.tag == "body":
+                self._section_ends += [len(blocks) for _ in block.findall("pPr/sectPr")]
         return [*blocks, *_unfinished(carried), *(self._waiting_notes if parent.tag == "body" else ())]
+
+    def _is_in_sight(self, element: Element) -> bool:
+        if out := self._sight.is_out_of_sight(element):
+            self._reading.hidden(_words(element))
+        return not out
 
     def _runs_on(self, element: Element, paragraph: _Paragraph) -> bool:
         """Whether the paragraph's end is deleted or hidden, so that it joins the next and has no number."""
@@ -125,7 +168,7 @@ class _Reader:
 
     def _paragraph(self, element: Element, paragraph: _Paragraph) -> list[str]:
         marker = self._numbering.marker(element, paragraph.style)  # an empty item takes a number too
-        level = self._styles.heading_level(element, paragraph.style)
+        level = paragraph.level
         text = render(paragraph.spans, bold=not level)
         self._length += len(text)
         check_length(self._length)
@@ -137,7 +180,7 @@ class _Reader:
     def _table(self, element: Element) -> list[str]:
         grid: list[list[Cell | None]] = []
         for row in within(element, "tr"):
-            if row.find("trPr/del") is not None:
+            if row.find("trPr/del") is not None or not self._is_in_sight(row):
                 continue
             places: list[Cell | None] = [None] * min(number(value(row, "trPr/gridBefore")), _MOST_COLUMNS)
             for cell in within(row, "tc"):
@@ -149,45 +192,60 @@ class _Reader:
                 elif places and places[-1] and _continues(cell, "hMerge"):
                     content = places[-1]
                 else:
-                    content = Cell(self.blocks(cell))
+                    content = Cell(self.blocks(cell), cell_shade(cell))
                 places += [content] * min(max(number(value(cell, "tcPr/gridSpan")), 1), _MOST_COLUMNS)
             grid.append(places)
-        return table(grid)
+        return table(grid, self._looks)
 
     def _gather(self, parent: Element, paragraph: _Paragraph) -> None:
-        for child in within(parent, "r", "m_oMath", "hyperlink", "pPr"):
+        for child in within(parent, "r", "m_oMath", "hyperlink", "fldSimple", "pPr"):
             if child.tag == "r":
                 self._run(child, paragraph)
             elif child.tag == "m_oMath":
-                paragraph.spans.append((equation(child, self._reading.warn), PLAIN))
-            elif child.tag == "hyperlink":
+                paragraph.spans.append((equation(child), PLAIN))
+            elif child.tag != "pPr":
                 start = len(paragraph.spans)
                 self._gather(child, paragraph)
                 link = self._package.links(self._part).get(child.get("r_id"))
-                shown = "".join(text for text, _ in paragraph.spans[start:])
-                if shown and link and link.target.removeprefix("mailto:").rstrip("/") not in shown:
-                    paragraph.spans.append((f" ({link.target})", paragraph.spans[-1][1]))
+                _add_address(paragraph, start, link.target if link else _address(child.get("instr", "")))
 
     def _run(self, run: Element, paragraph: _Paragraph) -> None:
         properties = self._styles.run_properties(run.find("rPr"), paragraph.style)
-        hidden, form = properties.is_on("vanish"), _format(properties)
-        invisible = self._styles.is_invisible(run, properties, paragraph.style)
+        vanished, unseen = properties.is_on("vanish"), self._sight.hides(run, properties)
+        form = self._format(run, properties, paragraph)
         for child in _contents(run):
+            is_text = child.tag in ("t", "sym", *_SIGNS)
             if child.tag == "fldChar":
-                text = self._field(child)
-            elif any(self._in_field_code):
+                text = self._field(child, paragraph)
+            elif any(one.result is None for one in self._fields):
+                self._fields[-1].code += child.text or ""
                 continue
-            elif hidden:
-                if child.tag in _DRAWINGS or (child.tag == "t" and (child.text or "").strip()):
-                    self._reading.warn("has hidden text, which agents do not get. Unhide any that is a rule.")
-                continue
+            elif vanished or (unseen and child.tag not in (*DRAWINGS, *_SIGNS)):
+                self._reading.hidden(child.text or "")
+                # Unlike vanished text, it still takes room between its neighbours.
+                apart = not paragraph.spans or paragraph.spans[-1][0][-1:].isspace()
+                text = "" if apart or not is_text else " "
             else:
                 text = self._content(child, properties, paragraph)
-            if text and not hidden:
-                is_text = child.tag in ("t", "sym", *_SIGNS)
-                if is_text and invisible:
-                    self._reading.invisible(text)
+            if text and not vanished:
                 paragraph.spans.append((text, form if is_text else Format(struck=form.struck)))
+
+    def _format(self, run: Element, properties: RunProperties, paragraph: _Paragraph) -> Format:
+        raised, bold = number(properties.get("position")), properties.is_on("b")
+        moved = "sup" if raised >= _LEAST_RAISE else "sub" if raised <= -_LEAST_RAISE else ""
+        look = Look(
+            colour=as_colour(properties.get("color")),
+            fill=self._sight.fill(run, properties) or None,
+            italic=properties.is_on("i"),
+            underlined=properties.get("u") not in ("", "none"),
+            set_off=bold or paragraph.level > 0,
+        )
+        return Format(
+            struck=properties.is_on("strike") or properties.is_on("dstrike"),
+            look=self._looks.mark(look),
+            bold=bold,
+            script=_SCRIPTS.get(properties.get("vertAlign"), moved),
+        )
 
     def _content(self, child: Element, properties: RunProperties, paragraph: _Paragraph) -> str:
         if child.tag == "t":
@@ -199,21 +257,21 @@ class _Reader:
             return as_shown(chr(int(code, 16)), child.get("font", "")) if known else UNKNOWN
         if child.tag in ("footnoteReference", "endnoteReference"):
             return self._note(child.tag.removesuffix("Reference"), child.get("id"))
-        if child.tag in _DRAWINGS:
-            return self._drawing(child, paragraph)
+        if child.tag in DRAWINGS:
+            return self._drawing(child, paragraph) if self._is_in_sight(child) else ""
         if child.tag == "ruby":
             return "".join(piece.text or "" for piece in child.iterfind("rubyBase//t"))
         return _SIGNS.get(child.tag, "")
 
-    def _field(self, mark: Element) -> str:
+    def _field(self, mark: Element, paragraph: _Paragraph) -> str:
         """Of a field, only the result is shown. That of a form's tick box or list is in its data."""
         kind = mark.get("fldCharType")
         if kind == "begin":
-            self._in_field_code.append(True)
-        elif kind == "separate" and self._in_field_code:
-            self._in_field_code[-1] = False
-        elif self._in_field_code:
-            self._in_field_code.pop()
+            self._fields.append(_Field())
+        elif kind == "separate" and self._fields:
+            self._fields[-1].result = len(paragraph.spans)
+        elif self._fields and (ended := self._fields.pop()).result is not None:
+            _add_address(paragraph, ended.result, _address(ended.code))
         if (box := mark.find("ffData/checkBox")) is not None:
             ticked = switch(box, "checked")
             return "☒" if (switch(box, "default") if ticked is None else ticked) else "☐"
@@ -233,6 +291,8 @@ class _Reader:
 
     def _drawing(self, element: Element, paragraph: _Paragraph) -> str:
         description = value(element, ".//x_docPr", "descr") or value(element, ".//x_shape", "alt") or ""
+        if self._part == self._main and covers_text(element):
+            raise unreadable("a shape or a picture in front of its text")
         pieces = []
         for part in within(
             element, "txbxContent", "x_blip", "x_imagedata", "x_textpath", "x_chart", "x_relIds"
@@ -242,23 +302,50 @@ class _Reader:
                     paragraph.after.append(re.sub("(?m)^", "> ", text))
             elif part.tag == "x_textpath":  # WordArt, such as the watermark DRAFT
                 pieces.append(part.get("string", ""))
-            elif part.tag in ("x_chart", "x_relIds"):
-                self._reading.warn("has a chart or SmartArt, which agents do not get. Paste it as a picture.")
-                pieces.append(missing("diagram", description))
+            elif part.tag == "x_chart":
+                paragraph.after += chart(self._data(part.get("r_id")))
+            elif part.tag == "x_relIds":
+                paragraph.after.append(smart_art(self._data(part.get("r_dm"))))
             else:
                 pieces.append(self._picture(part, description))
+        paragraph.after += [f"> {arrow}" for arrow in arrows(element, self._labels)]
         return " ".join(filter(None, pieces))
+
+    def _data(self, key: str) -> Element:
+        link = self._package.links(self._part).get(key)
+        if link is None or (root := self._package.xml(link.target)) is None:
+            raise unreadable("a chart or a diagram without its data")
+        return root
 
     def _picture(self, element: Element, description: str) -> str:
         key = element.get("r_embed") or element.get("r_id") or element.get("r_link")
         if (link := self._package.links(self._part).get(key)) is None:
             return ""
+        view = picture_view(element)
         if link.external:
-            return self._reading.linked_picture(link.target, description) or missing("picture", description)
-        crop = tuple(_share(value(element.getparent(), "x_srcRect", side)) for side in "ltrb")
-        if (known := (link.target, description, crop)) not in self._pictures:
-            self._pictures[known] = self._reading.picture(self._package.read(link.target), description, crop)
+            return self._reading.linked_picture(link.target, description, view)
+        if (known := (link.target, description, view)) not in self._pictures:
+            data = self._package.read(link.target)
+            self._pictures[known] = self._reading.picture(data, description, view, description or link.target)
         return self._pictures[known]
+
+
+def _words(element: Element) -> str:
+    return " ".join("".join(text.text or "" for text in one.iterfind("r/t")) for one in element.iter("p"))
+
+
+def _drawing_id(shape: Element) -> str | None:
+    """A shape that is in no group has the id of its drawing."""
+    return value(next(shape.iterancestors("drawing"), None), ".//x_docPr", "id")
+
+
+def _address(field_code: str) -> str:
+    return match[1] if (match := _LINK_FIELD.match(field_code[:2000])) else ""
+
+
+def _add_address(paragraph: _Paragraph, start: int, address: str) -> None:
+    if added := with_address("".join(text for text, _ in paragraph.spans[start:]), address):
+        paragraph.spans.append((added, paragraph.spans[-1][1]))
 
 
 def _contents(run: Element) -> Iterator[Element]:
@@ -270,24 +357,9 @@ def _contents(run: Element) -> Iterator[Element]:
             yield from child[0] if child.find(".//x_symEx") is None else child[-1]
 
 
-def _format(properties: RunProperties) -> Format:
-    raised = number(properties.get("position"))
-    moved = "sup" if raised >= _LEAST_RAISE else "sub" if raised <= -_LEAST_RAISE else ""
-    return Format(
-        struck=properties.is_on("strike") or properties.is_on("dstrike"),
-        bold=properties.is_on("b"),
-        script=_SCRIPTS.get(properties.get("vertAlign"), moved),
-    )
-
-
 def _continues(cell: Element, merge: str) -> bool:
     return cell.find(f"tcPr/{merge}") is not None and value(cell, f"tcPr/{merge}") != "restart"
 
 
 def _unfinished(paragraph: _Paragraph | None) -> list[str]:
     return [text for text in (render(paragraph.spans), *paragraph.after) if text] if paragraph else []
-
-
-def _share(text: str | None) -> float:
-    """Thousandths of a percent, or in Strict Open XML a percentage."""
-    return float(text[:-1]) / 100 if text and text.endswith("%") else number(text) / 100_000

@@ -1,7 +1,5 @@
 """Writes one of Word's equations on a line."""
 
-from collections.abc import Callable
-
 from sop_bundles.files.readers.word_package import Element, value
 
 _FORMS = {
@@ -9,23 +7,22 @@ _FORMS = {
     "m_sSup": "{e}^({sup})",
     "m_sSub": "{e}_({sub})",
     "m_sSubSup": "{e}_({sub})^({sup})",
+    "m_sPre": "_({sub})^({sup}){e}",
+    "m_bar": "bar({e})",
     "m_func": "{fName}({e})",
     "m_limLow": "{e}_({lim})",
     "m_limUpp": "{e}^({lim})",
 }
 _SLOTS = ("num", "den", "e", "sup", "sub", "fName", "lim", "deg")
-_FLATTENED = ("m_m", "m_acc", "m_bar", "m_sPre", "m_groupChr")
 
 
-def equation(element: Element, warn: Callable[[str], None]) -> str:
+def equation(element: Element) -> str:
     tag = element.tag
     if tag in ("m_t", "t"):
         return element.text or ""
     if tag in ("del", "moveFrom") or tag.endswith("Pr"):
         return ""
-    if tag in _FLATTENED:
-        warn("has an equation with a matrix or an accent, whose layout is lost. Write it on one line.")
-    pieces = [(child.tag, equation(child, warn)) for child in element if not child.tag.endswith("Pr")]
+    pieces = [(child.tag, equation(child)) for child in element if not child.tag.endswith("Pr")]
     slots = dict.fromkeys(_SLOTS, "") | {name.removeprefix("m_"): text for name, text in pieces}
 
     def sign(name: str, default: str) -> str:
@@ -34,6 +31,8 @@ def equation(element: Element, warn: Callable[[str], None]) -> str:
 
     if tag in _FORMS:
         return _FORMS[tag].format_map(slots)
+    if tag == "m_acc":
+        return slots["e"] + sign("chr", "\u0302")
     if tag == "m_rad":
         return f"({slots['e']})^(1/{slots['deg']})" if slots["deg"] else f"√({slots['e']})"
     if tag == "m_nary":

@@ -96,9 +96,9 @@ def value(element: Element | None, path: str, attribute: str = "val") -> str | N
     return None if found is None else found.get(attribute)
 
 
-def number(text: str | None, default: int = 0) -> int:
+def number(text: str | None, default: int = 0, base: int = 10) -> int:
     try:
-        return int(text or "")
+        return int(text or "", base)
     except ValueError:
         return default
 

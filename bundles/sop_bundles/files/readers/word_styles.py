@@ -1,19 +1,14 @@
 """What Word works out when it shows a document: inherited formatting, and the numbers of list items."""
 
 import re
-from collections.abc import Callable, Iterator
+from functools import cache
 
+from sop_bundles.files.readers.document import unreadable
 from sop_bundles.files.readers.markup import letters, roman
 from sop_bundles.files.readers.symbols import as_shown
 from sop_bundles.files.readers.word_package import Element, number, switch, value
 
 _TELLING_BULLETS = "☑☒✓✔✗✘☐"
-_WHITE, _BLACK = "FFFFFF", "000000"
-_HIGHLIGHTS = {
-    **{"white": _WHITE, "black": _BLACK, "red": "FF0000", "green": "00FF00", "blue": "0000FF"},
-    **{"yellow": "FFFF00", "cyan": "00FFFF", "magenta": "FF00FF"},
-}
-_SHADING = {"p": "pPr/shd", "tc": "tcPr/shd", "tr": "tblPrEx/shd", "tbl": "tblPr/shd"}
 _ORDINALS = {1: "st", 2: "nd", 3: "rd"}
 
 
@@ -22,6 +17,8 @@ class Styles:
         self._styles = {one.get("styleId"): one for one in ([] if root is None else root.findall("style"))}
         usual = (key for key, one in self._styles.items() if one.get("default") in ("1", "true"))
         self.default = next((key for key in usual if self._styles[key].get("type") == "paragraph"), None)
+        self._defaults = None if root is None else root.find("docDefaults/rPrDefault/rPr")
+        self._properties: dict[object, RunProperties] = {}
         self._chains: dict[str | None, list[Element]] = {}
 
     def chain(self, style_id: str | None) -> list[Element]:
@@ -44,44 +41,12 @@ class Styles:
         return 0
 
     def run_properties(self, own: Element | None, paragraph_style: str | None) -> "RunProperties":
-        chains = self.chain(value(own, "rStyle")), self.chain(paragraph_style)
-        return RunProperties(own, *([style.find("rPr") for style in chain] for chain in chains))
-
-    def is_invisible(self, run: Element, properties: "RunProperties", paragraph_style: str | None) -> bool:
-        """Whether a run has its background's colour. Automatic colour adapts to all but highlighting."""
-        colour = properties.get("color").upper().replace("AUTO", "")
-        if (highlight := properties.get("highlight")) not in ("", "none"):
-            return _HIGHLIGHTS.get(highlight) == (colour or _BLACK)
-        if not colour:
-            return False
-        backgrounds = self._backgrounds(run, properties, paragraph_style)
-        return colour == next(filter(None, backgrounds), _WHITE)
-
-    def _backgrounds(self, run: Element, properties: "RunProperties", style_id: str | None) -> Iterator[str]:
-        """From the nearest outwards: a colour, nothing, or `?` where it cannot be told."""
-        yield _fill({name: properties.get("shd", name) for name in ("val", "color", "fill")})
-        for owner in run.iterancestors():
-            if owner.tag in _SHADING:
-                yield _fill(owner.find(_SHADING[owner.tag]))
-            if owner.tag == "p":
-                yield from (_fill(style.find("pPr/shd")) for style in self.chain(style_id))
-            elif owner.tag == "tbl":  # its style may shade only some rows
-                styles = self.chain(value(owner, "tblPr/tblStyle"))
-                yield "?" * any(_fill(one) for style in styles for one in style.iter("shd"))
-            elif owner.tag == "txbxContent":
-                yield "?"
-            elif owner.tag == "document":
-                yield (value(owner, "background", "color") or "").upper()
-
-
-def _fill(shading: Element | None) -> str:
-    pattern = "nil" if shading is None else shading.get("val") or "clear"
-    if shading is None or pattern == "nil":
-        return ""
-    colour: str = shading.get("fill", "") if pattern == "clear" else shading.get("color") or "auto"
-    if pattern == "clear":
-        return colour.upper().replace("AUTO", "")
-    return colour.upper().replace("AUTO", _BLACK) if pattern == "solid" else "?"
+        key = paragraph_style, *((one.tag, *one.items()) for one in (() if own is None else own))
+        if key not in self._properties:
+            chains = self.chain(value(own, "rStyle")), self.chain(paragraph_style)
+            character, paragraph = ([style.find("rPr") for style in chain] for chain in chains)
+            self._properties[key] = RunProperties(own, character, [*paragraph, self._defaults])
+        return self._properties[key]
 
 
 class RunProperties:
@@ -89,8 +54,9 @@ class RunProperties:
 
     def __init__(self, own: Element | None, character: list[Element], paragraph: list[Element]) -> None:
         self._own, self._inherited = own, (character, paragraph)
+        self.is_on, self.get = cache(self._is_on), cache(self._get)
 
-    def is_on(self, name: str) -> bool:
+    def _is_on(self, name: str) -> bool:
         """Set by both styles, such a property is off again (ECMA-376, 17.7.3)."""
         if (own := switch(self._own, name)) is not None:
             return own
@@ -100,7 +66,7 @@ class RunProperties:
         )
         return first != second
 
-    def get(self, name: str, attribute: str = "val") -> str:
+    def _get(self, name: str, attribute: str = "val") -> str:
         every = (self._own, *self._inherited[0], *self._inherited[1])
         return next((found for one in every if (found := value(one, name, attribute))), "")
 
@@ -108,11 +74,11 @@ class RunProperties:
 class Numbering:
     """Counts list items in the document's order. A list goes on after other paragraphs, as in Word."""
 
-    def __init__(self, root: Element | None, styles: Styles, warn: Callable[[str], None]) -> None:
+    def __init__(self, root: Element | None, styles: Styles) -> None:
         children = [] if root is None else list(root)
         self._lists = {one.get("numId"): one for one in children if one.tag == "num"}
         self._definitions = {one.get("abstractNumId"): one for one in children if one.tag == "abstractNum"}
-        self._styles, self._warn = styles, warn
+        self._styles = styles
         self._counts: dict[Element, dict[int, int]] = {}
         self._begun: set[tuple[str | None, int]] = set()
 
@@ -142,7 +108,7 @@ class Numbering:
         def spelt(match: re.Match[str]) -> str:
             depth = int(match[1]) - 1
             form = "decimal" if switch(own, "isLgl") else value(levels.get(depth), ".//numFmt") or "decimal"
-            return spell(counts.get(depth, 1), form, self._warn)
+            return spell(counts.get(depth, 1), form)
 
         label = re.sub(r"%([1-9])", spelt, label[:200]).strip()
         return f"{'  ' * level}{label} " if label else ""
@@ -172,7 +138,7 @@ class Numbering:
         return counts
 
 
-def spell(count: int, form: str, warn: Callable[[str], None]) -> str:
+def spell(count: int, form: str) -> str:
     """A number in one of Word's formats."""
     if form.endswith("Letter") and 0 < count <= 780:
         text = letters((count - 1) % 26 + 1) * ((count - 1) // 26 + 1)
@@ -183,5 +149,5 @@ def spell(count: int, form: str, warn: Callable[[str], None]) -> str:
     else:
         text = {"none": "", "decimalZero": f"{count:02}"}.get(form, str(count))
         if not form.startswith(("decimal", "none", "lower", "upper")):
-            warn(f"numbers a list as {form[:40]!r}, which is read as 1, 2, 3. Check references to it.")
+            raise unreadable(f"a list that is numbered as {form[:40]!r}")
     return text.upper() if form.startswith("upper") else text
