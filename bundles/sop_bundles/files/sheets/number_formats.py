@@ -65,7 +65,7 @@ def show_number(number: int | float, code: str) -> Shown:
     ):
         digits = f"{number:.15g}".replace("e+", "E+") if isinstance(number, float) else str(number)
         return Shown(digits, exact(number) if abs(number) < 1e15 else None)
-    sections = _sections(_GENERAL.sub("0." + "#" * 15, code))
+    sections = _sections(_GENERAL.sub("0." + "#" * 15, code, count=4))
     choice = _section_for(number, code)
     own = choice < len(sections)
     pieces = sections[choice if own else 0]
