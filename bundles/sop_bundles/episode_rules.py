@@ -100,9 +100,12 @@ def step(
 
     `size` is the length of the episode's events as they are stored.
     """
-    too_much = excess(dict(arguments), limits.max_body, limits.max_depth)
-    added = () if too_much else added_by_client(bundle, attempt.task, tool, arguments)
-    given = {} if too_much else {name: value for name, value in arguments.items() if name not in added}
+    given = dict(arguments)
+    too_much = excess(given, limits.max_body, limits.max_depth)
+    if too_much:
+        given = {}
+    for name in added_by_client(bundle, attempt.task, tool, given):
+        del given[name]
     spent = _spent(bundle, attempt, limits, size)
     if ended:
         taken = _late(bundle, attempt, tool, given, ended)
@@ -213,7 +216,7 @@ def _spent(bundle: Bundle, attempt: Attempt, limits: Limits, size: int) -> str |
     events, most = attempt.history, limits.calls_in(bundle)
     if len(events) >= most and sum(event.outcome not in _INJECTED for event in events) >= most:
         return f"{most} calls"
-    room = limits.recorded_in(bundle)
+    room = limits.room_for(most)
     return f"{room} characters in calls and results" if size > room else None
 
 

@@ -32,9 +32,9 @@ class Limits:
         """`max_calls` if it is set; else the default, or more where the bundle asks for more."""
         return self.max_calls or max(DEFAULT_MAX_CALLS, bundle.limits.calls or 0)
 
-    def recorded_in(self, bundle: Bundle) -> int:
-        """Characters in all of one episode's recorded calls."""
-        return _LARGEST_CALLS * max(self.max_body, self.max_result) + USUAL_CALL * self.calls_in(bundle)
+    def room_for(self, calls: int) -> int:
+        """Characters in the record of an episode that may make so many calls."""
+        return _LARGEST_CALLS * max(self.max_body, self.max_result) + USUAL_CALL * calls
 
 
 def excess(value: Any, max_size: int, max_depth: int) -> str | None:

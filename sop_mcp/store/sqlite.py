@@ -57,6 +57,7 @@ class SqliteEngine:
         self._idle: list[sqlite3.Connection] = []
         self._files: OpenFiles = twin_of._files if twin_of else OpenFiles(self.name)
         self._twin: SqliteEngine | None = None
+        self._due = _LOG_BYTES
         if twin_of is None:
             with self._connection(None):  # makes the file, and keeps it open
                 self._files.note_file()
@@ -90,8 +91,12 @@ class SqliteEngine:
                 changes = db.total_changes
                 yield db
                 db.commit()
-                self._files.check(db)
-                if db.total_changes != changes and self._files.log_size > _LOG_BYTES:
+                if self._wait or self._files.log_began_again:  # else the last look is as good as a new one
+                    self._files.check(db)
+                if (size := self._files.log_size) <= _LOG_BYTES:
+                    self._due = _LOG_BYTES
+                elif size > self._due and db.total_changes != changes:
+                    self._due = size + _LOG_BYTES // 16  # a long read may keep the log from being copied
                     self._checkpoint(db)
             finally:
                 db.rollback()
@@ -106,7 +111,7 @@ class SqliteEngine:
         """Copy the log into the file, while a second connection keeps every writer out.
 
         Before 3.51.3, SQLite can damage a file if a writer begins the log again as a checkpoint starts. No
-        kind of checkpoint excludes that by itself. If this one cannot be made, the next write tries again.
+        kind of checkpoint excludes that by itself. If this one cannot be made, a later write tries again.
         """
         with suppress(sqlite3.Error), closing(sqlite3.connect(self.name, timeout=0)) as guard:
             guard.execute("BEGIN IMMEDIATE")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sop_mcp.errors import StoreError
-from sop_mcp.store.sqlite_index import LogIndex, Progress, open_index
+from sop_mcp.store.sqlite_index import SALT, LogIndex, open_index, progress
 
 
 def keep_private(name: str) -> None:
@@ -31,7 +31,7 @@ class OpenFiles:
         self._file: os.stat_result | None = None
         self._log: os.stat_result | None = None
         self._index: LogIndex | None = None
-        self._seen: tuple[tuple[int, int], Progress] | None = None
+        self._seen: tuple[tuple[int, int], bytes] | None = None
         self._overwritten = False
 
     def note_file(self) -> None:
@@ -52,24 +52,30 @@ class OpenFiles:
 
     @property
     def half_copied(self) -> bool:
-        progress = self._index.progress() if self._index else None
-        return progress is not None and progress.attempted > progress.copied
+        now = progress(self._index.header() if self._index else b"")
+        return now.attempted > now.copied
+
+    @property
+    def log_began_again(self) -> bool:
+        """Since the last `check`."""
+        seen, index = self._seen, self._index
+        return bool(seen and index and index.header()[SALT] != seen[1][SALT])
 
     def check(self, db: sqlite3.Connection | None = None) -> None:
         """Raise StoreError if what is written now would be lost."""
         seen, index, log_before = self._seen, self._index, self._log  # first: other threads look too
-        progress = index.progress() if index else None
+        header = index.header() if index else b""
         file, log = _stat(self._name), _stat(self._log_name)
         what, fate = "The store", _fate(self._file, file)
         if not fate and (fate := _fate(log_before, log)):
             what = "The log of the store"
-        if not fate and index and progress and file and log:
+        if not fate and index and file and log:
             state = file.st_mtime_ns, file.st_size
             if seen is None or state != seen[0]:
                 newer = min(file.st_mtime_ns, file.st_ctime_ns) > log.st_mtime_ns
-                if _no_checkpoint(seen and seen[1], progress, index.progress(), newer):
+                if _no_checkpoint(seen and seen[1], header, index.header(), newer):
                     self._overwritten = True
-            self._seen = state, progress
+            self._seen = state, header
         if self._overwritten:
             what, fate, db = "The store", "overwritten", None
         if not fate:
@@ -86,16 +92,17 @@ class OpenFiles:
         )
 
 
-def _no_checkpoint(seen: Progress | None, before: Progress, after: Progress, newer_than_log: bool) -> bool:
+def _no_checkpoint(seen: bytes | None, before: bytes, after: bytes, newer_than_log: bool) -> bool:
     """Whether a change of the file cannot be a checkpoint's, which is SQLite's only way to write to it.
 
-    `seen` is from the last look at the file, and the other two from either side of this one.
+    These are the index's headers: at the last look at the file, and on either side of this one.
     """
-    if after.attempted > after.copied:
+    now = progress(after)
+    if now.attempted > now.copied:
         return False
-    if seen and (seen.salt, seen.copied) == (after.salt, after.copied):
+    if seen and (progress(seen).salt, progress(seen).copied) == (now.salt, now.copied):
         return True
-    return newer_than_log and before == after and after.frames > 0 and not after.copied
+    return newer_than_log and progress(before) == now and now.frames > 0 and not now.copied
 
 
 def _stat(name: str) -> os.stat_result | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _HEADER = struct.Struct("=16xI12x8s56xI28xI")  # as in SQLite's "WAL-mode File Format"
+SALT = slice(32, 40)
 
 
 class Progress(NamedTuple):
@@ -26,9 +27,12 @@ class LogIndex:
         self.descriptor = os.open(name, os.O_RDONLY)
         weakref.finalize(self, os.close, self.descriptor).atexit = False
 
-    def progress(self) -> Progress:
-        header = os.pread(self.descriptor, _HEADER.size, 0)
-        return Progress._make(_HEADER.unpack(header.ljust(_HEADER.size, b"\0")))
+    def header(self) -> bytes:
+        return os.pread(self.descriptor, _HEADER.size, 0)
+
+
+def progress(header: bytes) -> Progress:
+    return Progress._make(_HEADER.unpack(header.ljust(_HEADER.size, b"\0")))
 
 
 _kept: list[LogIndex] = []

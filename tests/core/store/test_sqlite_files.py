@@ -92,6 +92,16 @@ def test_a_process_that_was_idle_while_another_moved_the_log_on_notices_an_overw
             idle.check_writable()
 
 
+def test_an_overwrite_that_keeps_an_old_date_is_noticed_just_after_the_log_began_again(db):
+    with open_store(db) as opened, closing(sqlite3.connect(db)) as raw:
+        raw.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        opened.without_waiting().check_writable()
+        overwrite(db, b"\0" * db.stat().st_size)
+        os.utime(db, (1e9, 1e9))
+        with pytest.raises(StoreError, match="was overwritten"):
+            opened.without_waiting().check_writable()
+
+
 def test_a_store_that_a_killed_process_left_notices_an_overwrite(db):
     in_another_process(db, "store.check_writable(); os._exit(0)")
     backup = db.read_bytes()
