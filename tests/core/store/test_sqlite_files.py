@@ -15,6 +15,7 @@ from sop_mcp.errors import StoreError
 from sop_mcp.store import open_store, sqlite
 from tests.core.store.test_runs import finished
 from tests.core.store.test_store import TASKS, add, submit
+from tests.support import ROOT, cli
 
 
 def overwrite(db, content):
@@ -24,7 +25,7 @@ def overwrite(db, content):
 
 def in_another_process(db, code):
     opening = "import os, sys; from sop_mcp.store import open_store; store = open_store(sys.argv[1])"
-    subprocess.run([sys.executable, "-c", f"{opening}; {code}", db], check=True)
+    subprocess.run([sys.executable, "-c", f"{opening}; {code}", db], check=True, cwd=ROOT)
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
@@ -160,6 +161,15 @@ def test_the_log_is_copied_only_while_no_writer_can_begin_it_again(db, monkeypat
         assert Path(f"{db}-wal").stat().st_size < 400_000
     assert len(writable) > 3
     assert not any(writable)
+
+
+@pytest.mark.slow
+def test_after_a_kill_listing_the_runs_makes_the_file_whole_for_copying(db, tmp_path):
+    planning = "from tests.core.store.test_store import add; add(store); os._exit(0)"
+    in_another_process(db, planning)
+    cli("runs", "--db", db)
+    with open_store(shutil.copy(db, tmp_path / "copy.db")) as copy:
+        assert [run.name for run in copy.runs()] == ["r"]
 
 
 def modes(db):
