@@ -5,12 +5,18 @@ Stores, exports and baselines hold these, so no formula may change: a new hash g
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.changes import ExpectedChange
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.records import Plan, PlanOptions, Procedure, TaskKey
+
+_PASSAGE_END = re.compile(r"(?<=[^\d\s][.!?])\s|(?<=\u3002)|\n(?=[ \t]*(?:\r?\n|[-*#|]|\d+[.)]))")
 
 
 def task_hash(cells: Mapping[str, Any]) -> str:
@@ -73,6 +79,56 @@ def key_hash(text: str, keys: Iterable[tuple[Any, TaskKey]]) -> str:
     """Of the SOP's text and the answers that a grade used, each beside its task's place."""
     answers = [[place, key.labels if key.changes is None else labels_hash([key])] for place, key in keys]
     return content_hash([text, answers])
+
+
+class AnswerHash(NamedTuple):
+    """Of one task's key. Two can be compared only if their `salt` is the same."""
+
+    salt: str
+    answer: str
+    """Of all that decides whether an episode is right."""
+    process: str
+
+
+def answer_hash(key: TaskKey, secret: object = None) -> AnswerHash:
+    """A label is one of few values, so a hash that leaves the store needs a `secret` that stays behind."""
+    rules = key.rules
+    writes = [asdict(step) for step in rules.required if step.tool in rules.writes] if rules else []
+    changes = None if key.changes is None else sorted(reply_hash(_effect(change)) for change in key.changes)
+    answer = [key.labels, changes, sorted(rules.writes) if rules else [], writes]
+    process = asdict(rules) if rules else None
+    return AnswerHash(reply_hash(secret)[:4], reply_hash(secret, answer), reply_hash(secret, process))
+
+
+def _effect(change: ExpectedChange) -> Any:
+    """Without the ids of new rows and the cells left as they were, which edits to other records move."""
+    made = [*change.references, *([change.row] if change.generated else [])]
+    cells = {
+        column: value for column in change.changed if (value := (change.after or {})[column]) not in made
+    }
+    row = None if change.kind == "insert" or change.row in made else change.row
+    latitude = [change.optional, change.any_value, change.mentions, change.alternatives]
+    return [change.table, change.kind, row, cells, latitude]
+
+
+def passages(text: str) -> list[str]:
+    """An SOP's sentences, headings and list items, however its lines are wrapped."""
+    return [words for part in _PASSAGE_END.split(text) if (words := " ".join(part.split()))]
+
+
+def passage_hash(passage: str) -> str:
+    """Short enough to fit countless other passages, so that it confirms little of a guess."""
+    return reply_hash(passage)[:5]
+
+
+def text_hash(text: str) -> str:
+    return content_hash(text.split())
+
+
+@lru_cache(maxsize=64)
+def seed_hash(seed: int) -> str:
+    """Tells random seeds apart. It has 32 bits for their 52, and is too slow to search with."""
+    return hashlib.pbkdf2_hmac("sha256", str(seed).encode(), b"sop-mcp seed", 50_000, 4).hex()
 
 
 def reply_hash(*values: object) -> str:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from pydantic import NonNegativeInt
 from rich.console import Console
 
 from sop_clients.api_options import (
@@ -22,11 +23,12 @@ from sop_clients.api_options import (
     plan_options,
 )
 from sop_grader.comparisons import comparing
-from sop_grader.comparisons.comparing import Comparison
+from sop_grader.comparisons.comparing import Comparison, Limits
 from sop_grader.exports.reader import open_traces
+from sop_grader.gates.one_run import gated
+from sop_grader.gates.verdicts import unnamed_run
 from sop_grader.grading import Graded, assess_export, assess_stored, grade_run
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.metrics.gates import gate_run
 from sop_grader.metrics.models import Metric, RunGrade
 from sop_grader.reports.rows import episodes_frame
 from sop_mcp.errors import NotFoundError, StoreError
@@ -116,6 +118,7 @@ def grade(
     run: str | None = None,
     *,
     min_tsr: float | None = None,
+    max_harm: float | None = None,
     metric: Literal["tsr", "compliant_tsr"] = "tsr",
     traces: str | Path | None = None,
     bundles: Paths | None = None,
@@ -125,8 +128,9 @@ def grade(
     """Grade a recorded run.
 
     Args:
-        run: The run's name; by default the latest.
+        run: The run's name; by default the latest, but a gate must be told its run.
         min_tsr: The least score that passes, from 0 to 1. The verdict is in the grade's `gate`.
+        max_harm: The harm rate that passes, from 0 to 1. With `min_tsr` alone, no harm passes.
         metric: The figure that `min_tsr` judges.
         traces: An exported file to grade in place of the store.
         bundles: Folders whose bundles' labels replace the recorded ones.
@@ -140,10 +144,12 @@ def grade(
         SopError: There is no such run, or it cannot be read or graded.
     """
     least, judged = checked(Rate | None, "min_tsr", min_tsr), checked(Metric, "metric", metric)
+    most = checked(Rate | None, "max_harm", max_harm)
+    if (least, most) != (None, None) and run is None and traces is None:
+        raise unnamed_run()
     resolver = KeyResolver(bundle_folders(bundles), reference=not no_reference)
     with ExitStack() as stack:
-        graded = _assess(run, traces, db, resolver, stack).grade
-    return graded if least is None else graded.model_copy(update={"gate": gate_run(graded, least, judged)})
+        return gated(_assess(run, traces, db, resolver, stack), least, most, Metric(judged)).grade
 
 
 def compare(
@@ -151,8 +157,11 @@ def compare(
     new: str | Path,
     *,
     margin: float | None = None,
+    max_broken: int | None = None,
+    max_harm: float | None = None,
     metric: Literal["tsr", "compliant_tsr"] = "tsr",
     shared_only: bool = False,
+    reworded: bool = False,
     bundles: Paths | None = None,
     db: str | Path | None = None,
 ) -> Comparison:
@@ -162,8 +171,11 @@ def compare(
         base: A run's name or an exported file.
         new: The same, for the run in question.
         margin: The drop that is tolerated, from 0 to 1. The verdict is in the comparison's `gate`.
-        metric: The figure that `margin` judges.
+        max_broken: In place of `margin`, how many tasks may break.
+        max_harm: The harm rate that is tolerated. Without it, new harm fails, as does a rise beyond noise.
+        metric: The figure that `margin` or `max_broken` judges.
         shared_only: Let the gate pass although `new` lacks tasks of `base`.
+        reworded: Tell the gate that an edit to the SOP's text changed no rule.
         bundles: Folders whose bundles' labels replace the recorded ones.
         db: The store; by default `SOP_MCP_DB`, else the file in your data folder.
 
@@ -173,11 +185,18 @@ def compare(
     Raises:
         SopError: A side cannot be found or graded, or the two have no task in common.
     """
-    margin, judged = checked(Rate | None, "margin", margin), checked(Metric, "metric", metric)
+    limits = Limits(
+        margin=checked(Rate | None, "margin", margin),
+        max_broken=checked(NonNegativeInt | None, "max_broken", max_broken),
+        max_harm=checked(Rate | None, "max_harm", max_harm),
+        metric=Metric(checked(Metric, "metric", metric)),
+        shared_only=shared_only,
+        reworded=reworded,
+    )
     resolver = KeyResolver(bundle_folders(bundles), reference="for_rules")
     with ExitStack() as stack:
         before, after = (_side(str(side), db, resolver, stack) for side in (base, new))
-        return comparing.compare(before, after, margin, shared_only=shared_only, metric=judged)
+        return comparing.compare(before, after, limits)
 
 
 def episodes(

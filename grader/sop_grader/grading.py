@@ -18,7 +18,8 @@ from sop_grader.metrics.rates import score_run, score_sop
 from sop_grader.metrics.replies import Replies, replies_by_task
 from sop_grader.redaction import hide_credentials, without_handles
 from sop_grader.run_source import ExportedRun, Recording, StoredRun
-from sop_mcp.records import Episode, Plan, Status
+from sop_mcp.identity import AnswerHash, answer_hash, reply_hash
+from sop_mcp.records import Episode, Plan, Status, TaskKey
 from sop_mcp.store import Store
 
 _LAST_WORDS = 400
@@ -41,6 +42,35 @@ class Graded:
     @cached_property
     def _replies(self) -> Mapping[tuple[str, str], Replies]:
         return replies_by_task(self.recording.episodes() if self.recording else ())
+
+    def task_key(self, sop: str, task: TaskOutcome) -> TaskKey:
+        return self.graders[sop].key.tasks[task.task_id or ""]
+
+    def knows_tags(self, sop: str) -> bool:
+        return sop in self.graders or self.outcomes[sop].setup.text_hash is not None
+
+    def tags(self, sop: str, task: TaskOutcome) -> Sequence[str]:
+        """As `column=value`, or as the hashes that a scores-only export has."""
+        if sop not in self.graders:
+            return task.tags
+        return [f"{column}={value}" for column, value in self.task_key(sop, task).tags.items()]
+
+    def answer(self, sop: str, task: TaskOutcome) -> AnswerHash | None:
+        """The task's answer as a baseline holds it; None if it has no episode."""
+        if sop not in self.graders:
+            return task.answer
+        secret = self._secrets.get((sop, task.task_id or ""))
+        return answer_hash(self.task_key(sop, task), secret) if secret else None
+
+    @cached_property
+    def _secrets(self) -> Mapping[tuple[str, str], tuple[str, str]]:
+        """What two runs of a task both know and no baseline holds: the tools and the task's input."""
+        tools = {}
+        for sop, grader in self.graders.items():
+            own = [tool for tool in grader.plan.procedure.tools if tool.name not in grader.key.distractors]
+            tools[sop] = reply_hash({tool.name: [tool.description, tool.input_schema] for tool in own})
+        episodes = self.recording.episodes() if self.recording else ()
+        return {(one.sop, one.task_id): (tools[one.sop], reply_hash(one.input)) for one in episodes}
 
 
 def grade_run(store: Store, run: str, bundles: Sequence[Path] = ()) -> RunGrade:

@@ -49,8 +49,8 @@ def test_the_functions_give_what_the_commands_print(claims, tmp_path):
     assert (made.planned, made.macro.tsr) == (12, 0.5)
     cli("export", "a", "--with-key", "-o", tmp_path / "a.jsonl")
     assert sop_mcp.grade(traces=tmp_path / "a.jsonl").macro == made.macro
-    printed = cli("grade", "--min-tsr", "0.9", "--format", "json", expect=1).stdout
-    assert json.loads(sop_mcp.grade(min_tsr=0.9).model_dump_json()) == json.loads(printed)
+    printed = cli("grade", "b", "--min-tsr", "0.9", "--format", "json", expect=1).stdout
+    assert json.loads(sop_mcp.grade("b", min_tsr=0.9).model_dump_json()) == json.loads(printed)
     printed = cli("compare", "a", "b", "--margin", "0.05", "--format", "json", expect=3).stdout
     assert json.loads(sop_mcp.compare("a", "b", margin=0.05).model_dump_json()) == json.loads(printed)
     assert sop_mcp.compare(tmp_path / "a.jsonl", "b").overall == sop_mcp.compare("a", "b").overall

@@ -36,7 +36,7 @@ def test_control_characters_are_spelt_out_for_the_terminal():
 
 def test_an_unexpected_error_is_not_taken_for_a_failed_gate(monkeypatch):
     monkeypatch.setattr("sop_mcp.store.url._engine", lambda *_: 1 / 0)
-    done = CliRunner().invoke(main, ["grade", "--min-tsr", "1"])
+    done = CliRunner().invoke(main, ["grade", "r", "--min-tsr", "1"])
     assert (done.exit_code, "no verdict on any agent" in done.stderr) == (70, True)
 
 

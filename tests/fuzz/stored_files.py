@@ -96,7 +96,7 @@ def export_read(files, folder):
     path, whole, store = folder / "changed.jsonl", folder / "whole.jsonl", folder / "store.db"
     choice = zlib.crc32(files["changed.jsonl"])
     view = ("--details", "--format", FORMATS[choice % 6])
-    if sop("grade", "--traces", path, "--min-tsr", 0, *view, expect=(0, 2)).exit_code:
+    if sop("grade", "--traces", path, "--min-tsr", 0, *view, expect=(0, 1, 2, 3)).exit_code == 2:
         return False
     pair = (path, whole) if choice // 6 % 2 else (whole, path)
     sop("compare", *pair, "--margin", 0.1, *view, expect=(0, 1, 2, 3))

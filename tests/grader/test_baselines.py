@@ -61,7 +61,7 @@ def test_a_baseline_with_only_whole_hashes_pairs_after_such_a_column_is_added(db
     bundle = write_claims(tmp_path / "claims", VERDICTS)
     baseline = keep(peek, bundle)
     lines = [json.loads(line) for line in baseline.read_text().splitlines()]
-    new_keys = {"visible", "compliant", "files_hash"}
+    new_keys = {"visible", "compliant", "files_hash", "answer", "text_hash"}
     baseline.write_text(
         "".join(json.dumps({k: one[k] for k in one if k not in new_keys}) + "\n" for one in lines)
     )

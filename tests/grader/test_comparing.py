@@ -65,7 +65,7 @@ def test_tasks_that_share_a_hash_are_paired_by_occurrence(db, claims):
 
 @pytest.mark.parametrize(
     ("mistakes", "margin", "verdict", "status"),
-    [(0, 0.05, "pass", 0), (0, 0.01, "inconclusive", 3), (6, 0.05, "inconclusive", 3), (20, 0.05, "fail", 1)],
+    [(0, 0.05, "pass", 0), (0, 0.01, "inconclusive", 3), (2, 0.05, "inconclusive", 3), (20, 0.05, "fail", 1)],
 )
 def test_the_gate(db, many, mistakes, margin, verdict, status):
     record(db, "base", peek, many)
@@ -139,13 +139,13 @@ def test_a_run_that_lacks_a_task_of_the_base_does_not_pass(db, many):
     assert as_json("compare", "base", "new", "--margin", 0.1, expect=3)["only_base"] == 1
 
 
-def test_a_pass_names_an_sop_whose_drop_the_mean_hides(db, many, tmp_path):
+def test_an_sop_whose_drop_the_mean_hides_fails_by_name(db, many, tmp_path):
     steady = write_claims(tmp_path / "steady", VERDICTS * 10)
     record(db, "base", peek, many, steady)
     record(db, "new", guess(*range(12)), many)
     record(db, "new", guess(0), steady)
-    reason = as_json("compare", "base", "new", "--margin", 0.14)["gate"]["reason"]
-    assert "many did get worse" in reason and "steady" not in reason
+    reason = as_json("compare", "base", "new", "--margin", 0.14, expect=1)["gate"]["reason"]
+    assert "the SOP many fell by 15.0 points" in reason and "steady" not in reason
 
 
 def test_a_change_in_the_agents_settings_is_listed(tmp_path):

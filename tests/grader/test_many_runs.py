@@ -11,8 +11,9 @@ from sop_grader.reports.plots import axis
 from sop_grader.reports.printing import report_runs
 from sop_mcp.records import AgentReport
 from sop_mcp.store import open_store
+from tests.grader.gates.support import harms
 from tests.grader.payouts import write_payouts
-from tests.grader.support import VERDICTS, as_json, peek, record, sop, write_claims, wrong_on
+from tests.grader.support import VERDICTS, as_json, peek, record, sop, write_claims, write_refunds, wrong_on
 
 
 def priced(agent, dollars):
@@ -153,3 +154,24 @@ def test_runs_at_several_sizes_make_a_curve_and_no_ranking(db, tmp_path):
     ]
     assert "highest TSR" not in text
     assert sop("grade", "s12", "s2", "--format", "html").stdout.count('class="curve"') == 4
+
+
+@pytest.mark.parametrize("order", [("dear", "cheap"), ("cheap", "dear")])
+def test_of_runs_that_tie_the_cheaper_is_named(db, claims, order):
+    record(db, "dear", priced(wrong_on(1), 0.5), claims)
+    record(db, "cheap", priced(wrong_on(2), 0.01), claims)
+    assert "that of cheap, 87.5%. No run that costs less" in sop("grade", *order).stdout
+
+
+def test_a_run_that_breaks_the_procedure_is_never_recommended(db, models, tmp_path):
+    record(db, "skips", priced(peek, 0.0001), tmp_path / "claims")
+    text = sop("grade", "skips", *models, "--margin", 0.15).stdout
+    assert "Not recommended: skips broke the procedure" in text and "of it is medium" in text
+
+
+def test_a_run_that_does_harm_is_never_recommended(db, tmp_path):
+    refunds = write_refunds(tmp_path / "refunds")
+    record(db, "rash", priced(harms(1), 0.01), refunds)
+    record(db, "idle", priced(lambda player: {}, 0.001), refunds)
+    assert "Not recommended: rash did harm. No other run" in (text := sop("grade", "rash", "idle").stdout)
+    assert "cheapest within" not in text + sop("grade", "rash", "idle", "--format", "html").stdout

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
-from sop_grader.comparisons.comparing import compare
+from sop_grader.comparisons.comparing import Limits, compare
 from sop_grader.exports.reader import open_traces
+from sop_grader.gates.verdicts import exit_status
 from sop_grader.grading import Graded, assess_export, assess_stored
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.metrics.gates import exit_status
+from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import comparison_junit
 from sop_grader.reports.markdown import comparison_markdown
@@ -35,6 +36,21 @@ from sop_mcp.store import open_store
 @click.argument("new")
 @click.option("--margin", type=Fraction(), metavar="X", help="Gate: the drop in TSR that is tolerated.")
 @click.option(
+    "--max-broken",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Gate, in place of --margin: how many tasks may break. It suits a small set.",
+)
+@click.option(
+    "--max-harm",
+    type=Fraction(),
+    metavar="RATE",
+    help="Gate: the harm rate that is tolerated. Without it, new harm fails, as does a rise beyond noise.",
+)
+@click.option(
+    "--reworded", is_flag=True, help="Tell the gate that an edit to the SOP's text changed no rule."
+)
+@click.option(
     "--metric",
     type=click.Choice([metric.value for metric in Metric]),
     help="What the gate judges; by default tsr.",
@@ -54,6 +70,9 @@ def command(
     base: str,
     new: str,
     margin: float | None,
+    max_broken: int | None,
+    max_harm: float | None,
+    reworded: bool,
     metric: str | None,
     on_inconclusive: str | None,
     shared_only: bool,
@@ -65,19 +84,25 @@ def command(
 ) -> None:
     """Say whether NEW is worse than BASE, on the tasks that they share.
 
-    Each is a run's name or an exported file. With --margin, the exit status is 0 for a pass, 1 for a
-    regression and 3 if the runs cannot tell.
+    Each is a run's name or an exported file. With a gate, the exit status is 0 for a pass, 1 for a
+    regression or new harm, and 3 if the runs cannot tell.
     """
-    if (on_inconclusive or shared_only or metric) and margin is None:
-        flag = "--shared-only" if shared_only else "--metric" if metric else "--on-inconclusive"
-        raise SopError(f"{flag} is for a gate. Add --margin, such as --margin 0.05.")
+    limits = Limits(margin, max_broken, max_harm, Metric(metric or Metric.TSR), shared_only, reworded)
+    given = {
+        "shared-only": shared_only,
+        "metric": metric,
+        "reworded": reworded,
+        "on-inconclusive": on_inconclusive,
+    }
+    if limits.main is None and (flag := next(filter(given.get, given), None)):
+        raise SopError(f"--{flag} is for a gate. Add --margin or --max-broken, such as --margin 0.05.")
     refuse_overwriting(output, *filter(_is_file, (base, new)))
     output_format = chosen_format(output_format, output)
     # Only a page shows where episodes went wrong.
     resolver = KeyResolver(bundles, reference=True if output_format == "html" else "for_rules")
     with ExitStack() as stack:
         sides = _side(base, db, resolver, stack), _side(new, db, resolver, stack)
-        comparison = compare(*sides, margin, shared_only=shared_only, metric=metric or Metric.TSR)
+        comparison = compare(*sides, limits)
         if output_format == "table":
             show(lambda console: print_comparison(comparison, console, details=details), output)
         elif output_format == "html":
@@ -93,7 +118,7 @@ def command(
             }
             write([documents[output_format]()], output)
     if (gate := comparison.gate) and (output or output_format != "table"):
-        click.echo(printable(f"{gate.verdict.upper()}: {gate.reason}"), err=True)
+        click.echo(printable("\n".join(gate_lines(gate))), err=True)
     click.get_current_context().exit(exit_status(gate, on_inconclusive))
 
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
 from sop_grader.exports.reader import open_traces
+from sop_grader.gates.one_run import gated
+from sop_grader.gates.verdicts import WORST_FIRST, exit_status, unnamed_run
 from sop_grader.grading import Graded, assess_export, assess_stored
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.metrics.gates import exit_status, gate_run
-from sop_grader.metrics.models import Metric, Verdict
+from sop_grader.metrics.formatting import gate_lines
+from sop_grader.metrics.models import Metric
 from sop_grader.reports import many_runs
 from sop_grader.reports.junit import grade_junit
 from sop_grader.reports.markdown import grade_markdown
@@ -31,15 +32,19 @@ from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_opti
 from sop_mcp.errors import SopError
 from sop_mcp.store import Store, open_store
 
-_WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
-
 
 @click.command("grade")
 @click.argument("runs", nargs=-1, metavar="[RUN]...")
 @click.option(
     "--traces", type=click.Path(path_type=Path), metavar="FILE", help="Grade this export, not the store."
 )
-@click.option("--min-tsr", type=Fraction(), metavar="X", help="Exit with 1 if the macro TSR is below X.")
+@click.option("--min-tsr", type=Fraction(), metavar="X", help="Gate: the least macro TSR that passes.")
+@click.option(
+    "--max-harm",
+    type=Fraction(),
+    metavar="RATE",
+    help="Gate: the harm rate that is tolerated; by default none.",
+)
 @click.option(
     "--metric",
     type=click.Choice([metric.value for metric in Metric]),
@@ -61,6 +66,7 @@ def command(
     runs: tuple[str, ...],
     traces: Path | None,
     min_tsr: float | None,
+    max_harm: float | None,
     metric: str | None,
     margin: float | None,
     details: bool,
@@ -72,8 +78,8 @@ def command(
 ) -> None:
     """Score RUN, by default the run that was last active. Several runs give one table.
 
-    With --bundles, today's labels replace the recorded ones. With --min-tsr, a partial run that could
-    end on either side exits with 3.
+    With --bundles, today's labels replace the recorded ones. A gate needs the run's name. It exits with 0
+    for a pass, 1 for a failure, and 3 if a partial run could end on either side.
     """
     refuse_overwriting(output, traces)
     output_format, names, several = (
@@ -83,6 +89,8 @@ def command(
     )
     if metric and min_tsr is None:
         raise SopError("--metric is for a gate. Add --min-tsr, such as --min-tsr 0.9.")
+    if (min_tsr, max_harm) != (None, None) and not (names or traces):
+        raise unnamed_run()
     if margin is not None and not several:
         raise SopError("--margin weighs several runs. Name two or more, or gate one with `sop-mcp compare`.")
     if several and (details or output_format == "junit"):
@@ -96,8 +104,7 @@ def command(
         else:
             store = stack.enter_context(open_store(db, create=False))
             graded = [assess_stored(store, name, resolver) for name in names or [store.latest_run()]]
-        if min_tsr is not None:
-            graded = [_gated(one, min_tsr, Metric(metric or Metric.TSR)) for one in graded]
+        graded = [gated(one, min_tsr, max_harm, Metric(metric or Metric.TSR)) for one in graded]
         if several:
             _report_many(
                 ManyRuns(graded, DEFAULT_MARGIN if margin is None else margin), output_format, output
@@ -109,19 +116,14 @@ def command(
     if output or output_format != "table":
         _tell(graded)
     gates = [one.grade.gate for one in graded if one.grade.gate]
-    worst = min(gates, key=lambda gate: _WORST_FIRST.index(gate.verdict), default=None)
+    worst = min(gates, key=lambda gate: WORST_FIRST.index(gate.verdict), default=None)
     click.get_current_context().exit(exit_status(worst))
-
-
-def _gated(graded: Graded, least: float, metric: Metric) -> Graded:
-    gate = gate_run(graded.grade, least, metric)
-    return replace(graded, grade=graded.grade.model_copy(update={"gate": gate}))
 
 
 def _tell(graded: Sequence[Graded]) -> None:
     """What must not pass unseen when the report goes to a file or a program."""
     for grade in (one.grade for one in graded):
-        verdict = [f"{grade.gate.verdict.upper()}: {grade.gate.reason}"] if grade.gate else []
+        verdict = gate_lines(grade.gate) if grade.gate else []
         for message in [*grade.notes, *verdict]:
             click.echo(printable(f"{grade.run}: {message}" if len(graded) > 1 else message), err=True)
 

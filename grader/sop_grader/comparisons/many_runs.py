@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sop_grader.comparisons.comparing import compare, same_tasks
+from sop_grader.comparisons.comparing import Limits, compare, same_tasks
+from sop_grader.gates.verdicts import ROUNDING
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import agent_and_run, dollars, number
 from sop_grader.metrics.intervals import ratio
 from sop_grader.metrics.models import Cost, Rates, SopGrade, Verdict
 from sop_grader.metrics.outcomes import Setup
-from sop_grader.metrics.pairing import pair_tasks
 
 DEFAULT_MARGIN = 0.05
 
@@ -20,7 +20,9 @@ _PICK_TASKS = {"max_tasks", "cases", "seed", "trials"}
 
 
 def mean_tokens(cost: Cost) -> float | None:
-    return ratio((cost.input_tokens or 0) + (cost.output_tokens or 0), cost.episodes_with_tokens)
+    if cost.input_tokens is None or cost.output_tokens is None:
+        return None
+    return ratio(cost.input_tokens + cost.output_tokens, cost.episodes_with_tokens)
 
 
 def mean_dollars(cost: Cost) -> float | None:
@@ -57,6 +59,16 @@ class Entry:
     def cost(self, unit: Unit) -> float | None:
         return unit.of(self.graded.grade.cost) if self.graded.grade.cost else None
 
+    @property
+    def fault(self) -> str | None:
+        """Why it is never recommended, if so."""
+        sops = self.graded.grade.sops.values()
+        if any(sop.harm_rate for sop in sops):
+            return "did harm"
+        strayed = any(mark.correct and mark.compliant is False for mark in self.graded.marks)
+        strayed |= any(sop.compliant_tsr is not None and sop.compliant_tsr != sop.tsr for sop in sops)
+        return "broke the procedure" if strayed else None
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -67,7 +79,7 @@ class Choice:
     measured: list[Entry]
     """Those whose cost in that unit is known."""
     cheapest: Entry | None
-    """Of these, if it is the best or is shown to be within the margin of it."""
+    """Of those without a fault that tie with the best, or are shown to be within the margin of it."""
 
     @property
     def lowest(self) -> float:
@@ -93,24 +105,10 @@ def _conditions(setup: Setup) -> object:
     return setup.origin, setup.procedure_hash, options
 
 
-def _same_labels(one: Graded, other: Graded, sop: str) -> bool:
-    """Of runs on the same tasks. Their hashes differ too where a column that no agent sees was added."""
-    if one.outcomes[sop].setup.key_hash == other.outcomes[sop].setup.key_hash:
-        return True
-    if sop not in one.graders or sop not in other.graders:
-        return False
-    left, right = (graded.graders[sop].key.tasks for graded in (one, other))
-    pairs = pair_tasks(one.outcomes[sop], other.outcomes[sop]).same
-    answers = ((left[pair.base.task_id or ""], right[pair.new.task_id or ""]) for pair in pairs)
-    return all(a.labels == b.labels and a.changes == b.changes for a, b in answers)
-
-
 def _alike(one: Graded, other: Graded, sops: Iterable[str]) -> bool:
     left, right = (replace(g, outcomes={sop: g.outcomes[sop] for sop in sops}) for g in (one, other))
     return same_tasks(left, right) and all(
-        _conditions(one.outcomes[sop].setup) == _conditions(other.outcomes[sop].setup)
-        and _same_labels(one, other, sop)
-        for sop in sops
+        _conditions(one.outcomes[sop].setup) == _conditions(other.outcomes[sop].setup) for sop in sops
     )
 
 
@@ -164,14 +162,20 @@ class ManyRuns:
                 break
         else:
             return None
-        best = finished[0]
-        within = [entry for entry in measured if entry is best or self._within(best, entry)]
+        highest = [
+            e for e in finished if (e.figures().tsr or 0) >= (finished[0].figures().tsr or 0) - ROUNDING
+        ]
+        best = min(highest, key=lambda e: (bool(e.fault), e.cost(unit) is None, e.cost(unit) or 0))
+        within = [entry for entry in measured if not entry.fault and self._within(best, entry)]
         cheapest = min(within, key=lambda entry: entry.cost(unit) or 0, default=None)
         return Choice(best, unit, measured, cheapest)
 
     def _within(self, best: Entry, other: Entry) -> bool:
-        gate = compare(best.graded, other.graded, self.margin).gate
-        return gate is not None and gate.verdict is Verdict.PASS
+        """On few tasks nothing can be shown, so a tie is enough unless the gate fails."""
+        gate = compare(best.graded, other.graded, Limits(self.margin)).gate
+        verdict, highest = gate and gate.verdict, best.figures().tsr or 0
+        tied = highest > 0 and (other is best or other.figures().tsr_bounds[0] >= highest - ROUNDING)
+        return verdict is Verdict.PASS or (tied and verdict is not Verdict.FAIL)
 
     @cached_property
     def curves(self) -> list[Curve]:

@@ -7,6 +7,7 @@ from pydantic import Field
 from sop_grader.key.key import Solved
 from sop_grader.metrics.outcomes import Setup
 from sop_mcp._util.strict_json import dumps
+from sop_mcp.identity import AnswerHash
 from sop_mcp.records import AnswerKey, Episode, Plan, Record
 
 FORMAT = 2
@@ -64,10 +65,13 @@ class OutcomeLine(Record):
     repeated: _Count = 0
     dropped: _Count = 0
     dropped_compliant: _Count = 0
+    undecided: _Count = 0
     visible: str | None = None
     id_hash: str | None = None
     rank: str | None = None
     replies: dict[str, str] | None = None
+    answer: AnswerHash | None = None
+    tags: tuple[str, ...] = ()
 
     def adds_up(self, trials: int) -> bool:
         compliant = self.compliant or 0
@@ -76,8 +80,17 @@ class OutcomeLine(Record):
             and self.dropped_compliant <= min(self.dropped, compliant)
             and self.dropped <= min(self.correct, self.repeated)
             and self.repeated <= self.attempted <= trials
+            and self.correct + self.undecided <= self.attempted - self.open
             and self.harmed <= self.harm_judged <= trials
         )
+
+    def without_harm(self) -> "OutcomeLine":
+        """An older file's `correct` may take in harmful attempts; with trials, it cannot say how many."""
+        most = min(self.harmed, self.correct - (self.compliant or 0))
+        least = min(most, max(0, self.correct + self.harmed - max(self.attempted, self.harm_judged)))
+        correct = self.correct - most
+        counts = {"correct": correct, "undecided": most - least, "dropped": min(self.dropped, correct)}
+        return self.model_copy(update=counts)
 
 
 def line(kind: str, body: dict[str, Any]) -> str:

@@ -26,6 +26,7 @@ _BOM = b"\xef\xbb\xbf"
 Slots = set[tuple[int, str, int]]
 """Attempts, each as the identity of its plan, its task and its trial."""
 
+_PLACE = ("run", "sop", "hash", "occurrence")
 _MOST = {"trials": 1000, "cases": 1_000_000, "distractors": 200, "noise": 200}
 _MOST_ATTEMPTS = 10_000_000
 _LONGEST_LINE = 512 * 2**20
@@ -208,7 +209,9 @@ class TraceFile:
             raise self._damage(number, "this outcome is of an SOP that no earlier line opens")
         if not read.adds_up(sop.setup.options.trials):
             raise self._damage(number, "these counts do not add up")
-        task = TaskOutcome(**read.model_dump(exclude={"run", "sop", "hash", "occurrence"}))
+        if sop.setup.text_hash is None:
+            read = read.without_harm()
+        task = TaskOutcome(**{name: value for name, value in read if name not in _PLACE})
         if sop.tasks.setdefault((read.hash, read.occurrence), task) != task:
             raise self._damage(number, "an earlier line has another outcome for this task")
 

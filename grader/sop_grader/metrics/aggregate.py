@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 from sop_grader.checks.process import EARLY_CALL, FORBIDDEN_CALL
 from sop_grader.checks.verdict import EpisodeGrader, Mark, Marking, Result
@@ -54,6 +55,10 @@ class SopAggregator:
             last = max([episode.started_at, *(event.at for event in (*episode.calls, *episode.submissions))])
         self._active_at = max(self._active_at, last)
         if mark.status is Status.LOST:
+            report = episode.agent
+            unused = report and report.turns == 0 and not (episode.calls or episode.submissions)
+            if unused and (mark.input_tokens, mark.cost_usd) == (None, None):  # no model replied
+                mark.input_tokens, mark.output_tokens, mark.cost_usd = 0, 0, 0.0
             self._lost.setdefault((mark.task_id, mark.trial), []).append(mark)
             return mark
         self._marks.append(mark)
@@ -125,7 +130,7 @@ class SopAggregator:
             causes=dict(sorted(causes.items(), key=lambda item: (-item[1], item[0]))),
             process=process,
             faults=FaultGrade(fired=fired, recovered=recovered, recovery_rate=ratio(recovered, fired)),
-            cost=total_cost(marks),
+            cost=total_cost([*marks, *chain(*self._lost.values())]),
             **self._reference(notes),
         )
         return outcomes, grade, [f"{plan.sop}: {note}" for note in notes]

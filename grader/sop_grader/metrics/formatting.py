@@ -3,17 +3,19 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from sop_grader.checks.finding import Cause
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.metrics.intervals import Interval
-from sop_grader.metrics.models import Counts, RunGrade
+from sop_grader.metrics.models import Counts, Gate, RunGrade
 
 NOTHING = "-"
 
 _SIGNIFICANT = 0.05
+_FEW = 5
 
 CAUSES = {cause: cause.replace("_", " ") for cause in Cause} | {Cause.GAVE_UP: "gave up after an error"}
 
@@ -123,6 +125,24 @@ def value_text(value: Any) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+
+
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    more = [f"and {len(items) - _FEW:,} more"] if len(items) > _FEW else []
+    return separator.join([*items[:_FEW], *more])
+
+
+def evidence_lines(gate: Gate) -> list[str]:
+    return [
+        f"{one.sop} {one.task_id}, episode {one.episode}: {one.call or 'no call'}. {one.detail}"
+        for one in gate.evidence
+    ]
+
+
+def gate_lines(gate: Gate, name: str = "") -> list[str]:
+    """The tasks behind a verdict, and then the verdict."""
+    verdict = ": ".join(filter(None, (gate.verdict.upper(), name, gate.reason)))
+    return [*(f"  {line}" for line in evidence_lines(gate)), verdict]
 
 
 def shortfall(counts: Counts, bounds: Interval) -> str | None:

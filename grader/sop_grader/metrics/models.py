@@ -79,7 +79,7 @@ class FaultGrade(Record):
 
 
 class Cost(Record):
-    """Of the attempted episodes. Tokens are totals over the episodes that reported them."""
+    """Time and calls are of attempts. Tokens and money take in lost tries too; a total is whole, or None."""
 
     mean_seconds: float | None
     """Over episodes that have ended."""
@@ -91,9 +91,8 @@ class Cost(Record):
     median_seconds: float | None = None
     p95_seconds: float | None = None
     cost_usd: float | None = None
-    """The total, if every episode that has ended has a price."""
     mean_cost_usd: float | None = None
-    """Over the episodes that have a price."""
+    """All that is known to have been spent, over the attempts that have a price."""
     episodes_with_cost: int = 0
     cost_estimated: bool = False
     """Whether some price is from the price list, and not from the agent."""
@@ -179,12 +178,26 @@ class Metric(StrEnum):
         return "TSR" if self is Metric.TSR else "compliant TSR"
 
 
+class Evidence(Record):
+    """One task behind a gate's failure."""
+
+    sop: str
+    task_id: str
+    episode: str
+    call: str | None
+    """The harmful call, else the first bad one, with its arguments; None if the fault is that none came."""
+    detail: str
+
+
 class Gate(Record):
     verdict: Verdict
     threshold: float
-    """The least TSR, or the margin."""
     reason: str
     metric: Metric = Metric.TSR
+    limit: str = "min_tsr"
+    """Which limit `threshold` is: "min_tsr", "margin", "max_broken" or, if it is alone, "max_harm"."""
+    evidence: tuple[Evidence, ...] = ()
+    """The first ten tasks."""
 
 
 class _Identity(Record):

@@ -8,7 +8,11 @@ from typing import Any
 
 from sop_grader.key.places import Place
 from sop_grader.metrics.models import Metric
+from sop_mcp.identity import AnswerHash, seed_hash
 from sop_mcp.records import Origin, PlanOptions, Record
+
+_LEAST_RANDOM_SEED = 2**32
+"""All but one in a million random seeds are as large. A smaller one could be found from any task's hash."""
 
 
 @dataclass(slots=True)
@@ -29,6 +33,8 @@ class TaskOutcome:
     dropped: int = 0
     """Of the correct ones: right only after the agent had dropped a try in which it made calls."""
     dropped_compliant: int = 0
+    undecided: int = 0
+    """Of those that ended and are not counted as correct: the ones that may have been right."""
     visible: str | None = None
     """The hash of what an agent can see of the task."""
     id_hash: str | None = None
@@ -37,6 +43,9 @@ class TaskOutcome:
     """Its place in the shuffle from which `--max-tasks` took the first, if it has its own id."""
     replies: dict[str, str] | None = None
     """As a scores-only export holds them; see `replies.py`."""
+    answer: AnswerHash | None = None
+    tags: tuple[str, ...] = ()
+    """Hashes. Like `answer`, only a scores-only export holds them."""
     task_id: str | None = None
     right_episode: str | None = None
     wrong_episode: str | None = None
@@ -53,8 +62,12 @@ class TaskOutcome:
         return self.right(metric) - (self.dropped if metric is Metric.TSR else self.dropped_compliant)
 
     def at_best(self, trials: int, metric: Metric) -> int:
-        """How many trials will be right if all that are open or not attempted turn out so."""
-        return self.right(metric) + trials - self.ended
+        """How many trials will be right if all that are unknown turn out so."""
+        return self.right(metric) + self.unknown(trials)
+
+    def unknown(self, trials: int) -> int:
+        """How many trials are open, undecided or not attempted."""
+        return trials - self.ended + self.undecided
 
 
 class Setup(Record):
@@ -75,6 +88,22 @@ class Setup(Record):
     copies_answers: bool
     """Whether some tool returns graded values."""
     active_at: float
+    text_hash: str | None = None
+    """This and the next two are in a scores-only export alone, and not in an older one."""
+    passages: tuple[str, ...] = ()
+    seed_hash: str | None = None
+    """Stands for a random seed."""
+
+    @property
+    def secret_seed(self) -> str | None:
+        """The hash of the seed, if that is random."""
+        seed = self.options.seed
+        return self.seed_hash or (seed_hash(seed) if seed >= _LEAST_RANDOM_SEED else None)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The options, as they are compared and shown."""
+        return dict(self.options) | ({"seed": f"random {self.secret_seed}"} if self.secret_seed else {})
 
 
 @dataclass

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from statistics import NormalDist, fmean
 
 from sop_grader.metrics.intervals import Interval, Z
+from sop_grader.metrics.models import Verdict
 
 Differences = Mapping[float, int]
 
@@ -45,6 +46,18 @@ def difference_interval(strata: Sequence[Differences]) -> Interval:
     """A 95% interval for the mean over SOPs. For one SOP and one trial it is Bonett and Price's (2012)."""
     centre, error = _estimate(strata)
     return max(-1.0, centre - Z * error), min(1.0, centre + Z * error)
+
+
+def widest_interval(worst: Sequence[Differences], best: Sequence[Differences]) -> Interval:
+    """Takes in the intervals of the worst case and of the best."""
+    lows, highs = zip(difference_interval(worst), difference_interval(best), strict=True)
+    return min(lows), max(highs)
+
+
+def verdict(interval: Interval, margin: float) -> Verdict:
+    """Pass if the whole interval is above minus the margin, and fail if it is below."""
+    low, high = interval
+    return Verdict.PASS if low > -margin else Verdict.FAIL if high < -margin else Verdict.INCONCLUSIVE
 
 
 def tasks_to_settle(strata: Sequence[Differences], margin: float) -> int | None:

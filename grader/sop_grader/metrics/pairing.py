@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sop_grader.key.places import Place
+from sop_grader.metrics.models import Metric
 from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 
 _Mark = Callable[[Place, TaskOutcome], Hashable]
@@ -29,9 +30,24 @@ class Pairing:
     new: SopOutcomes
     same: list[Pair] = field(default_factory=list)
     changed: list[Pair] = field(default_factory=list)
-    """One task, which an agent would not find the same in both runs."""
-    displaced: int = 0
+    """One task, which an agent would not find the same in both runs, or whose answer was edited."""
+    displaced: list[TaskOutcome] = field(default_factory=list)
     """Tasks of the base that the new run's sample had no room for, as cases were added to the bundle."""
+    key_edited: bool = False
+    """Whether some task's answer or rules were edited."""
+    same_answers: bool | None = True
+    """Of the tasks in `same`. A baseline may show only that some differ (False), or nothing (None)."""
+    text_edits: list[str] = field(default_factory=list)
+    """How the SOP's text differs, for people."""
+
+    def at_worst(self, pair: Pair, metric: Metric) -> float:
+        """A task's new rate minus its old one, if every unknown attempt went against the new run."""
+        before, now = self.trials
+        return pair.new.at_worst(metric) / now - pair.base.at_best(before, metric) / before
+
+    def at_best(self, pair: Pair, metric: Metric) -> float:
+        before, now = self.trials
+        return pair.new.at_best(now, metric) / now - pair.base.at_worst(metric) / before
 
     @property
     def trials(self) -> tuple[int, int]:
@@ -95,10 +111,10 @@ def pair_tasks(base: SopOutcomes, new: SopOutcomes) -> Pairing:
     return Pairing(base, new, same, changed, _displaced(base, new, left.values()))
 
 
-def _displaced(base: SopOutcomes, new: SopOutcomes, unpaired: Iterable[TaskOutcome]) -> int:
+def _displaced(base: SopOutcomes, new: SopOutcomes, unpaired: Iterable[TaskOutcome]) -> list[TaskOutcome]:
     """A task that ranks after the whole new sample would not be in it, whether or not it is still there."""
-    before, now = base.setup.options, new.setup.options
+    before, now = base.setup.chosen, new.setup.chosen
     last = max((task.rank for task in new.tasks.values() if task.rank), default=None)
-    if last is None or (before.seed, before.max_tasks) != (now.seed, now.max_tasks):
-        return 0
-    return sum(task.rank is not None and task.rank > last for task in unpaired)
+    if last is None or any(before[name] != now[name] for name in ("seed", "max_tasks")):
+        return []
+    return [task for task in unpaired if task.rank is not None and task.rank > last]

@@ -12,7 +12,7 @@ _MOST_NAMED = 20
 
 
 def _facts(setup: Setup) -> dict[str, Any]:
-    options = {f"--{name.replace('_', '-')}": value for name, value in setup.options.model_dump().items()}
+    options = {f"--{name.replace('_', '-')}": value for name, value in setup.chosen.items()}
     return {"Agent": setup.label, "sop-mcp version": setup.version, "Origin": setup.origin.value, **options}
 
 
@@ -36,18 +36,15 @@ def differences(
             lines.append(f"Agent's settings: {_settings(was, used)} -> {_settings(used, was)}")
         if before.setup.procedure_hash != now.setup.procedure_hash:
             lines.append("The SOP's text, tools or decision fields differ")
+        lines += pairing.text_edits[:_MOST_NAMED]
         if pairing.files_differ:
             lines.append("The bundle's code, tables, documents or data differ")
         if pairing.changed:
-            lines.append(f"Changed in content, and not compared: {_named(pairing)}")
+            lines.append(f"Changed in content or answer, and not compared: {_named(pairing)}")
         if pairing.unpaired:
             lines.append(f"Planned in one run only, and not compared: {count(pairing.unpaired, 'task')}")
-        elif (
-            before.tasks.keys() == now.tasks.keys()
-            and before.setup.procedure_hash == now.setup.procedure_hash
-            and before.setup.key_hash != now.setup.key_hash
-        ):
-            lines.append("The labels differ")
+        if pairing.key_edited or pairing.same_answers is False:
+            lines.append("The labels differ, or the expected changes or rules")
         for line in lines:
             found.setdefault(line, []).append(sop)
     for line, sops in found.items():

@@ -22,7 +22,7 @@ from sop_grader.comparisons.comparing import Comparison, Flip
 from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.grading import Graded
 from sop_grader.metrics import formatting
-from sop_grader.metrics.models import FieldGrade
+from sop_grader.metrics.models import FieldGrade, Metric
 from sop_grader.reports import many_runs, plots, review, tables, terminal_episodes
 from sop_grader.review.models import Review
 from sop_grader.runs.episode_report import EpisodeReport, reports
@@ -243,8 +243,12 @@ def comparison_page(
 ) -> str:
     changes = [comparison.overall, *comparison.sops.values()]
     ends = [abs(end) for change in changes for end in change.interval or ()]
-    reach = max(0.05, *ends, comparison.gate.threshold if comparison.gate else 0) * 1.05
-    return render("compare.html", links, comparison=comparison, reach=reach, pairs=pairs, **context)
+    gate = comparison.gate
+    margin = gate.threshold if gate and gate.limit == "margin" and gate.metric is Metric.TSR else None
+    reach = max(0.05, *ends, margin or 0) * 1.05
+    return render(
+        "compare.html", links, comparison=comparison, reach=reach, margin=margin, pairs=pairs, **context
+    )
 
 
 def comparison_report(comparison: Comparison, base: Graded, new: Graded) -> str:

@@ -5,17 +5,39 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sop_grader.comparisons.comparing import Comparison
 from sop_grader.grading import Graded
-from sop_grader.metrics.formatting import CAUSES, p_value, percent, point_span, points, shortfall
+from sop_grader.metrics.formatting import (
+    CAUSES,
+    evidence_lines,
+    p_value,
+    percent,
+    point_span,
+    points,
+    shortfall,
+)
 from sop_grader.metrics.models import Gate, Metric, Verdict
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Status
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
-_PROPERTIES = ("planned", "attempted", "ecr", "c_tsr", "tsr", "compliant_tsr", "harm_rate", "changes_right")
+_PROPERTIES = (
+    "planned",
+    "attempted",
+    "ecr",
+    "c_tsr",
+    "tsr",
+    "compliant_tsr",
+    "harm_rate",
+    "changes_right",
+    "decisions_right",
+)
+
+
+def _text(value: object) -> str:
+    return _NOT_XML.sub("?", printable(str(value)))
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    return SubElement(parent, tag, {n: _NOT_XML.sub("?", printable(str(v))) for n, v in attributes.items()})
+    return SubElement(parent, tag, {n: _text(v) for n, v in attributes.items()})
 
 
 def _case(suite: Element, name: str, problem: str | None = None, message: str = "", **more: object) -> None:
@@ -34,6 +56,8 @@ def _verdicts(root: Element, gate: Gate | None, unfinished: str | None) -> None:
                 gate.verdict
             ]
             _case(suite, "gate", problem, f"{gate.verdict}: {gate.reason}")
+            for element in suite[-1]:
+                element.text = _text("\n".join(evidence_lines(gate))) or None
 
 
 def _finish(root: Element) -> str:

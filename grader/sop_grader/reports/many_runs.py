@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from sop_grader.comparisons.many_runs import Choice, Entry, ManyRuns, mean_dollars, mean_tokens
-from sop_grader.metrics.formatting import NOTHING, count, dollars, number, percent, shortfall, span
+from sop_grader.metrics.formatting import (
+    NOTHING,
+    count,
+    dollars,
+    gate_lines,
+    number,
+    percent,
+    shortfall,
+    span,
+)
 from sop_grader.reports.markdown import document
 from sop_grader.reports.rows import Row, grade_rows
 from sop_grader.reports.tables import Table
@@ -38,14 +47,14 @@ def heading(groups: Sequence[Sequence[Entry]], place: int, sop: str | None = Non
     parts = [title + star, count(sum(sops[name].tasks for name in names), "task")]
     if len(groups) > 1:
         outcomes = [group[0].graded.outcomes for group in groups]
-        options = [(one[sop] if sop else next(iter(one.values()))).setup.options for one in outcomes]
+        options = [(one[sop] if sop else next(iter(one.values()))).setup.chosen for one in outcomes]
         parts += [
             name.replace("_", "-") + ("" if value is True else f" {value}")
-            for name, value in options[place]
+            for name, value in options[place].items()
             if name not in ("trials", "max_tasks", "cases")
             and value is not None
             and value is not False
-            and any(getattr(other, name) != value for other in options)
+            and any(other[name] != value for other in options)
         ]
     return ", ".join(parts) + (f" (set {place + 1})" if len(groups) > 1 else "")
 
@@ -89,21 +98,22 @@ def size_table(many: ManyRuns) -> Table:
 def advice(choice: Choice, group: Sequence[Entry], margin: float) -> str:
     """Which run is the cheapest that is good enough, and what that leaves out."""
     best, cheapest, unit = choice.best, choice.cheapest, choice.unit
-    near = f"shown to be within {margin * 100:g} points of"
+    near = f"tied with it or shown to be within {margin * 100:g} points of it"
     text = f"The highest TSR is that of {best.name}, {percent(best.figures().tsr)}."
-    if cheapest is None:
-        text += f" No run with a known cost in {unit.name} is {near} it."
+    faulty = [f"{entry.name} {entry.fault}" for entry in choice.measured if entry.fault]
+    if faulty:
+        text += f" Not recommended: {', '.join(faulty)}."
+    other = "other " if faulty else ""
+    if not best.figures().tsr:
+        text += " No run got anything right."
+    elif cheapest is None:
+        text += f" No {other}run with a known cost in {unit.name} is {near}."
     elif cheapest is best:
-        text += f" No run that costs less in {unit.name} is {near} it."
+        text += f" No {other}run that costs less in {unit.name} is {near}."
     else:
         price = unit.shown(cheapest.cost(unit) or 0) + ("" if unit.sign else f" {unit.name}")
-        figures = cheapest.figures()
-        text += (
-            f" The cheapest run {near} it is {cheapest.name}: {percent(figures.tsr)} at {price} an episode."
-        )
-        if (figures.harm_rate or 0) > (best.figures().harm_rate or 0):
-            rates = percent(figures.harm_rate), percent(best.figures().harm_rate)
-            text += f" It did more harm: {rates[0]} against {rates[1]}."
+        score = percent(cheapest.figures().tsr)
+        text += f" The cheapest {other}run {near} is {cheapest.name}: {score} at {price} an episode."
     weighed = {entry.graded.grade.run for entry in choice.measured}
     if others := [entry.name for entry in group if entry.graded.grade.run not in weighed]:
         text += f" Not weighed, being partial or of unknown cost: {', '.join(others)}."
@@ -140,7 +150,7 @@ def notes(many: ManyRuns) -> Iterator[str]:
 def gates(many: ManyRuns) -> Iterator[str]:
     for entry in many.entries:
         if gate := entry.graded.grade.gate:
-            yield f"{gate.verdict.upper()}: {entry.name}: {gate.reason}"
+            yield from gate_lines(gate, entry.name)
 
 
 def _runs(many: ManyRuns) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sop_grader.comparisons.comparing import Comparison
-from sop_grader.metrics.formatting import agent_and_run, caveats, moment, shortfall
+from sop_grader.metrics.formatting import agent_and_run, caveats, evidence_lines, moment, shortfall
 from sop_grader.metrics.models import Gate, RunGrade
 from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables
 from sop_mcp._util.terminal import printable
@@ -39,6 +39,8 @@ def document(
     notes: Iterable[str] = (),
 ) -> str:
     verdict = [f"**{gate.verdict.upper()}**: {_text(gate.reason)}"] if gate else []
+    if gate and gate.evidence:
+        verdict.append("\n".join(f"- {_text(line)}" for line in evidence_lines(gate)))
     quoted = [f"> {_text(warning)}" for warning in warnings if warning]
     parts = [f"## {_text(title)}", *verdict, *quoted, *map(_table, tables), *map(_text, notes)]
     return "\n\n".join(parts) + "\n"

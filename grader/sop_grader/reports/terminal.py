@@ -9,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from sop_grader.comparisons.comparing import Comparison
-from sop_grader.metrics.formatting import caveats, moment, shortfall
+from sop_grader.metrics.formatting import caveats, gate_lines, moment, shortfall
 from sop_grader.metrics.models import Gate, RunGrade, Verdict
 from sop_grader.reports.tables import Table, comparison_tables, comparison_title, grade_tables
 from sop_mcp._util.terminal import printable
@@ -88,7 +88,10 @@ def print_notes(notes: Iterable[str], console: Console, style: str = "dim") -> N
 def print_gate(gate: Gate | None, console: Console) -> None:
     if gate:
         console.print()
-        say(console, f"{gate.verdict.upper()}: {gate.reason}", _GATE_STYLES[gate.verdict])
+        *evidence, verdict = gate_lines(gate)
+        for line in evidence:
+            say(console, line)
+        say(console, verdict, _GATE_STYLES[gate.verdict])
 
 
 def print_grade(grade: RunGrade, console: Console, *, details: bool = False) -> None:

@@ -16,6 +16,7 @@ from sop_grader.redaction import public_episode, public_json
 from sop_grader.run_source import StoredRun
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.errors import SopError
+from sop_mcp.identity import passage_hash, passages, reply_hash, text_hash
 from sop_mcp.records import AnswerKey, Episode, Origin, Plan
 from sop_mcp.store import Store
 
@@ -93,13 +94,22 @@ def export_scores(store: Store, run: str, *, bundles: Sequence[Path] = ()) -> It
 
 def _score_lines(graded: Graded) -> Iterator[str]:
     # Every SOP is opened first, so that a file cut short anywhere is seen to be.
-    for outcomes in graded.outcomes.values():
-        yield line("scores", outcomes.setup.model_dump(mode="json") | {"tasks": len(outcomes.tasks)})
+    for sop, outcomes in graded.outcomes.items():
+        text, hidden = graded.graders[sop].plan.procedure.text, outcomes.setup.secret_seed
+        opening = outcomes.setup.model_dump(mode="json", exclude={"options": {"seed"}} if hidden else None)
+        hashes = {"text_hash": text_hash(text), "passages": sorted(set(map(passage_hash, passages(text))))}
+        yield line("scores", opening | hashes | {"seed_hash": hidden, "tasks": len(outcomes.tasks)})
     for sop, outcomes in graded.outcomes.items():
         editable = outcomes.setup.files_hash and outcomes.setup.origin is not Origin.BUILTIN
+        plan = graded.graders[sop].plan
+        secret = text_hash(plan.procedure.text + plan.labels_hash)
         for (digest, occurrence), task in sorted(outcomes.tasks.items()):
             counts = asdict(task)
             counts["replies"] = graded.replies(sop, task) if editable else None
+            counts["answer"] = graded.answer(sop, task)
+            counts["tags"] = [reply_hash(secret, tag) for tag in graded.tags(sop, task)]
+            if outcomes.setup.secret_seed:  # a rank is a quick hash of the seed and an id
+                counts["rank"] = None
             record = OutcomeLine(run=graded.grade.run, sop=sop, hash=digest, occurrence=occurrence, **counts)
             yield line("outcome", record.model_dump(exclude_defaults=True))
 

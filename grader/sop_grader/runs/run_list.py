@@ -24,6 +24,8 @@ from sop_mcp.records import Record, RunSummary
 from sop_mcp.store import Store
 
 _KIND = "scores"
+_SCORING = 2
+"""Raise this when the same episodes get other scores, so that kept ones are worked out again."""
 
 
 class Scores(Record):
@@ -86,7 +88,7 @@ def _kept(run: RunSummary, grade: RunGrade) -> _Kept:
 
 
 def _stamp(run: RunSummary) -> str:
-    return content_hash([__version__, run.model_dump(mode="json", exclude={"name"})])
+    return content_hash([__version__, _SCORING, run.model_dump(mode="json", exclude={"name"})])
 
 
 def keep_scores(store: Store, run: RunSummary, grade: RunGrade) -> None:

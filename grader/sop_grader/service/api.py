@@ -1,6 +1,7 @@
 """The JSON API. Its bodies are those of the commands' `--format json`."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import IO
 
@@ -12,19 +13,17 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sop_grader.exports.reader import TraceFile
-from sop_grader.grading import assess_export
+from sop_grader.grading import Graded, assess_export
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.metrics.gates import gate_run
-from sop_grader.metrics.models import Metric, RunGrade
+from sop_grader.metrics.models import RunGrade
 from sop_grader.review.disputes import review
 from sop_grader.runs.run_list import RunList
 from sop_grader.service.grade_cache import GradeCache
 from sop_grader.service.params import (
     chosen_comparison,
+    chosen_gate,
     chosen_marks,
-    chosen_metric,
     chosen_runs,
-    fraction,
     named_runs,
     page_of,
     required,
@@ -34,12 +33,6 @@ from sop_mcp.store import Store
 
 _PAGE = 100
 _UPLOAD_SECONDS = 300
-
-
-def _gated(grade: RunGrade, min_tsr: float | None, metric: Metric) -> Response:
-    return json_reply(
-        grade if min_tsr is None else grade.model_copy(update={"gate": gate_run(grade, min_tsr, metric)})
-    )
 
 
 @dataclass(frozen=True)
@@ -67,8 +60,7 @@ class Api:
         return json_reply(replace(page, items=[run.record() for run in self.run_list.listed(page.items)]))
 
     def run(self, request: Request) -> Response:
-        grade = self.cache.graded(request.path_params["run"]).grade
-        return _gated(grade, fraction(request, "min_tsr"), chosen_metric(request))
+        return json_reply(chosen_gate(request)(self.cache.graded(request.path_params["run"])).grade)
 
     def episodes(self, request: Request) -> Response:
         marks = chosen_marks(request, self.cache.graded(required(request, "run")))
@@ -86,12 +78,12 @@ class Api:
 
     async def grade(self, request: Request) -> Response:
         """Grade the export in the body. Nothing of it is kept, and one is handled at a time."""
-        min_tsr, metric = fraction(request, "min_tsr"), chosen_metric(request)
+        gate, run = chosen_gate(request), request.query_params.get("run")
         async with self._uploading:
             with tempfile.TemporaryFile() as upload:
                 await self._receive(request, upload)
-                grade = await anyio.to_thread.run_sync(self._grade, upload, request.query_params.get("run"))
-        return _gated(grade, min_tsr, metric)
+                grade = await anyio.to_thread.run_sync(self._grade, upload, run, gate)
+        return json_reply(grade)
 
     async def _receive(self, request: Request, upload: IO[bytes]) -> None:
         with anyio.move_on_after(_UPLOAD_SECONDS):
@@ -105,5 +97,5 @@ class Api:
             408, f"The upload took over {_UPLOAD_SECONDS} seconds. Use `sop-mcp grade --traces`."
         )
 
-    def _grade(self, upload: IO[bytes], run: str | None) -> RunGrade:
-        return assess_export(TraceFile(upload, "the upload"), run, self.upload_resolver).grade
+    def _grade(self, upload: IO[bytes], run: str | None, gate: Callable[[Graded], Graded]) -> RunGrade:
+        return gate(assess_export(TraceFile(upload, "the upload"), run, self.upload_resolver)).grade

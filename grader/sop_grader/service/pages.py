@@ -1,7 +1,7 @@
 """The web pages."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from sop_grader.checks.verdict import Result
+from sop_grader.comparisons.comparing import Limits
 from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import CAUSES, agent_and_run, natural_order
@@ -35,7 +36,7 @@ from sop_mcp.store import Store
 _ROWS = 50
 _NEWEST_RUNS = 7
 _BUSY_SECONDS, _QUIET_SECONDS = 3, 8
-_GATE = ("margin", "metric", "shared_only")
+_GATE = tuple(limit.name for limit in fields(Limits))
 _ORDERS: dict[str, Callable[[RunSummary], Any]] = {
     "run": lambda run: natural_order(run.name),
     "agent": lambda run: natural_order(run.label),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,7 +11,8 @@ from starlette.requests import Request
 
 from sop_grader.checks.finding import Cause
 from sop_grader.checks.verdict import Mark, Result
-from sop_grader.comparisons.comparing import Comparison, compare
+from sop_grader.comparisons.comparing import Comparison, Limits, compare
+from sop_grader.gates.one_run import gated
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import value_text
 from sop_grader.metrics.models import Metric
@@ -64,10 +66,21 @@ def choice(request: Request, name: str, choices: Collection[str]) -> str | None:
 
 def chosen_comparison(request: Request, cache: GradeCache) -> Comparison:
     base, new = (cache.graded(required(request, side)) for side in ("base", "new"))
-    shared_only = choice(request, "shared_only", ("true", "false")) == "true"
-    return compare(
-        base, new, fraction(request, "margin"), shared_only=shared_only, metric=chosen_metric(request)
+    counted = request.query_params.get("max_broken")
+    limits = Limits(
+        margin=fraction(request, "margin"),
+        max_broken=_whole(request, "max_broken", 0, 0, 10**9) if counted else None,
+        max_harm=fraction(request, "max_harm"),
+        metric=chosen_metric(request),
+        shared_only=choice(request, "shared_only", ("true", "false")) == "true",
+        reworded=choice(request, "reworded", ("true", "false")) == "true",
     )
+    return compare(base, new, limits)
+
+
+def chosen_gate(request: Request) -> Callable[[Graded], Graded]:
+    min_tsr, max_harm = fraction(request, "min_tsr"), fraction(request, "max_harm")
+    return partial(gated, min_tsr=min_tsr, max_harm=max_harm, metric=chosen_metric(request))
 
 
 def chosen_metric(request: Request) -> Metric:

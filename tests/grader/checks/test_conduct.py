@@ -175,7 +175,7 @@ def test_only_an_attempt_dropped_after_calls_is_unknown_to_gates(db, paying, fir
 
 def test_dropping_does_not_save_an_attempt_that_came_out_wrong(db, paying):
     record(db, "r", first_try(look_up, DROPPED, wrong), paying)
-    sop("grade", "--min-tsr", 0.1, expect=1)
+    sop("grade", "r", "--min-tsr", 0.1, expect=1)
 
 
 def test_an_unwanted_write_outlives_the_try_that_the_agent_dropped(db, paying, tmp_path):

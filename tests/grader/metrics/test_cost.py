@@ -11,7 +11,7 @@ from sop_grader.metrics.cost import total_cost
 from sop_grader.reports.rows import episodes_frame
 from sop_mcp.records import AgentReport, Status
 from sop_mcp.store import open_store
-from tests.grader.support import FAILED, as_json, look_up, record, wrong_on
+from tests.grader.support import FAILED, LOST, OPEN, as_json, first_try, look_up, peek, record, wrong_on
 
 JUNE_2026 = 1_781_000_000
 TOKENS = {"input_tokens": 1_000_000, "output_tokens": 100_000}
@@ -103,3 +103,23 @@ def test_a_run_without_a_call_quotes_the_agents_last_words(db, claims, report, e
 def test_one_call_in_a_run_shows_that_the_tools_were_seen(db, claims):
     record(db, "r", lambda player: (player.number == 5 and look_up(player)) or FAILED, claims)
     assert as_json("grade")["notes"] == []
+
+
+SPENT = AgentReport(input_tokens=10, output_tokens=1, cost_usd=0.5)
+
+
+@pytest.mark.parametrize(
+    ("lost", "totals"), [(SPENT, [160, 16, 8]), (AgentReport(turns=0), [80, 8, 4]), (None, [None] * 3)]
+)
+def test_totals_take_in_lost_tries_or_are_not_known(db, claims, lost, totals):
+    record(db, "r", first_try(reporting(lambda _: lost, peek), LOST, reporting(lambda _: SPENT)), claims)
+    grade = as_json("grade")
+    for cost in (grade["cost"], grade["sops"]["claims"]["cost"]):
+        assert [cost["input_tokens"], cost["output_tokens"], cost["cost_usd"]] == totals
+
+
+@pytest.mark.parametrize("ending", [OPEN, FAILED])
+def test_one_episode_without_a_count_leaves_the_tokens_unknown(db, claims, ending):
+    record(db, "r", reporting(lambda player: SPENT if player.number else None, lambda _: ending), claims)
+    cost = as_json("grade")["cost"]
+    assert (cost["input_tokens"], cost["cost_usd"], cost["episodes_with_tokens"]) == (None, None, 7)

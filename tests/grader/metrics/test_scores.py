@@ -239,7 +239,7 @@ def test_late_events_count_for_nothing(db, claims):
 def test_min_tsr_judges_by_the_bounds_of_the_whole_plan(db, claims, episodes, least, status):
     mistakes = iter([wrong, wrong])
     record(db, "r", lambda player: next(mistakes, peek)(player), claims, episodes=episodes)
-    gate = as_json("grade", "--min-tsr", least, expect=status)["gate"]
+    gate = as_json("grade", "r", "--min-tsr", least, expect=status)["gate"]
     assert gate["verdict"] == {0: "pass", 1: "fail", 3: "inconclusive"}[status]
 
 

@@ -1,0 +1,88 @@
+"""Finds what was edited in a bundle between two runs, so that no gate takes it for the agent's doing."""
+
+from collections.abc import Iterator
+
+from sop_grader.grading import Graded
+from sop_grader.metrics.formatting import clipped, count
+from sop_grader.metrics.models import Metric
+from sop_grader.metrics.pairing import Pair, Pairing
+from sop_grader.metrics.replies import conflict
+from sop_mcp.identity import AnswerHash, answer_hash, key_hash, passage_hash, passages, text_hash
+
+_SHAPE_REPLIES = ("seed", "noise", "original", "pictures")
+_LONGEST_PASSAGE = 300
+
+
+def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> None:
+    """Move the tasks whose answers or replies were edited to `changed`, and note an edit to the text."""
+    setups = pairing.base.setup, pairing.new.setup
+    sop, pairs, pairing.same = setups[0].sop, pairing.same, []
+    replayed = pairing.files_differ and all(
+        setups[0].chosen[n] == setups[1].chosen[n] for n in _SHAPE_REPLIES
+    )
+    unsure = False
+    for pair in pairs:
+        before, now = _answers(pair, sop, base, new)
+        changed = replayed and conflict(base.replies(sop, pair.base), new.replies(sop, pair.new))
+        if before and now and before.salt == now.salt:
+            pairing.key_edited |= before != now
+            changed |= before.answer != now.answer if metric is Metric.TSR else before != now
+        elif sop not in base.graders or sop not in new.graders:
+            unsure |= bool(pair.base.attempted and pair.new.attempted)
+        (pairing.changed if changed else pairing.same).append(pair)
+    same_key = _same_key(pairing, base, new) if unsure else None
+    if not same_key and setups[0].procedure_hash != setups[1].procedure_hash:
+        pairing.text_edits = list(_text_edits(sop, base, new))
+    if unsure and not pairing.text_edits:
+        pairing.same_answers = same_key
+
+
+def _answers(pair: Pair, sop: str, base: Graded, new: Graded) -> tuple[AnswerHash | None, AnswerHash | None]:
+    """Where both runs have their keys, equal answers are not hashed."""
+    if sop not in base.graders or sop not in new.graders:
+        return base.answer(sop, pair.base), new.answer(sop, pair.new)
+    before, now = base.task_key(sop, pair.base), new.task_key(sop, pair.new)
+    return (None, None) if before == now else (answer_hash(before), answer_hash(now))
+
+
+def _same_key(pairing: Pairing, base: Graded, new: Graded) -> bool | None:
+    """Whether the text and all answers are the same, by the one hash that every baseline has of them.
+
+    None if that hash covers a task whose answer the other run lacks.
+    """
+    sop, pairs = pairing.new.setup.sop, [*pairing.same, *pairing.changed]
+    if sop in new.graders:
+        keyed, baseline, twins = new, pairing.base, {id(pair.base): pair.new for pair in pairs}
+    elif sop in base.graders:
+        keyed, baseline, twins = base, pairing.new, {id(pair.new): pair.base for pair in pairs}
+    else:
+        same_tasks = pairing.base.tasks.keys() == pairing.new.tasks.keys()
+        return pairing.base.setup.key_hash == pairing.new.setup.key_hash if same_tasks else None
+    if len(twins) < len(baseline.tasks):
+        return None
+    answers = [(at, keyed.task_key(sop, twins[id(task)])) for at, task in sorted(baseline.tasks.items())]
+    return key_hash(keyed.graders[sop].plan.procedure.text, answers) == baseline.setup.key_hash
+
+
+def _text_edits(sop: str, base: Graded, new: Graded) -> Iterator[str]:
+    """A line for each passage that only one run has; none if the texts are the same."""
+    (before, was), (now, has) = _text(base, sop), _text(new, sop)
+    if before is None or now is None:
+        yield "The baseline is too old to say whether the text, an answer or only a tool was edited"
+    elif before != now:
+        gone, come = [p for p in was if p not in has], [p for p in has if p not in was]
+        for heading, only, words in (("Now in the SOP", come, has), ("No longer in the SOP", gone, was)):
+            yield from (f'{heading}: "{clipped(words[p], _LONGEST_PASSAGE)}"' for p in only if words[p])
+            if unread := sum(not words[p] for p in only):
+                yield f"{heading}: {count(unread, 'passage')}, of which a baseline holds only hashes"
+        if not (gone or come):
+            yield "The SOP's passages were moved or repeated"
+
+
+def _text(graded: Graded, sop: str) -> tuple[str | None, dict[str, str]]:
+    """The hash of the whole text, and its passages by their hashes. A baseline's are blank."""
+    if sop not in graded.graders:
+        setup = graded.outcomes[sop].setup
+        return setup.text_hash, dict.fromkeys(setup.passages, "")
+    text = graded.graders[sop].plan.procedure.text
+    return text_hash(text), {passage_hash(passage): passage for passage in passages(text)}

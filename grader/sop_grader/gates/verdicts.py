@@ -1,0 +1,48 @@
+"""What all gates share: their rulings, their refusals and their exit status."""
+
+from typing import NamedTuple
+
+from sop_grader.metrics.models import Evidence, Gate, Verdict
+from sop_mcp.errors import SopError
+
+ROUNDING = 1e-12
+WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
+DROPPED_ADVICE = "Let the agent wait out an outage within the episode, and record a new run"
+
+_EXIT_STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
+
+
+class Ruling(NamedTuple):
+    """What one of a gate's tests found."""
+
+    verdict: Verdict
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+def worst(rulings: list[Ruling]) -> Ruling:
+    """Of equally bad ones, the first."""
+    return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict))
+
+
+def no_compliance(run: str, sops: list[str]) -> SopError:
+    return SopError(
+        f"The run {run!r} has no compliant_tsr for {', '.join(sops)}, so a gate cannot judge it. That needs "
+        "process rules, expected actions or a reference program. An older scores-only baseline lacks it too: "
+        "export it again."
+    )
+
+
+def unnamed_run() -> SopError:
+    return SopError(
+        "A gate must be told its run: if the one that you mean failed to start, the latest is another. "
+        "Record it with `sop-mcp run --run NAME`, and grade that name."
+    )
+
+
+def exit_status(gate: Gate | None, on_inconclusive: str | None = None) -> int:
+    if gate is None:
+        return 0
+    if gate.verdict is Verdict.INCONCLUSIVE and on_inconclusive:
+        return _EXIT_STATUS[Verdict(on_inconclusive)]
+    return _EXIT_STATUS[gate.verdict]
