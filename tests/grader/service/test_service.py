@@ -166,7 +166,7 @@ def test_an_upload_is_graded_bounded_and_not_kept(service, db):
     assert "uploaded" not in fetch(service, "/api/runs").text
     assert "line 1" in api(service, "grade", b"a,b\n", 400)["error"]
     assert "--max-upload" in api(service, "grade", b" " * 100_001, 413)["error"]
-    huge = export.replace('"cases":4', '"cases":1000000')
+    huge = export.replace('"cases":4', '"cases":1000000').replace('"max_tasks":null', '"max_tasks":4')
     assert "--with-key" in api(service, "grade", huge.encode(), 400)["error"]
 
 
