@@ -1,9 +1,6 @@
 """Reads an HTML page as a browser shows it. Scripts are not run, and nothing is fetched."""
 
-import math
-import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,8 +9,9 @@ import tinycss2
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.readers.document import Reading, unreadable
+from sop_bundles.files.readers.html_objects import UNSHOWN, replaced
 from sop_bundles.files.readers.html_paint import Paint, clipped_size, is_cover, is_gone, paint
-from sop_bundles.files.readers.html_styles import Element, PageStyles, applies, pixels
+from sop_bundles.files.readers.html_styles import Element, PageStyles, style_sheets
 from sop_bundles.files.readers.looks import Look, Looks
 from sop_bundles.files.readers.markup import (
     PLAIN,
@@ -29,9 +27,6 @@ from sop_bundles.files.readers.markup import (
 )
 from sop_bundles.files.readers.symbols import as_shown
 
-_UNSHOWN = {"head", "script", "style", "template", "title", "meta", "link", "rt", "rp", "annotation", "xml"}
-_UNSHOWN |= {"datalist", "noframes", "noembed"}
-_UNREAD = {"svg", "canvas", "iframe", "object", "embed", "video", "audio"}
 _BLOCKS = {
     *("p", "div", "section", "article", "main", "header", "footer", "aside", "nav", "address", "center"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "pre", "hr"),
@@ -52,12 +47,9 @@ _BLOCKS = {
 _BLOCK_DISPLAYS = ("block", "list-item", "flex", "grid", "table", "table-row")
 _SCRIPTS = {"sup": "sup", "super": "sup", "sub": "sub"}
 _LIST_TYPES = {"a": "lower-alpha", "A": "upper-alpha", "i": "lower-roman", "I": "upper-roman", "1": "decimal"}
-_MATH = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
 _SPACE = re.compile(r"[ \t\n\r\f]+")
 _MOST_COLUMNS = 1000  # a browser's own limit
 _MOST_TAGS = 500_000
-_MOST_IMPORTS = 3  # one within another
-_IMPORT = re.compile(r"""@import\s+(?:url\(\s*)?["']?([^"')\s]+)["']?\s*\)?([^;]*)""")
 
 
 def read(data: bytes, reading: Reading) -> str:
@@ -72,32 +64,10 @@ def read(data: bytes, reading: Reading) -> str:
     root = lxml.html.document_fromstring(f"{page}<p></p>".encode(), parser)
     if any(error.level_name == "FATAL" for error in parser.error_log):
         raise DocumentError("is nested too deeply to be read. Save a simpler copy.")
-    styles = PageStyles(root, list(_sheets(root, reading)))
-    words = (text for one in root.iter() for text in (one.tag not in _UNSHOWN and one.text, one.tail) if text)
+    styles = PageStyles(root, list(style_sheets(root, reading)))
+    words = (text for one in root.iter() for text in (one.tag not in UNSHOWN and one.text, one.tail) if text)
     reader = _Reader(styles, Looks(" ".join(words)), reading)
     return "\n\n".join(reader.blocks(root, _Inherited(paint(root, styles.of(root), Paint()))))
-
-
-def _sheets(root: Element, reading: Reading) -> Iterator[str]:
-    def with_imports(sheet: str, address: str, depth: int) -> Iterator[str]:
-        for target, media in _IMPORT.findall(sheet) if depth < _MOST_IMPORTS else ():
-            if applies(media):
-                folder = "" if "//" in target else posixpath.dirname(address)
-                yield from linked(posixpath.join(folder, target), depth + 1)
-        yield sheet
-
-    def linked(address: str, depth: int) -> Iterator[str]:
-        if not re.match(r"(https?:)?//fonts\.", address):  # a service of typefaces styles nothing
-            sheet = reading.linked(address, "uses the style sheet").decode("utf-8", "replace")
-            yield from with_imports(sheet, address, depth)
-
-    for element in root.iter("style", "link"):
-        if not applies(element.get("media", "")):
-            continue
-        if element.tag == "style":
-            yield from with_imports(element.text or "", "", 0)
-        elif element.get("rel", "").lower().split() == ["stylesheet"] and element.get("href"):
-            yield from linked(element.get("href"), 0)
 
 
 class _Inherited(NamedTuple):
@@ -158,7 +128,7 @@ class _Reader:
         flow.write(self._generated(element, "after"), inherited)
 
     def _is_shown(self, element: Element) -> bool:
-        if element.tag in _UNSHOWN:
+        if element.tag in UNSHOWN:
             return False
         style = self._styles.of(element)
         if is_gone(element, style):
@@ -191,7 +161,7 @@ class _Reader:
 
     def _element(self, element: Element, flow: _Flow, inherited: _Inherited) -> None:
         tag, display = element.tag, self._styles.of(element).get("display", "")
-        if (text := self._replaced(element, inherited.paint)) is not None:
+        if (text := replaced(element, inherited.paint, self._styles, self._reading)) is not None:
             flow.spans += [(text, Format(struck=inherited.form.struck))] if text else []
         elif tag == "table":
             flow.add(*self._table(element, inherited))
@@ -214,41 +184,6 @@ class _Reader:
             if tag == "a":
                 shown = "".join(text for text, _ in flow.spans[start:])
                 flow.write(with_address(shown, element.get("href", "").strip()), inherited)
-
-    def _replaced(self, element: Element, own: Paint) -> str | None:
-        """The text of an element that is not shown as its children."""
-        tag = element.tag
-        if tag == "br":
-            return "\n"
-        if tag == "img":
-            return self._picture(element, own)
-        if tag in ("input", "select", "math", *_UNREAD) and own.is_invisible:
-            return ""
-        if tag == "input":
-            if (kind := element.get("type", "").lower()) in ("checkbox", "radio"):
-                return "☐ " if element.get("checked") is None else "☒ "
-            return "" if kind in ("hidden", "password") else element.get("value", "")
-        if tag == "select":
-            options = element.findall(".//option")
-            chosen = [option for option in options if option.get("selected") is not None] or options[:1]
-            return ", ".join(option.text_content() for option in chosen)
-        if tag in _UNREAD:
-            return _drawing(element)
-        return _formula(element) if tag == "math" else None
-
-    def _picture(self, element: Element, own: Paint) -> str:
-        style, frame = self._styles.of(element), self._styles.of(element.getparent())
-        size = [
-            pixels(style.get(side) or element.get(side, ""), default=math.inf) for side in ("width", "height")
-        ]
-        if min(size) < 2 or own._replace(colour=None, colour_opacity=1, size=16).is_invisible:
-            return ""
-        view, window = own.view, clipped_size(frame)
-        if max(*size, *window) < math.inf:  # editors crop a picture by moving it within a frame
-            left, top = (-pixels(style.get(f"margin-{side}", "")) for side in ("left", "top"))
-            cuts = left, top, size[0] - left - window[0], size[1] - top - window[1]
-            view = view._replace(crop=tuple(max(round(cut), 0) / size[n % 2] for n, cut in enumerate(cuts)))
-        return self._reading.linked_picture(element.get("src", "").strip(), element.get("alt", ""), view)
 
     def _generated(self, element: Element, side: str) -> str:
         """The words that a style sheet puts before or after an element."""
@@ -330,24 +265,6 @@ class _Reader:
             if column > 10 * _MOST_COLUMNS:
                 raise DocumentError(f"has a table of over {10 * _MOST_COLUMNS:,} columns. Split it.")
         return row
-
-
-def _drawing(element: Element) -> str:
-    """An icon is what its label says. Anything else would have to be drawn, or fetched."""
-    if element.get("aria-hidden") == "true" and not element.text_content().strip():
-        return ""
-    label = element.get("aria-label") or element.findtext("title")
-    if element.tag == "svg" and label and pixels(element.get("width", ""), default=math.inf) <= 48:
-        return f"[{label.strip()}]"
-    raise unreadable(f"an <{element.tag}> element")
-
-
-def _formula(element: Element) -> str:
-    pieces = [_formula(child) for child in element if child.tag not in _UNSHOWN]
-    if element.tag in _MATH and len(pieces) == 2:
-        return _MATH[element.tag].format(*pieces)
-    text = (element.text or "").strip() + " ".join(pieces)
-    return f"√({text})" if element.tag == "msqrt" else text
 
 
 def _integer(text: str | None, default: int) -> int:

@@ -1,11 +1,14 @@
 """Works out each element's CSS properties. Exporters set even those that change what a page says by class."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import cssselect2
 import tinycss2
+
+from sop_bundles.files.readers.document import Reading
 
 Element = Any
 SCREEN = 1280
@@ -16,6 +19,8 @@ _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.
 _VARIABLE = re.compile(r"var\(\s*(--[\w-]+)\s*(?:,((?:[^()]|\([^()]*\))*))?\)")
 _SHORTHAND = re.compile("^(text-decoration(?=-line)|list-style(?=-type)|background(?=-color))-.*")
 _LONGEST_VALUE = 2000
+_MOST_IMPORTS = 3  # one within another
+_IMPORT = re.compile(r"""@import\s+(?:url\(\s*)?["']?([^"')\s]+)["']?\s*\)?([^;]*)""")
 
 
 class PageStyles:
@@ -50,6 +55,28 @@ class PageStyles:
 
     def of(self, element: Element) -> dict[str, str]:
         return self._values.get(element, {})
+
+
+def style_sheets(root: Element, reading: Reading) -> Iterator[str]:
+    def with_imports(sheet: str, address: str, depth: int) -> Iterator[str]:
+        for target, media in _IMPORT.findall(sheet) if depth < _MOST_IMPORTS else ():
+            if applies(media):
+                folder = "" if "//" in target else posixpath.dirname(address)
+                yield from linked(posixpath.join(folder, target), depth + 1)
+        yield sheet
+
+    def linked(address: str, depth: int) -> Iterator[str]:
+        if not re.match(r"(https?:)?//fonts\.", address):  # a service of typefaces styles nothing
+            sheet = reading.linked(address, "uses the style sheet").decode("utf-8", "replace")
+            yield from with_imports(sheet, address, depth)
+
+    for element in root.iter("style", "link"):
+        if not applies(element.get("media", "")):
+            continue
+        if element.tag == "style":
+            yield from with_imports(element.text or "", "", 0)
+        elif element.get("rel", "").lower().split() == ["stylesheet"] and element.get("href"):
+            yield from linked(element.get("href"), 0)
 
 
 def pixels(text: str, em: float = 16, *, whole: float = SCREEN, default: float = 0) -> float:

@@ -197,6 +197,7 @@ def _is_rest_of_row(row: list[Cell | None], grid: list[list[Cell | None]]) -> bo
     pairs = [(above.text, cell.text) for above, cell in zip(grid[-1], row, strict=True) if above and cell]
     unfinished = [text for above, text in pairs if re.fullmatch(r"\**[^\Wa-z].*[^.]", above)]
     goes_on = [text for text in unfinished if text[:1].islower()]
+    goes_on += [text for above, text in pairs if above.endswith(",") and text and text not in goes_on]
     if pairs[0][1]:
         return len(goes_on) == sum(bool(text) for _, text in pairs) or any(
             text.count(" ") > 3 for text in goes_on

@@ -29,7 +29,7 @@ class Ink:
 
     def __init__(self, render: Callable[[float], Pixels], page: Box, texts: Mapping[int, Any]) -> None:
         self._render, self._page, self._texts = render, page, texts
-        self._scale = min(_SCALE, math.sqrt(_MOST_PIXELS / page.area))
+        self._scale = min(_SCALE, math.sqrt(_MOST_PIXELS / max(page.area, 1)))
         self._paper = self._with_only(set())
         self.overlaps = False
         """Whether `seen` has found text on top of text."""

@@ -177,6 +177,7 @@ def _once(glyphs: list[Glyph]) -> list[Glyph]:
             abs(other.box.left - left) < reach
             and abs(other.baseline - glyph.baseline) < reach
             and other.font is not glyph.font
+            and other.font.name == glyph.font.name
             for other in places.get((glyph.text, int(left // 4)), ())
         ):
             kept.append(glyph)

@@ -7,13 +7,12 @@ items, and mammoth starts those numbers again after any other paragraph.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cache
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.readers.document import COMMENTS, Reading, View, check_length, unreadable
 from sop_bundles.files.readers.looks import Look, Looks
 from sop_bundles.files.readers.markup import (
-    PAGE_NUMBER,
     PLAIN,
     Cell,
     Format,
@@ -26,6 +25,7 @@ from sop_bundles.files.readers.symbols import UNKNOWN, as_shown
 from sop_bundles.files.readers.word_diagrams import arrows, chart, picture_view, smart_art
 from sop_bundles.files.readers.word_math import equation
 from sop_bundles.files.readers.word_package import Element, Package, number, switch, value, within
+from sop_bundles.files.readers.word_sections import in_sections
 from sop_bundles.files.readers.word_sight import DRAWINGS, Sight, as_colour, cell_shade, covers_text
 from sop_bundles.files.readers.word_styles import Numbering, RunProperties, Styles
 
@@ -48,7 +48,7 @@ def read(data: bytes, reading: Reading) -> str:
         reading.warn(COMMENTS)
     if list(body.iter("altChunk", "subDoc")):
         raise DocumentError("takes in another file. Open it in Word and save it again.")
-    return "\n\n".join(_Reader(package, main, body, reading).sections(body))
+    return "\n\n".join(_Reader(package, main, body, reading).with_margins(body))
 
 
 @dataclass
@@ -100,36 +100,15 @@ class _Reader:
         self._part = outer
         return blocks
 
-    def sections(self, body: Element) -> Iterator[str]:
-        """A header stands before the sections that have it, and a footer after them."""
-        blocks = self.blocks(body)
-        headers, footers = (list(self._margins(body, kind)) for kind in ("header", "footer"))
-        ends = [*self._section_ends, len(blocks)]
-        for index, (start, end) in enumerate(pairwise([0, *ends])):
-            yield from (one for one in headers[index] if not index or one not in headers[index - 1])
-            yield from blocks[start:end]
-            yield from (
-                one for one in footers[index] if index + 1 == len(ends) or one not in footers[index + 1]
-            )
+    def with_margins(self, body: Element) -> Iterator[str]:
+        links = self._package.links(self._main)
 
-    def _margins(self, body: Element, kind: str) -> Iterator[list[str]]:
-        """Each section's headers or footers. One that names none has those of the section before."""
-        links, read = self._package.links(self._main), dict[str, list[str]]()
-        even, inherited = switch(self._linked("settings"), "evenAndOddHeaders"), dict[str, str]()
-        ending = [one for block in within(body, "p", "tbl") for one in block.findall("pPr/sectPr")]
-        for section in [*ending, body.find("sectPr")]:
-            named = [] if section is None else section.findall(f"{kind}Reference")
-            inherited |= {
-                one.get("type"): links[one.get("r_id")].target for one in named if one.get("r_id") in links
-            }
-            shown = {"default": True, "even": even, "first": switch(section, "titlePg")}
-            parts = [part for pages, part in inherited.items() if shown.get(pages)]
-            for part in parts:
-                if part not in read:
-                    root = self._package.xml(part)
-                    read[part] = [] if root is None else self._blocks_of(part, root)
-            found = dict.fromkeys(block for part in parts for block in read[part])
-            yield [block for block in found if len(block) > 30 or not PAGE_NUMBER.fullmatch(block)]
+        @cache
+        def margin(key: str) -> list[str]:
+            root = self._package.xml(links[key].target) if key in links else None
+            return [] if root is None else self._blocks_of(links[key].target, root)
+
+        return in_sections(body, self.blocks(body), self._section_ends, margin, self._linked("settings"))
 
     def blocks(self, parent: Element) -> list[str]:
         """Each footnote follows the paragraph or table that refers to it, so that they share a page."""
