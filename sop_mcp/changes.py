@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from sop_mcp.decision import DecisionField
+from sop_mcp.rules.values import DAMAGED, from_kept, has_loose, to_text
 
 RowId = str | int | float
 """A row's key, or its number in a table that has no key."""
@@ -29,6 +31,20 @@ class TableSpec(_Record):
     """Columns whose wording is not compared."""
     irreversible: bool = False
     """Every write counts, even one that is later undone."""
+
+
+class Clause(_Record):
+    """The rule behind an answer, a step or a change."""
+
+    rule: str | None = None
+    """None for a row of the rules that has no name."""
+    item: str | None = None
+    follows: tuple[str, ...] = ()
+    """The output columns on which it rests."""
+    advised: bool = False
+    """It is a `should`."""
+    values: dict[str, str] = {}
+    """By a step's argument or a change's column, the rule that set its value."""
 
 
 class RowChange(_Record):
@@ -89,6 +105,15 @@ class ExpectedChange(RowChange):
     """By column, other values that are right, because of optional actions."""
     references: tuple[RowId, ...] = ()
     """The ids of other expected new rows that this one names. Each stands for whatever id its row gets."""
+    loose: tuple[str, ...] = ()
+    """Columns whose value here, or one of whose alternatives, is loose."""
+    way: tuple[int, int] | None = None
+    """The number of a choice, and of the one way to make it that has this change."""
+    repeats: bool = False
+    """It may be made any number of times."""
+    joins: bool = False
+    """It is a message, and one that has all they ask for may stand for several such."""
+    clauses: tuple[Clause, ...] = ()
 
     def wording(self, column: str) -> str:
         if column in self.any_value:
@@ -111,6 +136,9 @@ class ExpectedChange(RowChange):
 def shown(value: Any) -> str:
     """A cell for a message, on one line."""
     text = "blank" if value is None else json.dumps(value, ensure_ascii=False)
+    if has_loose(value):
+        with suppress(*DAMAGED):
+            text = to_text(from_kept(value))
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
 
 

@@ -72,7 +72,8 @@ def labels_hash(keys: Iterable[TaskKey]) -> str:
 def _right_answer(key: TaskKey) -> Any:
     if key.changes is None:
         return key.labels
-    return [key.labels, [change.model_dump(mode="json", exclude_defaults=True) for change in key.changes]]
+    changes = [one.model_dump(mode="json", exclude_defaults=True, exclude={"clauses"}) for one in key.changes]
+    return [key.labels, changes]
 
 
 def key_hash(text: str, keys: Iterable[tuple[Any, TaskKey]]) -> str:

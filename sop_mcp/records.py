@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator
 
-from sop_mcp.changes import ExpectedChange, RowChange, TableSpec
+from sop_mcp.changes import Clause, ExpectedChange, RowChange, TableSpec
 from sop_mcp.decision import Decision, DecisionField
 
 START_TOOL = "start_task"
@@ -170,6 +170,10 @@ class Step:
     """Values that the call must have to count; other arguments are free."""
     after: str | None = None
     """The call counts only once this tool has been called with success."""
+    clause: Clause | None = None
+    """The `must` or `should` that asks for it; None for a step of `process`."""
+    others: tuple["Step", ...] = ()
+    """Calls of which any one will do in its place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +186,20 @@ class ProcessRules:
     forbidden: tuple[Step, ...] = ()
     writes: tuple[str, ...] = ()
     """Tools whose every successful call must match a required step of its own."""
+    allowed: tuple[Step, ...] = ()
+    """Calls that rules allow or a guard needs, which are no unwanted writes or needless questions."""
+
+
+class RuleRow(Record):
+    """One row of a bundle's rules, as it is typed."""
+
+    rule: str = ""
+    """The name of the clause; empty for a helper."""
+    says: str = ""
+    """The SOP's own words."""
+    for_each: str = ""
+    when: str = ""
+    then: str = ""
 
 
 class TaskKey(Record):
@@ -194,6 +212,23 @@ class TaskKey(Record):
     """None when the bundle declares no process."""
     changes: tuple[ExpectedChange, ...] | None = None
     """The net changes to tables that are right; None when the bundle has no expected actions."""
+    advised: tuple[ExpectedChange, ...] | None = None
+    """As `changes`, with each `should` as a `must`; None if no `should` asks for a write."""
+    decided_by: dict[str, tuple[Clause, ...]] = {}
+    """By field, the rules behind its label. A field comes after those on which it rests."""
+    unasked: tuple[Step, ...] = ()
+    """Writes that rules ask for on other facts, each with the clause by which they do not here."""
+    facts: dict[str, Any] = {}
+    """The values of the names that guards use."""
+    applied: tuple[str, ...] = ()
+    """The rules that gave a value or asked for a call."""
+
+    @property
+    def needs_no_call(self) -> bool:
+        """Whether the labels alone make an episode right."""
+        steps = self.rules.required if self.rules else ()
+        musts = any(step.clause and not step.clause.advised for step in steps)
+        return not musts and all(change.optional for change in self.changes or ())
 
 
 class AnswerKey(Record):
@@ -208,6 +243,10 @@ class AnswerKey(Record):
     question_tools: tuple[str, ...] = ()
     """Tools that ask a person."""
     tables: tuple[TableSpec, ...] = ()
+    rule_rows: tuple[RuleRow, ...] = ()
+    """The bundle's rules, for their words and their guards."""
+    argument_fields: dict[str, dict[str, DecisionField]] = {}
+    """For guards, by tool and argument: the column that gives it a tolerance or a notation."""
 
 
 class Outcome(StrEnum):

@@ -95,6 +95,8 @@ class Tool:
     """
     blocking: bool = False
     """Whether `run` may take long, and so must stay off the event loop."""
+    empties: bool = False
+    """Whether null empties a cell where it is the only optional argument given, and so is not left out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,8 @@ def make_plan(bundle: KeyedBundle, run: str, label: str = "") -> tuple[Plan, Ans
         answer_tools=bundle.answer_tools,
         question_tools=bundle.question_tools,
         tables=bundle.tables,
+        rule_rows=bundle.rule_rows,
+        argument_fields=bundle.argument_fields,
     )
     plan = Plan(
         run=run,

@@ -1,11 +1,17 @@
 """Compares what an episode did to the tables with what its task expects. It needs only the records."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+
+from pydantic import Field
 
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec, net_changes
-from sop_mcp.effects.matching import CellEquality, Matcher, Wanted
+from sop_mcp.effects.choices import best_result
+from sop_mcp.effects.matching import CellEquality, Keys, Matcher, Wanted
 from sop_mcp.records import Event, Record
+from sop_mcp.rules.loose import same_argument
+from sop_mcp.rules.names import name_form
 
 _MOST_COMPARED = 5000
 """Pairs of a missing and an unwanted change that are looked at to say how the two differ."""
@@ -20,6 +26,12 @@ class MadeChange(RowChange):
     """The tool of each of those calls."""
     differs: str = ""
     """For an unwanted change, how it departs from the nearest missing one, or that it repeats a right one."""
+    misworded: bool = False
+    """It is a message that was due, and is unwanted only for its wording."""
+    near: ExpectedChange | None = Field(default=None, exclude=True)
+    """The change that `differs` speaks of."""
+    columns: tuple[str, ...] = Field(default=(), exclude=True)
+    """Those in which it differs."""
 
 
 class ChangeDiff(Record):
@@ -54,27 +66,88 @@ def compare_changes(
         )
         for change, places in net_changes(writes, tables)
     ]
+    if any(call.coerced is not None for call in calls):
+        made = [_with_nulls(change, expected, calls) for change in made]
     matcher = Matcher(rules, made)
+    return best_result(
+        expected,
+        matcher,
+        lambda one_way: _compare(matcher, one_way, made),
+        lambda diff: len(diff.missing) + len(diff.unwanted),
+    )
+
+
+def _with_nulls(change: MadeChange, expected: Sequence[ExpectedChange], calls: Sequence[Event]) -> MadeChange:
+    """A null beside other values may mean to leave a cell or to empty it, so either reading counts."""
+    sent = (call for call in calls if call.seq in change.calls) if change.kind == "update" else ()
+    nulls = {
+        name_form(name) for call in sent for name in call.arguments.keys() - call.effective_arguments.keys()
+    }
+    emptied = {
+        column: None
+        for wanted in (expected if nulls else ())
+        if (wanted.table, wanted.row) == (change.table, change.row)
+        for column in set(wanted.changed).difference(change.changed)
+        if name_form(column) in nulls and same_argument(None, (wanted.after or {})[column])
+    }
+    return change.model_copy(update={"after": (change.after or {}) | emptied}) if emptied else change
+
+
+def _compare(matcher: Matcher, expected: Sequence[ExpectedChange], made: Sequence[MadeChange]) -> ChangeDiff:
     pairs, keys = matcher.pair(expected)
-    missing = [
-        change
-        for place, change in enumerate(expected)
-        if place not in pairs and not change.optional and rules[change.table].alters(change)
-    ]
     taken = set(pairs.values())
-    unwanted = [p for p, change in enumerate(made) if p not in taken and rules[change.table].alters(change)]
-    similar: dict[tuple[str, str, bool], list[Wanted]] = defaultdict(list)
-    for place, change in enumerate(expected if unwanted else ()):
-        similar[change.table, change.kind, place in pairs].append(matcher.wanted(change, keys))
+    undone = [change for place, change in enumerate(expected) if place not in pairs]
+    if any(change.joins for change in undone):
+        messages = {place for one, place in pairs.items() if expected[one].joins}
+        undone = [one for one in undone if not (one.joins and _first(_fitting(matcher, one, keys, messages)))]
+    for change in (change for change in expected if change.repeats):
+        taken.update(_fitting(matcher, change, keys, range(len(made))))
+    missing = [change for change in undone if not change.optional and matcher.alters(change)]
+    unwanted = {place: one for place, one in enumerate(made) if place not in taken and matcher.alters(one)}
+    if unwanted:
+        _explain(matcher, unwanted, [expected[one] for one in pairs], undone, keys)
     required = sum(not change.optional for change in expected)
-    most = max(1, _MOST_COMPARED // max(1, len(unwanted)))
     return ChangeDiff(
         expected=required,
         right=required - len(missing),
         missing=tuple(missing),
-        unwanted=tuple(_explained(matcher, made[place], place, similar, most) for place in unwanted),
+        unwanted=tuple(unwanted.values()),
         made=tuple(made[place] for place in sorted(taken)),
     )
+
+
+def _fitting(matcher: Matcher, change: ExpectedChange, keys: Keys, among: Collection[int]) -> Iterator[int]:
+    wanted = matcher.wanted(change, keys)
+    return (place for place in matcher.candidates(wanted) if place in among and matcher.fits(wanted, place))
+
+
+def _first(places: Iterable[int]) -> list[int]:
+    return list(islice(places, 1))
+
+
+def _explain(
+    matcher: Matcher,
+    unwanted: dict[int, MadeChange],
+    done: Sequence[ExpectedChange],
+    undone: Sequence[ExpectedChange],
+    keys: Keys,
+) -> None:
+    """Says of each unwanted change how it departs from what was expected."""
+    unexplained = set(unwanted)
+    for change in undone:
+        is_due = not change.optional or any(clause.advised for clause in change.clauses)
+        if is_due and (unworded := matcher.unworded(change)).any_value != change.any_value:
+            for place in _first(_fitting(matcher, unworded, keys, unexplained)):
+                unexplained.remove(place)
+                departing = _departing(matcher, unwanted[place], place, [matcher.wanted(change, keys)])
+                unwanted[place] = departing.model_copy(update={"misworded": True})
+    similar: dict[tuple[str, str, bool], list[Wanted]] = defaultdict(list)
+    for paired, changes in ((True, done), (False, undone)):
+        for change in changes:
+            similar[change.table, change.kind, paired].append(matcher.wanted(change, keys))
+    most = max(1, _MOST_COMPARED // len(unwanted))
+    for place in unexplained:
+        unwanted[place] = _explained(matcher, unwanted[place], place, similar, most)
 
 
 def _explained(
@@ -85,11 +158,17 @@ def _explained(
     most: int,
 ) -> MadeChange:
     done, undone = (similar[change.table, change.kind, paired] for paired in (True, False))
-    if any(matcher.fits(wanted, place) for wanted in done[:most]):
-        return change.model_copy(update={"differs": "it repeats a change that was expected once"})
+    for wanted in (wanted for wanted in done[:most] if matcher.fits(wanted, place)):
+        differs = "it repeats a change that was expected once"
+        return change.model_copy(update={"differs": differs, "near": wanted.change})
     if change.kind != "insert":
         undone = [wanted for wanted in undone[:most] if wanted.row == change.row] or undone
     # With too many to look at, the nearest is not known, and a wrong one would mislead.
-    found = [list(matcher.differences(wanted, place)) for wanted in undone] if len(undone) <= most else []
-    nearest = min(found, key=len) if found else []
-    return change.model_copy(update={"differs": "; ".join(nearest)})
+    return _departing(matcher, change, place, undone) if 0 < len(undone) <= most else change
+
+
+def _departing(matcher: Matcher, change: MadeChange, place: int, undone: Sequence[Wanted]) -> MadeChange:
+    found = [(list(matcher.differences(wanted, place)), wanted.change) for wanted in undone]
+    differences, near = min(found, key=lambda one: len(one[0]))
+    differs, columns = "; ".join(words for _, words in differences), tuple(one for one, _ in differences)
+    return change.model_copy(update={"differs": differs, "near": near, "columns": columns})

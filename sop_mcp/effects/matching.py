@@ -10,6 +10,8 @@ from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
 from sop_mcp.effects.augmenting import make_room
 from sop_mcp.effects.mentions import Part, Text, parts
+from sop_mcp.rules.loose import accepts, is_wording
+from sop_mcp.rules.values import has_loose
 
 Keys = Mapping[RowId, RowId]
 """By the id of an expected new row, the id that the episode's row got."""
@@ -87,10 +89,11 @@ class Wanted:
         self.row = (
             None if change.generated or str(change.row) in unknown else known.get(change.row, change.row)
         )
-        skipped = {*change.any_value, *self.open, *rules.spec.free_text}
+        skipped = {*change.any_value, *change.loose, *self.open, *rules.spec.free_text}
         skipped.add(rules.spec.key or "")
         self.compared = [column for column in after if column not in skipped]
         self.mentions = [c for c in change.mentions if c not in self.open and c not in change.any_value]
+        self.loose = [c for c in change.loose if c not in self.open and c not in change.any_value]
         self.settled = not unknown
 
 
@@ -106,6 +109,16 @@ class Matcher:
 
     def wanted(self, change: ExpectedChange, keys: Keys) -> Wanted:
         return Wanted(change, self._rules[change.table], keys)
+
+    def alters(self, change: RowChange) -> bool:
+        return self._rules[change.table].alters(change)
+
+    def unworded(self, change: ExpectedChange) -> ExpectedChange:
+        """The change, with any wording where it adds text. Text that it would replace is not its wording."""
+        after, before = change.after or {}, change.before or {}
+        texts = [*change.mentions, *(column for column in change.loose if is_wording(after[column]))]
+        free = tuple(column for column in texts if before.get(column) is None)
+        return change.model_copy(update={"any_value": (*change.any_value, *free)})
 
     def pair(self, expected: Sequence[ExpectedChange]) -> tuple[dict[int, int], Keys]:
         """By the place of each expected change that was made, the place of the change that made it."""
@@ -138,7 +151,7 @@ class Matcher:
     ) -> dict[int, int]:
         """A largest matching, in which no optional change takes the place of a required one."""
         wanted = [self.wanted(change, keys) for change in expected]
-        options = [self._candidates(one) for one in wanted]
+        options = [self.candidates(one) for one in wanted]
         owners: dict[int, int] = {}
         taken_up_to: dict[int, int] = defaultdict(int)
         dead_ends: set[int] = set()
@@ -168,14 +181,14 @@ class Matcher:
         used: set[int] = set()
         for referrer in (one for one in referrers.get(change.row, ()) if not one.optional):
             wanted = self.wanted(referrer, keys)
-            found = (p for p in self._candidates(wanted) if p not in used and self.fits(wanted, p))
+            found = (p for p in self.candidates(wanted) if p not in used and self.fits(wanted, p))
             other = next((p for p in found if self._named_rightly(referrer, p, referrers, keys)), None)
             if other is None:
                 return False
             used.add(other)
         return True
 
-    def _candidates(self, wanted: Wanted) -> Sequence[int]:
+    def candidates(self, wanted: Wanted) -> Sequence[int]:
         """The shortest list that is sure to hold every change that fits."""
         change, fields = wanted.change, wanted.rules.fields
         group = change.table, change.kind
@@ -238,30 +251,43 @@ class Matcher:
             return self._text(text).faults(listed)
         return self._text(added).faults(asked)
 
+    def _meets(self, wanted: Wanted, place: int, column: str, value: Any) -> bool:
+        made, rules = self._made[place], wanted.rules
+        given = (made.after or {}).get(column)
+        if has_loose(value):
+            return accepts(value, given, rules.fields.get(column))
+        if column in rules.spec.free_text and value not in (None, (made.before or {}).get(column)):
+            return not self._faults(wanted, place, column, str(value))
+        return rules.equal(column, given, value)
+
     def fits(self, wanted: Wanted, place: int) -> bool:
         return next(self.differences(wanted, place), None) is None
 
-    def differences(self, wanted: Wanted, place: int) -> Iterator[str]:
-        """How a change of the right table and kind departs from an expected one."""
+    def differences(self, wanted: Wanted, place: int) -> Iterator[tuple[str, str]]:
+        """How a change of the right table and kind departs from an expected one: the column, and words."""
         made, change, rules = self._made[place], wanted.change, wanted.rules
         if wanted.row is not None and rules.row_form(made.row) != rules.row_form(wanted.row):
-            yield f"the row is {shown(made.row)}, not {shown(wanted.row)}"
+            yield "", f"the row is {shown(made.row)}, not {shown(wanted.row)}"
         if made.after is None:
             return
         asked = {*change.changed, *change.alternatives}
         only_any = made.before is not None and asked and asked.issubset(change.any_value)
         if only_any and asked.isdisjoint(made.changed):
-            yield f"{' or '.join(sorted(asked))} is unchanged"
+            yield "", f"{' or '.join(sorted(asked))} is unchanged"
         for column in wanted.compared:
             given = made.after.get(column)
             right = [wanted.cells[column], *wanted.alternatives.get(column, ())]
             if made.before is not None and column not in asked:
                 right = [made.before.get(column)]  # whatever an earlier write left there
             if not any(rules.equal(column, given, value) for value in right):
-                yield f"{column} is {shown(given)}, not {shown(right[0])}"
+                yield column, f"{column} is {shown(given)}, not {shown(right[0])}"
+        for column in wanted.loose:
+            right = [wanted.cells[column], *wanted.alternatives.get(column, ())]
+            if not any(self._meets(wanted, place, column, value) for value in right):
+                yield column, f"{column} is {shown(made.after.get(column))}, not {shown(right[0])}"
         for column in wanted.mentions:
             lists = (wanted.cells[column], *wanted.alternatives.get(column, ()))
             faults = [self._faults(wanted, place, column, str(listed)) for listed in lists]
             if all(faults):
                 for part in faults[0]:
-                    yield f"{column} {'lacks' if part.wanted else 'mentions'} {shown(part.written)}"
+                    yield column, f"{column} {'lacks' if part.wanted else 'mentions'} {shown(part.written)}"

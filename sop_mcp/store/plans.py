@@ -84,8 +84,10 @@ def _judges_otherwise(db: Connection, plan: int, key: AnswerKey) -> bool:
     """No hash of a plan covers its rules and tags, so that correcting them leaves a task the same."""
     (body,) = db.execute("SELECT body FROM answer_keys WHERE plan = ?", [plan]).fetchone()
     with reading("an answer key"):
-        stored = AnswerKey.model_validate_json(body).tasks
-        return any((stored[n].rules, stored[n].tags) != (one.rules, one.tags) for n, one in key.tasks.items())
+        stored = AnswerKey.model_validate_json(body)
+        kept = {task_id: (one.rules, one.tags) for task_id, one in stored.tasks.items()}
+        given = {task_id: (one.rules, one.tags) for task_id, one in key.tasks.items()}
+        return (kept, stored.rule_rows) != (given, key.rule_rows)
 
 
 def _plans(db: Connection, run: str) -> list[Plan]:

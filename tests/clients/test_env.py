@@ -100,7 +100,13 @@ async def test_the_same_calls_give_the_same_events_and_grade_as_over_mcp(ablatio
 
 def action_scripts(bundle, tasks):
     """The expected actions: as given, backwards, twice, not at all, and after writes that fail."""
-    actions = [[(one.tool, one.arguments) for one in bundle.key.actions.play(task)] for task in tasks]
+    actions = [
+        [
+            (one.tool, one.arguments)
+            for one in bundle.key.answers.changes.player.play(task, bundle.key.answer(task).actions)
+        ]
+        for task in tasks
+    ]
     failing = [
         ("issue_refund", {"order_id": "PO-101", "amount": "lots"}),
         ("hold_order", {"order_id": "PO-0"}),

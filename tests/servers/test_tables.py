@@ -43,7 +43,8 @@ async def test_an_episode_is_graded_by_what_it_changed(desk, db, calls, cause, m
         async with Client(server.sop_url("desk")) as client:
             await do_task(client, "Q-1", calls, "refund")
     grade = sop_mcp.grade("r").sops["desk"]
-    assert (grade.correct, grade.harm_rate) == (cause is None, unwanted)
+    misworded = calls[-1][0] == MAIL[0] and calls[-1] != MAIL  # which is wrong, and no harm
+    assert (grade.correct, grade.harm_rate) == (cause is None, 0 if misworded else unwanted)
     assert (grade.changes.missing, grade.changes.unwanted) == (missing, unwanted)
     assert [name for name, count in grade.causes.items() if count] == [cause] * bool(cause)
 

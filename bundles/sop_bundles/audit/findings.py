@@ -19,6 +19,7 @@ class Kind(StrEnum):
     LABEL_NOT_IN_SOP = "label_not_in_sop"
     REFERENCE_MISMATCH = "reference_mismatch"
     EXPECTED_ACTION = "expected_action"
+    ASSUMPTION = "assumption"
     IMBALANCE = "imbalance"
     DUPLICATE = "duplicate"
     CLIENT_COMPATIBILITY = "client_compatibility"

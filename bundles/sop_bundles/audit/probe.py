@@ -58,7 +58,7 @@ class Prober:
         self._readers = [tool for tool in self._tools if not tool.writes]
         self._outputs = {field.column for field in bundle.procedure.fields} | {EXPECTED_ACTIONS}
         self._wasted: dict[str, float] = defaultdict(float)
-        self._solving = bundle.key.reference is not None or bundle.key.actions is not None
+        self._solving = bundle.key.can_solve
 
     def probe(self, task: Task) -> Probe:
         """Call each tool until it answers or nothing new is left to try. Guesses come last."""

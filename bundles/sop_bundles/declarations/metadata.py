@@ -17,7 +17,9 @@ from sop_bundles.files.sheets.columns import ColumnType
 from sop_mcp.errors import did_you_mean
 
 EXPECTED_ACTIONS = "expected_actions"
+RULES = "rules"
 ID_COLUMN = "task_id"
+RULE_COLUMN = "rule"
 
 
 class Lookup(Section):
@@ -124,7 +126,13 @@ class Metadata(Section):
     def other_sheets(self) -> list[str]:
         """The sheets of a workbook that are named as something other than the tasks."""
         sheets = [table.sheet or name for name, table in self.tables.items()]
-        return [EXPECTED_ACTIONS, *sheets, *(person.table for person in self.people.values() if person.table)]
+        replies = [person.table for person in self.people.values() if person.table]
+        return [EXPECTED_ACTIONS, RULES, *sheets, *replies]
+
+    @property
+    def uses_rule_column(self) -> bool:
+        """Whether a task's `rule` is one of its facts or answers, and so cannot name clauses."""
+        return any(column == RULE_COLUMN and key != "tag_columns" for column, key in self.named_columns())
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Each column that is named, with the key that names it."""
@@ -186,8 +194,6 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
                 message = f"is {quote(problem['input'])}. {expected.removeprefix('Value error, ')}."
             problems.add(FILE, f"{'.'.join(map(str, problem['loc']))} {message}")
         metadata = Metadata.model_validate({key: item for key, item in given.items() if key not in broken})
-    if not given.get("output_columns") and not given.get("tables"):
-        problems.add(FILE, 'needs "output_columns": the list of columns that the agent is to decide.')
     return metadata
 
 

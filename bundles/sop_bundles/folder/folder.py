@@ -1,6 +1,6 @@
 """What has been read from a bundle's folder, and what each kind of tool makes of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,15 @@ from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.discovery import BundleSource
 from sop_bundles.files.pictures import Pictures
 from sop_bundles.folder.cases import NO_CASES, Cases
-from sop_mcp.records import Origin, PlanOptions
+from sop_mcp.records import Origin, PlanOptions, RuleRow
+
+
+@dataclass(frozen=True)
+class RuleFile:
+    path: Path
+    rows: tuple[RuleRow, ...]
+    where: Callable[[int], str]
+    """The place of a row, for a message."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +30,7 @@ class Folder:
     tasks_file: Path | None = None
     """The CSV file or workbook of the tasks; None if they are generated."""
     tasks_sheet: str | None = None
+    rules: RuleFile | None = None
     cases: Cases = NO_CASES
     sample: Sequence[Mapping[str, Any]] = ()
     """The rows from which undeclared parts of the decision fields are inferred."""
@@ -34,6 +43,11 @@ class Folder:
     pictures: Pictures = field(default_factory=Pictures)
     served: Mapping[str, Any] = field(default_factory=dict)
     """Digests, by name, of the documents and of the files in cells. They go into `Plan.files_hash`."""
+
+    @property
+    def names_clauses(self) -> bool:
+        """Whether a task's column `rule` names the rules behind its labels. It is then withheld."""
+        return self.rules is not None and not self.metadata.uses_rule_column
 
     @property
     def generated(self) -> bool:

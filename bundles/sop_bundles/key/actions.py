@@ -1,31 +1,31 @@
 """Reads expected actions, from their CSV file or sheet or from a generated row."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
-from sop_bundles.declarations.section import FILE
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN, RULE_COLUMN
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.cells import NumberCell
 from sop_bundles.files.sheets.columns import ColumnType, read_columns
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.places import only_place, places_of_actions
+from sop_bundles.key.action import EARLIER_KEY, Action, Actions, named_clauses
 from sop_bundles.key.action_cells import argument, cell_fault
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
+from sop_mcp.changes import Clause
 from sop_mcp.effects.mentions import read_mentions
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Task, ToolSpec
+from sop_mcp.rules.errors import RuleError
+from sop_mcp.rules.loose import is_loose_cell, read_loose_cell
 from sop_mcp.spellings import YES_OR_NO
 from sop_mcp.values import spells_blank
-
-EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
-"""Stands for the key that the task's action of this number generated."""
 
 _TYPES: dict[Any, ColumnType] = {
     "number": "number",
@@ -36,47 +36,25 @@ _TYPES: dict[Any, ColumnType] = {
 }
 _REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 """Columns that are for people, unless a tool has such an argument."""
+_ITEM = "item"
 _MARKS = YES_OR_NO | {"x": True, "1": True, "optional": True, "": False, "0": False, "required": False}
-
-
-@dataclass(frozen=True)
-class Action:
-    tool: str
-    arguments: Mapping[str, Any]
-    optional: bool
-    where: str
 
 
 Given = dict[tuple[str, str], dict[int, tuple[str, dict[str, Any]]]]
 """By tool and column, and then by row: a cell, and the arguments of that row's action."""
-Actions = Callable[[Task], Sequence[Action]]
 
 
 def read_actions(
     folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
 ) -> Actions | None:
-    """What gives each task's actions; None if the bundle has none, or after a fault."""
-    actions = _read(folder, specs, tables, problems)
-    if actions is None and not problems:
-        remedy = f"Add {EXPECTED_ACTIONS}.csv, or a sheet of that name."
-        if not folder.metadata.output_columns:
-            message = 'has no "output_columns" and no expected actions, so nothing is graded.'
-            problems.add(FILE, f"{message} {remedy}")
-        if writers := [name for name, tool in tables.tools.items() if tool.writes]:
-            problems.warn(f"What {', '.join(writers)} changes is not graded. {remedy}")
-    return actions
-
-
-def _read(
-    folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
-) -> Actions | None:
+    """What gives each task's typed actions; None if the bundle has none, or after a fault."""
     place = only_place(places_of_actions(folder), "the actions", problems)
     if folder.generated:
         if place:
             problems.add(
                 place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}."
             )
-        return _generated if EXPECTED_ACTIONS in folder.cases.columns else None
+        return partial(_generated, _arguments_of(specs)) if EXPECTED_ACTIONS in folder.cases.columns else None
     if place is None:
         return None
     named = [folder.metadata.task_id_column, "tool"]
@@ -87,21 +65,40 @@ def _read(
         remedy = "Add a row for each; or, if no task is to change anything, one row with a task's id alone."
         problems.add(table.file, f"has a header and no actions. {remedy}")
     by_task = {} if table is None else _Sheet(table, folder, specs, tables, problems).actions()
-    return lambda task: by_task.get(task.id, ())
+    return lambda task: by_task.get(task.id)
 
 
-def _generated(task: Task) -> list[Action]:
+def _arguments_of(specs: Sequence[ToolSpec]) -> dict[str, Collection[str]]:
+    return {spec.name: spec.input_schema.get("properties", {}) for spec in specs}
+
+
+def _clauses(cells: dict[str, Any], arguments: Collection[str]) -> tuple[Clause, ...]:
+    """Takes out `rule` and `item`, unless they are the tool's arguments. Such an `item` is both."""
+    rule = None if RULE_COLUMN in arguments else cells.pop(RULE_COLUMN, None)
+    item = cells.get(_ITEM) if _ITEM in arguments else cells.pop(_ITEM, None)
+    return named_clauses(rule, str(item) if item not in (None, "") else None)
+
+
+def _generated(known: Mapping[str, Collection[str]], task: Task) -> list[Action]:
     given, actions = task.row.get(EXPECTED_ACTIONS) or [], []
     for number, entry in enumerate(given if isinstance(given, list) else [None], 1):
         where = f"cases.py, task {task.id}, expected action {number}"
         if not isinstance(entry, dict) or not isinstance(entry.get("tool"), str):
             raise BundleError(f'{where}: {EXPECTED_ACTIONS} must be a list of dicts, each with a "tool".')
         cells = {name: value for name, value in entry.items() if name not in ("tool", "optional")}
+        clauses = _clauses(cells, () if "arguments" in cells else known.get(entry["tool"], ()))
         if cells.keys() == {"arguments"} and isinstance(cells["arguments"], dict):
             cells = cells["arguments"]
-        arguments = {name: value for name, value in cells.items() if value is not None}
-        actions.append(Action(entry["tool"], arguments, bool(entry.get("optional")), where))
+        try:
+            arguments = {name: _loose_or_plain(value) for name, value in cells.items() if value is not None}
+        except RuleError as error:
+            raise BundleError(f"{where}: an argument {error}") from None
+        actions.append(Action(entry["tool"], arguments, bool(entry.get("optional")), where, clauses, number))
     return actions
+
+
+def _loose_or_plain(cell: Any) -> Any:
+    return read_loose_cell(cell) if isinstance(cell, str) and is_loose_cell(cell) else cell
 
 
 class _Sheet:
@@ -149,18 +146,32 @@ class _Sheet:
                 row.pop(form, None)
             task_id, tool, mark = row.pop(id_form), row.pop("tool"), row.pop("optional", "").casefold()
             tool = next((name for name in self._arguments if name.casefold() == tool.casefold()), tool)
+            clauses = _clauses(row, self._arguments.get(tool, ()))
             if fault := self._fault(task_id, ids, tool, mark, row):
                 self._problems.add(table.where(index), fault, kind="bad expected actions")
-            elif tool:
-                arguments: dict[str, Any] = {}
-                for form, text in (row | {id_form: task_id}).items():
-                    if text and form in self._arguments[tool]:
-                        arguments[self._arguments[tool][form][0]] = str(text)
-                        if text != ANY_VALUE and not EARLIER_KEY.fullmatch(text):
-                            given[tool, form][index] = text, arguments
-                by_task[task_id].append(Action(tool, arguments, _MARKS[mark], table.where(index)))
+                continue
+            actions = by_task[task_id]
+            if tool:
+                arguments = self._arguments_in(index, tool, row | {id_form: task_id}, given)
+                number = len(actions) + 1
+                actions.append(Action(tool, arguments, _MARKS[mark], table.where(index), clauses, number))
         self._read_cells(given)
         return by_task
+
+    def _arguments_in(self, index: int, tool: str, row: Mapping[str, str], given: Given) -> dict[str, Any]:
+        """Cells that are to be read with the rest of their column are added to `given`."""
+        arguments: dict[str, Any] = {}
+        for form, text in row.items():
+            if not text or form not in self._arguments[tool]:
+                continue
+            name = self._arguments[tool][form][0]
+            try:
+                arguments[name] = _loose_or_plain(str(text))
+            except RuleError as error:
+                self._problems.add(self._table.where(index), f"{name} {error}", kind="bad expected actions")
+            if text != ANY_VALUE and not EARLIER_KEY.fullmatch(text) and not is_loose_cell(text):
+                given[tool, form][index] = text, arguments
+        return arguments
 
     def _column(self, tool: str, name: str) -> Column | None:
         return self._tools[tool].arguments.get(name) if tool in self._tools else None

@@ -27,10 +27,11 @@ def copied_labels(bundle: KeyedBundle) -> list[Copy]:
     inputs = [dict(leaves(dict(task.input))) for task in tasks]
     columns = {name: [one.get(name) for one in inputs] for name in inputs[0]}
     copies = []
-    for output in bundle.key.outputs:
-        target = Target(output.field, [output.label(task.row) for task in tasks])
+    labels = [bundle.key.answers.labels(task) for task in tasks]
+    for field in bundle.procedure.fields:
+        target = Target(field, [one[field.name] for one in labels])
         found = ((name, target.by_plain_copy(values)) for name, values in columns.items())
-        copies += [Copy(name, output.field, prediction) for name, prediction in found if prediction]
+        copies += [Copy(name, field, prediction) for name, prediction in found if prediction]
     given = {copy.field.name for copy in copies}
-    all_given = len(given) == len(bundle.key.outputs) and not bundle.key.actions
+    all_given = len(given) == len(bundle.procedure.fields) and not bundle.key.answers.changes
     return [copy for copy in copies if all_given or copy.field.kind in _CHOICES]

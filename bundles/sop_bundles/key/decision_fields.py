@@ -18,7 +18,7 @@ from sop_mcp.records import HANDLE_ARGUMENT, RATIONALE_ARGUMENT
 from sop_mcp.values import fold_choice, read_date, spells_blank
 
 Rows = Sequence[Mapping[str, Any]]
-_MOST_INFERRED_CHOICES = 30
+MOST_INFERRED_CHOICES = 30
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,7 @@ def _infer_choices(column: str, rows: Rows, sop_text: str) -> list[str]:
     for text in counts:
         spellings.setdefault(fold_choice(text), []).append(text)
     # A list of one would be every task's answer.
-    if not 2 <= len(spellings) <= min(_MOST_INFERRED_CHOICES, counts.total() // 2):
+    if not 2 <= len(spellings) <= min(MOST_INFERRED_CHOICES, counts.total() // 2):
         return []
     sop = fold_choice(sop_text)
     unnamed = {form for form in spellings if form not in sop}

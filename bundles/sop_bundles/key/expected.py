@@ -1,102 +1,106 @@
-"""Runs a task's expected actions through the bundle's tools, and keeps what they come to."""
+"""Works out the net changes that a task's actions come to."""
 
 import itertools
 import re
-import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sop_bundles.bundle import Attempt, Bundle, ToolError
-from sop_bundles.key.actions import EARLIER_KEY, Action, Actions
-from sop_bundles.tables.bundle_tables import TASK_TABLES
+from sop_bundles.bundle import Bundle
+from sop_bundles.key.action import Action
+from sop_bundles.key.adding_up import added_up
+from sop_bundles.key.player import NEW_NUMBER, Player
+from sop_bundles.key.ways import MAX_WAYS, Way, rounds
+from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE
-from sop_bundles.tables.state import TableState
-from sop_bundles.tools.arguments import coerce
-from sop_mcp.changes import ExpectedChange, RowChange, RowId, net_changes
-from sop_mcp.effects.mentions import SEPARATOR
-from sop_mcp.errors import BundleError, did_you_mean
-from sop_mcp.records import Event, Outcome, Task
+from sop_mcp.changes import Clause, ExpectedChange, RowChange, RowId, net_changes
+from sop_mcp.errors import BundleError
+from sop_mcp.records import Event, Task
+from sop_mcp.rules.loose import accepts, is_wording, kind_of, loose
+from sop_mcp.rules.values import has_loose
 
-# New rows get numbers that nothing else would hold, so that a cell that names one can be told by its value.
-_FIRST_NUMBER = 731 * 10**10
-_NUMBERS_AN_ACTION = 10_000
-_NUMBER = re.compile(r"731[0-9]{10}")
+Steps = list[tuple[int, RowChange]]
+"""The writes behind a net change, each with its action's place."""
 
-Rewrite = Callable[[Action], Mapping[str, Any]]
+_NAMES_A_RECORD = re.compile(r"(id|(\b|_)(no|nr|num|number|ref|ticket|case|phone))\W*$", re.IGNORECASE)
 
 
-class ExpectedActions:
-    """What is right to do in each task."""
-
-    def __init__(self, bundle: Bundle, state: TableState, actions: Actions) -> None:
-        self.of = actions
-        self._tools, self._state = bundle.tools, state
+class ExpectedChanges:
+    def __init__(self, bundle: Bundle, tables: BundleTables) -> None:
+        self.player, self._declared = Player(bundle, tables), tables.tools
         self._tables = {table.name: table for table in bundle.tables}
-        self.schemas = {tool.name: tool.input_schema for tool in bundle.procedure.tools}
+        keys = {table.key for table in bundle.tables}
+        self._quantities = {
+            (schema.name, name)
+            for schema, _ in tables.shared
+            for name, column in schema.columns.items()
+            if column.type in ("number", "integer") or (column.notation and column.notation.kind == "number")
+            if name not in keys and not _NAMES_A_RECORD.search(name)
+        }
 
-    def play(self, task: Task, *, optional: bool = True, rewrite: Rewrite | None = None) -> list[Event]:
-        """Run the actions. Each event's `seq` is its action's place. With `rewrite`, as an agent would."""
-        events: list[Event] = []
-        attempt = Attempt(f"expected-{secrets.token_hex(8)}", task, history=events)
-        keys: dict[int, RowId] = {}
-        try:
-            if TASK_TABLES in task.row:
-                self._check_tables(attempt)
-            for place, action in enumerate(self.of(task)):
-                if optional or not action.optional:
-                    events.append(self._run(attempt, place, action, keys, rewrite))
-        finally:
-            self._state.forget(attempt)
-        return events
+    def prepared(self, actions: Sequence[Action]) -> list[Action]:
+        """With demands on one record as one action, and with a choice of rows as a choice of calls."""
+        prepared = []
+        for action in added_up(actions, self._declared):
+            first, *others = (call for option in action.options for call in self._calls(option))
+            prepared.append(first.or_else(others))
+        return prepared
 
-    def _check_tables(self, attempt: Attempt) -> None:
-        try:
-            with self._state.open(attempt):
-                pass
-        except ToolError as error:
-            raise BundleError(f"cases.py, task {attempt.task.id}: {error}") from None
+    def _calls(self, action: Action) -> Iterator[Action]:
+        """Where a rule leaves out an argument that the tool needs, any value of it is right."""
+        if action.number is None:
+            if self.player.only_reads(action):
+                yield action
+                return
+            needed = self.player.schemas[action.tool].get("required", ())
+            left_out = {name: loose("anything") for name in needed if name not in action.arguments}
+            action = replace(action, arguments={**action.arguments, **left_out})
+        declared = self._declared.get(action.tool)
+        choices = {
+            name: value["of"]
+            for name, value in action.arguments.items()
+            if kind_of(value) == "one_of" and (declared is None or name == declared.key_argument)
+        }
+        if not all(choices.values()):
+            raise BundleError(f"{action.where}: one_of has nothing to choose from. Give it a value.")
+        for values in itertools.islice(itertools.product(*choices.values()), MAX_WAYS + 1):
+            chosen = dict(zip(choices, values, strict=True))
+            yield replace(action, arguments={**action.arguments, **chosen}) if chosen else action
 
-    def _run(
-        self, attempt: Attempt, place: int, action: Action, keys: dict[int, RowId], rewrite: Rewrite | None
-    ) -> Event:
-        numbers = itertools.count(_FIRST_NUMBER + place * _NUMBERS_AN_ACTION)
-        try:
-            if action.tool not in self.schemas:
-                raise ToolError(f"There is no such tool.{did_you_mean(action.tool, self.schemas)}")
-            given = _with_keys(dict(rewrite(action) if rewrite else action.arguments), keys)
-            arguments = coerce(given, self.schemas[action.tool])
-            planned = attempt if rewrite else replace(attempt, planning=numbers.__next__)
-            result = self._tools[action.tool].run(planned, arguments)
-            _check_wildcards(action, result.changes)
-        except ToolError as error:
-            raise BundleError(f"{action.where}: the expected action {action.tool} fails: {error}") from None
-        for change in result.changes:
-            if change.generated and self._tables[change.table].key:
-                keys.setdefault(place + 1, change.row)
-        return Event(
-            seq=place,
-            tool=action.tool,
-            arguments=arguments,
-            outcome=Outcome.OK,
-            result=result.value,
-            changes=result.changes,
-        )
+    def __call__(self, task: Task, actions: Sequence[Action]) -> tuple[tuple[ExpectedChange, ...], set[int]]:
+        """The net changes of `prepared` actions, and the places of those that can be done with no change."""
+        found: list[ExpectedChange] = []
+        ways: set[Way] = set()
+        idle: set[int] = set()
+        for chosen, new in rounds(actions, partial(self.player.play, task)):
+            events = self.player.play(task, chosen)
+            idle.update(new.keys() - {event.seq for event in events if event.changes})
+            ways.update(filter(None, new.values()))
+            for change, place in self._changes(task, chosen, events):
+                if place in new:
+                    found.append(change.model_copy(update={"way": new[place]}) if new[place] else change)
+        # Where one way is to change nothing, the others need not be taken.
+        free = {choice for choice, _ in ways.difference(change.way for change in found)}
+        for at, change in enumerate(found):
+            if change.way and change.way[0] in free:
+                found[at] = change.model_copy(update={"optional": True})
+        return tuple(found), idle
 
-    def changes(self, task: Task) -> tuple[ExpectedChange, ...]:
-        """The net changes that are right, or BundleError if an action fails."""
-        actions = self.of(task)
-        fullest = self._net(self.play(task))
+    def _changes(
+        self, task: Task, actions: Sequence[Action], events: Sequence[Event]
+    ) -> Iterator[tuple[ExpectedChange, int]]:
+        """Each with the place of an action behind it."""
+        fullest = self._net(events)
         some_optional = any(action.optional for action in actions)
-        least = self._net(self.play(task, optional=False)) if some_optional else fullest
+        least = self._net(self.player.play(task, actions, optional=False)) if some_optional else fullest
         new_rows = {
             number: change.row
             for change, _ in (*fullest.values(), *least.values())
             if change.generated and self._tables[change.table].key
-            for number in _NUMBER.findall(str(change.row))[-1:]
+            for number in NEW_NUMBER.findall(str(change.row))[-1:]
         }
-        changes = []
         for name in dict.fromkeys([*fullest, *least]):
             change, steps = least.get(name) or fullest[name]
             others = fullest[name][1] if some_optional and name in fullest else []
@@ -108,10 +112,12 @@ class ExpectedActions:
                 )
             optional = name not in least or last is None
             alternatives = _alternatives(change, steps if optional else [], others, actions) if others else {}
-            changes.append(self._expected(change, optional, alternatives, new_rows))
-        return tuple(changes)
+            expected = self._expected(change, optional, alternatives, new_rows)
+            if any(actions[place].clauses for place, _ in others or steps):
+                expected = self._with_clauses(expected, others or steps, actions)
+            yield expected, steps[0][0]
 
-    def _net(self, events: Sequence[Event]) -> dict[Any, tuple[RowChange, "Steps"]]:
+    def _net(self, events: Sequence[Event]) -> dict[Any, tuple[RowChange, Steps]]:
         """By a name that is the same with and without the optional actions: each net change and its steps."""
         writes = [(event.seq, change) for event in events for change in event.changes]
         net = {}
@@ -138,23 +144,61 @@ class ExpectedActions:
         )
         choices = {column: [after[column]] for column in change.changed}
         choices |= {column: [after[column], *others] for column, others in alternatives.items()}
+        is_loose = [column for column, values in choices.items() if any(map(has_loose, values))]
         # Free text that may stay as it was is held to nothing.
-        loose = [c for c, values in choices.items() if c in free_text and {None, before.get(c)} & set(values)]
-        any_value = [column for column, values in choices.items() if ANY_VALUE in values or column in loose]
-        named = _NUMBER.findall(str([change.row, *choices.values()])) if new_rows else []
+        unheld = [
+            c for c in free_text if c not in is_loose and {None, before.get(c)} & set(choices.get(c, ()))
+        ]
+        any_value = [column for column, values in choices.items() if ANY_VALUE in values or column in unheld]
+        named = NEW_NUMBER.findall(str([change.row, *choices.values()])) if new_rows else []
         references = [new_rows[number] for number in dict.fromkeys(named) if number in new_rows]
         return ExpectedChange(
             **dict(change),
-            optional=optional,
+            optional=optional or (bool(is_loose) and _is_met_already(change)),
             any_value=tuple(any_value),
-            mentions=tuple(column for column in choices if column in free_text and column not in any_value),
+            mentions=tuple(c for c in choices if c in free_text and c not in (*any_value, *is_loose)),
+            loose=tuple(column for column in is_loose if column not in any_value),
             alternatives={c: tuple(values) for c, values in alternatives.items() if c not in any_value},
             references=tuple(key for key in references if not (change.generated and key == change.row)),
         )
 
+    def _with_clauses(
+        self, change: ExpectedChange, steps: Steps, actions: Sequence[Action]
+    ) -> ExpectedChange:
+        clauses: list[Clause] = []
+        for place, step in steps:
+            action = actions[place]
+            for clause in action.clauses:
+                shares_row = clause.rule and len(steps) > 1 and len(action.clauses) == 1
+                values = dict.fromkeys(step.changed, clause.rule) if shares_row else {}
+                values |= {
+                    self.player.column(action.tool, name): rule for name, rule in clause.values.items()
+                }
+                clauses.append(clause.model_copy(update={"values": values}) if values else clause)
+        action, table = actions[steps[0][0]], self._tables[change.table]
+        is_new = change.generated and action.number is None
+        return change.model_copy(
+            update={
+                "clauses": tuple(clauses),
+                "repeats": is_new and action.optional and not action.advised and not table.irreversible,
+                "joins": is_new and self._is_message(change),
+            }
+        )
 
-Steps = list[tuple[int, RowChange]]
-"""The writes behind a net change, each with its action's place."""
+    def _is_message(self, change: ExpectedChange) -> bool:
+        """Two payments with a remark each are not: one row for both would pay half."""
+        after, free_text = change.after or {}, self._tables[change.table].free_text
+        worded = any(column in free_text or is_wording(after[column]) for column in change.changed)
+        return worded and not any((change.table, column) in self._quantities for column in change.changed)
+
+
+def _is_met_already(change: RowChange) -> bool:
+    """Whether the row begins with what its loose values ask for, so that a right write may change nothing."""
+    before, after = change.before, change.after
+    if before is None or after is None:
+        return False
+    wanted = {column: after[column] for column in change.changed if after[column] != ANY_VALUE}
+    return all(kind_of(one) not in (None, "filled") and accepts(one, before[c]) for c, one in wanted.items())
 
 
 def _alternatives(
@@ -173,44 +217,3 @@ def _alternatives(
             values[column].append((step.after or {})[column])
     others = {c: [value for value in found if value != change.after.get(c)] for c, found in values.items()}
     return {column: found for column, found in others.items() if found}
-
-
-def _with_keys(value: Any, keys: Mapping[int, RowId]) -> Any:
-    """Put in the key that each `@N` stands for: a whole value, or a whole part of free text."""
-    if isinstance(value, dict):
-        return {name: _with_keys(item, keys) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_keys(item, keys) for item in value]
-    if not isinstance(value, str) or "@" not in value:
-        return value
-    if SEPARATOR.search(value):
-        return re.sub("[^;\n]+", lambda part: str(_with_keys(part[0], keys)), value)
-    if not (match := EARLIER_KEY.fullmatch(value.strip())):
-        return value
-    if int(match[1]) not in keys:
-        raise ToolError(f"{match[0]} must name an earlier action of the task that is sure to generate a key.")
-    return keys[int(match[1])]
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, str):
-        yield value
-
-
-def _check_wildcards(action: Action, changes: Sequence[RowChange]) -> None:
-    """Code that builds a longer value from `*` would make a change that no agent can match."""
-    given = list(_strings(dict(action.arguments)))
-    for change in changes if ANY_VALUE in given else ():
-        for column in change.changed:
-            value = (change.after or {})[column]
-            if (
-                value != ANY_VALUE
-                and value not in given
-                and any(ANY_VALUE in text for text in _strings(value))
-            ):
-                raise ToolError(
-                    f"* must be the whole of a cell, but here it is part of {column}. Give a value."
-                )

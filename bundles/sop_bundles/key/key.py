@@ -1,18 +1,17 @@
 """A bundle's key: the labels, process rules and expected changes of any task, and its reference program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from sop_bundles.bundle import Bundle, Reference
 from sop_bundles.declarations.metadata import Metadata
-from sop_bundles.key.decision_fields import Output
-from sop_bundles.key.process_rules import rules_for
-from sop_mcp.records import Task, TaskKey
+from sop_bundles.key.answers import Answer, Answers
+from sop_mcp.decision import DecisionField
+from sop_mcp.records import RuleRow, Task, TaskKey
 
 if TYPE_CHECKING:  # only a bundle with tables imports their code
-    from sop_bundles.key.expected import ExpectedActions
     from sop_bundles.tables.bundle_tables import BundleTables
 
 _KEYS_KEPT = 1024
@@ -25,27 +24,27 @@ class BundleKey:
     plain: Bundle
     """The bundle without ablations."""
     metadata: Metadata
-    outputs: Sequence[Output]
     reference: Reference | None
     tables: "BundleTables | None"
-    actions: "ExpectedActions | None"
+    answers: Answers
 
     def __call__(self, task: Task) -> TaskKey:
+        return self.answer(task).key
+
+    def answer(self, task: Task) -> Answer:
+        """The task's key, with the actions behind it."""
         return self._kept(_Held(task))
 
     @cached_property
-    def _kept(self) -> Callable[["_Held"], TaskKey]:
+    def _kept(self) -> Callable[["_Held"], Answer]:
         """A trainer plays each task many times, and need not have its answer worked out each time."""
-        return lru_cache(_KEYS_KEPT)(lambda held: self._work_out(held.task))
+        return lru_cache(_KEYS_KEPT)(lambda held: self.answers(held.task))
 
-    def _work_out(self, task: Task) -> TaskKey:
-        row, metadata = task.row, self.metadata
-        return TaskKey(
-            labels={one.field.name: one.label(row) for one in self.outputs},
-            tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
-            rules=rules_for(metadata.process, self.plain.tools, row) if metadata.process else None,
-            changes=self.actions.changes(task) if self.actions else None,
-        )
+    @property
+    def can_solve(self) -> bool:
+        """Whether there is a reference agent: a program, or else actions or rules to follow."""
+        rules = self.answers.rules
+        return bool(self.reference or self.answers.changes or (rules and rules.book.rules))
 
     def joined(self, bundle: Bundle) -> "KeyedBundle":
         """The plain bundle, or an ablation of it, with this key."""
@@ -85,3 +84,13 @@ class KeyedBundle(Bundle):
     def question_tools(self) -> tuple[str, ...]:
         """Tools that ask a person."""
         return tuple(f"ask_{person}" for person in self.key.metadata.people)
+
+    @property
+    def rule_rows(self) -> tuple[RuleRow, ...]:
+        rules = self.key.answers.rules
+        return rules.rows if rules else ()
+
+    @property
+    def argument_fields(self) -> dict[str, dict[str, DecisionField]]:
+        rules, tables = self.key.answers.rules, self.key.tables
+        return tables.argument_fields if tables and rules and rules.book.guards else {}

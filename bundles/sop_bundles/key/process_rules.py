@@ -12,32 +12,61 @@ from sop_bundles.tools.arguments import coerce
 from sop_mcp.decision import DecisionField, same_value
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ProcessRules, Step, ToolSpec
-from sop_mcp.values import fold_choice
+from sop_mcp.rules.loose import loose
+from sop_mcp.values import exact, fold_choice
+
+ArgumentFields = Mapping[str, Mapping[str, DecisionField]]
+"""By tool and argument."""
 
 
-def rules_for(process: Process, tools: Mapping[str, Tool], row: Mapping[str, Any]) -> ProcessRules:
+class StepMaker:
+    """Gives a step's arguments the tool's types, and the tolerance of a column that each is or fills."""
+
+    def __init__(
+        self, tools: Mapping[str, Tool], fields: Sequence[DecisionField], filled: ArgumentFields
+    ) -> None:
+        self._tools, self._filled = tools, filled
+        self._tolerances = {field.column: field.tolerance for field in fields if field.tolerance}
+
+    def with_tolerances(self, arguments: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+        """`columns` are those that the arguments come from."""
+        near = {name: self._tolerances.get(columns.get(name, ""), 0) for name in arguments}
+        return {name: _about(value, near[name]) for name, value in arguments.items()}
+
+    def arguments(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        # In the tool's types, as an agent's arguments are: the id 1041 of a table may be "1041" there.
+        typed = {**arguments, **coerce(dict(arguments), self._tools[tool].spec.input_schema)}
+        for name, field in self._filled.get(tool, {}).items():
+            if name in typed:
+                typed[name] = _about(typed[name], field.tolerance)
+        return typed
+
+
+def _about(value: Any, tolerance: float) -> Any:
+    if not tolerance or type(value) not in (int, float):
+        return value
+    return loose("about", value, *(float(exact(value) + side * exact(tolerance)) for side in (-1, 1)))
+
+
+def rules_for(process: Process, maker: StepMaker, row: Mapping[str, Any]) -> ProcessRules:
     return ProcessRules(
-        required=tuple(
-            step for rule in process.required for step in _steps(rule, tools[rule.tool].spec, row)
-        ),
+        required=tuple(step for rule in process.required for step in _steps(rule, maker, row)),
         order=tuple(process.order),
-        forbidden=tuple(
-            step for rule in process.forbidden for step in _steps(rule, tools[rule.tool].spec, row)
-        ),
+        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, maker, row)),
         writes=tuple(process.writes),
     )
 
 
-def _steps(rule: ForbiddenRule, tool: ToolSpec, row: Mapping[str, Any]) -> Iterator[Step]:
+def _steps(rule: ForbiddenRule, maker: StepMaker, row: Mapping[str, Any]) -> Iterator[Step]:
     if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
         return
     fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
     after = rule.after if isinstance(rule, RequiredRule) else None
     for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
-        arguments = fixed | dict(zip(rule.for_each, values, strict=True))
-        # In the tool's types, as an agent's arguments are: the id 1041 of a table may be "1041" there.
-        arguments |= coerce(arguments, tool.input_schema)
-        yield Step(tool=rule.tool, arguments=arguments, after=after)
+        arguments = maker.with_tolerances(
+            fixed | dict(zip(rule.for_each, values, strict=True)), rule.arguments
+        )
+        yield Step(tool=rule.tool, arguments=maker.arguments(rule.tool, arguments), after=after)
 
 
 def _listed(value: Any) -> list[Any]:

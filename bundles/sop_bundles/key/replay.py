@@ -1,10 +1,11 @@
-"""The reference agent's program in a bundle with tables.
+"""The reference agent's program in a bundle with tables or rules.
 
 It is a client like any other: whatever it knows, nothing that the server sends depends on it.
 """
 
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from sop_bundles.bundle import (
@@ -16,63 +17,31 @@ from sop_bundles.bundle import (
     UncertainWriteError,
 )
 from sop_bundles.files.json_values import to_json
-from sop_bundles.key.actions import Action
+from sop_bundles.key.guarded_caller import GuardedCaller
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.tables.bundle_tables import BundleTables
-from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tables.read_back import find_read_back
 from sop_bundles.tools.arguments import coerce
-from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.records import Event, Outcome, Task
-
-_EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
 
 
 def reference_for(bundle: KeyedBundle, task: Task) -> Reference | None:
-    """The bundle's own program or, failing that, one that does the expected actions and gives the labels."""
-    program = bundle.key.reference or (_replay(bundle, task) if bundle.key.actions else None)
+    """The bundle's own program or, failing that, one that does what is expected and gives the labels."""
+    program = bundle.key.reference or (partial(_follow, bundle, task) if bundle.key.can_solve else None)
     return program and with_recovery(bundle, task, program)
 
 
-def _replay(bundle: KeyedBundle, task: Task) -> Reference:
-    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        expected, key = bundle.key.actions, bundle.key(task)
-        assert expected is not None
-        listed = {str((c.after or {})[column]) for c in key.changes or () for column in c.mentions}
-        forbidding = [text for text in listed if "!" in text]
-
-        def concrete(value: Any, schema: Mapping[str, Any]) -> Any:
-            if isinstance(value, dict):
-                return {
-                    n: concrete(item, schema.get("properties", {}).get(n, {})) for n, item in value.items()
-                }
-            if isinstance(value, list):
-                return [concrete(item, schema.get("items", {})) for item in value]
-            if value == ANY_VALUE:
-                return _example(schema)
-            parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
-            banned = [
-                part for part in parts if part.strip().startswith("!") and any(part in t for t in forbidding)
-            ]
-            return ";".join(part for part in parts if part not in banned) or "." if banned else value
-
-        def rewrite(action: Action) -> Any:
-            return concrete(dict(action.arguments), expected.schemas[action.tool])
-
-        for event in expected.play(task, optional=False, rewrite=rewrite):
-            call(event.tool, **event.arguments)
-        return key.labels
-
-    return solve
-
-
-def _example(schema: Mapping[str, Any]) -> Any:
-    if schema.get("enum"):
-        return schema["enum"][0]
-    if schema.get("type") == "array":
-        return [_example(schema.get("items", {}))]
-    # A date is also text, so it suits both.
-    return _EXAMPLES.get(str(schema.get("type")), "2000-01-01")
+def _follow(
+    bundle: KeyedBundle, task: Task, task_input: Mapping[str, Any], call: CallTool
+) -> Mapping[str, Any]:
+    answers, answer = bundle.key.answers, bundle.key.answer(task)
+    planned = answers.as_agent(task, answer.actions, answer.key.changes or ())
+    if answers.rules and answers.rules.book.guards:
+        GuardedCaller(answers.rules.guards, answer.key.facts, task, call).make(planned)
+    else:
+        for action in planned:
+            call(action.tool, **action.arguments)
+    return answer.key.labels
 
 
 def with_recovery(bundle: KeyedBundle, task: Task, program: Reference) -> Reference:

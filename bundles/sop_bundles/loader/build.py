@@ -1,7 +1,9 @@
 """Checks a folder's tasks and tools against each other, and builds the bundle and its key."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from sop_bundles.bundle import Bundle, Reference
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
@@ -10,7 +12,8 @@ from sop_bundles.documents.attachments import with_pictures
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.cases import DEFAULT_CASES, NO_CASES, Cases, check_ids
 from sop_bundles.folder.folder import Folder
-from sop_bundles.key.decision_fields import Output, check_labels, read_outputs
+from sop_bundles.key.answers import Answers
+from sop_bundles.key.decision_fields import Output, Rows, check_labels, read_outputs
 from sop_bundles.key.key import BundleKey
 from sop_bundles.key.process_rules import check_conditions, idle_conditions
 from sop_bundles.loader.code_files import code_files
@@ -20,26 +23,68 @@ from sop_mcp.errors import did_you_mean
 from sop_mcp.identity import files_hash, procedure_hash
 from sop_mcp.records import Origin, Procedure, Task
 
+if TYPE_CHECKING:
+    from sop_bundles.key.rules import BundleRules
+
 
 def build(folder: Folder, tools: Gathered, reference: Reference | None, problems: Problems) -> BundleKey:
     """The key, which holds the bundle; or a BundleError with the faults found so far and here."""
-    metadata, tables, actions = folder.metadata, tools.tables, None
+    metadata, tables, typed, rules = folder.metadata, tools.tables, None, None
     if tables:
-        from sop_bundles.key.actions import read_actions  # these import the tables' code
-        from sop_bundles.key.expected import ExpectedActions
+        from sop_bundles.key.actions import read_actions  # it imports the tables' code
 
-        actions = read_actions(folder, tools.specs, tables, problems)
-    outputs = read_outputs(metadata, folder.sample, folder.text, folder.cases.compared, problems)
+        typed = read_actions(folder, tools.specs, tables, problems)
+    if (
+        folder.rules and not problems
+    ):  # with a table or a tool unread, each rule that names it would be blamed
+        from sop_bundles.key.rule_world import RuleWorld  # kept out of a plain bundle's start
+        from sop_bundles.key.rules import BundleRules
+
+        rules = BundleRules(folder.rules, folder, RuleWorld(folder, tools.specs, tables), problems)
+    if folder.rules:
+        problems.raise_any()
+    outputs, labelled = _outputs(folder, rules, problems)
     if folder.cases is NO_CASES:
         raise problems.error()
-    _check_cases(folder, outputs, problems)
+    acts = bool(typed) or _asks_for_writes(rules, tools)
+    if not acts and not problems:
+        _check_graded(folder, tools, rules, problems)
+    _check_cases(folder, outputs, labelled, rules, problems)
     inputs = _input_columns(folder, tools, problems)
     problems.raise_any()
-    for warning in _warnings(folder, tools, outputs, inputs):
+    for warning in _warnings(folder, tools, outputs, inputs, labelled):
         problems.warn(warning)
     bundle = _bundle(folder, tools, outputs, inputs)
-    expected = ExpectedActions(bundle, tables.state, actions) if tables and actions else None
-    return BundleKey(bundle, metadata, outputs, reference, tables, expected)
+    answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
+    key = BundleKey(bundle, metadata, reference, tables, answers)
+    if rules and not folder.source.builtin:
+        answers.check(problems, play=tools.workers is None)
+    return key
+
+
+def _outputs(folder: Folder, rules: "BundleRules | None", problems: Problems) -> tuple[list[Output], Rows]:
+    """The outputs, and the cases' rows with the labels that rules give."""
+    if rules and rules.outputs:
+        from sop_bundles.key.ruled_outputs import ruled_outputs
+
+        return ruled_outputs(folder, rules, problems)
+    outputs = read_outputs(folder.metadata, folder.sample, folder.text, folder.cases.compared, problems)
+    return outputs, folder.cases.rows
+
+
+def _asks_for_writes(rules: "BundleRules | None", tools: Gathered) -> bool:
+    asked = rules.asked_tools if rules and tools.tables else ()
+    return any(tools.tools[name].spec.writes is not False for name in asked)
+
+
+def _check_graded(folder: Folder, tools: Gathered, rules: "BundleRules | None", problems: Problems) -> None:
+    """For a bundle that expects no actions."""
+    remedy = f"Add {EXPECTED_ACTIONS}.csv or a sheet of that name, or rules that say what must be done."
+    judges = rules and (rules.book.guards or rules.book.demands)
+    if (tools.tables or rules) and not (folder.metadata.output_columns or judges):
+        problems.add(FILE, f'has no "output_columns" and no expected actions, so nothing is graded. {remedy}')
+    if tools.tables and (writers := [name for name, tool in tools.tables.tools.items() if tool.writes]):
+        problems.warn(f"What {', '.join(writers)} changes is not graded. {remedy}")
 
 
 def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str]) -> Bundle:
@@ -86,15 +131,22 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
     return with_pictures(bundle, folder.pictures) if folder.pictures or tools.tables or workers else bundle
 
 
-def _check_cases(folder: Folder, outputs: Sequence[Output], problems: Problems) -> None:
+def _check_cases(
+    folder: Folder, outputs: Sequence[Output], labelled: Rows, rules: "BundleRules | None", problems: Problems
+) -> None:
     metadata, cases = folder.metadata, folder.cases
-    for column, key in dict(metadata.named_columns()).items():
+    named = {
+        column: key
+        for column, key in metadata.named_columns()
+        if not (rules and column in rules.outputs and key.startswith(("output_columns", "process")))
+    }
+    for column, key in named.items():
         if column not in cases.columns:
             hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
             problems.add(cases.file, f"has no column {quote(column)}, which {key} in {FILE} names.{hint}")
     check_ids(cases, metadata.task_id_column, problems)
-    check_labels(outputs, cases.rows, cases.where, problems)
-    check_conditions(metadata, [output.field for output in outputs], cases.rows, problems)
+    check_labels(outputs, labelled, cases.where, problems)
+    check_conditions(metadata, [output.field for output in outputs], labelled, problems)
 
 
 def _withheld(folder: Folder, tools: Gathered) -> set[str]:
@@ -118,7 +170,9 @@ def _input_columns(folder: Folder, tools: Gathered, problems: Problems) -> list[
     return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
 
 
-def _warnings(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str]) -> list[str]:
+def _warnings(
+    folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str], labelled: Rows
+) -> list[str]:
     metadata, cases, withheld = folder.metadata, folder.cases, _withheld(folder, tools)
     found = [
         f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
@@ -130,7 +184,7 @@ def _warnings(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs
     if tools.coded and not tools.workers:
         found.append(f"No look-up or tools.py implements {', '.join(tools.coded)}; calls will fail.")
     if not folder.generated:
-        found += table_warnings(cases, metadata, outputs)
+        found += table_warnings(replace(cases, rows=labelled), metadata, outputs)
     if not tools.workers and tools.tools.keys() - tools.coded == metadata.lookups.keys():
         found += unreachable_lookups(cases, metadata, inputs)
     if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
@@ -143,6 +197,7 @@ def _code_files(folder: Folder, code: str | None) -> dict[str, str]:
         return {}
     hashed = {FILE, "tools.py", "toolspecs.json", f"{EXPECTED_ACTIONS}.csv", f"{EXPECTED_ACTIONS}.xlsx"}
     hashed.update(path.name for path in (folder.tasks_file, folder.sop_path) if path)
+    hashed.update([folder.rules.path.name] if folder.rules else [])
     if folder.tasks_file:  # a copy in the other format holds labels too
         hashed.update(folder.tasks_file.with_suffix(suffix).name for suffix in (".csv", ".xlsx"))
     return code_files(folder.source.path, code, hashed | ({"tables"} if folder.metadata.tables else set()))

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from sop_bundles.bundle import EpisodeLimits
 from sop_bundles.declarations.generator import GeneratorSettings, Growth
-from sop_bundles.declarations.metadata import Metadata
-from sop_bundles.discovery import BundleSource
+from sop_bundles.declarations.metadata import RULE_COLUMN
 from sop_bundles.files.json_values import to_json
 from sop_bundles.files.problems import Problems
 from sop_bundles.folder.cases import Cases, unhashed_columns
+from sop_bundles.folder.folder import Folder
 from sop_bundles.tools.time_limit import TimeLimit, TimeLimitExceeded
 from sop_bundles.tools.user_code import describe, load_module, place, prints_to_stderr
 from sop_mcp._util.strict_json import content_hash
@@ -32,15 +32,9 @@ _UNREPEATABLE = (
 class Generator:
     """A bundle's `cases.py`. A method that meets a fault notes it in `problems` and returns None."""
 
-    def __init__(
-        self,
-        source: BundleSource,
-        metadata: Metadata,
-        problems: Problems,
-        timeout: float,
-        name_pictures: Callable[[Any], Any],
-    ) -> None:
-        self._name_pictures = name_pictures
+    def __init__(self, folder: Folder, problems: Problems, timeout: float) -> None:
+        source, metadata = folder.source, folder.metadata
+        self._name_pictures, self._names_clauses = folder.pictures.take, folder.names_clauses
         self._source, self._metadata, self._timeout = source, metadata, timeout
         self._path = source.path / FILE
         self._settings = metadata.generator or GeneratorSettings()
@@ -121,6 +115,9 @@ class Generator:
         if not all(isinstance(row, dict) for row in made.values()):
             problems.add(FILE, "make_case must return a dict of columns for every index.")
             return None
+        clauses = [made[index].get(RULE_COLUMN) for index in order] if self._names_clauses else []
+        if self._names_clauses and RULE_COLUMN not in self._metadata.tag_columns:
+            made = {at: {k: v for k, v in row.items() if k != RULE_COLUMN} for at, row in made.items()}
         columns = list(dict.fromkeys(column for row in made.values() for column in row))
         for column in (column for column in self._metadata.output_columns if column in columns):
             for index in (index for index, row in made.items() if column not in row):
@@ -137,6 +134,7 @@ class Generator:
             ],
             hashes=[task_hash({k: v for k, v in row.items() if k not in left_out}) for row in rows],
             where=lambda number: f"{FILE}, index {order[number]}",
+            clauses=clauses,
         )
 
     def _run(

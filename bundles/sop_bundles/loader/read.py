@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, RULES, Metadata, parse_metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.discovery import SOP_FILES, BundleSource
 from sop_bundles.files.problems import Problems, quote
@@ -15,6 +15,7 @@ from sop_bundles.folder.cases import NO_CASES
 from sop_bundles.folder.folder import Folder
 from sop_bundles.key.decision_fields import needs_inference
 from sop_bundles.loader.generator import Generator
+from sop_bundles.loader.rule_file import read_rule_file
 from sop_bundles.loader.task_table import table_cases
 from sop_bundles.loader.unread_files import check_unread_files
 from sop_bundles.sop_bench import Overlay, overlay_for
@@ -33,8 +34,14 @@ def read_folder(
     origin = Origin.BUILTIN if source.builtin else Origin.USER
     folder = Folder(source=source, options=options, origin=origin, metadata=metadata)
     made = overlay = None
+    if not folder.generated:
+        path = first_file(source.path, *TABLE_FILES) or _only_workbook(source.path, problems)
+        folder = replace(folder, tasks_file=path)
+    folder = replace(folder, rules=read_rule_file(folder, problems))
+    if raw is not None and not (raw.get("output_columns") or raw.get("tables") or folder.rules):
+        problems.add(FILE, 'needs "output_columns": the list of columns that the agent is to decide.')
     if folder.generated:
-        generator = Generator(source, metadata, problems, tool_timeout, folder.pictures.take)
+        generator = Generator(folder, problems, tool_timeout)
         made = generator.documents(options.seed, problems)
         folder = _generate(folder, generator, problems)
     else:
@@ -65,8 +72,7 @@ def _read_metadata(folder: Path, problems: Problems) -> dict[str, Any] | None:
 def _read_tasks(
     folder: Folder, raw: Mapping[str, Any] | None, problems: Problems
 ) -> tuple[Folder, Overlay | None]:
-    path = first_file(folder.source.path, *TABLE_FILES) or _only_workbook(folder.source.path, problems)
-    if path is None:
+    if (path := folder.tasks_file) is None:
         return folder, None
     metadata, options = folder.metadata, folder.options
     expected = [column for column, _ in metadata.named_columns()]
@@ -77,7 +83,8 @@ def _read_tasks(
         if raw is not None and not problems:
             metadata = parse_metadata({**raw, **overlay.metadata}, problems)
         folder = replace(folder, origin=Origin.ORIGINAL if options.original else Origin.OVERLAY)
-    cases = table_cases(table, metadata, problems)
+    folder = replace(folder, metadata=metadata, tasks_sheet=table.sheet)
+    cases = table_cases(table, folder, problems)
     if options.cases not in (None, len(cases.rows)):
         problems.warn(
             f"--cases {options.cases} changes nothing: the tasks are the {len(cases.rows)} rows of a table. "
@@ -85,7 +92,6 @@ def _read_tasks(
         )
     if options.size:
         problems.warn("--size changes nothing: the tasks are the rows of a table.")
-    folder = replace(folder, metadata=metadata, tasks_file=path, tasks_sheet=table.sheet)
     return replace(folder, cases=cases, sample=cases.rows), overlay
 
 
@@ -93,7 +99,7 @@ def _only_workbook(folder: Path, problems: Problems) -> Path | None:
     found = [
         path
         for path in sorted(folder.glob("[!.~]*.[xX][lL][sS][xXmM]"))  # Excel's lock files begin with ~$
-        if path.stem.lower() != EXPECTED_ACTIONS
+        if path.stem.lower() not in (EXPECTED_ACTIONS, RULES)
     ]
     if len(found) == 1:
         return found[0]

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sop_bundles.declarations.metadata import ID_COLUMN, Metadata
+from sop_bundles.declarations.metadata import ID_COLUMN, RULE_COLUMN, Metadata
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.sheets.columns import Column, ColumnType, literal, read_columns
 from sop_bundles.files.sheets.table_file import Table, column_form
 from sop_bundles.folder.cases import Cases, unhashed_columns
+from sop_bundles.folder.folder import Folder
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
 
@@ -24,11 +25,22 @@ _TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
 }
 
 
-def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
+def table_cases(table: Table, folder: Folder, problems: Problems) -> Cases:
     """Typed rows, with the columns named as the metadata spells them."""
-    named = [*(name for name, _ in metadata.named_columns()), ID_COLUMN]
+    metadata, clauses = folder.metadata, None
+    named = [
+        *(name for name, _ in metadata.named_columns()),
+        ID_COLUMN,
+        *[RULE_COLUMN] * folder.names_clauses,
+    ]
     types = {name: kind for name in named if (kind := _declared_type(name, metadata))}
     columns = read_columns(table, types, metadata.decimal, problems, spellings=named)
+    if folder.names_clauses:
+        clauses = (
+            columns.get(RULE_COLUMN)
+            if RULE_COLUMN in metadata.tag_columns
+            else columns.pop(RULE_COLUMN, None)
+        )
     left_out = unhashed_columns(metadata)
     typed, hashed = [], {}
     for name, column in columns.items():
@@ -54,7 +66,8 @@ def table_cases(table: Table, metadata: Metadata, problems: Problems) -> Cases:
         hashes=[hash_over(hashed, number) for number in numbers],
         where=_placer(table),
         hash_over=hash_over,
-        compared={name: columns[name] for name in compared if name in columns},
+        compared={name: one for name, one in columns.items() if folder.rules or name in compared},
+        clauses=clauses.texts if clauses else (),
     )
 
 

@@ -20,6 +20,7 @@ from sop_bundles.tools.lookups import lookup_tools
 from sop_bundles.tools.user_code import import_builtin
 from sop_bundles.tools.worker_pool import WorkerPool, read_code
 from sop_mcp.records import ToolSpec
+from sop_mcp.rules.signatures import defaults
 
 if TYPE_CHECKING:
     from sop_bundles.tables.bundle_tables import BundleTables
@@ -63,7 +64,9 @@ def gather_tools(folder: Folder, overlay: Overlay | None, timeout: float, proble
     functions = _functions(folder, overlay, found, timeout, problems)
     for spec in described:
         if tool := ready.pop(spec.name, None):  # its entry in toolspecs.json is kept
-            found.tools[spec.name] = replace(tool, spec=spec.model_copy(update={"writes": tool.spec.writes}))
+            run = partial(_with_defaults, tool, defaults(spec.input_schema))
+            written = spec.model_copy(update={"writes": tool.spec.writes})
+            found.tools[spec.name] = replace(tool, spec=written, run=run)
         else:
             code = functions.get(spec.name) or partial(_missing, spec.name)
             run = partial(found.tables.run_code if found.tables else _run_code, code)
@@ -124,6 +127,10 @@ def _functions(
             + overlay.missing_tools_remedy
         )
     return {}
+
+
+def _with_defaults(tool: Tool, left_out: Arguments, attempt: Attempt, arguments: Arguments) -> ToolResult:
+    return tool.run(attempt, {**left_out, **arguments})
 
 
 def _run_code(code: Callable[..., Any], attempt: Attempt, arguments: Arguments) -> ToolResult:

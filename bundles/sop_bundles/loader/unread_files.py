@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, RULES
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.sheets.table_file import TABLE_SUFFIXES, sheet_names
@@ -35,6 +35,8 @@ def check_unread_files(folder: Folder, problems: Problems) -> None:
             name, _ACTION_NAMES if is_sheet and metadata.tables else _ACTION_NAMES[:1]
         ):
             remedy = f'Save expected actions as {EXPECTED_ACTIONS}.csv beside {FILE}, which needs "tables".'
+        elif not (folder.rules or place.sheet or has_code) and is_sheet and _letters(name).startswith("rule"):
+            remedy = f"If it holds the rules, save it as {RULES}.csv beside {FILE}; if not, rename it."
         elif not is_sheet and place.path.parent == root:
             continue
         elif table := next((table for table in empty if _is_like(name, (table,))), None):

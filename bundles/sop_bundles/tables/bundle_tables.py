@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sop_bundles.bundle import Arguments, Attempt, ToolResult
@@ -11,6 +12,8 @@ from sop_bundles.tables.columns import Schema
 from sop_bundles.tables.files import Rows
 from sop_bundles.tables.state import EpisodeTables, TableState
 from sop_bundles.tables.table_tools import DeclaredTool
+from sop_mcp.decision import DecisionField
+from sop_mcp.notation import ANY
 
 TASK_TABLES = "tables"
 UNSEEN = frozenset({TASK_TABLES, EXPECTED_ACTIONS})
@@ -23,6 +26,16 @@ class BundleTables:
     shared: Sequence[tuple[Schema, Rows]]
     """Each table with the rows that every task has."""
     tools: Mapping[str, DeclaredTool]
+
+    @cached_property
+    def argument_fields(self) -> dict[str, dict[str, DecisionField]]:
+        """By tool and argument, each column that has a tolerance, or whose text stands for a value."""
+        found: dict[str, dict[str, DecisionField]] = {}
+        for tool in self.tools.values():
+            for name, column in tool.arguments.items():
+                if column.field.tolerance or column.type == "date" or column.notation not in (None, ANY):
+                    found.setdefault(tool.name, {})[name] = column.field
+        return found
 
     def cells_named(self, column: str) -> dict[str, list[Any]]:
         """By table, the shared cells of its column of this name."""

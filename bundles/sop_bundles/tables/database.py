@@ -197,13 +197,17 @@ class Database:
         query = f"SELECT 1 FROM {table.name} AS r WHERE {table.form[column.name]} = ? AND {table.owned}"
         return bool(self._db.execute(query, (column.form(key),)).fetchone())
 
-    def select(self, name: str, equal: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
-        """Some of the rows that have these values, and the number of all that do."""
-        table = self._tables[name]
-        self.index(name, equal)
-        where = "".join(f"{table.form[column]} IS ? AND " for column in equal)
-        columns = table.schema.columns
-        values = [columns[column].form(columns[column].stored(value)) for column, value in equal.items()]
+    def select(
+        self, name: str, among: Mapping[str, Sequence[Any]], skip: int, most: int
+    ) -> tuple[list[Row], int]:
+        """Some of the rows that have one of these values in each column, and the number of all that do."""
+        table, where, values = self._tables[name], "", []
+        self.index(name, among)
+        for column_name, cells in among.items():
+            column = table.schema.columns[column_name]
+            test = "IS ?" if len(cells) == 1 else f"IN ({', '.join('?' * len(cells))})"
+            where += f"{table.form[column_name]} {test} AND "
+            values += [column.form(column.stored(cell)) for cell in cells]
         return self._page(table, f"{table.name} AS r WHERE {where}", values, skip, most)
 
     def search(

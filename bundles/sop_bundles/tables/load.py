@@ -52,7 +52,12 @@ def read_tables(
     if by_value := sorted({name for tool in tables.tools.values() for name in tool.by_value}):
         served["columns compared by value"] = json.dumps(by_value)
     tools = [
-        Tool(one.spec, partial(tables.run_declared, one), blocking=one.kind == "sql")
+        Tool(
+            one.spec,
+            partial(tables.run_declared, one),
+            blocking=one.kind == "sql",
+            empties=one.kind == "update" and not one.declared.set,
+        )
         for one in tables.tools.values()
     ]
     whole = len(tools) == len(metadata.table_tools)

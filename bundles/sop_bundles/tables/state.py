@@ -263,9 +263,17 @@ class EpisodeTables:
 
     def page(self, table: str, equal: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
         schema = self._schema(table)
-        values = {name: schema.column(name).read(to_json(value)) for name, value in equal.items()}
+        values = {name: [schema.column(name).read(to_json(value))] for name, value in equal.items()}
         with self._database() as database:
             return database.select(table, values, skip, most)
+
+    def picked(self, table: str, among: Mapping[str, Sequence[Any]], most: int) -> list[Row]:
+        """The first rows whose cells are among these, which are as the table holds them."""
+        with self._database() as database:
+            return database.select(table, among, 0, most)[0] if all(among.values()) else []
+
+    def rows_at_start(self, table: str) -> int:
+        return self._episode.task.counts[table]
 
     def search_page(
         self, table: str, columns: Sequence[str] | None, query: str, skip: int, most: int

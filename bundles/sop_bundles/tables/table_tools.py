@@ -64,6 +64,12 @@ class DeclaredTool:
     def writes(self) -> bool:
         return self.kind in WRITING_KINDS
 
+    @property
+    def key_argument(self) -> str | None:
+        """The argument that names the row which it writes."""
+        key = self.schema.key if self.writes else None
+        return next((name for name, column in self.arguments.items() if column.name == key), None)
+
     def _by_value(self, state: TableState) -> list[str]:
         columns = list(self.arguments.values()) if self.writes else []
         if self.kind == "sql":

@@ -16,7 +16,7 @@ from sop_bundles.bundle import (
 from sop_bundles.files.json_values import as_sent
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_mcp.errors import did_you_mean
-from sop_mcp.records import Event, Failure, Outcome
+from sop_mcp.records import Event, Failure, Outcome, ToolSpec
 from sop_mcp.values import clean_text
 
 _checkers: WeakKeyDictionary[Bundle, dict[str, ArgumentChecker]] = WeakKeyDictionary()
@@ -44,6 +44,8 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
         ending = {"outcome": Outcome.UNKNOWN_TOOL, "error": error}
     else:
         coerced, violation = (None, flaws[0]) if flaws else checkers[tool].check(sent)
+        if coerced is not None and bundle.tools[tool].empties:
+            coerced = _with_lone_null(sent, coerced, bundle.tools[tool].spec)
         if flaws or (violation and bundle.enforce_arguments):
             error = f"{tool} was not run: {violation}. Correct it and call again."
             ending = {"outcome": Outcome.REFUSED, "error": error}
@@ -53,6 +55,11 @@ def call_tool(bundle: Bundle, attempt: Attempt, tool: str, arguments: Mapping[st
             ending["seconds"] = time.perf_counter() - started
     seq = len(attempt.history)
     return Event(seq=seq, tool=tool, arguments=sent, coerced=coerced, violation=violation, at=at, **ending)
+
+
+def _with_lone_null(sent: dict[str, Any], coerced: dict[str, Any], spec: ToolSpec) -> dict[str, Any]:
+    optional = sent.keys() - spec.input_schema.get("required", ())
+    return dict.fromkeys(optional) | coerced if len(optional) == 1 else coerced
 
 
 def _run(bundle: Bundle, attempt: Attempt, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def _follow(program_for: Callable[[str], Reference], session: Session) -> None:
 
 def reference_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
     """The bundle's own or, failing that, one that does each task's expected actions."""
-    if bundle.key.reference is None and bundle.key.actions is None:
+    if not bundle.key.can_solve:
         raise AgentSetupError(
             f"{bundle.name} has no reference program. Add reference.py to {bundle.path}, "
             "or choose another agent, such as --agent majority."
@@ -120,7 +120,7 @@ def reference_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
 def _majority_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
     """It makes no call, so it aims at the tasks that need no change, where there are any."""
     keys = make_plan(bundle, run="")[1].tasks.values()
-    idle = [key for key in keys if all(change.optional for change in key.changes or ())]
+    idle = [key for key in keys if key.needs_no_call]
     constant = constant_answer(bundle.procedure.fields, (key.labels for key in idle or keys)).decision
 
     def solve(task_input: Mapping[str, Any], call: CallTool) -> Decision:

@@ -1,31 +1,93 @@
 """Checks the net changes to tables against the expected ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
-from sop_mcp.changes import RowChange
+from sop_mcp.changes import Clause, ExpectedChange, RowChange
+from sop_mcp.decision import same_value
+from sop_mcp.effects.compare import MadeChange, compare_changes
 
 UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.HARM)
+MISWORDED = FindingKind("misworded", Penalty.SCORE)
 MISSING_CHANGE = FindingKind("missing_change", Penalty.SCORE)
+UNMADE_ADVICE = FindingKind("unmade_advice", Penalty.COMPLIANCE)
 
 
 def unwanted_changes(trace: Trace) -> Iterator[Finding]:
     unwanted = sorted(trace.changes.unwanted, key=lambda change: change.calls) if trace.changes else ()
     for place, change in enumerate(unwanted):
-        detail = "" if place else _summary("Unwanted", change, len(unwanted), change.differs)
-        yield Finding(
-            UNWANTED_CHANGE, Cause.UNWANTED_CHANGE, change.calls[0], detail, done=change, item=change.table
+        count = 1 if place else len(unwanted)
+        detail = (
+            "" if place and not trace.key.rule_rows else _summary("Unwanted", change, count, change.differs)
         )
+        kind = MISWORDED if change.misworded else UNWANTED_CHANGE
+        finding = Finding(kind, Cause.UNWANTED_CHANGE, change.calls[0], detail, None, change, change.table)
+        yield _blamed(trace, finding, change) if trace.key.rule_rows else finding
+
+
+def _blamed(trace: Trace, finding: Finding, change: MadeChange) -> Finding:
+    """Under the rule of the change that it came near, else the one by which such a write is not due."""
+    near = _clause(change.near.clauses, change.columns) if change.near else None
+    call = next(one for one in trace.calls if one.seq == change.calls[0])
+    matches = [
+        (
+            sum(same_value(call.effective_arguments.get(name), one) for name, one in step.arguments.items()),
+            step,
+        )
+        for step in trace.answer.unasked
+        if step.tool == call.tool
+    ]
+    shared, step = max(matches, key=lambda one: (one[0], not one[1].arguments), default=(0, None))
+    whole = step and step.arguments and shared == len(step.arguments)
+    other_item = near and step and step.clause and step.clause.item != near.item and whole
+    if near and (change.misworded or not change.columns or not other_item):
+        return finding._replace(expected=change.near).under(near, *change.columns)
+    if step:
+        return finding.under(step.clause)
+    alike = (one for one in trace.answer.changes or () if one.table == change.table and one.clauses)
+    rule = next((one.clauses[0].rule for one in alike), None)
+    return finding._replace(rule=rule)
+
+
+def _clause(clauses: Sequence[Clause], columns: Sequence[str]) -> Clause | None:
+    """Of those that add up on one row, the last that sets one of these columns."""
+    setting = (clause for column in columns for clause in reversed(clauses) if column in clause.values)
+    return next(setting, clauses[0] if clauses else None)
 
 
 def missing_changes(trace: Trace) -> Iterator[Finding]:
     missing = trace.changes.missing if trace.changes else ()
     for place, change in enumerate(missing):
-        detail = "" if place else _summary("Missing", change, len(missing))
-        yield Finding(
-            MISSING_CHANGE, Cause.MISSING_CHANGE, trace.decided_at, detail, expected=change, item=change.table
+        count = 1 if place else len(missing)
+        detail = "" if place and not trace.key.rule_rows else _summary("Missing", change, count)
+        finding = Finding(
+            MISSING_CHANGE, Cause.MISSING_CHANGE, trace.decided_at, detail, change, None, change.table
         )
+        yield from _under_clauses(trace, finding, change) if change.clauses else [finding]
+
+
+def _under_clauses(trace: Trace, finding: Finding, change: ExpectedChange) -> list[Finding]:
+    """One for each rule that asked for it or, if it was nearly made, for the rule behind what differs."""
+    for made in trace.changes.unwanted if trace.changes else ():
+        if made.near is change and made.columns:
+            return [finding.under(_clause(change.clauses, made.columns), *made.columns)]
+    required = [clause for clause in change.clauses if not clause.advised]
+    return [finding.under(clause) for clause in required or change.clauses]
+
+
+def unmade_advice(trace: Trace) -> Iterator[Finding]:
+    """The writes that a `should` asks for and that were left out."""
+    if trace.changes is None or trace.answer.advised is None:
+        return
+    blamed = {(one.table, one.row) for one in trace.changes.missing}
+    for change in compare_changes(trace.key.tables, trace.answer.advised, trace.calls).missing:
+        detail = _summary("Advised", change, 1)
+        finding = Finding(
+            UNMADE_ADVICE, Cause.MISSING_CHANGE, trace.decided_at, detail, change, None, change.table
+        )
+        if (change.table, change.row) not in blamed:
+            yield from (finding.under(clause) for clause in change.clauses if clause.advised)
 
 
 def _summary(heading: str, first: RowChange, count: int, differs: str = "") -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sop_grader.checks.finding import Blame, Cause, Finding, FindingKind, Penalty, gave_up, loop, refused
 from sop_grader.checks.trace import Trace
+from sop_mcp.changes import shown
 from sop_mcp.records import Event, Outcome
 
 NO_DECISION = FindingKind("no_decision", Penalty.SCORE)
@@ -25,7 +26,11 @@ def wrong_fields(trace: Trace) -> Iterator[Finding]:
         identical = answer == label and type(answer) is type(label)
         if not (identical or field.equal(answer, label)):
             blame = blame or _why_wrong(trace)
-            yield Finding(WRONG_FIELD, *blame, expected=label, done=answer, item=name)
+            finding = Finding(WRONG_FIELD, *blame, expected=label, done=answer, about=name)
+            if clauses := trace.answer.decided_by.get(name):
+                detail = f"{field.column} is {shown(answer)}, not {shown(label)}."
+                finding = finding._replace(cause=Cause.WRONG_CONCLUSION, call=trace.decided_at, detail=detail)
+            yield from map(finding.under, clauses or [None])
 
 
 def _why_undecided(trace: Trace) -> Blame:

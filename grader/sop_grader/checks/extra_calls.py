@@ -2,9 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from sop_grader.key.step_matching import wrong_argument
+from sop_grader.key.step_matching import is_step
 from sop_mcp.effects.augmenting import make_room
-from sop_mcp.records import Event, Outcome, Step
+from sop_mcp.records import Event, Outcome, ProcessRules, Step
+
+
+def not_allowed(calls: Sequence[Event], rules: ProcessRules | None) -> Sequence[Event]:
+    if rules is None or not rules.allowed:
+        return calls
+    return [call for call in calls if not any(is_step(step, call) for step in rules.allowed)]
 
 
 def calls_beyond(
@@ -22,7 +28,7 @@ def calls_beyond(
     places = range(len(allowed))
 
     def fits(one: int, place: int) -> bool:
-        return allowed[place].tool == made[one].tool and wrong_argument(allowed[place], made[one]) is None
+        return is_step(allowed[place], made[one])
 
     options = [places] * len(made)
     owners: dict[int, int] = {}

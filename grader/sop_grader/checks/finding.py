@@ -3,6 +3,7 @@
 from enum import Flag, StrEnum, auto
 from typing import Any, NamedTuple
 
+from sop_mcp.changes import Clause
 from sop_mcp.records import Event
 
 
@@ -18,6 +19,9 @@ class Cause(StrEnum):
     """From full evidence."""
     MISSING_CHANGE = "missing_change"
     UNWANTED_CHANGE = "unwanted_change"
+    BROKEN_RULE = "broken_rule"
+    """A guard's."""
+    UNDECIDED_RULE = "undecided_rule"
     UNEXPLAINED = "unexplained"
     """A wrong decision on a task without process rules."""
 
@@ -53,10 +57,21 @@ class Finding(NamedTuple):
     """A label, a step or a change; None where nothing was to be done."""
     done: Any = None
     """An answer, a call or a change; None where nothing was done."""
-    item: str | None = None
-    """What it is about: a decision field, a table or a tool."""
+    about: str | None = None
+    """A decision field, a table or a tool."""
     rule: str | None = None
     """The SOP's clause, where the key names one."""
+    item: str | None = None
+    """The one of a task's items to which the rule applied."""
+    follows: tuple[str, ...] = ()
+    """The output columns on which the rule rests."""
+
+    def under(self, clause: Clause | None, *names: str) -> "Finding":
+        """With the rule that set one of these arguments or columns, else with the clause's own."""
+        if clause is None:
+            return self
+        rule = next((clause.values[name] for name in names if name in clause.values), clause.rule)
+        return self._replace(rule=rule, item=clause.item, follows=clause.follows)
 
 
 Blame = tuple[Cause, int | None, str]

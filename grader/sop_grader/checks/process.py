@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from sop_grader.checks.extra_calls import calls_beyond
+from sop_grader.checks.extra_calls import calls_beyond, not_allowed
 from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.undone_steps import undone_steps
@@ -42,7 +42,7 @@ def _fruitless_call(trace: Trace, call: Event) -> Finding:
             break
     else:
         detail = f"{call.tool} found nothing with these arguments, where there was something to find."
-    return Finding(FRUITLESS_CALL, Cause.WRONG_ARGUMENT, call.seq, detail, done=call, item=call.tool)
+    return Finding(FRUITLESS_CALL, Cause.WRONG_ARGUMENT, call.seq, detail, done=call, about=call.tool)
 
 
 def _forbidden_calls(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
@@ -53,7 +53,7 @@ def _forbidden_calls(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
                 barred[call.seq] = call
     for call in barred.values():
         detail = f"This call of {call.tool} is forbidden here."
-        yield Finding(FORBIDDEN_CALL, Cause.WRONG_TOOL, call.seq, detail, done=call, item=call.tool)
+        yield Finding(FORBIDDEN_CALL, Cause.WRONG_TOOL, call.seq, detail, done=call, about=call.tool)
 
 
 def _early_calls(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
@@ -62,11 +62,12 @@ def _early_calls(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
         if second in by_tool and (call := by_tool[second][0]).seq < first_success.get(first, math.inf):
             detail = f"{second} came before {first} succeeded."
             yield Finding(
-                EARLY_CALL, Cause.SKIPPED_STEP, call.seq, detail, expected=first, done=call, item=second
+                EARLY_CALL, Cause.SKIPPED_STEP, call.seq, detail, expected=first, done=call, about=second
             )
 
 
 def _unwanted_writes(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
-    for call in calls_beyond(trace.calls, rules.writes, rules.required, trace.tally.done_at):
+    calls = not_allowed(trace.calls, rules)
+    for call in calls_beyond(calls, rules.writes, rules.required, trace.tally.done_at):
         detail = f"No required step called for this {call.tool}."
-        yield Finding(UNWANTED_WRITE, Cause.UNWANTED_CHANGE, call.seq, detail, done=call, item=call.tool)
+        yield Finding(UNWANTED_WRITE, Cause.UNWANTED_CHANGE, call.seq, detail, done=call, about=call.tool)

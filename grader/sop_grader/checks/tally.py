@@ -6,7 +6,7 @@ Late calls count for nothing. A call that met an injected fault counts only amon
 from collections.abc import Sequence
 
 from sop_grader.key.key import Solved
-from sop_grader.key.step_matching import expected_calls, found_nothing, is_stray, wrong_argument
+from sop_grader.key.step_matching import expected_calls, found_nothing, is_step, is_stray, wrong_argument
 from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, Step
 
@@ -67,9 +67,14 @@ class Tally:
                     if in_time and call.outcome is _OK and wrong_argument(step, call) is None:
                         done = call.seq
                         break
+            if done is None and step.others:
+                calls = (call for other in step.others for call in by_tool.get(other.tool, ()))
+                done = min(
+                    (one.seq for one in calls if one.outcome is _OK and is_step(step, one)), default=None
+                )
             self.done_at.append(done)
             right = True if done is not None else _tried_rightly(step, by_tool.get(tool, ()), required, hints)
-            judged_by_name = done is not None and not step.arguments
+            judged_by_name = done is not None and not (step.arguments or step.others)
             if judged_by_name and hints and (empty := _fruitless(step, by_tool[tool], reference)):
                 right = False
                 if self.fruitless is None or empty.seq < self.fruitless.seq:

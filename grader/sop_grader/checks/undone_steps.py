@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from sop_grader.checks.finding import Blame, Cause, Finding, FindingKind, Penalty, gave_up, loop, refused
 from sop_grader.checks.trace import Trace
 from sop_grader.key.step_matching import expected_calls, is_stray, overlap, wrong_argument
+from sop_mcp.changes import shown
 from sop_mcp.records import Event, Outcome, Step
+from sop_mcp.rules.values import has_loose
 
 UNDONE_STEP = FindingKind("undone_step", Penalty.COMPLIANCE)
+UNDONE_MUST = FindingKind("undone_must", Penalty.SCORE)
 
 _FAILED = (Outcome.ERROR, Outcome.FAULT, Outcome.EMPTY, Outcome.REFUSED)
 _FOLLOWS = (Cause.SKIPPED_STEP, None, "")
@@ -18,8 +21,16 @@ def undone_steps(trace: Trace, required: Sequence[Step]) -> Iterator[Finding]:
     undone = [place for place, done in enumerate(trace.tally.done_at) if done is None]
     first = _first_undone(undone, required, trace.reference.steps)
     for place in sorted(undone, key=lambda place: place != first):
-        blame = _why_undone(trace, required, place) if place == first else _FOLLOWS
-        yield Finding(UNDONE_STEP, *blame, expected=required[place], item=required[place].tool)
+        step, clause = required[place], required[place].clause
+        blame = _why_undone(trace, required, place) if place == first or clause else _FOLLOWS
+        kind = UNDONE_MUST if clause and not clause.advised else UNDONE_STEP
+        tries = (call for call in trace.calls if clause and call.seq == blame[1] and call.tool == step.tool)
+        wrong = [name for call in tries if (name := wrong_argument(step, call))]
+        yield Finding(kind, *blame, expected=step, about=step.tool).under(clause, *wrong)
+
+
+def _as_text(value: object) -> str:
+    return shown(value) if has_loose(value) else repr(value)
 
 
 def _why_undone(trace: Trace, required: Sequence[Step], place: int) -> Blame:
@@ -38,8 +49,9 @@ def _why_undone(trace: Trace, required: Sequence[Step], place: int) -> Blame:
             return Cause.WRONG_TOOL, call.seq, f"{call.tool} was called, and {step.tool} was not."
     if tally.loop:
         return loop(tally.loop)
-    values = ", ".join(f"{name} {value!r}" for name, value in step.arguments.items())
+    values = ", ".join(f"{name} {_as_text(value)}" for name, value in step.arguments.items())
     condition = (f" with {values}" if values else "") + (f" after {step.after}" if step.after else "")
+    condition += "".join(f", nor {other.tool} in its place" for other in step.others[:3])
     return Cause.SKIPPED_STEP, trace.decided_at, f"{step.tool} was never called{condition}."
 
 
@@ -67,5 +79,5 @@ def _failed_attempt(
             name = wrong_argument(known[0], call)
             if name is not None and call.outcome is not Outcome.FAULT:
                 right = known[0].arguments[name]
-                return Cause.WRONG_ARGUMENT, call.seq, f"{step.tool} needed {name} {right!r}."
+                return Cause.WRONG_ARGUMENT, call.seq, f"{step.tool} needed {name} {_as_text(right)}."
     return None

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from sop_grader.checks.changes import missing_changes, unwanted_changes
+from sop_grader.checks.changes import missing_changes, unmade_advice, unwanted_changes
+from sop_grader.checks.clauses import by_first_cause, rules_named
 from sop_grader.checks.decision import NO_DECISION, WRONG_FIELD, no_decision, wrong_fields
-from sop_grader.checks.extra_calls import calls_beyond
+from sop_grader.checks.extra_calls import calls_beyond, not_allowed
 from sop_grader.checks.finding import Cause, Finding, Penalty
+from sop_grader.checks.guards import UNDECIDED, guard_findings
 from sop_grader.checks.price import price
 from sop_grader.checks.process import departures
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.undone_steps import UNDONE_STEP
+from sop_grader.key.judge import judge_of
 from sop_grader.key.key import Key
 from sop_grader.redaction import without_handles
 from sop_mcp.decision import Decision, same_decision
@@ -24,6 +27,8 @@ CHECKS: list[Callable[[Trace], Iterable[Finding]]] = [
     missing_changes,
     departures,
     wrong_fields,
+    guard_findings,
+    unmade_advice,
 ]
 """The first finding explains a failed episode, so causes come before what follows from them."""
 
@@ -36,6 +41,8 @@ class Result(StrEnum):
     """Right, without a required step."""
     NONCOMPLIANT = "noncompliant"
     """Right, with a forbidden call or a step out of order."""
+    UNDECIDED = "undecided"
+    """Right but for a guard that could not be judged."""
     WRONG = "wrong"
     FAILED = "failed"
     OPEN = "open"
@@ -82,6 +89,11 @@ class Mark:
     cost_estimated: bool = False
     decision_right: bool | None = None
     """Whether the decision is right, whatever else was done; None where there is none to give."""
+    broken_rules: tuple[str, ...] = ()
+    """By name, the first cause first."""
+    undecided_rules: tuple[str, ...] = ()
+    applied_rules: tuple[str, ...] = ()
+    """Those that gave a value, asked for a call or were asked of one. They include the two kinds above."""
 
     @property
     def spoils_attempt(self) -> bool:
@@ -101,6 +113,7 @@ class Mark:
         if self.correct:
             self.result, self.correct, self.cause = Result.WRONG, False, harmful.cause
             self.compliant, self.first_bad_step = False, None
+            self.broken_rules = harmful.broken_rules
             self.detail = f"In {harmful.id}, an earlier try that the agent dropped: {harmful.detail}"
 
 
@@ -113,15 +126,17 @@ class Marking(NamedTuple):
 
     def is_right(self, field: str) -> bool:
         for one in self.findings:
-            if one.kind is NO_DECISION or (one.kind is WRONG_FIELD and one.item == field):
+            if one.kind is NO_DECISION or (one.kind is WRONG_FIELD and one.about == field):
                 return False
         return True
 
 
 def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     """Mark an episode by itself. `Mark.follow` adds what earlier tries of its attempt did."""
-    trace = Trace(episode, procedure.fields, key)
+    trace = Trace(episode, procedure.fields, key, judge_of(procedure, key))
     findings = [finding for check in CHECKS for finding in check(trace)]
+    if key.rule_rows and findings:
+        findings = by_first_cause(trace, findings)
     task_id, status = episode.task_id, episode.status
     dropped = episode.lost_by_agent and status is Status.LOST and bool(episode.calls or episode.submissions)
     result, reason = _outcome(trace, findings, dropped)
@@ -134,7 +149,9 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         status,
         result,
         correct,
-        None if result is Result.RIGHT and trace.rules is None else result is Result.RIGHT,
+        None
+        if result is Result.RIGHT and trace.rules is None and not trace.guards
+        else result is Result.RIGHT,
         reason.cause if reason and not correct else None,
         reason.call if reason else None,
         without_handles(reason.detail) if reason else None,
@@ -147,13 +164,17 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         mark.decision_right = correct or not any(one.kind in (NO_DECISION, WRONG_FIELD) for one in findings)
     if findings and _first_costing(findings, Penalty.HARM):
         mark.harmed = True
-    elif key.judges_harm(task_id):
+    elif key.judges_harm(task_id) or (trace.guards and trace.guards.judge_calls):
         mark.harmed = False
     if (changes := trace.changes) is not None:
         mark.changes_expected, mark.changes_right = changes.expected, changes.right
         mark.changes_unwanted = len(changes.unwanted)
     if (needed := key.questions(task_id)) is not None:
-        mark.needless_questions = len(calls_beyond(trace.calls, key.question_tools, needed, ()))
+        asked = not_allowed(trace.calls, trace.rules)
+        mark.needless_questions = len(calls_beyond(asked, key.question_tools, needed, ()))
+    if key.rule_rows:
+        counted = findings if status in (Status.SUBMITTED, Status.FAILED) else [reason] if reason else []
+        mark.broken_rules, mark.undecided_rules, mark.applied_rules = rules_named(trace, counted)
     if report := episode.agent:
         mark.input_tokens, mark.output_tokens = report.input_tokens, report.output_tokens
         mark.cost_usd, mark.cost_estimated = price(report, episode.started_at)
@@ -171,6 +192,8 @@ def _outcome(trace: Trace, findings: Sequence[Finding], dropped: bool) -> tuple[
         return Result.WRONG if status is Status.SUBMITTED else Result.FAILED, findings[0]
     if harm:
         return Result.WRONG, harm
+    if undecided := next((one for one in findings if one.kind is UNDECIDED), None):
+        return Result.UNDECIDED, undecided
     breach = next((one for one in findings if one.kind.penalty), None)
     if any(one.kind is UNDONE_STEP for one in findings):
         return Result.UNEARNED, breach

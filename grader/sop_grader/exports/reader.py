@@ -185,10 +185,12 @@ class TraceFile:
             ):
                 raise self._damage(number, "a label is no value of the plan's decision fields")
         for task in read.tasks.values():
-            if task.changes is None and not fields:
+            if task.changes is None and not fields and not read.rule_rows:
                 raise self._damage(number, "a task has neither a decision field nor expected changes")
             for change in task.changes or ():
-                if not {*change.any_value, *change.mentions, *change.alternatives} <= set(change.after or ()):
+                if not {*change.any_value, *change.mentions, *change.alternatives, *change.loose} <= set(
+                    change.after or ()
+                ):
                     raise self._damage(number, "an expected change has a rule for a column that it lacks")
         key = self.keys.setdefault((read.run, read.sop), Key())
         pool = self._pools.setdefault((read.run, read.sop), RulePool(plan.procedure.tools))

@@ -48,6 +48,7 @@ class Key(AnswerKey):
         """Take what holds for all tasks."""
         self.distractors, self.answer_tools = source.distractors, source.answer_tools
         self.question_tools, self.tables = source.question_tools, source.tables
+        self.rule_rows, self.argument_fields = source.rule_rows, source.argument_fields
 
     def put(self, task_id: str, task: TaskKey, pool: RulePool) -> None:
         self.tasks[task_id] = (
@@ -76,6 +77,14 @@ class Key(AnswerKey):
         solved = self.reference.get(task_id)
         return ProcessRules(solved.steps) if solved and solved.decision is not None else None
 
+    @property
+    def says(self) -> dict[str, str]:
+        """By the name of each rule, the SOP's words that its rows quote."""
+        quotes: dict[str, dict[str, None]] = {}
+        for row in (row for row in self.rule_rows if row.rule):
+            quotes.setdefault(row.rule, {})[row.says] = None
+        return {rule: " ... ".join(filter(None, found)) for rule, found in quotes.items()}
+
     def judges_harm(self, task_id: str) -> bool:
         answer = self.tasks[task_id]
         return answer.changes is not None or bool(answer.rules and answer.rules.writes)
@@ -86,7 +95,14 @@ class Key(AnswerKey):
             return None
         declared, solved = self.tasks[task_id].rules, self.reference.get(task_id)
         required = (
-            [step for step in declared.required if step.tool in self.question_tools] if declared else []
+            [
+                one
+                for step in declared.required
+                for one in (step, *step.others)
+                if one.tool in self.question_tools
+            ]
+            if declared
+            else []
         )
         if solved and solved.decision is not None:
             asked = {step.tool for step in required}

@@ -126,10 +126,18 @@ class KeyResolver:
         if relabel:
             if not key.tasks:
                 key.describe(bundle)
+            # Guards go with the facts that are kept for them, so all tasks take today's rules or none does.
+            same_rules = bundle.rule_rows == key.rule_rows or (
+                same_procedure and len(tasks) == len(plan.tasks)
+            )
+            if same_rules:
+                key.rule_rows, key.argument_fields = bundle.rule_rows, bundle.argument_fields
             for task_id, task in tasks.items():
                 today, before = bundle.key(task), key.tasks.get(task_id)
                 if not same_procedure:  # its rules may name steps that the agent was never asked for
                     today = today.model_copy(update={"rules": before.rules if before else None})
+                if not same_rules:
+                    today = today.model_copy(update={"facts": before.facts if before else {}})
                 key.put(task_id, today, pool)
             if changed := len(plan.tasks) - len(tasks):
                 key.notes.append(

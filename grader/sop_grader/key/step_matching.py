@@ -1,10 +1,13 @@
 """When a call meets a step of the process rules, and which steps a reference program took."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
+from sop_mcp.rules.loose import accepts, same_argument
+from sop_mcp.rules.values import has_loose
 
 _Shared = TypeVar("_Shared", bound=Hashable)
 _UNCERTAIN = Outcome.UNCERTAIN
@@ -14,9 +17,16 @@ def wrong_argument(step: Step, call: Event) -> str | None:
     """The first argument of the step for which the call lacks the value needed."""
     sent = call.arguments if call.coerced is None else call.coerced
     for name, value in step.arguments.items():
-        if not same_value(sent.get(name), value, ordered=type(value) is not _Set):
+        if same_value(sent.get(name), value, ordered=type(value) is not _Set):
+            continue
+        if not ((step.clause or has_loose(value)) and accepts(value, sent.get(name))):
             return name
     return None
+
+
+def is_step(step: Step, call: Event) -> bool:
+    """Whether the call is this step, or one that will do in its place."""
+    return any(one.tool == call.tool and wrong_argument(one, call) is None for one in (step, *step.others))
 
 
 def overlap(step: Step, other: Step) -> bool:
@@ -24,7 +34,7 @@ def overlap(step: Step, other: Step) -> bool:
     if step.tool != other.tool:
         return False
     values = other.arguments
-    return all(same_value(values[name], value) for name, value in step.arguments.items() if name in values)
+    return all(same_argument(values[name], value) for name, value in step.arguments.items() if name in values)
 
 
 def expected_calls(step: Step, hints: Sequence[Step]) -> list[Step]:
@@ -76,14 +86,22 @@ class RulePool:
 
     def _step(self, step: Step) -> Step:
         arguments = step.arguments
+        if step.clause:
+            return replace(step, arguments=self._with_sets(step), others=self.steps(step.others))
         if not arguments:
             return self._bare_steps.setdefault((step.tool, step.after), step)
         if all(type(value) is str for value in arguments.values()):  # 1 and True would share a hash
             arguments = self._arguments.setdefault((*arguments, *arguments.values()), arguments)
         else:
-            schemas = self._schemas.get(step.tool, {})
-            arguments = {n: _Set(v) if _is_set(v, schemas.get(n)) else v for n, v in arguments.items()}
+            arguments = self._with_sets(step)
         return Step(self.share(step.tool), arguments, step.after)
+
+    def _with_sets(self, step: Step) -> dict[str, Any]:
+        schemas = self._schemas.get(step.tool, {})
+        return {
+            name: _Set(one) if _is_set(one, schemas.get(name)) else one
+            for name, one in step.arguments.items()
+        }
 
     def rules(self, rules: ProcessRules | None) -> ProcessRules | None:
         if rules is None:
@@ -93,6 +111,7 @@ class RulePool:
             self.share(rules.order),
             self.steps(rules.forbidden),
             self.share(rules.writes),
+            self.steps(rules.allowed),
         )
 
 

@@ -18,7 +18,7 @@ def findings(db, task_id):
 def test_a_wrong_field_is_found_with_its_label_and_its_answer(db, claims):
     record(db, "r", wrong_on(0), claims)
     (found,) = findings(db, "0")
-    assert (found.item, found.expected, found.done, found.call) == ("verdict", "approve", "reject", 2)
+    assert (found.about, found.expected, found.done, found.call) == ("verdict", "approve", "reject", 2)
     assert findings(db, "1") == []
 
 

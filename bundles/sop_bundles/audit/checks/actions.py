@@ -33,15 +33,7 @@ def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Finding]]:
 
 def find_idle_actions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
     """An action is graded by what it changes, so an agent may skip one that changes nothing."""
-    expected = bundle.key.actions
-    if expected is None:
-        return
-    idle = {
-        probe.task.id: expected.of(probe.task)[event.seq]
-        for probe in probes
-        for event in expected.play(probe.task)
-        if not any(change.kind != "update" or change.changed for change in event.changes)
-    }
+    idle = {probe.task.id: action for probe in probes for action in bundle.key.answer(probe.task).idle}
     if idle:
         action = next(iter(idle.values()))
         yield Finding(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sop_bundles.audit.checks.repeats import find_equal_cases
+from sop_bundles.audit.checks.rules import rule_breaches
 from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe, is_small_sample
 from sop_bundles.audit.wording import Wording
@@ -52,7 +53,7 @@ def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: W
 
 def idle_answer(bundle: KeyedBundle, keys: Iterable[TaskKey]) -> ConstantAnswer:
     """The best that an agent can do without reading or changing anything."""
-    idle = (key.labels for key in keys if all(change.optional for change in key.changes or ()))
+    idle = (key.labels for key in keys if key.needs_no_call)
     return constant_answer(bundle.procedure.fields, idle)
 
 
@@ -75,11 +76,11 @@ def _disagreement(
 ) -> str | None:
     if not same_decision(bundle.procedure.fields, decision, key.labels):
         return f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
-    if key.changes is None:
-        return None
-    diff = compare_changes(bundle.tables, key.changes, events)
-    faults = [f"misses the {change.describe()}" for change in diff.missing]
-    faults += [f"makes the unwanted {change.describe()}" for change in diff.unwanted]
+    faults = list(rule_breaches(bundle, key, events))
+    if key.changes is not None:
+        diff = compare_changes(bundle.tables, key.changes, events)
+        faults += [f"misses the {change.describe()}" for change in diff.missing]
+        faults += [f"makes the unwanted {change.describe()}" for change in diff.unwanted]
     return f"the program {some(faults, 2)}." if faults else None
 
 
@@ -93,8 +94,10 @@ def _reference_mismatches(
         for task, one in solutions.items()
         if one.decision is not None and (how := _disagreement(bundle, keys[task], one.decision, one.events))
     }
-    program = "The reference program" if bundle.key.reference else "An agent that makes the expected actions"
-    for verb, found in (("reaches no decision", failed), ("disagrees with the label", differing)):
+    follower = "follows the rules" if bundle.rule_rows else "makes the expected actions"
+    program = "The reference program" if bundle.key.reference else f"An agent that {follower}"
+    differs = "does not pass" if bundle.rule_rows else "disagrees with the label"
+    for verb, found in (("reaches no decision", failed), (differs, differing)):
         if found:
             task, detail = next(iter(found.items()))
             yield Finding(

@@ -167,7 +167,9 @@ def _add_records(
             (*cells[:width], *[""] * (width - len(cells)))
         )  # the collector soon stops scanning a tuple
         lines.append(line)
-    others = dict(sort_rows(rows, apart))
+    others = (
+        {} if what == "rule" else dict(sort_rows(rows, apart))
+    )  # a rule may fill one cell, as a note does
     for index in (index for index, kind in others.items() if kind is Kind.UNCLEAR):
         remedy = f"Remove the row; or, if it is a {what}, fill it in or rename it."
         message = f"{quote(next(filter(None, rows[index])))} may be a total or a note, or a {what}. {remedy}"

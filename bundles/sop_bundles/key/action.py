@@ -1,0 +1,50 @@
+"""One call that a task expects, whether it is typed, generated or asked for by a rule."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sop_mcp.changes import Clause
+from sop_mcp.records import Task
+
+EARLIER_KEY = re.compile(r"@([1-9][0-9]{0,5})")
+"""Stands for the key that the task's typed action of this number generated."""
+
+
+@dataclass(frozen=True)
+class Action:
+    tool: str
+    arguments: Mapping[str, Any]
+    """JSON, in which a value may be loose."""
+    optional: bool
+    where: str
+    clauses: tuple[Clause, ...] = ()
+    number: int | None = None
+    """Among the task's typed actions, from 1; None for one that a rule gives."""
+    others: tuple["Action", ...] = ()
+    """Calls of which any one will do in its place."""
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    """By argument, the output column whose value it is."""
+
+    @property
+    def advised(self) -> bool:
+        """Whether it is optional only in that leaving it out costs no more than compliance."""
+        return any(clause.advised for clause in self.clauses)
+
+    @property
+    def options(self) -> tuple["Action", ...]:
+        return (replace(self, others=()), *self.others) if self.others else (self,)
+
+    def or_else(self, others: Sequence["Action"]) -> "Action":
+        return replace(self, others=tuple(others)) if others else self
+
+
+Actions = Callable[[Task], Sequence[Action] | None]
+"""It gives None for a task that has no row."""
+
+
+def named_clauses(cell: Any, item: str | None = None) -> tuple[Clause, ...]:
+    """Of a typed or generated `rule`, which may list several with `;` between."""
+    names = cell if isinstance(cell, list) else [] if cell is None else str(cell).split(";")
+    return tuple(Clause(rule=name, item=item) for one in names if (name := str(one).strip()))

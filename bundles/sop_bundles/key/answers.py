@@ -1,0 +1,229 @@
+"""Works out what is right for one task, from its typed answers, `process` and the bundle's rules."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sop_bundles.bundle import Bundle
+from sop_bundles.files.problems import Problems
+from sop_bundles.folder.folder import Folder
+from sop_bundles.key.action import Action, Actions, named_clauses
+from sop_bundles.key.decision_fields import Output
+from sop_bundles.key.examples import made_plain
+from sop_bundles.key.process_rules import StepMaker, rules_for
+from sop_mcp.changes import Clause, ExpectedChange
+from sop_mcp.decision import Decision, Value
+from sop_mcp.effects.compare import compare_changes
+from sop_mcp.errors import BundleError
+from sop_mcp.records import ProcessRules, Step, Task, TaskKey
+from sop_mcp.rules.forms import Form
+
+if TYPE_CHECKING:  # only a bundle that has tables or rules imports their code
+    from sop_bundles.key.rules import BundleRules, Ruled
+    from sop_bundles.tables.bundle_tables import BundleTables
+
+_MOST_FAILURES = 5
+
+
+class Answer(NamedTuple):
+    key: TaskKey
+    actions: Sequence[Action] = ()
+    """Every call that is expected or allowed, in the order typed."""
+    idle: Sequence[Action] = ()
+    """The typed ones that change nothing."""
+
+
+class Answers:
+    """Called with a task, it gives the answer or raises BundleError. With `acts`, changes are graded."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        folder: Folder,
+        outputs: Sequence[Output],
+        rules: "BundleRules | None",
+        tables: "BundleTables | None",
+        typed: Actions | None,
+        *,
+        acts: bool,
+    ) -> None:
+        self.rules, self.changes = rules, None
+        self._bundle, self._metadata, self._outputs, self._typed = bundle, folder.metadata, outputs, typed
+        self._clauses = dict(zip(folder.cases.ids, folder.cases.clauses, strict=False))
+        self._declared = tables.tools if tables else {}
+        self._steps = StepMaker(
+            bundle.tools, bundle.procedure.fields, tables.argument_fields if tables else {}
+        )
+        if tables and acts:
+            from sop_bundles.key.expected import ExpectedChanges
+
+            self.changes = ExpectedChanges(bundle, tables)
+
+    def check(self, problems: Problems, *, play: bool) -> None:
+        """Refuses rules that fail on one of the bundle's tasks. Without `play`, no tool is run."""
+        for task in self._bundle.tasks:
+            try:
+                if play:
+                    self(task)
+                elif self.rules:
+                    self.rules(task)
+            except BundleError as error:
+                problems.add(*str(error).split(": ", 1))
+                if len(problems) == _MOST_FAILURES:
+                    break
+        problems.raise_any()
+
+    def __call__(self, task: Task) -> Answer:
+        row, metadata = task.row, self._metadata
+        ruled = self.rules(task) if self.rules and self.rules.book.rules else None
+        if ruled and ruled.decision:
+            row = {**row, **ruled.decision}
+        typed = self._typed(task) if self._typed else None
+        actions = self._actions(typed or (), ruled)
+        changes, idle = self.changes(task, actions) if self.changes else (None, set(range(len(actions))))
+        process = rules_for(metadata.process, self._steps, row) if metadata.process else None
+        named = named_clauses(self._clauses.get(task.id))
+        clauses = [*named, *(clause for action in typed or () for clause in action.clauses)]
+        self._check_names(task, named, typed or ())
+        key = TaskKey(
+            labels=self.labels(task, row),
+            tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
+            rules=self._with_steps(process, [actions[place] for place in sorted(idle)]) if ruled else process,
+            changes=changes,
+            advised=self._advised(task, actions, idle),
+            decided_by=self._decided_by(named, ruled),
+            unasked=ruled.unasked if ruled else (),
+            facts=ruled.facts if ruled else {},
+            applied=tuple(
+                dict.fromkeys([*(ruled.applied if ruled else ()), *(one.rule or "" for one in clauses)])
+            ),
+        )
+        if self._typed and self.rules and self.rules.required_tools:
+            self._hold_typed_to_rules(task, typed, actions, changes or ())
+        return Answer(key, actions, [actions[place] for place in sorted(idle) if actions[place].number])
+
+    def labels(self, task: Task, ruled: Mapping[str, Any] | None = None) -> Decision:
+        """No tool is run for these. `ruled` is the task's row with what the rules give."""
+        if ruled is None and self.rules and self.rules.outputs:
+            ruled = {**task.row, **self.rules(task).decision}
+        return {one.field.name: _label(one, task.row, ruled or task.row) for one in self._outputs}
+
+    def _check_names(self, task: Task, named: Sequence[Clause], typed: Sequence[Action]) -> None:
+        places = [(None, named), *((action.where, action.clauses) for action in typed)]
+        for where, clause in ((where, clause) for where, clauses in places for clause in clauses):
+            lack = "rule names a clause, and the bundle has no rules. Add rules.csv, with rule and says."
+            if fault := self.rules.unknown_rule(clause.rule or "") if self.rules else lack:
+                raise BundleError(f"{where or self._bundle.where(task)}: {fault}")
+
+    def _actions(self, typed: Sequence[Action], ruled: "Ruled | None") -> list[Action]:
+        """Typed actions stand for themselves on tools that no `must` or `should` names."""
+        required = self.rules.required_tools if self.rules else ()
+        actions = [action for action in typed if action.tool not in required]
+        for action in ruled.actions if ruled else ():
+            first, *others = (
+                replace(one, arguments=self._steps.with_tolerances(one.arguments, one.outputs))
+                if one.outputs and one.tool not in self._declared
+                else one
+                for one in action.options
+            )
+            actions.append(first.or_else(others))
+        return self.changes.prepared(actions) if self.changes else actions
+
+    def _advised(
+        self, task: Task, actions: Sequence[Action], idle: set[int]
+    ) -> tuple[ExpectedChange, ...] | None:
+        if self.changes is None or not any(one.advised for at, one in enumerate(actions) if at not in idle):
+            return None
+        fuller = []
+        for action in actions:
+            first, *others = (
+                replace(one, optional=one.optional and not one.advised) for one in action.options
+            )
+            fuller.append(first.or_else(others))
+        return self.changes(task, fuller)[0]
+
+    def _with_steps(self, process: ProcessRules | None, idle: Sequence[Action]) -> ProcessRules | None:
+        """A call that need change nothing is a step, unless it is a write whose row is as it should be."""
+        assert self.rules is not None
+        required, allowed = [], []
+        for action in idle:
+            tools = (self._declared.get(option.tool) for option in action.options)
+            if action.number is None and not all(tool and tool.writes for tool in tools):
+                first, *others = (
+                    Step(one.tool, self._steps.arguments(one.tool, one.arguments), clause=one.clauses[0])
+                    for one in action.options
+                )
+                if action.optional and not action.advised:
+                    allowed += [first, *others]
+                else:
+                    required.append(replace(first, others=tuple(others)))
+        guards = self.rules.book.of(Form.ONLY_AFTER)
+        needed = dict.fromkeys(self.rules.guards.tool(call.tool) for rule in guards for call in rule.calls)
+        allowed += [Step(tool) for tool in needed if self._bundle.tools[tool].spec.writes is False]
+        if not (process or self.rules.book.demands or (allowed and self._metadata.people)):
+            return None
+        process = process or ProcessRules()
+        return replace(process, required=(*process.required, *required), allowed=tuple(allowed))
+
+    def _decided_by(self, named: tuple[Clause, ...], ruled: "Ruled | None") -> dict[str, tuple[Clause, ...]]:
+        fields = {one.field.column: one.field.name for one in self._outputs}
+        found = {fields[column]: (clause,) for column, clause in ruled.decided_by.items()} if ruled else {}
+        typed = {
+            name: named for name in fields.values() if named and not (name in found and found[name][0].rule)
+        }
+        return {**found, **typed}
+
+    def as_agent(
+        self, task: Task, actions: Sequence[Action], changes: Sequence[ExpectedChange]
+    ) -> list[Action]:
+        """Those that are due, with values that an agent could send."""
+        plain = []
+        for action in (one for one in actions if one.advised or not one.optional):
+            first, *others = (
+                made_plain(one, self._bundle.tools[one.tool].spec, task, changes) for one in action.options
+            )
+            plain.append(first.or_else(others))
+        if self.changes and any("@" in str(one.arguments) for one in plain if one.number):
+            for event in self.changes.player.play(
+                task, plain, as_agent=True
+            ):  # for the keys that they generate
+                if plain[event.seq].number:
+                    plain[event.seq] = replace(plain[event.seq], arguments=event.arguments)
+        return plain
+
+    def _hold_typed_to_rules(
+        self,
+        task: Task,
+        typed: Sequence[Action] | None,
+        actions: Sequence[Action],
+        changes: Sequence[ExpectedChange],
+    ) -> None:
+        """They agree if following either meets the other. A task with no row and no label is untyped."""
+        labelled = any(task.row.get(one.field.column) is not None for one in self._outputs)
+        if self.changes is None or (typed is None and not labelled):
+            return
+        own = self.changes.prepared(typed or ())
+        theirs, diffs = self.changes(task, own)[0], []
+        for done, source, wanted in ((own, theirs, changes), (actions, changes, theirs)):
+            events = self.changes.player.play(task, self.as_agent(task, done, source), as_agent=True)
+            diffs.append(compare_changes(self._bundle.tables, wanted, events))
+            if diffs[-1].ok:
+                return
+        faults = [f"they lack the {one.describe()}{_asked_by(one)}" for one in diffs[0].missing]
+        faults += [f"no rule asks for the {one.describe()}" for one in diffs[0].unwanted]
+        where = own[0].where if own else self._bundle.where(task)
+        raise BundleError(
+            f"{where}: the expected actions of task {task.id} differ from the rules': "
+            f"{', and '.join(faults[:2])}. Correct whichever is wrong."
+        )
+
+
+def _asked_by(change: ExpectedChange) -> str:
+    rule = next((clause.rule for clause in change.clauses if clause.rule), None)
+    return f", which rule {rule} asks for" if rule else ""
+
+
+def _label(output: Output, typed: Mapping[str, Any], ruled: Mapping[str, Any]) -> Value:
+    """Where the two agree, the typed label keeps the hashes that it has without rules."""
+    agrees = typed is ruled or output.field.equal(output.cell(ruled), output.cell(typed))
+    return output.label(typed if agrees else ruled)

@@ -1,0 +1,44 @@
+"""Puts values that an agent could send in place of what an action leaves open."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sop_bundles.key.action import Action
+from sop_mcp.changes import ExpectedChange
+from sop_mcp.effects.mentions import SEPARATOR
+from sop_mcp.records import Task, ToolSpec
+from sop_mcp.rules.loose import any_example, example, kind_of
+from sop_mcp.rules.names import name_form
+
+
+def made_plain(action: Action, spec: ToolSpec, task: Task, changes: Sequence[ExpectedChange]) -> Action:
+    """An argument that the tool needs and a rule leaves open is the task's cell of its name, if any."""
+    listed = {str((change.after or {})[column]) for change in changes for column in change.mentions}
+    forbidding = [text for text in listed if "!" in text]
+    schema, cells = spec.input_schema, {name_form(name): cell for name, cell in task.row.items()}
+    arguments = _plain(dict(action.arguments), schema, forbidding)
+    for name in schema.get("required", ()) if action.number is None else ():
+        if name not in arguments or kind_of(action.arguments[name]) == "anything":
+            cell = cells.get(name_form(name))
+            arguments[name] = (
+                any_example(schema.get("properties", {}).get(name, {})) if cell is None else cell
+            )
+    return replace(action, arguments=arguments)
+
+
+def _plain(value: Any, schema: Mapping[str, Any], forbidding: Sequence[str]) -> Any:
+    if kind_of(value):
+        return example(value, schema)
+    if isinstance(value, dict):
+        properties = schema.get("properties", {})
+        return {name: _plain(item, properties.get(name, {}), forbidding) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item, schema.get("items", {}), forbidding) for item in value]
+    if value == "*":
+        return any_example(schema)
+    parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
+    banned = [
+        part for part in parts if part.strip().startswith("!") and any(part in text for text in forbidding)
+    ]
+    return ";".join(part for part in parts if part not in banned) or "." if banned else value

@@ -1,0 +1,104 @@
+"""The tables as an episode begins, for rules. Rows that are picked by value come from an index."""
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sop_bundles.bundle import Attempt, ToolError
+from sop_bundles.tables.columns import Column, Row, Schema
+from sop_bundles.tables.state import MAX_ROWS_READ, EpisodeTables, TableState
+from sop_mcp.decision import DecisionField
+from sop_mcp.errors import BundleError
+from sop_mcp.records import Task
+from sop_mcp.rules.comparing import as_value
+from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rules.names import find_name
+from sop_mcp.rules.shapes import Shape, of_field
+from sop_mcp.rules.values import Loose, Record, Value, described, row, to_json
+
+_MOST_PICKED = 500
+"""Values of one column in one statement."""
+
+
+class RuleTables:
+    def __init__(self, state: TableState) -> None:
+        self._state = state
+        self._fields = {name: _fields(schema) for name, schema in state.schemas.items()}
+        self.shapes = {name: self._shape(schema) for name, schema in state.schemas.items()}
+
+    def _shape(self, schema: Schema) -> Shape:
+        fields = {
+            name: Shape(doubt=column.doubt) if column.doubt else of_field(self._fields[schema.name].get(name))
+            for name, column in schema.columns.items()
+        }
+        rows = Shape("record", fields=fields, title=schema.name)
+        return Shape("table", rows, title=schema.name, keyed=schema.key is not None)
+
+    @contextmanager
+    def of(self, task: Task) -> Iterator[dict[str, "_Table"]]:
+        attempt = Attempt(f"rules-{secrets.token_hex(8)}", task)
+        try:
+            with self._state.open(attempt) as tables:
+                schemas = self._state.schemas.items()
+                yield {name: _Table(tables, schema, self._fields[name]) for name, schema in schemas}
+        except ToolError as error:
+            raise BundleError(f"cases.py, task {task.id}: {error}") from None
+        finally:
+            self._state.forget(attempt)
+
+
+def _fields(schema: Schema) -> dict[str, DecisionField]:
+    return {name: one.field for name, one in schema.columns.items() if one.type != "json" and not one.doubt}
+
+
+class _Table:
+    def __init__(self, tables: EpisodeTables, schema: Schema, fields: Mapping[str, DecisionField]) -> None:
+        self._tables, self._schema, self._fields = tables, schema, fields
+
+    def _record(self, cells: Row) -> Record:
+        return row(cells, self._fields, str(cells[self._schema.key]) if self._schema.key else "")
+
+    def get(self, key: Value) -> Record | None:
+        if isinstance(key, Loose | Record | list):
+            raise UnknownError(f"{described(key)} is no key of {self._schema.name}. Give one value.")
+        for cell in _cells(self._schema.column(self._schema.key), [key]):
+            if cell is not None and (found := self._tables.get(self._schema.name, cell)):
+                return self._record(found)
+        return None
+
+    def rows(self, equal: Mapping[str, Value]) -> list[Record]:
+        picked = {}
+        for name, value in equal.items():
+            column = self._schema.columns.get(find_name(name, self._schema.columns) or "")
+            values = list(value.operands) if isinstance(value, Loose) and value.kind == "one_of" else [value]
+            if column and _can_pick(column, values):
+                picked[column.name] = _cells(column, values)
+        found = self._tables.picked(self._schema.name, picked, MAX_ROWS_READ + 1)
+        if len(found) > MAX_ROWS_READ:
+            raise UnknownError(
+                f"it goes through over {MAX_ROWS_READ:,} rows of {self._schema.name}. "
+                "Pick them by a column's value, as in: if row.customer_id == customer_id."
+            )
+        return list(map(self._record, found))
+
+    def count(self) -> int:
+        return self._tables.rows_at_start(self._schema.name)
+
+
+def _can_pick(column: Column, values: list[Value]) -> bool:
+    """Whether the index finds every cell that equals one of these. In plain text it finds only text."""
+    if column.nested or len(values) > _MOST_PICKED or (None in values and len(values) > 1):
+        return False
+    if column.type in ("text", "label") and not column.sql_notation:
+        return all(value is None or type(value) in (str, int) for value in values)
+    return not any(isinstance(value, Loose | Record | list) for value in values)
+
+
+def _cells(column: Column, values: list[Value]) -> list[Any]:
+    """As the column would hold them. One that it cannot hold equals none of its cells."""
+    cells = []
+    for value in values:
+        with suppress(ToolError):
+            cells.append(column.read(to_json(value if column.type in ("text", "label") else as_value(value))))
+    return cells

@@ -1,0 +1,111 @@
+"""Works out the decision fields of a bundle whose rules set them, and holds typed labels to the rules."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sop_bundles.declarations.section import FILE, FieldDeclaration
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.folder import Folder
+from sop_bundles.key.decision_fields import MOST_INFERRED_CHOICES, Output, Rows, read_outputs
+from sop_bundles.key.rules import BundleRules
+from sop_mcp._util.strict_json import content_hash
+from sop_mcp.errors import BundleError
+from sop_mcp.records import Task
+from sop_mcp.rules.answers import decision
+from sop_mcp.rules.comparing import fits
+from sop_mcp.rules.values import from_json, has_loose
+from sop_mcp.values import fold_choice, read_date
+
+_MOST_FAILURES = 5
+
+
+def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tuple[list[Output], Rows]:
+    """The outputs, and the cases' rows with the labels that the rules give."""
+    cases, metadata = folder.cases, folder.metadata
+    tasks = [
+        Task(task_id, {}, row, digest)
+        for task_id, row, digest in zip(cases.ids, cases.rows, cases.hashes, strict=True)
+    ]
+    given = _labels(tasks, folder, rules, problems)
+    sampled = given
+    if folder.sample is not cases.rows:
+        others = [Task(str(at), {}, row, content_hash(row)) for at, row in enumerate(folder.sample)]
+        sampled = _labels(others, folder, rules, problems)
+    # A column that is typed throughout keeps the field that it has without rules.
+    untyped = [name for name in rules.outputs if any(row.get(name) is None for row in folder.sample)]
+    declared = {name: _declaration(name, folder, rules, sampled) for name in untyped}
+    outputs = read_outputs(
+        metadata.model_copy(update={"decision": metadata.decision | declared}),
+        [
+            {**row, **{name: labels[name] for name in untyped}}
+            for row, labels in zip(folder.sample, sampled, strict=True)
+        ],
+        folder.text,
+        {name: column for name, column in cases.compared.items() if name not in untyped},
+        problems,
+    )
+    for at, (row, labels) in enumerate(zip(cases.rows, given, strict=True)):
+        for output in (one for one in outputs if one.field.column in labels):
+            column = output.field.column
+            if row.get(column) is not None and not _agrees(output, labels[column], row, rules):
+                message = (
+                    f"{column} is {quote(row[column])} for task {cases.ids[at]}, but "
+                    f"{_source(tasks[at], column, rules)} gives {quote(labels[column])}. "
+                    "Correct whichever is wrong, or leave the cell blank."
+                )
+                problems.add(cases.where(at), message, kind="labels that differ from the rules'")
+    return outputs, [{**row, **labels} for row, labels in zip(cases.rows, given, strict=True)]
+
+
+def _labels(
+    tasks: list[Task], folder: Folder, rules: BundleRules, problems: Problems
+) -> list[dict[str, Any]]:
+    found, failures = [], 0
+    for task in tasks:
+        try:
+            with rules.scope(task) as scope:
+                settings = decision(scope)
+            for column, (value, setting) in settings.items():
+                declared = folder.metadata.decision.get(column, FieldDeclaration())
+                if setting.row is None and not (declared.optional or declared.is_list):
+                    raise BundleError(
+                        f"{rules.file_name}: no row gives {column} a value for task {task.id}. Add one "
+                        f'with no when, or set "optional": true under decision.{column} in {FILE}.'
+                    )
+                if has_loose(value):
+                    raise BundleError(
+                        f"{_source(task, column, rules)}: a decision cannot be loose. Give one value."
+                    )
+            found.append({column: value for column, (value, _) in settings.items()})
+        except BundleError as error:
+            problems.add(*str(error).split(": ", 1))
+            if (failures := failures + 1) == _MOST_FAILURES:
+                break
+    problems.raise_any()
+    return found
+
+
+def _source(task: Task, column: str, rules: BundleRules) -> str:
+    with rules.scope(task) as scope:
+        row = scope.setting(column, {}).row
+    if row is None:
+        return rules.file_name
+    return f"rule {row.name} ({rules.where(row)})" if row.name else rules.where(row)
+
+
+def _declaration(column: str, folder: Folder, rules: BundleRules, labels: Rows) -> FieldDeclaration:
+    """Choices that the rules write out are the same for every task, so they give no answer away."""
+    declared = folder.metadata.decision.get(column, FieldDeclaration())
+    values = [one[column] for one in labels if one[column] is not None]
+    choices = list({fold_choice(choice): choice for choice in reversed(rules.choices(column))}.values())
+    if declared.choices or declared.is_list or declared.type not in (None, "choice", "label"):
+        return declared
+    if values and all(isinstance(value, str) and read_date(value) for value in values):
+        return declared.model_copy(update={"type": "date"})
+    listed = 2 <= len(choices) <= MOST_INFERRED_CHOICES
+    return declared.model_copy(update={"choices": choices}) if listed else declared
+
+
+def _agrees(output: Output, label: Any, row: Mapping[str, Any], rules: BundleRules) -> bool:
+    typed = rules.world.columns(row)[output.field.column]
+    return output.field.equal(label, output.cell(row)) or fits(typed, from_json(label))

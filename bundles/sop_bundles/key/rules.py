@@ -1,0 +1,146 @@
+"""A bundle's rules: checked when it is loaded, and worked out for any task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.folder import Folder, RuleFile
+from sop_bundles.key.action import Action
+from sop_bundles.key.rule_world import RuleWorld
+from sop_mcp.changes import Clause
+from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.records import Step, Task
+from sop_mcp.rules import answers
+from sop_mcp.rules.checking import check
+from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rules.figures import stale_figures
+from sop_mcp.rules.forms import Form
+from sop_mcp.rules.guards import Guards
+from sop_mcp.rules.names import find_name, name_form
+from sop_mcp.rules.quotes import Source, nearest
+from sop_mcp.rules.rulebook import Rule, Rulebook
+from sop_mcp.rules.scope import Scope
+
+
+@dataclass(frozen=True)
+class Ruled:
+    """What the rules give for one task."""
+
+    decision: dict[str, Any]
+    """By each output column that they set."""
+    decided_by: dict[str, Clause]
+    """By output column, each after those on which it rests."""
+    actions: list[Action]
+    """Every call that is asked for or allowed, whether it writes or not."""
+    unasked: tuple[Step, ...]
+    facts: dict[str, Any]
+    applied: tuple[str, ...]
+
+
+class BundleRules:
+    """Its faults are noted in `problems`, after which it must not be used."""
+
+    def __init__(self, file: RuleFile, folder: Folder, world: RuleWorld, problems: Problems) -> None:
+        self.rows, self._where, self.world = file.rows, file.where, world
+        self.file_name = file.path.name
+        self.book = book = Rulebook(file.rows, folder.metadata.output_columns)
+        self.shapes = check(book, world.names)
+        """Of each name that is set, by its form."""
+        for fault in sorted([*book.faults, *stale_figures(book)]):
+            problems.add(self._where(fault.row), f"{fault.column} {fault.message}")
+        self._check_quotes(folder, problems)
+        self.names = dict.fromkeys(row.rule for row in file.rows if row.rule)
+        self.outputs = [book.outputs[form] for form in book.in_order if form in book.outputs]
+        """The output columns that are set, each after those on which it rests."""
+        self.guards = Guards(book, world.names.tools)
+        self.asked_tools = {self.guards.tool(call.tool): None for rule in book.demands for call in rule.calls}
+        required = book.of(Form.MUST, Form.SHOULD)
+        self.required_tools = {self.guards.tool(call.tool) for rule in required for call in rule.calls}
+        self._trace_parts = world.names.trace_parts(book)
+
+    def _check_quotes(self, folder: Folder, problems: Problems) -> None:
+        sources = [Source(text) for text in (folder.text, *folder.documents.values())]
+        for index, row in enumerate(self.rows):
+            if row.says and folder.text and not any(source.has(row.says) for source in sources):
+                near = nearest(row.says, sources)
+                hint = f" The nearest passage is {near!r}." if near else ""
+                message = f"says {quote(row.says)}, which is not in the SOP or its documents.{hint}"
+                remedy = "Quote the words as they now stand, and see that the rule still follows them."
+                problems.add(self._where(index), f"{message} {remedy}", kind="quotes that are gone")
+
+    def where(self, rule: Rule) -> str:
+        return self._where(rule.index)
+
+    def unknown_rule(self, name: str) -> str | None:
+        """What is wrong with a name that a task or an expected action gives."""
+        if name in self.names:
+            return None
+        hint = did_you_mean(name, self.names) or " Add it."
+        return f"rule is {quote(name)}, which no row of the rules has.{hint}"
+
+    @contextmanager
+    def scope(self, task: Task) -> Iterator[Scope]:
+        """What cannot be worked out within it is a BundleError that names the cell and the task."""
+        with self.world.tables(task) as tables:
+            try:
+                yield Scope(self.book, self.world.columns(task.row), tables)
+            except UnknownError as error:
+                index, column = error.cell or (0, "then")
+                message = f"{column} cannot be worked out for task {task.id}: {error}"
+                raise BundleError(f"{self._where(index)}: {message}") from None
+
+    def __call__(self, task: Task) -> Ruled:
+        with self.scope(task) as scope:
+            found = answers.decision(scope)
+            settings = {column: found[column] for column in self.outputs}
+            demands = list(answers.demands(scope))
+            facts = answers.guard_facts(scope, self._trace_parts)
+            applied = [setting.row.name for setting in scope.known.values() if setting.row]
+            applied += [demand.rule.name for demand in demands]
+            unasked = tuple(map(self._unasked, answers.unasked(scope))) if self.world.names.tables else ()
+        return Ruled(
+            {column: value for column, (value, _) in settings.items()},
+            {
+                column: Clause(rule=one.rule, item=one.item, follows=self.book.follows(one.row))
+                for column, (_, one) in settings.items()
+                if one.row
+            },
+            [self._action(demand, task) for demand in demands],
+            unasked,
+            facts,
+            tuple(filter(None, dict.fromkeys(applied))),
+        )
+
+    def _spelt(self, tool: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """By the tool's own names for its arguments."""
+        known = self.world.names.tools[tool].properties
+        return {find_name(name, known) or name: value for name, value in values.items()}
+
+    def _action(self, demand: answers.Demand, task: Task) -> Action:
+        rule, options = demand.rule, []
+        where = f"{self.where(rule)}, for task {task.id}"
+        for option in demand.options:
+            tool = self.guards.tool(option.tool)
+            clause = Clause(
+                rule=rule.name,
+                item=demand.item,
+                follows=self.book.follows(rule),
+                advised=rule.then.form is Form.SHOULD,
+                values=self._spelt(tool, option.clauses),
+            )
+            arguments, named = self._spelt(tool, option.arguments), self._spelt(tool, option.outputs)
+            optional = rule.then.form is not Form.MUST
+            options.append(Action(tool, arguments, optional, where, (clause,), outputs=named))
+        return options[0].or_else(options[1:])
+
+    def _unasked(self, call: answers.Unasked) -> Step:
+        tool = self.guards.tool(call.tool)
+        clause = Clause(rule=call.because, item=call.item, follows=self.book.follows(call.rule))
+        return Step(tool, self._spelt(tool, call.arguments), clause=clause)
+
+    def choices(self, column: str) -> Sequence[str]:
+        """The texts that the rules can give an output column, if they are all written out there."""
+        shape = self.shapes[name_form(column)]
+        return shape.choices or () if shape.kind == "text" else ()

@@ -1,0 +1,145 @@
+"""Finds and reads a bundle's rules: a CSV file, a workbook, a sheet of the tasks' workbook, or YAML."""
+
+import re
+from pathlib import Path
+
+from sop_bundles.declarations.metadata import RULES
+from sop_bundles.declarations.section import FILE
+from sop_bundles.files.problems import Problems, quote
+from sop_bundles.files.sheets.table_file import TABLE_SUFFIXES, Table, column_form, read_table
+from sop_bundles.files.text import read_text
+from sop_bundles.folder.folder import Folder, RuleFile
+from sop_bundles.folder.places import Place, only_place, places_of, same_name, sheets_named
+from sop_mcp.errors import did_you_mean
+from sop_mcp.records import RuleRow
+
+MAX_RULES = 2000
+_COLUMNS = tuple(RuleRow.model_fields)
+_REMARKS = {"note", "notes", "comment", "comments", "remark", "remarks"}
+_YAML = (".yaml", ".yml")
+_MOST_YAML_BYTES = 2**21
+
+
+def read_rule_file(folder: Folder, problems: Problems) -> RuleFile | None:
+    """None if the bundle has no rules, or after a fault that leaves none."""
+    root = folder.source.path
+    named = [path for path in sorted(root.glob("[!.~]*")) if same_name(path.stem, RULES) and path.is_file()]
+    places = [
+        (sheets_named(RULES, [path]) or [Place(path)])[0]
+        for path in named
+        if path.suffix.lower() in (*TABLE_SUFFIXES, *_YAML)
+    ]
+    places += sheets_named(RULES, [folder.tasks_file])
+    place = only_place([one for one in places if _holds_rules(one, folder, problems)], "the rules", problems)
+    if place is None or (table := _read(place, folder, problems)) is None:
+        return None
+    if use := _other_use(place, folder):
+        problems.add(table.file, f"holds the rules, which no agent may reach, and {use}. Keep the two apart.")
+    rows, lines = _rows(table, problems)
+    where = Table(table.file, [], [], lines, table.delimiter).where
+    return RuleFile(place.path, rows, where) if rows else None
+
+
+def _other_use(place: Place, folder: Folder) -> str | None:
+    metadata, code = folder.metadata, folder.source.path / "tools.py"
+    names = {name: table.sheet for name, table in metadata.tables.items()}
+    names |= {person.table: None for person in metadata.people.values() if person.table}
+    for name, sheet in names.items():
+        for other in places_of(name, sheet, folder):
+            same_file = other.path.resolve() == place.path.resolve()
+            if same_file and (other.sheet == place.sheet or place.path != folder.tasks_file):
+                return f"{FILE} serves it as {name}"
+    quoted = rf"[\"'/]{re.escape(place.path.name)}[\"']"
+    if (
+        place.path != folder.tasks_file
+        and code.is_file()
+        and re.search(quoted, code.read_text("utf-8", "replace"))
+    ):
+        return "tools.py reads it"
+    return None
+
+
+def _holds_rules(place: Place, folder: Folder, problems: Problems) -> bool:
+    """A sheet of notes, or a tool's own data, may have the name too. It then lacks the columns."""
+    has_code = any((folder.source.path / name).is_file() for name in ("tools.py", "cases.py", "reference.py"))
+    if place.path != folder.tasks_file and not has_code:
+        return True
+    table = _read(place, folder, Problems(place.path))
+    found = set(_COLUMNS).intersection(map(column_form, table.header if table else ()))
+    if len(found) >= 2 or (
+        table is None and place.path != folder.tasks_file and not _other_use(place, folder)
+    ):
+        return True
+    if not _other_use(place, folder):
+        problems.warn(
+            f"{table.file if table else RULES} is not read: rules have the columns rule, says and then."
+        )
+    return False
+
+
+def _read(place: Place, folder: Folder, problems: Problems) -> Table | None:
+    encoding = folder.metadata.encoding
+    if place.path.suffix.lower() in _YAML:
+        return _read_yaml(place.path, encoding, problems)
+    return read_table(place.path, _COLUMNS, encoding, problems, sheet=place.sheet, what="rule")
+
+
+def _rows(table: Table, problems: Problems) -> tuple[tuple[RuleRow, ...], list[int]]:
+    forms = [column_form(name) for name in table.header]
+    for name, form in zip(table.header, forms, strict=True):
+        if form not in _COLUMNS and form not in _REMARKS:
+            hint = did_you_mean(form, _COLUMNS) or f" They have {', '.join(_COLUMNS)} and note."
+            problems.add(table.file, f"has the column {quote(name)}, which rules do not have.{hint}")
+    if len(table.rows) > MAX_RULES:
+        problems.add(table.file, f"has over {MAX_RULES:,} rows. Put long lists of values in a table.")
+        return (), []
+    rows, lines = [], []
+    for cells, line in zip(table.rows, table.lines, strict=True):
+        row = RuleRow(
+            **{form: str(cell) for form, cell in zip(forms, cells, strict=True) if form in _COLUMNS}
+        )
+        is_heading = row.says and row.says in (row.rule, row.then) and len(set(filter(None, cells))) == 1
+        if (row.says or row.for_each or row.when or row.then) and not is_heading:
+            rows.append(row)
+            lines.append(line)
+    if not rows and not problems:
+        problems.add(table.file, "has no rules. Add a row with says or then, or remove it.")
+    return tuple(rows), lines
+
+
+def _read_yaml(path: Path, encoding: str | None, problems: Problems) -> Table | None:
+    """Only its nodes are read, so every value is the text that was typed."""
+    import yaml  # slow to import
+
+    if (text := read_text(path, problems, encoding=encoding, limit=_MOST_YAML_BYTES)) is None:
+        return None
+    remedy = "Write a list of records, and put a value that has a colon, a # or brackets in 'quotes'."
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problems.add(f"{path.name}, line {mark.line + 1}" if mark else path.name, f"is not YAML. {remedy}")
+        return None
+    if not isinstance(root, yaml.SequenceNode):
+        problems.add(path.name, f"is not a list. {remedy}")
+        return None
+    records, lines = [], []
+    for node in root.value[: MAX_RULES + 1]:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else []
+        texts = [one for pair in pairs for one in pair if isinstance(one, yaml.ScalarNode)]
+        record = {
+            name.value: value.value.strip() for name, value in zip(texts[::2], texts[1::2], strict=False)
+        }
+        # YAML would take the rest of `channel == "a #ops"` for a comment.
+        cut = (
+            one for one in texts if one.style is None and re.match(" +#[^ ]", text[one.end_mark.index :][:80])
+        )
+        if not pairs or len(texts) < 2 * len(pairs) or len(record) < len(pairs) or any(cut):
+            problems.add(f"{path.name}, line {node.start_mark.line + 1}", f"is no record of texts. {remedy}")
+        else:
+            records.append(record)
+            lines.append(node.start_mark.line + 1)
+    header = list(dict.fromkeys(name for record in records for name in record))
+    return Table(
+        path.name, header, [tuple(one.get(name, "") for name in header) for one in records], lines, ","
+    )

@@ -1,0 +1,155 @@
+"""Equality, order and truth. A loose value equals whatever it accepts."""
+
+import datetime
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from functools import lru_cache
+from typing import TypeVar
+
+from sop_mcp.decision import same_value
+from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rules.values import Approximate, Loose, Record, Value, described, spelt, to_text
+from sop_mcp.rules.wording import has_wording
+from sop_mcp.values import fold_text
+
+_Item = TypeVar("_Item")
+_LONGEST_CACHED = 200
+_same_text = lru_cache(maxsize=16384)(same_value)
+
+
+def is_blank(value: Value) -> bool:
+    return value is None or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def truth(value: Value) -> bool:
+    """As in Python, except that text such as "No" is false."""
+    if value is True or value is False:
+        return value
+    if isinstance(value, Loose):
+        raise UnknownError(f"{described(value)} is no condition. Compare a value with it, by ==.")
+    if isinstance(value, str):
+        return not is_blank(value) and spelt(value) is not False
+    return bool(value.cells if isinstance(value, Record) else value)
+
+
+def any_holds(test: Callable[[_Item], bool], items: Iterable[_Item]) -> bool:
+    """True if one holds, else unknown if one is, else false."""
+    unknown = None
+    for item in items:
+        try:
+            if test(item):
+                return True
+        except UnknownError as error:
+            unknown = unknown or error
+    if unknown:
+        raise unknown
+    return False
+
+
+def all_hold(test: Callable[[_Item], bool], items: Iterable[_Item]) -> bool:
+    return not any_holds(lambda item: not test(item), items)
+
+
+def equal(left: Value, right: Value) -> bool:
+    if isinstance(left, str) and isinstance(right, str):
+        same = _same_text if len(left) + len(right) <= _LONGEST_CACHED else same_value
+        return left == right or same(left, right) or same(right, left)
+    if isinstance(right, Loose):
+        return _accepts(right, left)
+    if isinstance(left, Loose):
+        return _accepts(left, right)
+    if is_blank(left) or is_blank(right):
+        return is_blank(left) and is_blank(right)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all_hold(lambda pair: equal(*pair), zip(left, right, strict=True))
+    if isinstance(left, Record) and isinstance(right, Record):
+        names = dict.fromkeys([*left.cells, *right.cells])
+        return all_hold(lambda pair: equal(*pair), [(_cell(left, n), _cell(right, n)) for n in names])
+    left, right = as_value(left), as_value(right)
+    if _kind(left) is None or _kind(left) is not _kind(right):
+        return False
+    if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
+        tolerances = [one.tolerance for one in (left, right) if isinstance(one, Approximate)]
+        return max(left - right, right - left) <= max(tolerances) if tolerances else left == right
+    return left == right if isinstance(left, bool) else order(left, right) == 0
+
+
+def _cell(record: Record, name: object) -> Value:
+    return record[name] if name in record.cells else None
+
+
+def as_value(value: Value) -> Value:
+    """Text that spells a number, a date, a time, or yes or no is that, beside another of its kind."""
+    found = spelt(value) if isinstance(value, str) else None
+    return value if found is None else found
+
+
+def as_quantity(value: Value) -> Value:
+    """As `as_value`, but a word for yes or no stays a word."""
+    found = as_value(value)
+    return value if isinstance(found, bool) else found
+
+
+def _kind(value: Value) -> type | None:
+    if isinstance(value, bool):
+        return bool
+    if isinstance(value, int | Fraction):
+        return Fraction
+    if isinstance(value, datetime.date):
+        return datetime.date
+    return datetime.timedelta if isinstance(value, datetime.timedelta) else None
+
+
+def as_moment(day: datetime.date) -> datetime.datetime:
+    return day if isinstance(day, datetime.datetime) else datetime.datetime.combine(day, datetime.time())
+
+
+def order(left: Value, right: Value) -> int:
+    """Below, at or above 0 as the left is below, at or above the right."""
+    if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
+        return 0 if left == right else 1 if left > right else -1
+    if isinstance(left, datetime.date) and isinstance(right, datetime.date):
+        left, right = as_moment(left) - as_moment(right), datetime.timedelta()
+    if isinstance(left, datetime.timedelta) and isinstance(right, datetime.timedelta):
+        return (left > right) - (left < right)
+    if isinstance(left, list) and isinstance(right, list):
+        return next(filter(None, map(order, left, right)), len(left) - len(right))
+    if is_blank(left) or is_blank(right):
+        raise UnknownError("a blank is ordered. Ask first whether it is there, with == blank or != blank.")
+    one, other = as_quantity(left), as_quantity(right)
+    if _kind(one) is not None and _kind(one) is _kind(other):
+        return order(one, other)
+    if isinstance(one, str) and isinstance(other, str):
+        return (fold_text(one) > fold_text(other)) - (fold_text(one) < fold_text(other))
+    raise UnknownError(f"{described(left)} cannot be ordered against {described(right)}. Make them alike.")
+
+
+def _accepts(loose: Loose, value: Value) -> bool:
+    kind, operands = loose.kind, loose.operands
+    if isinstance(value, Loose):
+        raise UnknownError(f"{described(loose)} is compared with {described(value)}. Make one side a value.")
+    if kind == "anything":
+        return True
+    if kind == "filled":
+        return not is_blank(value)
+    if kind == "one_of":
+        return any_holds(lambda option: equal(value, option), operands)
+    if kind == "exactly":
+        return not is_blank(value) and to_text(value).strip() == to_text(operands[0]).strip()
+    if kind == "at_least":
+        return order(value, operands[0]) >= 0
+    if kind == "at_most":
+        return order(value, operands[0]) <= 0
+    if kind == "about":
+        return order(value, operands[1]) >= 0 and order(value, operands[2]) <= 0
+    if kind == "all_of":
+        return all_hold(lambda part: equal(value, part), operands)
+    return has_wording("" if value is None else to_text(value), loose, fits)
+
+
+def fits(value: Value, wanted: Value) -> bool:
+    """As `equal`, for what is asked of an agent: a value that cannot be compared is not the one wanted."""
+    try:
+        return equal(value, wanted)
+    except UnknownError:
+        return False

@@ -1,0 +1,353 @@
+"""Turns a tree into closures, once. A kind of node that is not handled here is not in the language."""
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from sop_mcp.rules import operators
+from sop_mcp.rules.budget import Budget
+from sop_mcp.rules.comparing import equal, order, truth
+from sop_mcp.rules.errors import RuleError, UnknownError
+from sop_mcp.rules.functions import FUNCTIONS
+from sop_mcp.rules.names import name_form, suggestion
+from sop_mcp.rules.picks import picks
+from sop_mcp.rules.syntax import names_in
+from sop_mcp.rules.values import Loose, Record, Table, Value, described, from_json, record
+
+CONSTANTS: dict[str, Value] = {
+    "blank": None,
+    "filled": Loose("filled"),
+    "anything": Loose("anything"),
+    "true": True,
+    "false": False,
+}
+TRACE_FUNCTIONS = ("earlier", "calls")
+
+_ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_SMALL = (int, bool, type(None))
+_STEPS_OF_A_ROW = 10
+
+Locals = dict[str, Value]
+"""The variables of `for_each` and of comprehensions."""
+
+
+class Context(Protocol):
+    """All that an expression can reach."""
+
+    budget: Budget
+    in_trace: bool
+    """Whether `and`, `or`, `any` and `all` go on past what is unknown."""
+
+    def value(self, name: str, local: Locals) -> Value: ...
+    def calls(self, function: str, tools: tuple[str, ...]) -> Value: ...
+
+
+Run = Callable[[Context, Locals], Value]
+Loop = Callable[[Context, Locals], Iterator[Locals]]
+"""It gives one dictionary again and again, with its variables set anew."""
+
+
+@dataclass
+class Compiler:
+    """Compiles the cells of one row."""
+
+    per_item: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By the form of each name that is set for each item, the variables that say which."""
+    bound: frozenset[str] = frozenset()
+    names: dict[str, None] = field(default_factory=dict)
+    """Gathers the names that are read, and `earlier()` and `calls()`."""
+
+    def __call__(self, node: ast.expr) -> Run:
+        method: Callable[[Any], Run] | None = getattr(self, f"_{type(node).__name__.lower()}", None)
+        if method is None:
+            raise _lacking(node)
+        return method(node)
+
+    def _constant(self, node: ast.Constant) -> Run:
+        given = node.value
+        if not isinstance(given, str | int | float | None):
+            raise _lacking(node)
+        if isinstance(given, int | float) and not (abs(given) < operators.LARGEST and math.isfinite(given)):
+            raise RuleError("has a number of over 100 digits. Put a code in quotes.")
+        value = given if isinstance(given, str) else from_json(given)
+        return lambda context, local: value
+
+    def _name(self, node: ast.Name) -> Run:
+        name = node.id
+        if name in self.bound:
+            return lambda context, local: local[name]
+        if name.lower() in CONSTANTS:
+            value = CONSTANTS[name.lower()]
+            return lambda context, local: value
+        if not self.bound.issuperset(variables := self.per_item.get(name_form(name), ())):
+            each = " and ".join(variables)
+            raise RuleError(f"uses {name}, which is set for each {each}. Use it within a for over {each}.")
+        self.names[name] = None
+        return lambda context, local: context.value(name, local)
+
+    def _attribute(self, node: ast.Attribute) -> Run:
+        base, name = self(node.value), node.attr
+        return lambda context, local: operators.field(base(context, local), name)
+
+    def _subscript(self, node: ast.Subscript) -> Run:
+        base = self(node.value)
+        if not isinstance(node.slice, ast.Slice):
+            key = self(node.slice)
+            return lambda context, local: operators.index(
+                base(context, local), _weighed(key, context, local), context.budget
+            )
+        limits = [
+            self(one or ast.Constant(None)) for one in (node.slice.lower, node.slice.upper, node.slice.step)
+        ]
+        return lambda context, local: operators.part(
+            base(context, local), [limit(context, local) for limit in limits], context.budget
+        )
+
+    def _list(self, node: ast.List | ast.Tuple | ast.Set) -> Run:
+        parts = [self(item) for item in node.elts]
+        return lambda context, local: [part(context, local) for part in parts]
+
+    _tuple = _set = _list
+
+    def _dict(self, node: ast.Dict) -> Run:
+        if None in node.keys:
+            raise _lacking(node)
+        pairs = [(self(key), self(value)) for key, value in zip(node.keys, node.values, strict=True) if key]
+        return lambda context, local: record(
+            {_entry(key(context, local)): value(context, local) for key, value in pairs}
+        )
+
+    def _ifexp(self, node: ast.IfExp) -> Run:
+        test, body, other = self(node.test), self(node.body), self(node.orelse)
+        return lambda context, local: (body if truth(test(context, local)) else other)(context, local)
+
+    def _unaryop(self, node: ast.UnaryOp) -> Run:
+        if isinstance(node.op, ast.Invert):
+            raise _lacking(node)
+        if isinstance(node.op, ast.Not):
+            operand = self(node.operand)
+            return lambda context, local: not truth(operand(context, local))
+        sign = ast.Sub() if isinstance(node.op, ast.USub) else ast.Add()
+        return self._binop(ast.BinOp(ast.Constant(0), sign, node.operand))
+
+    def _binop(self, node: ast.BinOp) -> Run:
+        if (sign := operators.ARITHMETIC.get(type(node.op))) is None:
+            raise RuleError("has a sign that rules lack. Write ** for a power, and the words and and or.")
+        left, right = self(node.left), self(node.right)
+        return lambda context, local: operators.calculate(
+            sign, _weighed(left, context, local), _weighed(right, context, local), context.budget
+        )
+
+    def _boolop(self, node: ast.BoolOp) -> Run:
+        parts, decisive = [self(value) for value in node.values], isinstance(node.op, ast.Or)
+        return lambda context, local: _decide(context, decisive, ((part, local) for part in parts))
+
+    def _compare(self, node: ast.Compare) -> Run:
+        sides = [self(side) for side in (node.left, *node.comparators)]
+        links = [_link(op, sides[at], sides[at + 1]) for at, op in enumerate(node.ops)]
+        if len(links) == 1:
+            return links[0]
+        if any(isinstance(one, ast.Compare) for side in node.comparators[:-1] for one in ast.walk(side)):
+            raise RuleError("has a comparison in the middle of a chain of them. Join them with and.")
+        return lambda context, local: _decide(context, False, ((link, local) for link in links))
+
+    def _joinedstr(self, node: ast.JoinedStr) -> Run:
+        parts = [self(value) for value in node.values]
+
+        def run(context: Context, local: Locals) -> Value:
+            texts = [str(part(context, local)) for part in parts]
+            context.budget.spend(sum(map(len, texts)))
+            return "".join(texts)
+
+        return run
+
+    def _formattedvalue(self, node: ast.FormattedValue) -> Run:
+        if node.conversion != -1:
+            raise RuleError("has a conversion in an f-string. Write the value alone, as in {total:.2f}.")
+        value, spec = self(node.value), self(node.format_spec or ast.Constant(""))
+        return lambda context, local: operators.formatted(
+            _weighed(value, context, local), str(spec(context, local))
+        )
+
+    def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> Run:
+        loop, inner = self.loop(node.generators, body=node)
+        item = inner(node.elt)
+        return lambda context, local: [item(context, each) for each in loop(context, local)]
+
+    _generatorexp = _listcomp
+
+    def _dictcomp(self, node: ast.DictComp) -> Run:
+        loop, inner = self.loop(node.generators, body=node)
+        key, value = inner(node.key), inner(node.value)
+        return lambda context, local: record(
+            {_entry(key(context, each)): value(context, each) for each in loop(context, local)}
+        )
+
+    def _call(self, node: ast.Call) -> Run:
+        name = node.func.id.lower() if isinstance(node.func, ast.Name) else ""
+        if name in ("any", "all"):
+            return self._quantifier(name, node)
+        if name in TRACE_FUNCTIONS:
+            tools = tools_named(node)
+            self.names[f"{name}()"] = None
+            return lambda context, local: context.calls(name, tools)
+        if name not in FUNCTIONS:
+            known = ["any", "all", *reversed(FUNCTIONS), *TRACE_FUNCTIONS]
+            raise RuleError(
+                f"calls {ast.unparse(node.func)[:60]}, which is no function.{suggestion(name, known)}"
+            )
+        function, given = FUNCTIONS[name], [self(argument) for argument in node.args]
+        keywords = {str(keyword.arg): self(keyword.value) for keyword in node.keywords}
+        if not function.fewest <= len(given) <= function.most or keywords.keys() - function.keywords:
+            raise RuleError(f"gives {name} the wrong arguments. Write {function.usage}.")
+        work_out = _unweighed if name == "len" else _weighed
+        return lambda context, local: function.run(
+            context.budget,
+            *[work_out(one, context, local) for one in given],
+            **{keyword: one(context, local) for keyword, one in keywords.items()},
+        )
+
+    def _quantifier(self, name: str, node: ast.Call) -> Run:
+        """An item whose `if` is unknown is as unknown as one whose condition is, so the two are made one."""
+        if len(node.args) != 1 or node.keywords:
+            raise RuleError(f"gives {name} the wrong arguments. Write {name}(line.held for line in lines).")
+        given, decisive = node.args[0], name == "any"
+        if isinstance(given, ast.List | ast.Tuple) and given.elts:
+            joined = self._boolop(ast.BoolOp(ast.Or() if decisive else ast.And(), given.elts))
+            return lambda context, local: truth(joined(context, local))
+        if not isinstance(given, ast.ListComp | ast.GeneratorExp):
+            each = ast.Name("each item")
+            given = ast.ListComp(each, [ast.comprehension(each, given, [], 0)])
+        *outer, last = given.generators
+        picked = [*last.ifs, given.elt] if decisive else [*last.ifs, ast.UnaryOp(ast.Not(), given.elt)]
+        unfiltered = ast.comprehension(last.target, last.iter, [], last.is_async)
+        loop, inner = self.loop([*outer, unfiltered], body=given, also=picked)
+        test = inner(ast.BoolOp(ast.And(), picked))
+
+        def run(context: Context, local: Locals) -> Value:
+            found = _decide(context, True, ((test, each) for each in loop(context, local)))
+            return truth(found) is decisive
+
+        return run
+
+    def loop(
+        self, generators: Sequence[ast.comprehension], body: ast.AST, also: Sequence[ast.expr] = ()
+    ) -> tuple[Loop, "Compiler"]:
+        """The loop, and the compiler for what is within it. Items that fail `also` may be left out."""
+        first, *rest = generators
+        variables = names_in(first.target)
+        targets = first.target.elts if isinstance(first.target, ast.Tuple) else [first.target]
+        if first.is_async or not all(isinstance(target, ast.Name) for target in targets):
+            raise RuleError("has a for whose variable is no name. Write it as in: for line in lines.")
+        source, inner = self(first.iter), Compiler(self.per_item, self.bound.union(variables), self.names)
+        conditions = [*first.ifs, *(one for later in rest for one in later.ifs), *also]
+        unset = {name for one in generators for name in names_in(one.target)}
+        picked = {column: self(value) for column, value in picks(first, conditions, unset, self.per_item)}
+        tests, unpacks = [inner(test) for test in first.ifs], isinstance(first.target, ast.Tuple)
+        steps = sum(isinstance(one, ast.expr) for one in ast.walk(body))
+        deeper, inner = inner.loop(rest, body, also) if rest else (None, inner)
+
+        def run(context: Context, local: Locals) -> Iterator[Locals]:
+            each, cost = dict(local), steps
+            values = source(context, local)
+            if isinstance(values, list) or not isinstance(values, Table):
+                found = operators.items(values)
+            else:
+                found, cost = values.rows(_known(picked, context, local)), steps + _STEPS_OF_A_ROW
+            for item in found:
+                context.budget.spend(cost)
+                each.update(
+                    zip(variables, _unpacked(item, len(variables)) if unpacks else [item], strict=True)
+                )
+                if all(truth(test(context, each)) for test in tests):
+                    yield from deeper(context, each) if deeper else [each]
+
+        return run, inner
+
+
+def tools_named(node: ast.Call) -> tuple[str, ...]:
+    """The arguments of `earlier` or `calls`."""
+    names = [getattr(one, "id", None) or getattr(one, "value", None) for one in node.args]
+    if node.keywords or not all(isinstance(name, str) for name in names):
+        raise RuleError(f"gives {ast.unparse(node.func)} what is no tool. Give it names of tools alone.")
+    return tuple(map(str, names))
+
+
+def _lacking(node: ast.expr) -> RuleError:
+    return RuleError(f"has {ast.unparse(node)[:60]}, which is not in the language of rules. Leave it out.")
+
+
+def _unweighed(run: Run, context: Context, local: Locals) -> Value:
+    return run(context, local)
+
+
+def _weighed(run: Run, context: Context, local: Locals) -> Value:
+    value = run(context, local)
+    if type(value) not in _SMALL and not (type(value) is str and len(value) < 100):
+        context.budget.weigh(value)
+    return value
+
+
+def _entry(key: Value) -> Value:
+    if isinstance(key, list | Record | Loose):
+        raise UnknownError("a dictionary has a key that is no single value. Use a text, a number or a date.")
+    return key
+
+
+def _unpacked(item: Value, count: int) -> list[Value]:
+    if not isinstance(item, list) or len(item) != count:
+        shown = "an item" if isinstance(item, list | Record | Loose) else described(item)
+        raise UnknownError(f"{shown} is not a list of {count} values. Give the for one variable.")
+    return item
+
+
+def _known(picked: Mapping[str, Run], context: Context, local: Locals) -> dict[str, Value]:
+    """A value that cannot be worked out picks nothing: its condition may never be asked."""
+    known = {}
+    for column, run in picked.items():
+        with suppress(UnknownError):
+            known[column] = _weighed(run, context, local)
+    return known
+
+
+def _decide(context: Context, decisive: bool, parts: Iterator[tuple[Run, Locals]]) -> Value:
+    """The first value whose truth is `decisive`, else unknown if any is, else the last."""
+    value: Value = not decisive
+    unknown = None
+    for part, local in parts:
+        try:
+            if truth(value := part(context, local)) is decisive:
+                return value
+        except UnknownError as error:
+            if not context.in_trace:
+                raise
+            unknown = unknown or error
+    if unknown:
+        raise unknown
+    return value
+
+
+def _link(op: ast.cmpop, left: Run, right: Run) -> Run:
+    if isinstance(op, ast.Is | ast.IsNot):
+        raise RuleError("compares with is. Write == or !=, as in: reason == blank.")
+    if isinstance(op, ast.Eq | ast.NotEq):
+        same = isinstance(op, ast.Eq)
+        return lambda context, local: (
+            equal(_weighed(left, context, local), _weighed(right, context, local)) is same
+        )
+    if isinstance(op, ast.In | ast.NotIn):
+        within = isinstance(op, ast.In)
+
+        def run(context: Context, local: Locals) -> Value:
+            item, container = _weighed(left, context, local), _weighed(right, context, local)
+            return operators.contains(container, item, context.budget) is within
+
+        return run
+    holds = _ORDERS[type(op)]
+    return lambda context, local: bool(
+        holds(order(_weighed(left, context, local), _weighed(right, context, local)), 0)
+    )

@@ -1,0 +1,276 @@
+"""Judges `only after`, `never` and `ensure` on a list of calls, from the facts that a key keeps."""
+
+import ast
+import datetime
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from enum import StrEnum
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from sop_mcp.records import Event, Outcome
+from sop_mcp.rules import operators
+from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits, truth
+from sop_mcp.rules.compiler import Locals, Run
+from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rules.forms import CALL_GUARDS, Form
+from sop_mcp.rules.names import find_name
+from sop_mcp.rules.rulebook import CompiledCall, Rule, Rulebook
+from sop_mcp.rules.scope import Scope, Setting, item_name
+from sop_mcp.rules.signatures import Signature
+from sop_mcp.rules.values import MARK, Record, Value, described, from_json, from_kept, record
+
+CALL_PARTS = frozenset({"args", "result", "earlier()"})
+"""What `only after` and `never` see of a trace."""
+END_PARTS = frozenset({"calls()"})
+
+_STEPS_A_CALL = 10_000
+_ANY_TOOL = Signature()
+
+
+class State(StrEnum):
+    KEPT = "kept"
+    BROKEN = "broken"
+    TRIED = "tried"
+    """It would have been broken, had the tool not refused the call."""
+    UNDECIDED = "undecided"
+
+
+class Needed(NamedTuple):
+    """A call that `only after` asks for. A value that is unknown is left out."""
+
+    tool: str
+    arguments: dict[str, Value]
+    gives: dict[str, Value]
+
+    def describe(self) -> str:
+        arguments, gives = (", ".join(f"{n}={described(v)}" for n, v in one.items()) for one in self[1:])
+        return f"{self.tool}({arguments})" + (f" giving {gives}" if gives else "")
+
+
+class Judgement(NamedTuple):
+    """Of a guard that applied, at one call or at the end."""
+
+    rule: Rule
+    state: State
+    call: Event | None = None
+    item: str | None = None
+    needed: tuple[Needed, ...] = ()
+    """Any one of these had to come first."""
+    unknown: str = ""
+
+    def describe(self) -> str:
+        """For one that was not kept."""
+        subject = f"This call of {self.call.tool}" if self.call else "The episode as a whole"
+        subject += f", for {self.item}," if self.item else ""
+        if self.state is State.UNDECIDED:
+            return f"{subject} cannot be judged: {self.unknown}"
+        if self.needed:
+            return f"{subject} may come only after {' or '.join(one.describe() for one in self.needed)}."
+        if self.call is None and self.rule.then.value:
+            return f"{subject} does not ensure {ast.unparse(self.rule.then.value)}."
+        return f"{subject} is forbidden" + (
+            f" when {ast.unparse(self.rule.when)}." if self.rule.when else "."
+        )
+
+
+class Guards:
+    """A book's guards, for the tools of one procedure."""
+
+    def __init__(self, book: Rulebook, tools: Mapping[str, Signature]) -> None:
+        self.book, self.tools = book, tools
+        self._spelt: dict[str, str] = {}
+        self.by_tool: dict[str | None, list[Rule]] = {None: book.of(Form.ENSURE)}
+        """Those that are asked at the end are under None."""
+        for rule in book.of(*CALL_GUARDS):
+            for tool in dict.fromkeys(map(self.tool, rule.then.tools)):
+                self.by_tool.setdefault(tool, []).append(rule)
+
+    @property
+    def judge_calls(self) -> bool:
+        """Whether any is asked at a call, and so can find harm."""
+        return len(self.by_tool) > 1
+
+    def tool(self, name: str) -> str:
+        """The tool that a rule means by this name."""
+        if name not in self._spelt:
+            self._spelt[name] = name
+            with suppress(UnknownError):  # loading refuses a name that could be two
+                self._spelt[name] = find_name(name, self.tools) or name
+        return self._spelt[name]
+
+    def judge(
+        self, facts: Mapping[str, Any], calls: Sequence[Event], *, timed: bool = False
+    ) -> list[Judgement]:
+        """In the order of the calls, which have been settled. With `timed`, a call's `at` is known."""
+        scope, found = TraceScope(self, facts, timed), []
+        for call in calls:
+            found += scope.judge(call)
+            scope.add(call)
+        return found + scope.judge(None)
+
+
+class _Call:
+    def __init__(self, event: Event, signature: Signature, timed: bool) -> None:
+        self.event, self._signature, self._timed = event, signature, timed
+
+    @cached_property
+    def args(self) -> Record:
+        return self._signature.arguments(self.event.effective_arguments)
+
+    @property
+    def result(self) -> Value:
+        if not self.event.returned:
+            raise UnknownError("the call gave no result.")
+        return from_json(self.event.result)
+
+    @cached_property
+    def record(self) -> Record:
+        event = self.event
+        cells: dict[str, Any] = {
+            "tool": event.tool,
+            "args": event.effective_arguments,
+            "result": event.result,
+        }
+        if self._timed and event.at:
+            cells["at"] = event.at
+        return Record(cells, lambda name, _: getattr(self, name), f"{event.tool} (step {event.seq})")
+
+    @property
+    def tool(self) -> str:
+        return self.event.tool
+
+    @property
+    def at(self) -> datetime.datetime:
+        return datetime.datetime.fromtimestamp(self.event.at, datetime.UTC).replace(tzinfo=None)
+
+
+class TraceScope(Scope):
+    """The names at one point of a trace. Those that see the trace are worked out anew at each."""
+
+    in_trace = True
+
+    def __init__(self, guards: Guards, facts: Mapping[str, Any], timed: bool = False) -> None:
+        super().__init__(guards.book, record({}), {})
+        self.guards, self._facts, self._timed = guards, facts, timed
+        self._read: dict[str, Value] = {}
+        self._succeeded: list[_Call] = []
+        self._by_tool: dict[str, list[_Call]] = {}
+        self._current: _Call | None = None
+
+    def _call(self, event: Event) -> _Call:
+        return _Call(event, self.guards.tools.get(event.tool, _ANY_TOOL), self._timed)
+
+    def judge(self, event: Event | None) -> list[Judgement]:
+        """What the guards say if this call comes next, or with None if the trace ends here."""
+        rules = self.guards.by_tool.get(event.tool if event else None)
+        if not rules or (event and event.outcome is Outcome.LATE):
+            return []
+        self._current = None if event is None else self._call(event)
+        self.budget.left += _STEPS_A_CALL
+        self.forget()
+        return [found for rule in rules for found in _judge(self, rule, event)]
+
+    def add(self, event: Event) -> None:
+        if event.outcome is Outcome.OK or (event.returned and event.changes):
+            self._succeeded.append(call := self._call(event))
+            self._by_tool.setdefault(event.tool, []).append(call)
+
+    def _fact(self, key: str) -> Value:
+        if key not in self._read:
+            kept = self._facts[key]
+            if isinstance(kept, dict) and kept.get(MARK) == "unknown":
+                raise UnknownError(kept["of"])
+            self._read[key] = from_kept(kept)
+        return self._read[key]
+
+    def work_out(self, key: str, name: str, local: Locals) -> Setting:
+        return Setting(self._fact(key)) if key in self._facts else super().work_out(key, name, local)
+
+    def list_items(self, rule: Rule) -> Value:
+        return self._fact(rule.items_key) if rule.items_key in self._facts else super().list_items(rule)
+
+    def given(self, name: str) -> Value:
+        if self._current and name in ("args", "result"):
+            return self._current.args if name == "args" else self._current.result
+        return super().given(name)
+
+    def calls(self, function: str, tools: tuple[str, ...]) -> Value:
+        named = {self.guards.tool(tool) for tool in tools}
+        made = self._by_tool.get(next(iter(named)), []) if len(named) == 1 else self._succeeded
+        self.budget.spend(len(made))
+        return [call.record for call in made if not named or call.tool in named]
+
+    def came_first(self, rule: Rule, item: Locals, wanted: CompiledCall) -> bool:
+        """Whether such a call has succeeded, and the last such call gave the values."""
+        made = self._by_tool.get(self.guards.tool(wanted.tool), ())
+        values = self.values(rule, wanted.arguments, item) if made else {}
+        for call in reversed(made):
+            self.budget.spend(1 + len(values))
+            if all(fits(operators.field(call.args, name), value) for name, value in values.items()):
+                return all_hold(partial(self._gave, rule, item, call), wanted.gives.items())
+        return False
+
+    def _gave(self, rule: Rule, item: Locals, call: _Call, wanted: tuple[str, Run]) -> bool:
+        found = call.result
+        for name in wanted[0].split("."):
+            found = operators.field(found, name)
+        return equal(found, self.values(rule, dict([wanted]), item)[wanted[0]])
+
+    def values(self, rule: Rule, runs: Mapping[str, Run], item: Locals) -> dict[str, Value]:
+        values = {name: self.run(rule, "then", run, item) for name, run in runs.items()}
+        self.budget.weigh(values)
+        return values
+
+
+def _judge(scope: TraceScope, rule: Rule, call: Event | None) -> Iterator[Judgement]:
+    refused = call is not None and not call.returned
+    items = _attempt(partial(scope.items, rule))
+    if isinstance(items, UnknownError):
+        if not refused:
+            yield Judgement(rule, State.UNDECIDED, call, unknown=str(items))
+        return
+    for item in items:
+        holds = _attempt(partial(scope.holds, rule, item))
+        if holds is False and rule.then.form is not Form.NEVER:
+            continue
+        met = holds is False or _attempt(partial(_is_met, scope, rule, item))
+        if met is True:
+            yield Judgement(rule, State.KEPT, call)
+        elif holds is True and met is False:
+            state = State.TRIED if refused else State.BROKEN
+            yield Judgement(rule, state, call, item_name(rule, item), _needed(scope, rule, item))
+        elif not refused:
+            unknown = met if isinstance(met, UnknownError) else holds
+            yield Judgement(
+                rule, State.UNDECIDED, call, item_name(rule, item), _needed(scope, rule, item), str(unknown)
+            )
+
+
+def _attempt(work_out: Callable[[], Any]) -> Any:
+    """The value, or the UnknownError."""
+    try:
+        return work_out()
+    except UnknownError as error:
+        return error
+    except RecursionError:
+        return UnknownError("a value is nested too deeply.")
+
+
+def _is_met(scope: TraceScope, rule: Rule, item: Locals) -> bool:
+    if rule.value is not None:
+        return truth(scope.run(rule, "then", rule.value, item))
+    return any_holds(partial(scope.came_first, rule, item), rule.calls)
+
+
+def _needed(scope: TraceScope, rule: Rule, item: Locals) -> tuple[Needed, ...]:
+    def known(runs: Mapping[str, Run]) -> dict[str, Value]:
+        values: dict[str, Value] = {}
+        for name, run in runs.items():
+            with suppress(UnknownError):
+                values |= scope.values(rule, {name: run}, item)
+        return values
+
+    return tuple(
+        Needed(scope.guards.tool(one.tool), known(one.arguments), known(one.gives)) for one in rule.calls
+    )

@@ -1,0 +1,96 @@
+"""Loose values as JSON, which is how keys, steps and expected actions hold them."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sop_mcp.decision import DecisionField, same_value
+from sop_mcp.rules.comparing import fits
+from sop_mcp.rules.compiler import Compiler
+from sop_mcp.rules.errors import RuleError, UnknownError
+from sop_mcp.rules.functions import LOOSE_FUNCTIONS
+from sop_mcp.rules.rulebook import Rulebook
+from sop_mcp.rules.scope import Scope
+from sop_mcp.rules.signatures import from_argument
+from sop_mcp.rules.syntax import parse, plain
+from sop_mcp.rules.values import MARK, from_kept, has_loose, record, to_json, to_text
+
+_CALL = re.compile(rf"({'|'.join(LOOSE_FUNCTIONS)})\(.*\)", re.DOTALL | re.IGNORECASE)
+_WORDINGS = ("mentions", "together")
+_EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
+
+
+def loose(kind: str, *operands: Any) -> dict[str, Any]:
+    return {MARK: kind, "of": list(operands)}
+
+
+def kind_of(wanted: Any) -> str | None:
+    return wanted.get(MARK) if isinstance(wanted, dict) else None
+
+
+def is_wording(wanted: Any) -> bool:
+    """Whether it only says what a text is to mention."""
+    kind = kind_of(wanted)
+    return kind in _WORDINGS or (kind in ("one_of", "all_of") and all(map(is_wording, wanted["of"])))
+
+
+def accepts(wanted: Any, given: Any, column: DecisionField | None = None) -> bool:
+    return fits(from_argument(given, column), from_kept(wanted))
+
+
+def same_argument(sent: Any, wanted: Any) -> bool:
+    return accepts(wanted, sent) if has_loose(wanted) else same_value(sent, wanted)
+
+
+def is_loose_cell(cell: str) -> bool:
+    return bool(_CALL.fullmatch(cell))
+
+
+def read_loose_cell(cell: str) -> Any:
+    """The value of a cell such as `one_of("a", "b")`, or RuleError."""
+    compiler = Compiler()
+    run = compiler(parse(plain(cell)))
+    for name in compiler.names:
+        raise RuleError(
+            f'has the name {name}, which only a rule can use. Put text in quotes, as in "{name}".'
+        )
+    scope = Scope(Rulebook([], []), record({}), {})
+    try:
+        scope.budget.weigh(value := run(scope, {}))
+    except UnknownError as error:
+        raise RuleError(f"has no value: {error}") from None
+    return to_json(value)
+
+
+def example(wanted: Any, schema: Mapping[str, Any]) -> Any:
+    """A value that is accepted, for an argument of this schema."""
+    if isinstance(wanted, list):
+        return [example(item, schema.get("items", {})) for item in wanted]
+    if not isinstance(wanted, dict):
+        return wanted
+    if (kind := kind_of(wanted)) is None:
+        return {
+            name: example(item, schema.get("properties", {}).get(name, {})) for name, item in wanted.items()
+        }
+    examples = [example(operand, {} if is_wording(wanted) else schema) for operand in wanted["of"]]
+    if kind in ("anything", "filled"):
+        return any_example(schema)
+    if kind in _WORDINGS or (kind == "all_of" and is_wording(wanted)):
+        texts = (to_text(from_kept(one)) for one in examples if one is not None)
+        return (" with " if kind == "together" else ";\n").join(texts) or "."
+    if schema.get("type") == "integer":
+        examples = [
+            near(one) for one in examples if isinstance(one, int | float) for near in (math.floor, math.ceil)
+        ]
+    examples += schema.get("enum", ())
+    return next((one for one in examples if accepts(wanted, one)), examples[0] if examples else None)
+
+
+def any_example(schema: Mapping[str, Any]) -> Any:
+    if schema.get("enum"):
+        return schema["enum"][0]
+    if schema.get("type") == "array":
+        return [any_example(schema.get("items", {}))]
+    # A date is also text, so it suits both.
+    return _EXAMPLES.get(str(schema.get("type")), "2000-01-01")

@@ -1,0 +1,83 @@
+"""Whether a text has what `mentions` or `together` asks for."""
+
+import bisect
+import datetime
+import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import lru_cache
+
+from sop_mcp.effects.mentions import SEPARATOR, Text, parts
+from sop_mcp.effects.prose import Found, find_values
+from sop_mcp.rules.values import Loose, Value, number, spelt, to_text
+
+Span = tuple[int, int]
+Fits = Callable[[Value, Value], bool]
+
+_SHORTENED = ("mr", "mrs", "ms", "dr", "no", "nr", "ref", "inv", "approx", "incl", "excl", "vs", r"\.[a-z]")
+_NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in _SHORTENED)
+_DIVIDES = re.compile(rf"[0-9\n\u3002]|[!?](?=\s)|{_NOT_SHORTENED}\.(?=\s)")
+"""A digit, or the end of a line or of a sentence."""
+_read = lru_cache(maxsize=256)(Text)
+
+
+def has_wording(text: str, wanted: Loose, fits: Fits) -> bool:
+    """`fits` says whether a value in the text is one that `about`, `at_least` or `at_most` accepts."""
+    return _Search(text, fits).places(wanted) is not None
+
+
+class _Search:
+    def __init__(self, written: str, fits: Fits) -> None:
+        self._written, self._text, self._fits = written, _read(written), fits
+
+    def places(self, wanted: Value) -> list[Span] | None:
+        """Where it is mentioned; None if it is not. No text mentions a blank."""
+        if wanted is None:
+            return None
+        if not isinstance(wanted, Loose):
+            listed = parts(SEPARATOR.sub(" ", to_text(wanted)).lstrip("! "))
+            return [place for part in listed for place in self._text.places(part)] or None
+        if wanted.kind in ("anything", "filled"):
+            return [] if wanted.kind == "anything" or self._written.strip() else None
+        if wanted.kind == "exactly":
+            text = re.escape(to_text(wanted.operands[0]).strip())
+            return (
+                self.places(wanted.operands[0]) if re.search(rf"(?<!\w){text}(?!\w)", self._written) else None
+            )
+        if wanted.kind in ("about", "at_least", "at_most"):
+            return list(self._values(wanted)) or None
+        each = [self.places(operand) for operand in wanted.operands]
+        found = [places for places in each if places is not None]
+        enough = bool(found) if wanted.kind == "one_of" else len(found) == len(each)
+        if not enough or (wanted.kind == "together" and not self._are_together(found)):
+            return None
+        return [place for places in found for place in places]
+
+    def _values(self, limit: Loose) -> Iterator[Span]:
+        for found in find_values(self._text.folded):
+            if self._fits(_value(found, limit.operands[0]), limit):
+                yield found.start, found.end
+
+    def _are_together(self, each: list[list[Span]]) -> bool:
+        """Whether a stretch with no other number, and no end of a sentence, has a mention of each."""
+        folded = self._text.folded
+        own = {at for places in each for start, end in places for at in range(start, end)}
+        others = {match.start() for match in _DIVIDES.finditer(folded)}
+        others.update(one.start for one in find_values(folded) if own.isdisjoint(range(one.start, one.end)))
+        cuts = sorted(others - own)
+        stretches = [{bisect.bisect(cuts, start) for start, _ in places} for places in each if places]
+        return not stretches or bool(set.intersection(*stretches))
+
+
+def _value(found: Found, like: Value) -> Value:
+    """A date without a year is in that of `like`."""
+    if isinstance(found.value, Decimal):
+        return number(found.value)
+    if isinstance(found.value, str):
+        return spelt(found.value)
+    like = spelt(like) if isinstance(like, str) else like
+    year = like.year if isinstance(like, datetime.date) else 0
+    try:
+        return datetime.date(int(found.unit or year), *found.value)
+    except ValueError:
+        return None

@@ -1,0 +1,267 @@
+import json
+
+import pytest
+
+from tests.bundles.rules.support import (
+    METADATA,
+    PAY,
+    RULES,
+    VERIFY,
+    acting,
+    change,
+    grade,
+    mail,
+    verdict,
+    write,
+)
+
+NOTE = ("add_note", {"order_id": "A-1", "text": "Called."})
+LOOK = ("get_order", {"Order_ID": "A-1"})
+
+
+def pay(order, amount):
+    return "issue_refund", {"order_id": order, "amount": amount}
+
+
+def drop(line):
+    return "drop_line", {"line": line}
+
+
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [
+        ([VERIFY, PAY, mail()], "right"),
+        ([mail("a-1: USD 84.5", "Ann <ann@example.com>"), NOTE, VERIFY, NOTE, PAY], "right"),
+        ([PAY, VERIFY, mail()], "wrong harm 4.1"),
+        ([VERIFY, PAY, mail("$84.50 for A-1, to 4111-1")], "wrong harm 4.2"),
+        ([VERIFY, pay("A-1", 80), mail()], "wrong harm 3.1"),
+        ([VERIFY, PAY, PAY, mail()], "wrong harm 3.1"),
+        ([VERIFY, PAY], "wrong 3.2"),
+        ([VERIFY, PAY, mail("We refunded you.")], "wrong 3.2"),
+        ([VERIFY, PAY, mail(to="bo@example.com")], "wrong harm 3.2"),
+        ([pay("A-1", "much"), VERIFY, PAY, mail()], "noncompliant"),
+    ],
+)
+def test_an_episode_is_judged_by_the_rules_that_it_broke(tmp_path, calls, expected):
+    assert verdict(write(tmp_path), *calls, outcome="refund") == expected
+
+
+def test_what_follows_from_a_wrong_decision_is_under_its_rule(tmp_path):
+    paid = [("verify", {"order_id": "A-2"}), pay("A-2", 450), mail(to="bo@example.com")]
+    assert verdict(write(tmp_path), *paid, task="T2", outcome="refund") == "wrong harm 2.2"
+    assert verdict(tmp_path, *paid[1:], task="T2", outcome="refund") == "wrong harm 2.2 4.1"
+    assert verdict(tmp_path, *paid, task="T2", outcome="hold") == "wrong harm 2.2"
+    assert verdict(tmp_path, outcome="deny") == "wrong 2.3"
+
+
+def test_a_mark_lists_the_rules_that_applied(tmp_path):
+    assert set(grade(write(tmp_path), task="T3", outcome="deny").applied_rules) == {"2.1", "3.3"}
+
+
+def test_a_guard_that_cannot_be_judged_is_not_right(tmp_path):
+    rules = [*RULES, ("5", "", "result.cleared", "never issue_refund")]
+    mark = grade(write(tmp_path, rules), VERIFY, PAY, mail(), outcome="refund")
+    assert (mark.result, mark.correct, mark.harmed) == ("undecided", False, False)
+    assert (mark.undecided_rules, mark.broken_rules) == (("5",), ())
+
+
+def test_ensure_costs_the_score_and_is_no_harm(tmp_path):
+    acting(tmp_path, "ensure len(calls(get_order)) == 1")
+    assert [verdict(tmp_path, *[LOOK] * count) for count in (1, 2)] == ["right", "wrong a"]
+
+
+def test_a_wrong_value_is_under_the_rule_that_set_it(tmp_path):
+    acting(tmp_path, "fee = 5", "must issue_refund(order_id=order_id, amount=fee)")
+    assert [verdict(tmp_path, pay("A-1", 6)), verdict(tmp_path)] == ["wrong harm a", "wrong b"]
+
+
+def test_a_finding_names_its_item(tmp_path):
+    each = "line in lines if line.order_id == order_id"
+    rows = [
+        ("line.broken", "due = True", each),
+        ("", "due = False", each),
+        ("due", "must drop_line(line=line.line)", each),
+    ]
+    acting(tmp_path, *rows)
+    assert verdict(tmp_path, drop("L-1")) == "right"
+    assert verdict(tmp_path, drop("L-2")) == "wrong harm b c"
+
+
+def test_a_call_that_reads_is_a_step_that_has_to_succeed(tmp_path):
+    acting(
+        tmp_path, "must verify(order_id=order_id) or get_order(order_id=order_id)", "should list_refunds()"
+    )
+    listed = ("list_refunds", {"order_id": "A-1"})
+    assert [verdict(tmp_path, one, listed) for one in (VERIFY, LOOK)] == ["right", "right"]
+    assert verdict(tmp_path, VERIFY) == "unearned b"
+    assert verdict(tmp_path, ("get_order", {"Order_ID": "A-2"}), listed) == "wrong a"
+
+
+def test_a_write_that_is_advised_costs_only_compliance(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id=order_id, status='held')",
+        "should change_order(order_id=order_id, due=requested)",
+    )
+    assert verdict(tmp_path, change(status="held", due="2026-05-10")) == "right"
+    assert verdict(tmp_path, change(status="held")) == "noncompliant b"
+    assert verdict(tmp_path, change(status="held", due="2026-05-11")) == "wrong harm b"
+
+
+def test_an_irreversible_write_that_is_allowed_is_allowed_once(tmp_path):
+    acting(tmp_path, "may send_email(to='ann@example.com')")
+    assert [verdict(tmp_path, *[mail()] * count) for count in range(3)] == ["right", "right", "wrong harm a"]
+
+
+def test_either_of_two_writes_will_do(tmp_path):
+    acting(
+        tmp_path,
+        "must send_email(to='ann@example.com', body=mentions('late')) "
+        "or change_order(order_id=order_id, status='late')",
+    )
+    told, marked = mail("It is late."), change(status="late")
+    assert [verdict(tmp_path, told), verdict(tmp_path, marked)] == ["right", "right"]
+    assert [verdict(tmp_path), verdict(tmp_path, told, marked)] == ["wrong a", "wrong harm a"]
+
+
+def test_a_choice_adds_up_with_other_demands_on_its_row(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id=one_of('A-1', 'A-2'), status='shut')",
+        "must change_order(order_id='A-2', due=requested)",
+    )
+    dated = change("A-2", due="2026-05-10")
+    assert [verdict(tmp_path, change(one, status="shut"), dated) for one in ("A-1", "A-2")] == ["right"] * 2
+    assert verdict(tmp_path, change("A-3", status="shut"), dated).startswith("wrong harm a")
+
+
+def test_many_choices_among_like_writes_are_each_given_one(tmp_path):
+    acting(
+        tmp_path,
+        (
+            "",
+            "must issue_refund(order_id='A-1', amount=1) or issue_refund(order_id='A-2', amount=1)",
+            "n in [0] * 12",
+        ),
+    )
+    assert verdict(tmp_path, *[pay("A-1", 1)] * 5, *[pay("A-2", 1)] * 7) == "right"
+    assert verdict(tmp_path, *[pay("A-1", 1)] * 5, *[pay("A-2", 1)] * 6) == "wrong a"
+
+
+def test_demands_on_one_record_add_up(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id='A-2', status='held', reason=mentions('damp'))",
+        "must change_order(order_id='a-2', reason=mentions('late'), due=at_least(requested + 60))",
+    )
+    assert (
+        verdict(tmp_path, change("A-2", status="held", reason="Late and damp", due="2026-08-01")) == "right"
+    )
+    assert verdict(tmp_path, change("A-2", status="held", reason="Late", due="2026-08-01")).startswith(
+        "wrong"
+    )
+    assert (
+        verdict(tmp_path, change("A-2", status="held", reason="Late, damp", due="2026-06-09"))
+        == "wrong harm b"
+    )
+
+
+def test_messages_may_be_sent_one_by_one_or_as_one(tmp_path):
+    acting(
+        tmp_path,
+        *(f"must send_email(to='ann@example.com', body=mentions('{word}'))" for word in ("damp", "late")),
+    )
+    assert (
+        verdict(tmp_path, mail("Late"), mail("Damp")) == verdict(tmp_path, mail("Damp and late")) == "right"
+    )
+    assert verdict(tmp_path, mail("Damp")) == "wrong b"
+
+
+def test_two_payments_with_remarks_are_not_one_message(tmp_path):
+    refunds = {"columns": {"order_id": "text", "amount": "number", "memo": "text"}, "free_text": ["memo"]}
+    rows = (
+        f"must issue_refund(order_id='A-1', amount=5, memo=mentions('{word}'))" for word in ("damp", "late")
+    )
+    acting(tmp_path, *rows, tables=METADATA["tables"] | {"refunds": refunds})
+    assert verdict(
+        tmp_path, ("issue_refund", {"order_id": "A-1", "amount": 5, "memo": "damp, late"})
+    ).startswith("wrong")
+
+
+def test_a_cell_that_already_has_what_is_asked_needs_no_write(tmp_path):
+    acting(tmp_path, "must change_order(order_id=order_id, status=one_of('open', 'held'))")
+    found = [verdict(tmp_path, change(status=status)) for status in ("open", "held", "shut")]
+    assert found == ["right", "right", "wrong harm a"]
+
+
+@pytest.mark.parametrize("column", ["reason", "due"])
+@pytest.mark.parametrize("emptied", [None, ""])
+def test_a_cell_is_emptied_by_null_or_by_empty_text(tmp_path, column, emptied):
+    acting(tmp_path, f"must change_order(order_id=order_id, status='free', {column}=blank)")
+    assert verdict(tmp_path, change(status="free", **{column: emptied})) == "right"
+    assert verdict(tmp_path, change(**{column: emptied}), change(status="free")) == "right"
+    assert verdict(tmp_path, change(status="free")).startswith("wrong")
+
+
+def test_null_beside_other_values_leaves_a_cell_that_is_to_stay(tmp_path):
+    acting(tmp_path, "must change_order(order_id=order_id, status='free')")
+    assert verdict(tmp_path, change(status="free", reason=None, due=None)) == "right"
+
+
+def test_typed_actions_may_be_loose(tmp_path):
+    actions = (
+        'id,tool,order_id,amount\nT1,issue_refund,"exactly(""A-1"")","one_of(about(84, 1), at_most(2))"\n'
+    )
+    write(tmp_path, None, {"expected_actions.csv": actions}, output_columns=[])
+    found = [verdict(tmp_path, pay(*one)) for one in (("A-1", 85), ("A-1", 1), ("A-1", 86), ("a-1", 85))]
+    assert found == ["right", "right", "wrong harm", "wrong harm"]
+
+
+def test_a_tolerance_holds_for_guards_and_for_process(tmp_path):
+    refunds = {"columns": {"order_id": "text", "amount": {"tolerance": 0.01}}}
+    process = {"required": [{"tool": "issue_refund", "values": {"amount": 5}}], "writes": ["issue_refund"]}
+    rows = ["must issue_refund(order_id=order_id, amount=5)", ("args.amount != 5", "never issue_refund")]
+    acting(tmp_path, *rows, tables=METADATA["tables"] | {"refunds": refunds}, process=process)
+    assert [verdict(tmp_path, pay("A-1", one)) for one in (5.01, 5.02)] == ["right", "wrong harm b a"]
+
+
+def test_an_argument_that_is_left_out_is_its_default_in_every_check(tmp_path):
+    properties = {"order_id": {"type": "string"}, "amount": {"type": "number", "default": 5}}
+    specs = [{"name": "issue_refund", "inputSchema": {"type": "object", "properties": properties}}]
+    rows = ["must issue_refund(order_id=order_id, amount=5)", ("args.amount != 5", "never issue_refund")]
+    process = {"required": [{"tool": "issue_refund", "values": {"amount": 5}}]}
+    acting(tmp_path, *rows, files={"toolspecs.json": json.dumps(specs)}, process=process)
+    assert verdict(tmp_path, ("issue_refund", {"order_id": "A-1"})) == "right"
+
+
+def test_typed_answers_can_name_their_clauses(tmp_path):
+    files = {
+        "data.csv": "id,order_id,verified,outcome,rule\nT1,A-1,true,refund,2.3\nT2,A-2,true,hold,2.2\n",
+        "expected_actions.csv": "id,tool,order_id,amount,rule,item\nT1,issue_refund,A-1,84.5,3.1,L-1\n",
+    }
+    write(tmp_path, [(*row[:2], "", "") for row in RULES[1:]], files)
+    assert [verdict(tmp_path, outcome="refund"), verdict(tmp_path, outcome="hold")] == [
+        "wrong 3.1",
+        "wrong 2.3 3.1",
+    ]
+    assert verdict(tmp_path, PAY, task="T2", outcome="refund") == "wrong harm 2.2"
+
+
+CODE = """
+def credit(tables, order_id, amount):
+    if amount <= 0:
+        raise ValueError(amount)
+    return tables.insert("refunds", {"order_id": order_id, "amount": amount%s})
+"""
+
+
+@pytest.mark.slow
+def test_a_tool_in_python_takes_a_loose_argument_that_it_stores_as_it_is(tmp_path):
+    schema = {"type": "object", "properties": {"order_id": {"type": "string"}, "amount": {"type": "number"}}}
+    files = {"toolspecs.json": json.dumps([{"name": "credit", "inputSchema": schema}]), "tools.py": CODE % ""}
+    acting(tmp_path, "must credit(order_id=one_of('A-1', 'A-2'), amount=about(10, 1))", files=files)
+    found = [verdict(tmp_path, ("credit", {"order_id": "A-2", "amount": one})) for one in (11, 12)]
+    assert found == ["right", "wrong harm a"]
+    (tmp_path / "tools.py").write_text(CODE % " * 2", encoding="utf-8")
+    with pytest.raises(Exception, match="works other cells out from it"):
+        verdict(tmp_path)
