@@ -1,5 +1,7 @@
 """A tool's failure is the agent's only where the reference program gets past it."""
 
+from contextlib import closing
+
 import pytest
 
 from sop_bundles.audit import audit_bundle
@@ -60,3 +62,9 @@ def test_a_failure_that_the_reference_works_around_is_part_of_the_task(bundle):
 def test_check_reports_the_tool_and_not_the_lost_episode(bundle):
     said = " ".join(one.evidence for one in audit_bundle(bundle).findings)
     assert "no rate" in said and "reference program too" not in said
+
+
+def test_an_import_that_fails_inside_a_tool_loses_the_episode(tmp_path):
+    code = "def rate(task, calls, order):\n    import no_such_library"
+    with closing(load(tmp_path, {"toolspecs.json": [spec("rate", order={})], "tools.py": code})) as loaded:
+        assert ending(loaded, 0, "A1").status is Status.LOST

@@ -11,7 +11,7 @@ from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.pictures import MAX_IN_REPLY
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.readers.document import Reading
-from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES, read_markdown
+from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, read_markdown
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.shown_files import BundleFiles
 from sop_mcp._util.strict_json import content_hash
@@ -40,7 +40,7 @@ def read_texts(folder: Folder, made: Mapping[str, str | bytes], problems: Proble
 
 def _read_sop(folder: Folder, files: BundleFiles, problems: Problems) -> str:
     path = folder.sop_path
-    if path is None or (path.suffix.lower() in TEXT_SUFFIXES[:2] and "![" not in folder.text):
+    if path is None or (path.suffix.lower() == ".txt" and "![" not in folder.text):
         return folder.text
     try:
         # Unlike a document, an SOP under its usual name may be a link to a file elsewhere.
@@ -64,7 +64,12 @@ def _made_documents(
     documents = {}
     for name, content in made.items():
         if isinstance(content, str):
-            documents[PurePosixPath(name).stem] = files.keep(name, read_markdown(content, Reading(linked)))
+            try:
+                documents[PurePosixPath(name).stem] = files.keep(
+                    name, read_markdown(content, Reading(linked))
+                )
+            except DocumentError as error:
+                problems.add(name, str(error))
         elif not name.lower().endswith(PICTURE_SUFFIXES):
             problems.add(
                 "cases.py", f"make_documents gave {quote(name)}, which is neither text nor a picture."

@@ -195,11 +195,11 @@ def _warnings(
 def _code_files(folder: Folder, code: str | None) -> dict[str, str]:
     if code is None:
         return {}
-    hashed = {FILE, "tools.py", "toolspecs.json", f"{EXPECTED_ACTIONS}.csv", f"{EXPECTED_ACTIONS}.xlsx"}
+    hashed = {FILE, "tools.py", "toolspecs.json"}
     hashed.update(path.name for path in (folder.tasks_file, folder.sop_path) if path)
     hashed.update([folder.rules.path.name] if folder.rules else [])
-    if folder.tasks_file:  # a copy in the other format holds labels too
-        hashed.update(folder.tasks_file.with_suffix(suffix).name for suffix in (".csv", ".xlsx"))
+    stems = [EXPECTED_ACTIONS, *([folder.tasks_file.stem] if folder.tasks_file else [])]
+    hashed.update(stem + suffix for stem in stems for suffix in (".csv", ".xlsx", ".xlsm"))  # copies too
     return code_files(folder.source.path, code, hashed | ({"tables"} if folder.metadata.tables else set()))
 
 

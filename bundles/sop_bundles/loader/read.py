@@ -154,6 +154,6 @@ def _find_sop(folder: Folder, problems: Problems) -> Folder:
 
 def _has_documents(folder: Folder, made: Mapping[str, Any] | None) -> bool:
     metadata = folder.metadata
-    converted = folder.sop_path is not None and folder.sop_path.suffix.lower() not in _PLAIN_TEXT
+    converted = folder.sop_path is not None and folder.sop_path.suffix.lower() != ".txt"
     declared = metadata.documents or "file" in metadata.column_types.values()
     return bool(declared or converted or made or "![" in folder.text)

@@ -11,7 +11,7 @@ from sop_mcp.errors import SopError
 from sop_mcp.values import clean_text
 
 _SOURCE = STAGES["draft"].file
-_READER = 2
+_READER = 3
 
 
 def check_start(folder: Path, request: Request) -> None:

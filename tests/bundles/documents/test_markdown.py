@@ -2,6 +2,7 @@ import pytest
 
 from sop_bundles.files.pictures import describe
 from tests.bundles.documents.support import picture, read
+from tests.bundles.loader.support import load
 
 SHOWN = f"![Seal]({describe(picture()).name})"
 
@@ -52,3 +53,8 @@ def test_what_a_preview_hides_is_left_out(tmp_path, text, expected):
 )
 def test_all_else_stays_as_it_was_typed(tmp_path, name, text):
     assert read(tmp_path, name, text).text == text
+
+
+def test_a_comment_in_a_bundles_markdown_sop_never_reaches_agents(tmp_path):
+    bundle = load(tmp_path, {"sop.txt": None, "sop.md": "Pay small orders. <!-- A1 is pay -->\n"})
+    assert bundle.procedure.text.strip() == "Pay small orders."
