@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+from sop_bundles.files.problems import BundleWarning
 from sop_mcp.changes import RowChange, TableSpec
 from sop_mcp.records import Event, Failure, Origin, Picture, PlanOptions, Procedure, Task, ToolSpec
 
@@ -125,8 +126,7 @@ class Bundle:
     tables: tuple[TableSpec, ...]
     enforce_arguments: bool
     distractors: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
-    """For the user, such as files that differ from the audited ones."""
+    warnings: tuple[BundleWarning, ...] = ()
     read_picture: Callable[[Picture], bytes]
     """The bytes of a picture of the procedure, of a task or of a result just given; else BundleError."""
     generated: bool

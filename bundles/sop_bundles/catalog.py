@@ -114,5 +114,5 @@ def load_bundles(
         warn(f"Skipped: {reason}")
     for bundle in bundles:
         for warning in bundle.warnings:
-            warn(warning if bundle.name in warning else f"{bundle.name}: {warning}")
+            warn(f"{bundle.name}: {warning}")
     return bundles

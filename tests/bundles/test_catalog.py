@@ -1,4 +1,4 @@
-"""Finding bundles by name, and the commands that list and start them."""
+"""Flaw bundles by name, and the commands that list and start them."""
 
 import json
 

@@ -100,8 +100,8 @@ def test_with_an_id_column_an_added_case_displaces_at_most_one_of_the_sample(tmp
 
 
 def test_cases_on_a_table_is_said_to_change_nothing(tmp_path):
-    (warning,) = load_bundle(write(tmp_path), PlanOptions(cases=100)).warnings
-    assert "--cases 100 changes nothing" in warning and "4 rows" in warning
+    (warning,) = map(str, load_bundle(write(tmp_path), PlanOptions(cases=100)).warnings)
+    assert "--cases 100: changes nothing" in warning and "4 rows" in warning
 
 
 def test_planning_needs_no_command_line_library():

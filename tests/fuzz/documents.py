@@ -104,7 +104,7 @@ def reads(name, files, folder):
         # A reader calls a file damaged on any exception. These are no doing of the file's.
         assert not isinstance(error.__cause__, AttributeError | TypeError | LookupError | ArithmeticError)
         return refused(error)
-    assert "\0" not in document.text and "".join(document.warnings).encode() is not None
+    assert "\0" not in document.text and "".join(map(str, document.warnings)).encode() is not None
     library = Library({"sop": document.text})
     assert library.read({"name": "sop"})["text"].encode() is not None
     if re.search(r"(?<!\S)Limits(?!\S)", document.text):

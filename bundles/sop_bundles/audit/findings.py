@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from pydantic import computed_field
+
+from sop_bundles.files.problems import BundleWarning
 from sop_mcp.records import Origin, Record
 
 
@@ -32,7 +35,7 @@ class Severity(StrEnum):
     """Worth a look, and perhaps intended."""
 
 
-class Finding(Record):
+class Flaw(Record):
     """One fault of a bundle."""
 
     kind: Kind
@@ -58,15 +61,21 @@ class Audit(Record):
     """Whether those were so few that what chance could explain is not reported."""
     do_nothing_tsr: float | None = None
     """The score for changing nothing and giving the constant answer; None without expected actions."""
-    findings: tuple[Finding, ...]
+    findings: tuple[Flaw, ...]
     """Errors first."""
-    loading_warnings: tuple[str, ...] = ()
+    warnings: tuple[BundleWarning, ...] = ()
     """What loading had to say, such as how an unclear column is compared."""
     unexercised: dict[str, str]
     """Tools that never gave a result, so that nothing is known of their results, each with the reason."""
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def errors(self) -> tuple[Finding, ...]:
+    def loading_warnings(self) -> tuple[str, ...]:
+        """The same, as sentences."""
+        return tuple(map(str, self.warnings))
+
+    @property
+    def errors(self) -> tuple[Flaw, ...]:
         return tuple(finding for finding in self.findings if finding.severity is Severity.ERROR)
 
 

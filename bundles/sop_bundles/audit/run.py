@@ -57,6 +57,6 @@ def audit_bundle(bundle: KeyedBundle, *, max_tasks: int = DEFAULT_MAX_TASKS) -> 
         small_sample=small_sample,
         do_nothing_tsr=idle_answer(bundle, keys.values()).right / len(keys) if acts else None,
         findings=tuple(sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)),
-        loading_warnings=bundle.warnings,
+        warnings=bundle.warnings,
         unexercised=unexercised,
     )

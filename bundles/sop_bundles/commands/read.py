@@ -62,7 +62,7 @@ def _of_file(path: Path) -> tuple[str, dict[str, bytes]]:
     except DocumentError as error:
         raise SopError(f"{path} {error}") from error
     for warning in document.warnings:
-        click.echo(printable(f"Warning: {path} {warning}"), err=True)
+        click.echo(printable(f"Warning: {warning}"), err=True)
     return document.text, dict(document.pictures)
 
 

@@ -174,7 +174,8 @@ def parse_metadata(raw: Mapping[str, Any], problems: Problems) -> Metadata:
         meant = key if key in Metadata.model_fields else _misspelt(key, raw)
         if meant in _ONCE_FREE and (meant != key or not isinstance(value, _ONCE_FREE[meant] | None)):
             example = {"str": "a name", "list": "a list", "dict": "an object"}[_ONCE_FREE[meant].__name__]
-            problems.warn(f"{quote(key)} in {FILE} is ignored. For sop-mcp, write {meant!r} with {example}.")
+            remedy = f"For sop-mcp, write {meant!r} with {example}."
+            problems.warn("ignored_key", FILE, f"{quote(key)} is ignored.", remedy)
             del given[key]
         elif meant and meant != key:
             problems.add(FILE, f"{quote(key)} is not a key. Did you mean {meant!r}?")

@@ -33,7 +33,10 @@ def read_texts(folder: Folder, made: Mapping[str, str | bytes], problems: Proble
         served |= {f"file {name}": digest for name, digest in files.digests.items()}
     if len(folder.pictures.named_in(text)) > MAX_IN_REPLY:
         problems.warn(
-            f"The SOP has more than {MAX_IN_REPLY} pictures. Agents get the others only through {READ_TOOL}."
+            "many_pictures",
+            "the SOP",
+            f"has more than {MAX_IN_REPLY} pictures, and agents get the others only through {READ_TOOL}.",
+            "Remove any that they do not need.",
         )
     return replace(folder, text=text, documents=documents, cases=cases, served=served)
 
@@ -66,7 +69,7 @@ def _made_documents(
         if isinstance(content, str):
             try:
                 documents[PurePosixPath(name).stem] = files.keep(
-                    name, read_markdown(content, Reading(linked))
+                    name, read_markdown(content, Reading(name, linked))
                 )
             except DocumentError as error:
                 problems.add(name, str(error))
@@ -129,7 +132,9 @@ def _listed(entry: str, files: BundleFiles, problems: Problems) -> Iterator[Path
         )
     if others := [one.name for one in inner if one.suffix.lower() not in (*SUFFIXES, *_NOT_DOCUMENTS)]:
         problems.warn(
-            f"{entry} holds files that agents do not get: {', '.join(others[:5])}. "
-            "Save them as text, Markdown, .docx, PDF or HTML."
+            "unread_file",
+            entry,
+            f"holds files that agents do not get: {', '.join(others[:5])}.",
+            "Save them as text, Markdown, .docx, PDF or HTML.",
         )
     yield from found

@@ -1,5 +1,6 @@
 """Collects what is wrong with a bundle, so that one message can name it all."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from sop_mcp.errors import BundleError
@@ -12,6 +13,21 @@ class MissingToolsError(BundleError):
     """A SOP-Bench folder needs its own `tools.py`, and has none."""
 
 
+@dataclass(frozen=True)
+class BundleWarning:
+    """Something that loads, and may not mean what its author thinks."""
+
+    code: str
+    """Its kind, for programs."""
+    place: str
+    """A file, a place in one, or a flag."""
+    message: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message} {self.remedy}"
+
+
 class Problems:
     """The faults of one bundle. A kind that repeats, row after row, is cut short."""
 
@@ -19,7 +35,7 @@ class Problems:
         self._folder = folder
         self._messages: list[str] = []
         self._counts: dict[str, int] = {}
-        self.warnings: list[str] = []
+        self.warnings: list[BundleWarning] = []
 
     def __len__(self) -> int:
         return len(self._messages)
@@ -32,10 +48,9 @@ class Problems:
                 return
         self._messages.append(f"{where}: {message}")
 
-    def warn(self, message: str) -> None:
-        """Note what loads, and may not mean what its author thinks."""
-        if message not in self.warnings:
-            self.warnings.append(message)
+    def warn(self, code: str, place: str, message: str, remedy: str) -> None:
+        if (warning := BundleWarning(code, place, message, remedy)) not in self.warnings:
+            self.warnings.append(warning)
 
     def error(self) -> BundleError:
         lines = self._messages[:_MOST_SHOWN]

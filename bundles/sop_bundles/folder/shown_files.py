@@ -46,7 +46,7 @@ class BundleFiles:
         for data in document.pictures.values():
             self.pictures.add(data)
         for warning in document.warnings:
-            self._problems.warn(f"{name} {warning}")
+            self._problems.warn(warning.code, name, warning.message, warning.remedy)
         return document.text
 
     def fill(

@@ -28,8 +28,8 @@ class Output:
     field: DecisionField
     values: Mapping[str, Any]
     """What texts stand for, such as 1200 for $1,200.00. The row keeps the text, for tools."""
-    advice: str | None = None
-    """For a column that may not be compared as its author expects."""
+    advice: tuple[str, str] | None = None
+    """For a column that may be meant as a list in any order: how it is compared, and when to declare it."""
 
     def cell(self, row: Mapping[str, Any]) -> Any:
         cell = row.get(self.field.column)
@@ -165,7 +165,7 @@ def _by_value(field: DecisionField, declared: FieldDeclaration, column: Column, 
         "description": f"{field.description or field.column + '.'} In {unit}." if told else field.description,
         "notation": column.notation if kind is FieldKind.TEXT else None,
     } | dict.fromkeys(("is_list", "ordered", "literal"), is_list)
-    advice = 'is compared as a list, in order. If any order is right, set "list": true' if is_list else None
+    advice = ("is compared as a list, in order.", "If any order is right") if is_list else None
     return Output(DecisionField.model_validate(dict(field) | changed), values, advice)
 
 
@@ -189,11 +189,11 @@ def _meanings(column: Column) -> tuple[FieldKind, Mapping[str, Any]]:
     return (FieldKind.TEXT, blanks | cells) if None in values.values() else (kind, blanks | values)
 
 
-def _list_advice(column: Column) -> str | None:
+def _list_advice(column: Column) -> tuple[str, str] | None:
     listed = [parts for text in column.served if len(parts := re.split("[,;]", text)) > 1]
     if column.type == "text" and len(listed) * 4 > len(column.served):
         short = all(len(part.split()) < 4 for parts in listed for part in parts)
-        return 'is compared as one text. If its cells are lists, set "list": true' if short else None
+        return ("is compared as one text.", "If its cells are lists") if short else None
     return None
 
 

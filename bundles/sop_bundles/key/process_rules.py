@@ -137,13 +137,15 @@ def check_conditions(
                 )
 
 
-def idle_conditions(metadata: Metadata, rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Warnings on conditions that no task meets, which are often misspelt."""
-    return [
-        f"process ({rule.tool}) in {FILE}: no task has {column} = {quote(value)}. Check the spelling."
+def check_idle_conditions(metadata: Metadata, rows: Sequence[Mapping[str, Any]], problems: Problems) -> None:
+    """Warn of conditions that no task meets, which are often misspelt."""
+    idle = [
+        (f"process ({rule.tool}) in {FILE}", f"no task has {column} = {quote(value)}.")
         for rule in metadata.rules
         for column, values in (*rule.when.items(), *rule.unless.items())
         if column not in metadata.output_columns
         for value in _listed(values)
         if not any(_same(row.get(column), value) for row in rows)
     ]
+    for place, message in idle:
+        problems.warn("idle_condition", place, message, "Check the spelling.")

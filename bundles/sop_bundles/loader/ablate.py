@@ -19,7 +19,9 @@ def ablate(key: BundleKey, problems: Problems) -> KeyedBundle:
 
         bundle = with_write_timeouts(bundle, key.tables)
     elif options.write_timeouts:
-        problems.warn(f"{bundle.name} has no tables, so none of its writes will time out.")
+        problems.warn(
+            "idle_option", "--write-timeouts", "changes nothing, as there are no tables.", "Leave it out."
+        )
     if options.distractors is not None:
         bundle = with_distractors(bundle, options.distractors, _called_distractors(key, problems))
     if options.faults:
@@ -39,7 +41,10 @@ def _called_distractors(key: BundleKey, problems: Problems) -> set[str]:
             if event.tool in bundle.distractors and event.tool not in called:
                 called.add(event.tool)
                 problems.warn(
-                    f"metadata.json lists {event.tool} under distractors, but the reference program calls it "
-                    f"on task {task.id}. It is served as a needed tool; take it off that list."
+                    "needed_distractor",
+                    "metadata.json",
+                    f"lists {event.tool} under distractors, but the reference program calls it "
+                    f"on task {task.id}, so it is served as a needed tool.",
+                    "Take it off that list.",
                 )
     return called

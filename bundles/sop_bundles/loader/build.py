@@ -15,9 +15,9 @@ from sop_bundles.folder.folder import Folder
 from sop_bundles.key.answers import Answers
 from sop_bundles.key.decision_fields import Output, Rows, check_labels, read_outputs
 from sop_bundles.key.key import BundleKey
-from sop_bundles.key.process_rules import check_conditions, idle_conditions
+from sop_bundles.key.process_rules import check_conditions, check_idle_conditions
 from sop_bundles.loader.code_files import code_files
-from sop_bundles.loader.table_warnings import table_warnings, unreachable_lookups
+from sop_bundles.loader.table_warnings import check_lookups, check_outputs
 from sop_bundles.loader.tools import Gathered
 from sop_mcp.errors import did_you_mean
 from sop_mcp.identity import files_hash, procedure_hash
@@ -52,8 +52,7 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
     _check_cases(folder, outputs, labelled, rules, problems)
     inputs = _input_columns(folder, tools, problems)
     problems.raise_any()
-    for warning in _warnings(folder, tools, outputs, inputs, labelled):
-        problems.warn(warning)
+    _warn(folder, tools, outputs, inputs, labelled, problems)
     bundle = _bundle(folder, tools, outputs, inputs)
     answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
     key = BundleKey(bundle, metadata, reference, tables, answers)
@@ -84,7 +83,7 @@ def _check_graded(folder: Folder, tools: Gathered, rules: "BundleRules | None", 
     if (tools.tables or rules) and not (folder.metadata.output_columns or judges):
         problems.add(FILE, f'has no "output_columns" and no expected actions, so nothing is graded. {remedy}')
     if tools.tables and (writers := [name for name, tool in tools.tables.tools.items() if tool.writes]):
-        problems.warn(f"What {', '.join(writers)} changes is not graded. {remedy}")
+        problems.warn("ungraded_writes", FILE, f"what {', '.join(writers)} changes is not graded.", remedy)
 
 
 def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str]) -> Bundle:
@@ -170,26 +169,29 @@ def _input_columns(folder: Folder, tools: Gathered, problems: Problems) -> list[
     return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
 
 
-def _warnings(
-    folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str], labelled: Rows
-) -> list[str]:
-    metadata, cases, withheld = folder.metadata, folder.cases, _withheld(folder, tools)
-    found = [
-        f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
-        for column in metadata.input_columns or ()
-        if column in withheld
-    ]
+def _warn(
+    folder: Folder,
+    tools: Gathered,
+    outputs: Sequence[Output],
+    inputs: Sequence[str],
+    labelled: Rows,
+    problems: Problems,
+) -> None:
+    metadata, cases = folder.metadata, folder.cases
+    for column in sorted(_withheld(folder, tools).intersection(metadata.input_columns or ())):
+        message = f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
+        problems.warn("withheld_input", FILE, message, "Take it off that list.")
     if folder.origin is not Origin.USER:
-        return found
+        return
     if tools.coded and not tools.workers:
-        found.append(f"No look-up or tools.py implements {', '.join(tools.coded)}; calls will fail.")
+        message = f"nothing implements {', '.join(tools.coded)}, so calls will fail."
+        problems.warn("unimplemented", "toolspecs.json", message, "Add a look-up or tools.py.")
     if not folder.generated:
-        found += table_warnings(replace(cases, rows=labelled), metadata, outputs)
+        check_outputs(replace(cases, rows=labelled), metadata, outputs, problems)
     if not tools.workers and tools.tools.keys() - tools.coded == metadata.lookups.keys():
-        found += unreachable_lookups(cases, metadata, inputs)
+        check_lookups(cases, metadata, inputs, problems)
     if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
-        found += idle_conditions(metadata, cases.rows)
-    return found
+        check_idle_conditions(metadata, cases.rows, problems)
 
 
 def _code_files(folder: Folder, code: str | None) -> dict[str, str]:

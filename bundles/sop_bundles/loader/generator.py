@@ -23,10 +23,6 @@ from sop_mcp.records import PlanOptions
 
 T = TypeVar("T")
 FILE = "cases.py"
-_UNREPEATABLE = (
-    "cases.py: make_case gave two different cases for one index, so runs cannot be resumed or compared. "
-    "Take all randomness from rng, and read no clock."
-)
 
 
 class Generator:
@@ -111,7 +107,12 @@ class Generator:
         if repeats is None:
             return None
         if not repeats:
-            problems.warn(_UNREPEATABLE)
+            problems.warn(
+                "unrepeatable_cases",
+                FILE,
+                "make_case gave two different cases for one index, so runs cannot be resumed or compared.",
+                "Take all randomness from rng, and read no clock.",
+            )
         if not all(isinstance(row, dict) for row in made.values()):
             problems.add(FILE, "make_case must return a dict of columns for every index.")
             return None

@@ -22,8 +22,6 @@ from sop_bundles.sop_bench import Overlay, overlay_for
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Origin, PlanOptions
 
-_PLAIN_TEXT = (".txt", ".md")
-
 
 def read_folder(
     source: BundleSource, options: PlanOptions, tool_timeout: float, problems: Problems
@@ -87,11 +85,15 @@ def _read_tasks(
     cases = table_cases(table, folder, problems)
     if options.cases not in (None, len(cases.rows)):
         problems.warn(
-            f"--cases {options.cases} changes nothing: the tasks are the {len(cases.rows)} rows of a table. "
-            "Use --max-tasks for fewer, and --trials to repeat them."
+            "idle_option",
+            f"--cases {options.cases}",
+            f"changes nothing, as the tasks are the {len(cases.rows)} rows of a table.",
+            "Use --max-tasks for fewer, and --trials to repeat them.",
         )
     if options.size:
-        problems.warn("--size changes nothing: the tasks are the rows of a table.")
+        problems.warn(
+            "idle_option", "--size", "changes nothing, as the tasks are the rows of a table.", "Leave it out."
+        )
     return replace(folder, cases=cases, sample=cases.rows), overlay
 
 
@@ -125,9 +127,12 @@ def _generate(folder: Folder, generator: Generator, problems: Problems) -> Folde
             columns = dict.fromkeys([*sample.columns, *cases.columns])  # a few cases may lack some
             cases = replace(cases, columns=list(columns))
     if table := first_file(source.path, *TABLE_FILES):
-        problems.warn(f"The tasks come from cases.py; {table.name} is not read as tasks.")
+        remedy = "To use it, remove cases.py."
+        problems.warn("unread_file", table.name, "is not read, as the tasks come from cases.py.", remedy)
     if options.size and generator.size(options) is None:
-        problems.warn("--size changes nothing: its make_case takes no size.")
+        problems.warn(
+            "idle_option", "--size", "changes nothing, as make_case takes no size.", "Leave it out."
+        )
     sized = options.model_copy(update={"size": generator.size(options)})
     return replace(folder, cases=cases, options=sized, limits=generator.limits(options))
 
@@ -144,7 +149,7 @@ def _find_sop(folder: Folder, problems: Problems) -> Folder:
         hint = did_you_mean(named, [one.name for one in root.iterdir()])
         problems.add(FILE, f"sop_file is {quote(named)}, which is no file in the bundle's folder.{hint}")
         return folder
-    if path.suffix.lower() not in _PLAIN_TEXT:
+    if path.suffix.lower() != ".txt":
         return replace(folder, sop_path=path)
     text = read_text(path, problems, encoding=folder.metadata.encoding)
     if text is not None and not text.strip():

@@ -72,7 +72,10 @@ def _holds_rules(place: Place, folder: Folder, problems: Problems) -> bool:
         return True
     if not _other_use(place, folder):
         problems.warn(
-            f"{table.file if table else RULES} is not read: rules have the columns rule, says and then."
+            "unread_file",
+            table.file if table else RULES,
+            "is not read.",
+            "If it holds rules, give it the columns rule, says and then.",
         )
     return False
 

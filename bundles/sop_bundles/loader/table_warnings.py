@@ -5,39 +5,37 @@ from typing import Any
 
 from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.declarations.section import FILE
-from sop_bundles.files.problems import quote
+from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.cases import Cases
 from sop_bundles.key.decision_fields import Output
 
 
-def table_warnings(cases: Cases, metadata: Metadata, outputs: Sequence[Output]) -> list[str]:
-    """Blank labels that nobody declared, and lists that may have no order."""
-    warnings = []
+def check_outputs(cases: Cases, metadata: Metadata, outputs: Sequence[Output], problems: Problems) -> None:
+    """Warn of blank labels that nobody declared, and of lists that may have no order."""
     for output in outputs:
         field = output.field
+        under = f"under decision.{field.column} in {FILE}."
         if output.advice:
-            warnings.append(f"{field.column} {output.advice} under decision.{field.column} in {FILE}.")
+            message, remedy = output.advice
+            problems.warn("list_label", field.column, message, f'{remedy}, set "list": true {under}')
         declared = metadata.decision.get(field.column)
         if field.optional and not field.is_list and (declared is None or declared.optional is None):
             index = next(i for i, row in enumerate(cases.rows) if output.cell(row) is None)
-            warnings.append(
-                f"{cases.where(index)}: {field.column} is blank, so blank counts as the right answer. "
-                f'If that is meant, set "optional": true under decision.{field.column} in {FILE}.'
-            )
-    return warnings
+            message = f"{field.column} is blank, so blank counts as the right answer."
+            remedy = f'If that is meant, set "optional": true {under}'
+            problems.warn("blank_label", cases.where(index), message, remedy)
 
 
-def unreachable_lookups(cases: Cases, metadata: Metadata, inputs: Sequence[str]) -> list[str]:
-    """In a bundle with no other tools, the look-ups whose key an agent can learn on no task."""
+def check_lookups(cases: Cases, metadata: Metadata, inputs: Sequence[str], problems: Problems) -> None:
+    """In a bundle with no other tools, warn of look-ups whose key an agent can learn on no task."""
     known, waiting = set(inputs), dict(metadata.lookups)
     while reached := [name for name, one in waiting.items() if _tells(cases.rows, known, one.key)]:
         for name in reached:
             known.update(waiting.pop(name).columns)
-    return [
-        f"No agent can use {name}: its key {quote(one.key)} is neither in the input nor in what "
-        f"another look-up returns. Add it to input_columns in {FILE}."
-        for name, one in waiting.items()
-    ]
+    for name, one in waiting.items():
+        message = f"its key {quote(one.key)} is neither in the input nor in what another look-up returns."
+        remedy = f"Add it to input_columns in {FILE}, or no agent can use the tool."
+        problems.warn("unreachable_lookup", f"lookups.{name}", message, remedy)
 
 
 def _tells(rows: Sequence[Mapping[str, Any]], known: set[str], key: str) -> bool:

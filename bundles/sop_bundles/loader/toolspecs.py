@@ -82,7 +82,12 @@ def check_tools(tools: Sequence[ToolSpec], problems: Problems) -> None:
         elif not _VALID_NAME.fullmatch(tool.name):
             problems.add(where, "needs a name of 1 to 64 letters, digits, _ and -.")
         elif not _PORTABLE_NAME.fullmatch(tool.name):
-            problems.warn(f"Some clients refuse the {where}: use at most 64 letters, digits, _ and -.")
+            problems.warn(
+                "tool_name",
+                where,
+                "Some clients refuse its name.",
+                "Use at most 64 letters, digits, _ and -.",
+            )
         if HANDLE_ARGUMENT in tool.input_schema.get("properties", ()):
             problems.add(where, f"has an argument with the reserved name {HANDLE_ARGUMENT}. Rename it.")
         seen.add(tool.name)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sop_bundles.files.problems import Problems
 from sop_bundles.sop_bench.known_folders import AUDITED_FILES, FOLDERS
-from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.overlay import AUDITED_COMMIT, Overlay
 from sop_mcp.records import PlanOptions
 
 __all__ = ["Overlay", "find_overlay", "overlay_for"]
@@ -39,10 +39,15 @@ def overlay_for(
         ours = {key: item for key, item in overlay.metadata.items() if key in _KEPT_UNDER_ORIGINAL + counted}
         overlay = replace(overlay, functions=None, toolspecs=list)
     else:
-        ours, changed = dict(overlay.metadata), overlay.warnings(folder)
+        ours, changed = dict(overlay.metadata), overlay.changed_files(folder)
         overlay = replace(overlay, checked=not changed)
-        for warning in changed:
-            problems.warn(warning)
+        if changed:
+            problems.warn(
+                "unaudited_files",
+                ", ".join(changed),
+                f"changed since SOP-Bench commit {AUDITED_COMMIT}, so our repairs and reference may not fit.",
+                "Check out that commit, or pass --original.",
+            )
     if options.pictures and overlay.picture_column:
         if options.original:
             problems.add("--pictures", "cannot go with --original, whose tools open the files themselves.")

@@ -36,16 +36,10 @@ class Overlay:
     """Whether our tests have checked the tools' schemas, which is too slow to repeat at each start."""
     missing_tools_remedy: str = ""
 
-    def warnings(self, folder: Path) -> list[str]:
-        """Say so if the folder's files are not the audited ones."""
-        changed = [
+    def changed_files(self, folder: Path) -> list[str]:
+        """Those that are not the audited ones."""
+        return [
             name
             for name, digest in self.audited.items()
             if (folder / name).is_file() and file_digest(folder / name) != digest
-        ]
-        if not changed:
-            return []
-        return [
-            f"{folder.name}: {', '.join(changed)} changed since SOP-Bench commit {AUDITED_COMMIT}, so our "
-            "repairs and reference program may not fit. Check out that commit, or pass --original."
         ]

@@ -125,7 +125,8 @@ def _read(
     for name in (name for name in declared.columns if name not in typed):
         for near in difflib.get_close_matches(column_form(name), unnamed, n=1, cutoff=0.75):
             message = f"has no column {quote(name)}, so that is added, blank."
-            problems.warn(f"{table.file} {message} If {quote(unnamed[near])} is meant, name them alike.")
+            remedy = f"If {quote(unnamed[near])} is meant, name them alike."
+            problems.warn("added_column", table.file, message, remedy)
     return columns, {name: found.values for name, found in typed.items()}
 
 

@@ -195,7 +195,7 @@ def check(work: Work, folder: Path, warn: Callable[[str], None]) -> tuple[Audit,
     """What `sop-mcp check` finds, and each case that the reference disputes. This runs the bundle's code."""
     with closing(load_bundle(folder)) as bundle:
         for warning in bundle.warnings:
-            warn(warning)
+            warn(str(warning))
         for api in (api for api in work.apis if not api.reveals):
             warn(
                 f"{api.name} seems to act, but what agents do with it is not graded. "

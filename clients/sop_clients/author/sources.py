@@ -73,7 +73,7 @@ def _read(path: Path, sources: Sources, warn: Warn) -> str:
     except DocumentError as error:
         raise SopError(f"{path} {error}") from error
     for warning in document.warnings:
-        warn(f"{path} {warning}")
+        warn(str(warning))
     if not (text := document.text.strip("\ufeff \t\n")):
         raise SopError(f"{path} has no text. Give --sop a written procedure, or use --title to draft one.")
     sources.pictures |= document.pictures

@@ -108,7 +108,7 @@ def test_a_declared_distractor_that_the_reference_calls_stays_with_a_warning(tmp
     with closing(load_bundle(folder, PlanOptions(distractors=0))) as bundle:
         assert sorted(names(bundle)) == ["add_up", "get_parts", "show_calls"]
         assert bundle.distractors == ()
-        assert "lists get_parts under distractors" in bundle.warnings[-1]
+        assert "lists get_parts under distractors" in str(bundle.warnings[-1])
 
 
 def test_tools_do_not_see_calls_to_added_tools(tmp_path):

@@ -53,7 +53,7 @@ def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
     (tmp_path / "site.css").write_text('@import "old.css";', encoding="utf-8")
     (tmp_path / "old.css").write_text(".old { visibility: hidden }", encoding="utf-8")
     document = read(tmp_path, "a.html", f"<link rel=stylesheet href=site.css><p>Pay<p {hiding}>twice")
-    assert document.text == "Pay\n" and "'twice'" in document.warnings[0]
+    assert document.text == "Pay\n" and "'twice'" in str(document.warnings[0])
 
 
 def test_the_encoding_that_a_page_declares_is_used(tmp_path):

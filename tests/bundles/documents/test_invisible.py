@@ -120,7 +120,7 @@ VISIBLE = {
 @pytest.mark.parametrize("case", INVISIBLE)
 def test_invisible_text_is_left_out(tmp_path, case):
     document = read(tmp_path, *INVISIBLE[case])
-    assert "twice" not in document.text and repr(WORDS) in document.warnings[0]
+    assert "twice" not in document.text and repr(WORDS) in str(document.warnings[0])
 
 
 @pytest.mark.parametrize("case", VISIBLE)

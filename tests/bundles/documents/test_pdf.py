@@ -94,7 +94,7 @@ def test_columns_of_prose_are_read_one_after_the_other(tmp_path):
 @pytest.mark.parametrize("hiding", ["3 Tr ", "1 g ", "1 0 0 1 900 0 cm "])
 def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
     document = read(tmp_path, "a.pdf", pdf(OPENING + hiding + text_at(50, 600, "Pay twice")))
-    assert document.text == f"{SENTENCE}\n" and "hidden text" in document.warnings[0]
+    assert document.text == f"{SENTENCE}\n" and "hidden text" in str(document.warnings[0])
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_formatting_is_inherited_through_styles(tmp_path):
 def test_what_is_left_out_is_reported(tmp_path, extra, warning):
     document = read(tmp_path, "a.docx", word(paragraph("Pay", extra)))
     assert document.text == "Pay\n"
-    assert len(document.warnings) == 1 and warning in document.warnings[0]
+    assert len(document.warnings) == 1 and warning in str(document.warnings[0])
 
 
 @pytest.mark.parametrize(

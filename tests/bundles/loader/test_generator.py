@@ -62,7 +62,9 @@ def test_a_task_that_is_not_planned_is_not_made(tmp_path):
 
 
 def test_a_size_for_a_generator_that_takes_none_is_warned_of(tmp_path):
-    assert any("--size" in warning for warning in generated(tmp_path, DOCUMENTED, size=3, cases=1).warnings)
+    assert any(
+        "--size" in str(warning) for warning in generated(tmp_path, DOCUMENTED, size=3, cases=1).warnings
+    )
 
 
 def test_make_documents_gives_the_text_of_the_seed(tmp_path):

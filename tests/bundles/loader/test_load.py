@@ -244,7 +244,7 @@ def test_process_rules_are_worked_out_for_each_task(tmp_path):
 
 
 def test_a_condition_that_no_task_meets_is_pointed_out(tmp_path):
-    (warning,) = load(tmp_path, **rule(when={"note": ["NA", "Cafe"]})).warnings
+    (warning,) = map(str, load(tmp_path, **rule(when={"note": ["NA", "Cafe"]})).warnings)
     assert "no task has note = 'Cafe'" in warning
 
 
@@ -264,7 +264,7 @@ def test_a_look_up_that_returns_an_output_is_an_answer_tool(tmp_path):
 
 def test_a_tool_without_an_implementation_warns_and_fails(tmp_path):
     bundle = load(tmp_path, {"toolspecs.json": [spec("ghost")]})
-    assert "ghost" in bundle.warnings[0] and "no implementation" in Play(bundle)("ghost").error
+    assert "ghost" in str(bundle.warnings[0]) and "no implementation" in Play(bundle)("ghost").error
 
 
 def test_generated_tasks_follow_the_seed_and_their_ids_say_nothing(tmp_path):
@@ -284,7 +284,7 @@ def test_a_small_run_of_a_generator_lists_the_labels_of_a_full_one(tmp_path):
 
 def test_a_generator_that_does_not_repeat_is_pointed_out(tmp_path):
     code = GENERATOR.replace("rng.randrange(10**9)", "os.urandom(8).hex()")
-    assert "two different cases" in generated(tmp_path, code).warnings[0]
+    assert "two different cases" in str(generated(tmp_path, code).warnings[0])
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,7 @@ def test_a_look_up_whose_key_no_agent_can_learn_is_a_warning(tmp_path, inputs, u
     }
     table = "order,desk,email,buyer,age,verdict\nA1,north,About A1,B7,30,pay\nA2,south,Hello,B8,40,hold\n"
     bundle = load(tmp_path, {"data.csv": table}, lookups=lookups, input_columns=inputs)
-    assert [warning.partition(":")[0] for warning in bundle.warnings] == [
-        f"No agent can use {name}" for name in unusable
-    ]
+    assert [warning.place for warning in bundle.warnings] == [f"lookups.{name}" for name in unusable]
 
 
 def test_a_key_is_found_by_its_value(tmp_path):

@@ -23,4 +23,4 @@ def test_the_published_schema_is_in_step_with_the_loader():
 
 def test_a_note_under_a_key_that_was_once_free_is_ignored_with_a_warning(tmp_path):
     bundle = load(tmp_path, generator="a script", document="SOP-12, revision 4")
-    assert ["is ignored" in warning for warning in bundle.warnings] == [True, True]
+    assert ["is ignored" in str(warning) for warning in bundle.warnings] == [True, True]

@@ -253,7 +253,7 @@ def test_limits_on_size_are_stated(tmp_path, monkeypatch):
 
 def test_an_undeclared_blank_label_is_pointed_out(tmp_path):
     files = {"data.csv": TABLE.replace("00001,,hold", "00001,,")}
-    (warning,) = load(tmp_path, files).warnings
+    (warning,) = map(str, load(tmp_path, files).warnings)
     assert "line 5: verdict is blank" in warning
     assert load(tmp_path, files, decision={"verdict": {"optional": True}}).warnings == ()
 

@@ -162,7 +162,7 @@ def test_a_changed_file_is_named_but_other_line_ends_are_no_change(tmp_path):
     assert load_bundle(folder).warnings == ()
     with (folder / "sop.txt").open("a", encoding="utf-8") as text:
         text.write("One more rule.")
-    (warning,) = load_bundle(folder).warnings
+    (warning,) = map(str, load_bundle(folder).warnings)
     assert "sop.txt changed" in warning
 
 

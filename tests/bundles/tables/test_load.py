@@ -127,7 +127,7 @@ def test_a_generated_row_with_an_unknown_column_is_refused_even_if_it_expects_no
 
 def test_writes_that_nothing_grades_get_a_warning(tmp_path):
     bundle = load(tmp_path, None, output_columns=["order_id"])
-    assert any("changes is not graded" in warning for warning in bundle.warnings)
+    assert any("changes is not graded" in str(warning) for warning in bundle.warnings)
 
 
 CELLS = st.sampled_from(["", "a", "b", "refund", "change_order", "A-1", "*", "@1", "1,5", "yes", "[1", "!x;"])

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, short
+from sop_bundles.audit.findings import Flaw, Kind, Severity, short
 from sop_bundles.audit.probe import Probe
 from sop_bundles.key.key import KeyedBundle
 from sop_mcp.errors import BundleError
 from sop_mcp.records import TaskKey
 
 
-def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Finding]]:
+def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Flaw]]:
     """By task id, the key of each task whose expected actions can be made; and a finding on the others."""
     keys, failed = {}, {}
     for task in bundle.tasks:
@@ -20,7 +20,7 @@ def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Finding]]:
     if not failed:
         return keys, []
     reasons = list(dict.fromkeys(failed.values()))
-    finding = Finding(
+    finding = Flaw(
         kind=Kind.EXPECTED_ACTION,
         severity=Severity.ERROR,
         message=f"An expected action fails on {len(failed)} of {len(bundle.tasks)} tasks.",
@@ -31,12 +31,12 @@ def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Finding]]:
     return keys, [finding]
 
 
-def find_idle_actions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_idle_actions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """An action is graded by what it changes, so an agent may skip one that changes nothing."""
     idle = {probe.task.id: action for probe in probes for action in bundle.key.answer(probe.task).idle}
     if idle:
         action = next(iter(idle.values()))
-        yield Finding(
+        yield Flaw(
             kind=Kind.EXPECTED_ACTION,
             severity=Severity.WARNING,
             message=f"An expected action changes nothing on {len(idle)} of {len(probes)} tasks.",

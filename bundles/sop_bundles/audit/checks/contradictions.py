@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, short
+from sop_bundles.audit.findings import Flaw, Kind, Severity, short
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import Basis, name_form
 from sop_bundles.key.key import KeyedBundle
@@ -14,7 +14,7 @@ from sop_mcp.records import Origin
 from sop_mcp.values import exact, fold_choice
 
 
-def find_contradictions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_contradictions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """Compare each value at the top of a result with the column of its name, where there is one."""
     skipped = {field.column for field in bundle.procedure.fields} | set(bundle.key(bundle.tasks[0]).tags)
     if bundle.generated or bundle.origin is Origin.OVERLAY:
@@ -34,7 +34,7 @@ def find_contradictions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterato
                         differing[event.tool, column][probe.task.id] = (value, row[column])
     for (tool, column), found in differing.items():
         task, (value, cell) = next(iter(found.items()))
-        yield Finding(
+        yield Flaw(
             kind=Kind.CONTRADICTION,
             severity=Severity.WARNING,
             message=f"{tool} contradicts the column {column} on {len(found)} of {tried[tool, column]} tasks.",

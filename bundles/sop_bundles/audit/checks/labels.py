@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sop_bundles.audit.checks.repeats import find_equal_cases
 from sop_bundles.audit.checks.rules import rule_breaches
-from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
+from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe, is_small_sample
 from sop_bundles.audit.wording import Wording
 from sop_bundles.key.key import KeyedBundle
@@ -23,7 +23,7 @@ _MISMATCH_EXCUSES = {
 
 def find_label_faults(
     bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     """`keys` is by task id."""
     wording = Wording(bundle)
     yield from find_equal_cases(bundle, keys, probes, wording)
@@ -33,14 +33,14 @@ def find_label_faults(
     yield from _reference_mismatches(bundle, keys, probes)
 
 
-def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: Wording) -> Iterator[Finding]:
+def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: Wording) -> Iterator[Flaw]:
     for field in bundle.procedure.fields:
         unnamed = {choice for choice in field.choices if not wording.mentions(choice, field.description)}
         labels = ((task, key.labels[field.name]) for task, key in keys.items() if unnamed)
         used = {task: unnamed.intersection(one if isinstance(one, tuple) else [one]) for task, one in labels}
         if found := [task for task, choices in used.items() if choices]:
             names = sorted({repr(choice) for choices in used.values() for choice in choices})
-            yield Finding(
+            yield Flaw(
                 kind=Kind.LABEL_NOT_IN_SOP,
                 severity=Severity.WARNING,
                 message=f"The SOP never mentions {some(names)}, which {field.column} expects.",
@@ -57,12 +57,12 @@ def idle_answer(bundle: KeyedBundle, keys: Iterable[TaskKey]) -> ConstantAnswer:
     return constant_answer(bundle.procedure.fields, idle)
 
 
-def _imbalance(bundle: KeyedBundle, keys: Mapping[str, TaskKey]) -> Iterator[Finding]:
+def _imbalance(bundle: KeyedBundle, keys: Mapping[str, TaskKey]) -> Iterator[Flaw]:
     answer, count = idle_answer(bundle, keys.values())
     if len(keys) > 1 and count >= _LOPSIDED * len(keys):
         acts = any(key.changes is not None for key in keys.values())
         facts = ["expect no change"] * acts + [f"are labelled {short(dumps(answer))}"] * bool(answer)
-        yield Finding(
+        yield Flaw(
             kind=Kind.IMBALANCE,
             severity=error_if(count == len(keys)),
             message=f"{'Doing nothing' if acts else 'One constant answer'} scores {count / len(keys):.1%}.",
@@ -86,7 +86,7 @@ def _disagreement(
 
 def _reference_mismatches(
     bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     solutions = {probe.task.id: probe.solution for probe in probes if probe.solution}
     failed = {task: f"{one.error}" for task, one in solutions.items() if one.decision is None}
     differing = {
@@ -100,7 +100,7 @@ def _reference_mismatches(
     for verb, found in (("reaches no decision", failed), (differs, differing)):
         if found:
             task, detail = next(iter(found.items()))
-            yield Finding(
+            yield Flaw(
                 kind=Kind.REFERENCE_MISMATCH,
                 severity=error_if(bundle.origin not in _MISMATCH_EXCUSES),
                 message=f"{program} {verb} on {len(found)} of {len(solutions)} tasks.",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, some
+from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, some
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import Basis, is_blank
 from sop_bundles.files.json_values import leaves
@@ -34,7 +34,7 @@ def find_leaks(
     metadata: Mapping[str, Any],
     *,
     small_sample: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     """`metadata` is the folder's own metadata.json."""
     results, fields = _results(probes), bundle.procedure.fields or (_ACTIONS,)
     labels = {task: key.labels or {_ACTIONS.name: _actions(key)} for task, key in keys.items()}
@@ -54,7 +54,7 @@ def _actions(key: TaskKey) -> str:
     return ", ".join(sorted(kinds)) or "no change"
 
 
-def _listed_outputs(bundle: KeyedBundle, metadata: Mapping[str, Any]) -> Iterator[Finding]:
+def _listed_outputs(bundle: KeyedBundle, metadata: Mapping[str, Any]) -> Iterator[Flaw]:
     """We withhold output columns whatever the metadata says. SOP-Bench's own harness does not."""
     listed = metadata.get("input_columns")
     for column in (field.column for field in bundle.procedure.fields):
@@ -64,7 +64,7 @@ def _listed_outputs(bundle: KeyedBundle, metadata: Mapping[str, Any]) -> Iterato
             evidence = "metadata.json lists it under both input_columns and output_columns."
         else:
             continue
-        yield Finding(
+        yield Flaw(
             kind=Kind.LEAK,
             severity=Severity.WARNING,
             message=f"The label column {column} is declared as input. It is withheld here.",
@@ -164,7 +164,7 @@ def _input_leaks(
     probes: Sequence[Probe],
     results: Results,
     small_sample: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     ids = [probe.task.id for probe in probes]
     columns: dict[str, dict[str, Any]] = defaultdict(dict)
     for probe in probes:
@@ -196,10 +196,10 @@ def _tool_that_returns(cells: Mapping[str, Any], results: Results) -> str | None
     return None
 
 
-def _leak(column: str, clues: Sequence[_Clue], source: str | None) -> Finding:
+def _leak(column: str, clues: Sequence[_Clue], source: str | None) -> Flaw:
     _, field, prediction = max(clues, key=lambda clue: _strength(clue.prediction))
     others = _also((clue.field.column for clue in clues), field.column)
-    return Finding(
+    return Flaw(
         kind=Kind.LEAK,
         severity=error_if(prediction.mirror and field is not _ACTIONS),
         message=f"The input column {column} {_verb(prediction)} {field.column}.",
@@ -213,10 +213,10 @@ def _leak(column: str, clues: Sequence[_Clue], source: str | None) -> Finding:
 
 def _telling_blanks(
     column: str, values: Sequence[Any], targets: Mapping[DecisionField, Target]
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     for field, target in targets.items():
         if found := target.by_blank(values):
-            yield Finding(
+            yield Flaw(
                 kind=Kind.LEAK,
                 severity=Severity.WARNING,
                 message=f"A blank in the input column {column} gives away {field.column}.",
@@ -232,7 +232,7 @@ def _answer_tools(
     results: Results,
     declared: Sequence[str],
     small_sample: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     clues: dict[str, list[_Clue]] = defaultdict(list)
     for (tool, path), by_task in results.items():
         for field in fields:
@@ -243,7 +243,7 @@ def _answer_tools(
         path, field, prediction = max(found, key=lambda clue: _strength(clue.prediction))
         others = _also((clue.path for clue in found if clue.prediction.mirror), path)
         place = f"{path} in the result" if path else "The result"
-        yield Finding(
+        yield Flaw(
             kind=Kind.ANSWER_TOOL,
             severity=error_if(prediction.mirror and field is not _ACTIONS and tool not in declared),
             message=f"{place} of {tool} {_verb(prediction)} {field.column}.",

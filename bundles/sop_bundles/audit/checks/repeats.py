@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, short, some
+from sop_bundles.audit.findings import Flaw, Kind, Severity, short, some
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import name_form
 from sop_bundles.audit.wording import Wording
@@ -84,7 +84,7 @@ def _answer(key: TaskKey) -> str:
 
 def find_equal_cases(
     bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe], wording: Wording
-) -> Iterator[Finding]:
+) -> Iterator[Flaw]:
     groups: dict[str, list[str]] = defaultdict(list)
     for task, case in _cases(bundle, probes, wording).items():
         groups[case].append(task)
@@ -99,7 +99,7 @@ def find_equal_cases(
     if conflicts:
         first, other = conflicts[0]
         tasks = tuple(dict.fromkeys(task for pair in conflicts for task in pair))
-        yield Finding(
+        yield Flaw(
             kind=Kind.LABEL_CONFLICT,
             severity=Severity.ERROR,
             message=f"{len(tasks)} tasks have the same facts as a task with another label.",
@@ -109,7 +109,7 @@ def find_equal_cases(
             tasks=tasks,
         )
     if repeats:
-        yield Finding(
+        yield Flaw(
             kind=Kind.DUPLICATE,
             severity=Severity.WARNING,
             message=f"{len(repeats)} of {len(keys)} tasks repeat another, ids aside.",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, short, some
+from sop_bundles.audit.findings import Flaw, Kind, Severity, short, some
 from sop_bundles.key.key import KeyedBundle
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Outcome, Step, TaskKey
@@ -14,7 +14,7 @@ from sop_mcp.rules.loose import accepts
 from sop_mcp.rules.signatures import defaults
 
 
-def find_unmet_assumptions(bundle: KeyedBundle) -> Iterator[Finding]:
+def find_unmet_assumptions(bundle: KeyedBundle) -> Iterator[Flaw]:
     rules = bundle.key.answers.rules
     if rules is None or not rules.book.of(Form.ASSUME):
         return
@@ -28,7 +28,7 @@ def find_unmet_assumptions(bundle: KeyedBundle) -> Iterator[Finding]:
             unmet[str(error).replace(f" for task {task.id}", "")][task.id] = None
     for assumption, tasks in unmet.items():
         named = [f"{task} ({item})" if item else task for task, item in tasks.items()]
-        yield Finding(
+        yield Flaw(
             kind=Kind.ASSUMPTION,
             severity=Severity.ERROR,
             message=f"An assumption fails on {len(tasks)} of {len(bundle.tasks)} tasks: {some(named)}.",

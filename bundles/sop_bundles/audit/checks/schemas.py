@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short, some
+from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe
 from sop_bundles.audit.probe_arguments import is_blank, name_form, shaped
 from sop_bundles.declarations.section import argument_name
@@ -22,7 +22,7 @@ _MOST_TOOLS = 80
 _MOST_CHARACTERS = 40_000
 
 
-def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """Check each column against the arguments of its name."""
     outputs = {field.column for field in bundle.procedure.fields}
     columns = {name_form(name): name for probe in probes for name in probe.task.row if name not in outputs}
@@ -41,7 +41,7 @@ def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iter
         tools = list(by_tool)
         task, violation = next(iter(by_tool[tools[0]].items()))
         ids = tuple(dict.fromkeys(task for broken in by_tool.values() for task in broken))
-        yield Finding(
+        yield Flaw(
             kind=Kind.SCHEMA_MISMATCH,
             severity=error_if(bundle.enforce_arguments),
             message=f"{column} breaks the schema of {some(tools, 10)} "
@@ -72,7 +72,7 @@ def _violations(
     return broken
 
 
-def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """Limits that clients and model APIs are reported to have. Loading has already normalised the schemas."""
     procedure = bundle.procedure
     for tool in procedure.tools:
@@ -109,7 +109,7 @@ def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterat
             )
 
 
-def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Finding]:
+def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Flaw]:
     name = tool.name
     if not _TOOL_NAME.fullmatch(name):
         yield _problem(
@@ -145,8 +145,8 @@ def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Finding]:
             )
 
 
-def _problem(message: str, evidence: str, remedy: str, tool: str | None = None) -> Finding:
-    return Finding(
+def _problem(message: str, evidence: str, remedy: str, tool: str | None = None) -> Flaw:
+    return Flaw(
         kind=Kind.CLIENT_COMPATIBILITY,
         severity=Severity.WARNING,
         message=message,

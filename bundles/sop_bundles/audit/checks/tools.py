@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sop_bundles.audit.findings import Finding, Kind, Severity, error_if, short
+from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short
 from sop_bundles.audit.probe import Probe, Prober, probed_tools
 from sop_bundles.audit.probe_arguments import Basis
 from sop_bundles.bundle import Bundle
@@ -49,12 +49,12 @@ def _calls(probes: Sequence[Probe], tool: str) -> list[_Call]:
 
 def find_tool_faults(
     bundle: Bundle, probes: Sequence[Probe], *, small_sample: bool
-) -> tuple[list[Finding], dict[str, str]]:
+) -> tuple[list[Flaw], dict[str, str]]:
     """The findings, and the reason for each tool that never gave a result.
 
     A small sample may lack the tasks for which a tool has data, or on which it accepts a call.
     """
-    findings: list[Finding] = []
+    findings: list[Flaw] = []
     unexercised = {}
     for tool in (spec.name for spec in probed_tools(bundle)):
         calls = _calls(probes, tool)
@@ -84,8 +84,8 @@ def _is_unimplemented(event: Event) -> bool:
     return event.failure is Failure.MISSING or bool(_UNKNOWN_TOOL.search(answer) or re.search(missed, answer))
 
 
-def _unimplemented(call: _Call, *, needed: bool) -> Finding:
-    return Finding(
+def _unimplemented(call: _Call, *, needed: bool) -> Flaw:
+    return Flaw(
         kind=Kind.UNIMPLEMENTED,
         severity=error_if(needed),
         message=f"{call.event.tool} is declared but not implemented.",
@@ -96,7 +96,7 @@ def _unimplemented(call: _Call, *, needed: bool) -> Finding:
     )
 
 
-def _stub(returned: Sequence[_Call], small_sample: bool) -> Finding | None:
+def _stub(returned: Sequence[_Call], small_sample: bool) -> Flaw | None:
     results = {dumps(call.event.result) for call in returned}
     if len(results) != 1:
         return None
@@ -105,7 +105,7 @@ def _stub(returned: Sequence[_Call], small_sample: bool) -> Finding | None:
     empty = result in ('""', "{}", "[]") and not small_sample and any(call.fair for call in returned)
     if not (result == "null" or empty or _PLACEHOLDER.search(result)):
         return None
-    return Finding(
+    return Flaw(
         kind=Kind.STUB,
         severity=Severity.WARNING,
         message=f"{returned[0].event.tool} never returns any data.",
@@ -115,7 +115,7 @@ def _stub(returned: Sequence[_Call], small_sample: bool) -> Finding | None:
     )
 
 
-def _failure(calls: Sequence[_Call], small_sample: bool) -> Finding | None:
+def _failure(calls: Sequence[_Call], small_sample: bool) -> Flaw | None:
     """A tool that breaks on fair calls. To refuse some is a tool's right, as when a step does not apply."""
     answered = {call.task for call in calls if _complaint(call.event) is None}
     failed = {
@@ -129,7 +129,7 @@ def _failure(calls: Sequence[_Call], small_sample: bool) -> Finding | None:
         return None
     task, event = next(iter(shown.items()))
     tried = len({call.task for call in calls})
-    return Finding(
+    return Flaw(
         kind=Kind.TOOL_ERROR,
         severity=error_if(bool(broken) and not answered),
         message=f"{event.tool} {'fails' if broken else 'refuses the call'} on {len(shown)} of {tried} tasks.",
@@ -150,7 +150,7 @@ def _complaint(event: Event) -> str | None:
     return event.error
 
 
-def find_randomness(prober: Prober, probes: Sequence[Probe]) -> Iterator[Finding]:
+def find_randomness(prober: Prober, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """Repeat some episodes as another trial, which reseeds the tools, and compare the results."""
     changed: dict[str, list[tuple[str, str, object, object]]] = {}
     for probe in probes[:_REPEATED_TASKS]:
@@ -172,7 +172,7 @@ def find_randomness(prober: Prober, probes: Sequence[Probe]) -> Iterator[Finding
     for tool, changes in changed.items():
         grave = [change for change in changes if not _is_stamp(*change[1:])]
         task, path, before, after = (grave or changes)[0]
-        yield Finding(
+        yield Flaw(
             kind=Kind.NONDETERMINISTIC,
             severity=error_if(bool(grave)),
             message=f"{tool} gives different {'results' if grave else 'times or ids'} for the same call.",

@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.pictures import describe, upright
+from sop_bundles.files.problems import BundleWarning
 
 MAX_CHARACTERS = 8_000_000
-COMMENTS = "has comments, which agents do not get. Put any rule of theirs in the text."
 _MOST_PICTURES = 500
 _MOST_PIXELS = 60_000_000
 _SMALLER_SIDE = 2000
@@ -27,8 +27,8 @@ class Document:
     """Markdown, in which a picture is `![description](name)`."""
     pictures: Mapping[str, bytes]
     """By name."""
-    warnings: tuple[str, ...]
-    """What is no part of the text, though its author may think so. Each goes after the file's name."""
+    warnings: tuple[BundleWarning, ...]
+    """What is no part of the text, though its author may think so."""
 
 
 class View(NamedTuple):
@@ -48,23 +48,24 @@ AS_STORED = View()
 class Reading:
     """Gathers a document's pictures and warnings. `linked` gives the bytes of a file that it links to."""
 
-    def __init__(self, linked: Callable[[str], bytes]) -> None:
-        self._linked = linked
+    def __init__(self, name: str, linked: Callable[[str], bytes]) -> None:
+        self._name, self._linked = name, linked
         self.pictures: dict[str, bytes] = {}
-        self.warnings: dict[str, None] = {}
-        self._has_hidden = False
+        self.warnings: dict[str, BundleWarning] = {}
+        """The first of each code."""
 
-    def warn(self, message: str) -> None:
-        self.warnings[message] = None
+    def warn(self, code: str, message: str, remedy: str) -> None:
+        self.warnings.setdefault(code, BundleWarning(code, self._name, message, remedy))
+
+    def comments(self) -> None:
+        self.warn("comments", "has comments, which agents do not get.", "Put any rule of theirs in the text.")
 
     def hidden(self, text: str) -> None:
         """Tell the author of the first words that were left out because no reader sees them."""
-        if not self._has_hidden and any(map(str.isalnum, text)):
-            self._has_hidden = True
+        if any(map(str.isalnum, text)):
             words = " ".join(text.split())[:60]
-            self.warn(
-                f"has hidden text, which agents do not get, such as {words!r}. Show any that is a rule."
-            )
+            message = f"has hidden text, which agents do not get, such as {words!r}."
+            self.warn("hidden_text", message, "Show any that is a rule.")
 
     def picture(self, data: bytes, description: str = "", view: View = AS_STORED, name: str = "") -> str:
         """The picture's Markdown, or DocumentError, which calls it by `name`."""

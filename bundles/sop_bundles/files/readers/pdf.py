@@ -11,7 +11,7 @@ import pypdfium2
 import pypdfium2.raw as raw
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import COMMENTS, Reading
+from sop_bundles.files.readers.document import Reading
 from sop_bundles.files.readers.looks import Looks
 from sop_bundles.files.readers.markup import PAGE_NUMBER, Cell
 from sop_bundles.files.readers.pdf_layout import Block, Layout
@@ -81,7 +81,7 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
             figures.append([Block(box, [reading.picture(reader.picture(box))]) for box in _figures(content)])
             reading.hidden(content.hidden)
             if content.has_comments:
-                reading.warn(COMMENTS)
+                reading.comments()
     if not glyphs:
         raise DocumentError("has no text to read: all of it is hidden or too small. Save it again.")
     return pages, figures

@@ -34,7 +34,9 @@ def read_document(path: Path, root: Path, encoding: str | None = None) -> Docume
     if suffix in _OTHER_FORMATS - _READERS.keys():
         raise DocumentError("cannot be read as a document. Save it as text, Markdown, .docx, PDF or HTML.")
     data = read_file(path)
-    reading = Reading(lambda address: read_file(inside(root, path.parent / address.replace("\\", "/"))))
+    reading = Reading(
+        path.name, lambda address: read_file(inside(root, path.parent / address.replace("\\", "/")))
+    )
     if not data:
         return Document("", {}, ())
     if suffix not in _READERS:
@@ -55,7 +57,7 @@ def read_markdown(text: str, reading: Reading, *, plain: bool = False) -> Docume
         from sop_bundles.files.readers.markdown import as_previewed  # slow to import
 
         text = as_previewed(text, reading, plain=plain)
-    return Document(text, reading.pictures, tuple(reading.warnings))
+    return Document(text, reading.pictures, tuple(reading.warnings.values()))
 
 
 def inside(root: Path, path: Path) -> Path:
@@ -115,4 +117,4 @@ def _converted(read: Callable[[], str], reading: Reading) -> Document:
         near = " ".join(_UNKNOWN.sub("?", text[max(unknown.start() - 30, 0) : unknown.end() + 30]).split())
         raise DocumentError(f"has a symbol that only its font can tell, the ? in {near!r}. Type it as text.")
     shown = {name: data for name, data in reading.pictures.items() if name in text}
-    return Document(text + "\n" if text else "", shown, tuple(reading.warnings))
+    return Document(text + "\n" if text else "", shown, tuple(reading.warnings.values()))

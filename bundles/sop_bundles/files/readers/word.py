@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import COMMENTS, Reading, View, check_length, unreadable
+from sop_bundles.files.readers.document import Reading, View, check_length, unreadable
 from sop_bundles.files.readers.looks import Look, Looks
 from sop_bundles.files.readers.markup import (
     PLAIN,
@@ -43,9 +43,11 @@ def read(data: bytes, reading: Reading) -> str:
     if root is None or (body := root.find("body")) is None:
         raise DocumentError("is no Word document, whatever its name says. Open it and save it as .docx.")
     if list(body.iter("ins", "del", "moveTo")):
-        reading.warn("has tracked changes, which are read as accepted. Accept or reject them.")
+        reading.warn(
+            "tracked_changes", "has tracked changes, which are read as accepted.", "Accept or reject them."
+        )
     if body.find(".//commentReference") is not None:
-        reading.warn(COMMENTS)
+        reading.comments()
     if list(body.iter("altChunk", "subDoc")):
         raise DocumentError("takes in another file. Open it in Word and save it again.")
     return "\n\n".join(_Reader(package, main, body, reading).with_margins(body))
