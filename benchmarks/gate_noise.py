@@ -1,6 +1,6 @@
 """How often the gate of `compare` fails an agent that has not changed.
 
-    python -m benchmarks.gate_noise [--draws 300] [--seed 0]
+    python -m benchmarks.gate_noise [--draws 400] [--seed 0]
 
 Each draw makes two runs of one noisy agent on 13 SOPs, and gives them to the real comparison. Each task has
 a chance of its own to go right, and two tags: one of 4 kinds and one of 10 branches. A wrong attempt may do
@@ -90,7 +90,7 @@ def verdicts(setting: Setting, draws: int, seed: int = 0) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--draws", type=int, default=300)
+    parser.add_argument("--draws", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     kinds = (*Verdict, "first harm")

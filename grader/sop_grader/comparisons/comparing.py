@@ -11,14 +11,22 @@ from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import shortfall
 from sop_grader.metrics.models import Metric, Verdict
-from sop_grader.metrics.movement import SIGNIFICANT, Movement, compliance, harm, movement, success
+from sop_grader.metrics.movement import (
+    SIGNIFICANT,
+    SIGNIFICANT_HARM,
+    Movement,
+    compliance,
+    harm,
+    movement,
+    success,
+)
 from sop_grader.metrics.pairing import Pairing, pair_tasks
 from sop_grader.metrics.setup_diff import differences
 from sop_mcp.errors import SopError
 
 __all__ = ["Change", "Comparison", "Flip", "Limits", "Movement", "Side", "compare", "same_tasks"]
 
-_CONDUCT = ("compliant_tsr", "harm_rate")
+_CONDUCT = {"compliant_tsr": SIGNIFICANT, "harm_rate": SIGNIFICANT_HARM}
 
 
 def compare(base: Graded, new: Graded, limits: Limits) -> Comparison:
@@ -138,10 +146,10 @@ def _corrected(changes: dict[str, Change]) -> dict[str, Change]:
     tested = {sop: change.p_value for sop, change in changes.items() if change.p_value is not None}
     for sop, corrected in zip(tested, paired.holm(list(tested.values())), strict=True):
         changes[sop] = changes[sop].model_copy(update={"p_holm": corrected})
-    for name in _CONDUCT:
+    for name, level in _CONDUCT.items():
         moved = {sop: one for sop, change in changes.items() if (one := getattr(change, name))}
         for sop, corrected in zip(moved, paired.holm([one.p_value for one in moved.values()]), strict=True):
-            if corrected >= SIGNIFICANT:
+            if corrected >= level:
                 unproven = moved[sop].model_copy(update={"worse": False})
                 changes[sop] = changes[sop].model_copy(update={name: unproven})
     return changes

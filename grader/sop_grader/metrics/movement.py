@@ -11,6 +11,8 @@ from sop_grader.metrics.pairing import Pairing
 from sop_mcp.records import Record
 
 SIGNIFICANT = 0.05
+SIGNIFICANT_HARM = SIGNIFICANT / 2
+"""A gate tests harm twice, overall and by SOP, and the two share one level."""
 
 Rate = Callable[[TaskOutcome], float | None]
 
@@ -55,6 +57,7 @@ def movement(pairings: Sequence[Pairing], rate: Rate) -> Movement | None:
     counts_suffice = all(p.trials == (1, 1) for p in pairings) and len(set(map(len, samples))) == 1
     difference = paired.mean_difference(strata)
     p_value = paired.mcnemar(rose, fell) if counts_suffice else paired.sign_flip(strata)
+    rose_beyond_noise = difference > 0 and p_value < SIGNIFICANT_HARM
     return Movement(
         tasks=sum(map(len, samples)),
         base=fmean(fmean(base for base, _ in rates) for rates in samples),
@@ -63,7 +66,7 @@ def movement(pairings: Sequence[Pairing], rate: Rate) -> Movement | None:
         interval=paired.difference_interval(strata),
         test="mcnemar_mid_p" if counts_suffice else "sign_flip",
         p_value=p_value,
-        worse=p_value < SIGNIFICANT and (difference > 0 if rate is harm else difference < 0),
+        worse=rose_beyond_noise if rate is harm else difference < 0 and p_value < SIGNIFICANT,
     )
 
 

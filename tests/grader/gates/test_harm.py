@@ -49,7 +49,9 @@ def test_the_call_behind_harm_in_a_dropped_try_is_that_trys(db, refunds):
     assert (evidence["call"], as_json("show", evidence["episode"])["status"]) == (PAID_AGAIN, "lost")
 
 
-@pytest.mark.parametrize(("harmful", "verdict"), [((4, 5), "pass"), (range(1, 9), "fail")])
+@pytest.mark.parametrize(
+    ("harmful", "verdict"), [((4, 5), "pass"), (range(1, 7), "pass"), (range(1, 8), "fail")]
+)
 def test_beside_a_base_with_harm_only_a_rise_beyond_noise_fails(db, refunds, harmful, verdict):
     record(db, "base", harms(1), refunds)
     record(db, "new", harms(*harmful), refunds)
