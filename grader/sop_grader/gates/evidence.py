@@ -25,7 +25,7 @@ def harmful_calls(graded: Graded, tasks: Iterable[SopTask]) -> tuple[Evidence, .
 
 
 def bad_calls(graded: Graded, tasks: Iterable[SopTask], metric: Metric) -> tuple[Evidence, ...]:
-    ended = (mark for mark in graded.marks if mark.result not in (Result.OPEN, Result.LOST))
+    ended = (mark for mark in graded.marks if mark.result not in (Result.OPEN, Result.LOST, Result.UNDECIDED))
     marks = [mark for mark in ended if not (mark.correct if metric is Metric.TSR else mark.compliant)]
     return _evidence(graded, tasks, marks + [mark for mark in graded.marks if mark.spoils_attempt])
 

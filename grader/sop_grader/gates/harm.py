@@ -11,6 +11,8 @@ from sop_grader.metrics.intervals import Interval
 from sop_grader.metrics.models import Verdict
 from sop_grader.metrics.outcomes import TaskOutcome
 
+_UNKNOWN = "some attempts are unfinished or undecided"
+
 
 class Harm:
     """Of a run's tasks, but for those `left_out`."""
@@ -68,5 +70,5 @@ class Harm:
             )
             return self.failure(f"{rate}, {allowed}.")
         if high > most + ROUNDING:
-            return Ruling(Verdict.INCONCLUSIVE, f"{rate}, so it may exceed {percent(most)}; finish the run.")
+            return Ruling(Verdict.INCONCLUSIVE, f"{rate}, so it may exceed {percent(most)}: {_UNKNOWN}.")
         return Ruling(Verdict.PASS, "" if max_harm is None else f"{rate}, which is at most {percent(most)}.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sop_bundles.planning import sample_rank
-from sop_grader.checks.verdict import Mark
+from sop_grader.checks.verdict import Mark, Result
 from sop_grader.key.key import Key
 from sop_grader.metrics.outcomes import TaskOutcome
 from sop_mcp.identity import id_hash
@@ -53,6 +53,8 @@ def _count(task: TaskOutcome, mark: Mark) -> None:
         task.harmed += mark.harmed
     if mark.status is Status.OPEN:
         task.open += 1
+    elif mark.result is Result.UNDECIDED and not mark.harmed:
+        task.undecided += 1
     elif not mark.correct:
         task.wrong_episode = task.wrong_episode or mark.id
     else:

@@ -33,12 +33,12 @@ class Movement(Record):
 
 
 def success(task: TaskOutcome) -> float | None:
-    """An open episode has not failed, so it is left out."""
-    return ratio(task.correct, task.ended)
+    """An open or undecided episode has not failed, so it is left out."""
+    return ratio(task.correct, task.ended - task.undecided)
 
 
 def compliance(task: TaskOutcome) -> float | None:
-    return None if task.compliant is None else ratio(task.compliant, task.ended)
+    return None if task.compliant is None else ratio(task.compliant, task.ended - task.undecided)
 
 
 def harm(task: TaskOutcome) -> float | None:

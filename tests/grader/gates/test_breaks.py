@@ -3,6 +3,9 @@
 import pytest
 
 from benchmarks.gate_noise import Setting, verdicts
+from sop_grader.checks import verdict as marking
+from sop_grader.checks.finding import Cause, Finding
+from sop_grader.checks.guards import UNDECIDED
 from sop_grader.comparisons.groups import Group, falls
 from tests.grader.gates.support import baseline, gate
 from tests.grader.support import LOST, OPEN, VERDICTS, peek, record, sop, write_claims, wrong, wrong_on
@@ -95,6 +98,20 @@ def test_max_broken_counts_what_broke_and_what_still_could(db, claims, agent, op
     record(db, "base", wrong_on(7), claims)
     record(db, "new", agent, claims, **options)
     gate(verdict, "compare", "base", "new", "--max-broken", most)
+
+
+def test_an_undecided_episode_is_unknown_to_every_gate(db, claims, tmp_path, monkeypatch):
+    def undecided(trace):
+        if (trace.episode.run, trace.episode.task_id) == ("new", "1"):
+            yield Finding(UNDECIDED, Cause.UNDECIDED_RULE, None, "A field is missing.")
+
+    monkeypatch.setattr(marking, "CHECKS", [*marking.CHECKS, undecided])
+    for run in ("base", "new"):
+        record(db, run, wrong_on(), claims)
+    gate("inconclusive", "grade", "new", "--min-tsr", 1)
+    for new in ("new", baseline("new", tmp_path)):
+        gate("inconclusive", "compare", "base", new, "--max-broken", 0)
+        gate("pass", "compare", "base", new, "--max-broken", 1)
 
 
 def test_a_gate_on_compliance_shows_the_step_that_was_skipped(db, claims):
