@@ -8,7 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from sop_mcp.decision import DecisionField
-from sop_mcp.rules.values import DAMAGED, from_kept, has_loose, to_text
+from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rules.values import from_key, has_loose, to_text
 
 RowId = str | int | float
 """A row's key, or its number in a table that has no key."""
@@ -137,8 +138,8 @@ def shown(value: Any) -> str:
     """A cell for a message, on one line."""
     text = "blank" if value is None else json.dumps(value, ensure_ascii=False)
     if has_loose(value):
-        with suppress(*DAMAGED):
-            text = to_text(from_kept(value))
+        with suppress(UnknownError):  # an agent's own JSON may have the mark
+            text = to_text(from_key(value))
     return text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 3] + "..."
 
 

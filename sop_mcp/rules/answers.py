@@ -6,14 +6,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from sop_mcp.rules.comparing import truth
-from sop_mcp.rules.compiler import Context, Locals, Run
+from sop_mcp.rules.compiler import Locals, Run
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.forms import CallPattern, Form
 from sop_mcp.rules.names import name_form
 from sop_mcp.rules.rulebook import CompiledCall, Rule
 from sop_mcp.rules.scope import Scope, Setting, item_name
-from sop_mcp.rules.values import MARK, Value, to_json, to_kept
+from sop_mcp.rules.values import MARK, Value
 
 
 class Option(NamedTuple):
@@ -48,24 +47,17 @@ class Unasked(NamedTuple):
     """Those that could name a record."""
 
 
-def _as_json(run: Run, context: Context, local: Locals) -> Any:
-    value = run(context, local)
-    context.budget.weigh(value)
-    return to_json(value)
-
-
 def decision(scope: Scope) -> dict[str, tuple[Any, Setting]]:
     """By each output column that rules set, its value as JSON, and how it was set."""
     found = {}
     for form, column in scope.book.outputs.items():
         if rules := scope.book.setters.get(form):
-            read = partial(_as_json, partial(_named, column))
-            found[column] = scope.run(rules[0], "then", read, {}), scope.setting(column, {})
+            found[column] = scope.as_json(rules[0], _reading(column)), scope.setting(column, {})
     return found
 
 
-def _named(name: str, context: Context, local: Locals) -> Value:
-    return context.value(name, local)
+def _reading(name: str) -> Run:
+    return lambda context, local: context.value(name, local)
 
 
 def demands(scope: Scope) -> Iterator[Demand]:
@@ -79,7 +71,7 @@ def demands(scope: Scope) -> Iterator[Demand]:
 def _option(scope: Scope, rule: Rule, item: Locals, call: CompiledCall, pattern: CallPattern) -> Option:
     option = Option(call.tool, {}, {}, {})
     for name, tree in pattern.arguments.items():
-        option.arguments[name] = scope.run(rule, "then", partial(_as_json, call.arguments[name]), item)
+        option.arguments[name] = scope.as_json(rule, call.arguments[name], item)
         if isinstance(tree, ast.Name) and tree.id not in item:
             if (clause := scope.clause_behind([tree.id], item)) and clause != rule.name:
                 option.clauses[name] = clause
@@ -113,14 +105,8 @@ def _ids(scope: Scope, rule: Rule, call: CompiledCall, item: Locals) -> dict[str
 def unmet_assumptions(scope: Scope) -> Iterator[tuple[Rule, str | None]]:
     """Each `assume` that does not hold, with its item."""
     for rule in scope.book.of(Form.ASSUME):
-        assert rule.value is not None
-        for item in scope.applying(rule):
-            if not scope.run(rule, "then", partial(_holds, rule.value), item):
-                yield rule, item_name(rule, item)
-
-
-def _holds(run: Run, context: Context, local: Locals) -> bool:
-    return truth(run(context, local))
+        failing = (item for item in scope.applying(rule) if not scope.holds(rule, item, "then"))
+        yield from ((rule, item_name(rule, item)) for item in failing)
 
 
 def guard_facts(scope: Scope, trace_parts: frozenset[str]) -> dict[str, Any]:
@@ -165,14 +151,9 @@ class _Keeper:
                         self._keep(rule, scope.key(name, item), partial(scope.value, name, item))
 
     def _keep(self, rule: Rule, key: str, work_out: Callable[[], Value]) -> None:
-        def kept(context: Context, local: Locals) -> Any:
-            value = work_out()
-            context.budget.weigh(value)
-            return to_kept(value)
-
         try:
             if key not in self.facts:
-                self.facts[key] = self._scope.run(rule, "when", kept, {})
+                self.facts[key] = self._scope.as_json(rule, lambda context, local: work_out())
         except UnknownError as error:
             if self._scope.budget.left < 0:
                 raise

@@ -1,11 +1,13 @@
 """Turns a tree into closures, once. A kind of node that is not handled here is not in the language."""
 
 import ast
+import datetime
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, Protocol
 
 from sop_mcp.rules import operators
@@ -16,7 +18,7 @@ from sop_mcp.rules.functions import FUNCTIONS
 from sop_mcp.rules.names import name_form, suggestion
 from sop_mcp.rules.picks import picks
 from sop_mcp.rules.syntax import names_in
-from sop_mcp.rules.values import Loose, Record, Table, Value, described, from_json, record
+from sop_mcp.rules.values import Loose, Record, Table, Value, from_json, record
 
 CONSTANTS: dict[str, Value] = {
     "blank": None,
@@ -28,7 +30,7 @@ CONSTANTS: dict[str, Value] = {
 TRACE_FUNCTIONS = ("earlier", "calls")
 
 _ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-_SMALL = (int, bool, type(None))
+_SMALL = frozenset({int, Fraction, bool, type(None), datetime.date})
 _STEPS_OF_A_ROW = 10
 
 Locals = dict[str, Value]
@@ -66,6 +68,10 @@ class Compiler:
         if method is None:
             raise _lacking(node)
         return method(node)
+
+    def condition(self, node: ast.expr) -> Run:
+        run = self(node)
+        return run if isinstance(node, ast.Compare) else lambda context, local: truth(run(context, local))
 
     def _constant(self, node: ast.Constant) -> Run:
         given = node.value
@@ -217,8 +223,7 @@ class Compiler:
             raise RuleError(f"gives {name} the wrong arguments. Write {name}(line.held for line in lines).")
         given, decisive = node.args[0], name == "any"
         if isinstance(given, ast.List | ast.Tuple) and given.elts:
-            joined = self._boolop(ast.BoolOp(ast.Or() if decisive else ast.And(), given.elts))
-            return lambda context, local: truth(joined(context, local))
+            return self.condition(ast.BoolOp(ast.Or() if decisive else ast.And(), given.elts))
         if not isinstance(given, ast.ListComp | ast.GeneratorExp):
             each = ast.Name("each item")
             given = ast.ListComp(each, [ast.comprehension(each, given, [], 0)])
@@ -239,30 +244,28 @@ class Compiler:
     ) -> tuple[Loop, "Compiler"]:
         """The loop, and the compiler for what is within it. Items that fail `also` may be left out."""
         first, *rest = generators
-        variables = names_in(first.target)
-        targets = first.target.elts if isinstance(first.target, ast.Tuple) else [first.target]
-        if first.is_async or not all(isinstance(target, ast.Name) for target in targets):
-            raise RuleError("has a for whose variable is no name. Write it as in: for line in lines.")
-        source, inner = self(first.iter), Compiler(self.per_item, self.bound.union(variables), self.names)
+        if first.is_async or not isinstance(first.target, ast.Name):
+            raise RuleError("has a for without one variable. Write it as in: for line in lines.")
+        variable, source = first.target.id, self(first.iter)
+        inner = Compiler(self.per_item, self.bound | {variable}, self.names)
         conditions = [*first.ifs, *(one for later in rest for one in later.ifs), *also]
         unset = {name for one in generators for name in names_in(one.target)}
         picked = {column: self(value) for column, value in picks(first, conditions, unset, self.per_item)}
-        tests, unpacks = [inner(test) for test in first.ifs], isinstance(first.target, ast.Tuple)
+        tests = [inner(test) for test in first.ifs]
         steps = sum(isinstance(one, ast.expr) for one in ast.walk(body))
         deeper, inner = inner.loop(rest, body, also) if rest else (None, inner)
 
         def run(context: Context, local: Locals) -> Iterator[Locals]:
             each, cost = dict(local), steps
             values = source(context, local)
-            if isinstance(values, list) or not isinstance(values, Table):
-                found = operators.items(values)
+            if isinstance(values, Table):
+                found: Iterable[Value] = values.rows(_known(picked, context, local))
+                cost += _STEPS_OF_A_ROW
             else:
-                found, cost = values.rows(_known(picked, context, local)), steps + _STEPS_OF_A_ROW
+                found = operators.items(values)
             for item in found:
                 context.budget.spend(cost)
-                each.update(
-                    zip(variables, _unpacked(item, len(variables)) if unpacks else [item], strict=True)
-                )
+                each[variable] = item
                 if all(truth(test(context, each)) for test in tests):
                     yield from deeper(context, each) if deeper else [each]
 
@@ -296,13 +299,6 @@ def _entry(key: Value) -> Value:
     if isinstance(key, list | Record | Loose):
         raise UnknownError("a dictionary has a key that is no single value. Use a text, a number or a date.")
     return key
-
-
-def _unpacked(item: Value, count: int) -> list[Value]:
-    if not isinstance(item, list) or len(item) != count:
-        shown = "an item" if isinstance(item, list | Record | Loose) else described(item)
-        raise UnknownError(f"{shown} is not a list of {count} values. Give the for one variable.")
-    return item
 
 
 def _known(picked: Mapping[str, Run], context: Context, local: Locals) -> dict[str, Value]:

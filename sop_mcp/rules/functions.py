@@ -35,10 +35,11 @@ def _number(value: Value, function: str) -> Number:
     return value
 
 
-def _sum(budget: Budget, values: Value, start: Value = 0) -> Value:
+def _sum(budget: Budget, values: Value) -> Value:
+    total: Value = 0
     for value in items(values):
-        start = calculate("+", start, value, budget)
-    return start
+        total = calculate("+", total, value, budget)
+    return total
 
 
 def _extreme(direction: int, budget: Budget, *given: Value, **keywords: Value) -> Value:
@@ -146,7 +147,7 @@ LOOSE_FUNCTIONS = {
     "exactly": Function(lambda _, text: Loose("exactly", (text,)), 1, 1, 'exactly("text")'),
 }
 FUNCTIONS = LOOSE_FUNCTIONS | {
-    "sum": Function(_sum, 1, 2, "sum(line.amount for line in lines)"),
+    "sum": Function(_sum, 1, 1, "sum(line.amount for line in lines)"),
     "min": Function(partial(_extreme, -1), 1, _ANY_NUMBER, "min(a, b) or min(list, default=0)", ("default",)),
     "max": Function(partial(_extreme, 1), 1, _ANY_NUMBER, "max(a, b) or max(list, default=0)", ("default",)),
     "len": Function(_len, 1, 1, "len(list)"),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sop_mcp.records import Event, Outcome
 from sop_mcp.rules import operators
-from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits, truth
+from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits
 from sop_mcp.rules.compiler import Locals, Run
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.forms import CALL_GUARDS, Form
@@ -18,7 +18,7 @@ from sop_mcp.rules.names import find_name
 from sop_mcp.rules.rulebook import CompiledCall, Rule, Rulebook
 from sop_mcp.rules.scope import Scope, Setting, item_name
 from sop_mcp.rules.signatures import Signature
-from sop_mcp.rules.values import MARK, Record, Value, described, from_json, from_kept, record
+from sop_mcp.rules.values import Record, Value, described, from_json, from_key, record
 
 CALL_PARTS = frozenset({"args", "result", "earlier()"})
 """What `only after` and `never` see of a trace."""
@@ -167,7 +167,7 @@ class TraceScope(Scope):
         if not rules or (event and event.outcome is Outcome.LATE):
             return []
         self._current = None if event is None else self._call(event)
-        self.budget.left += _STEPS_A_CALL
+        self.budget.left = max(self.budget.left, 0) + _STEPS_A_CALL
         self.forget()
         return [found for rule in rules for found in _judge(self, rule, event)]
 
@@ -178,10 +178,7 @@ class TraceScope(Scope):
 
     def _fact(self, key: str) -> Value:
         if key not in self._read:
-            kept = self._facts[key]
-            if isinstance(kept, dict) and kept.get(MARK) == "unknown":
-                raise UnknownError(kept["of"])
-            self._read[key] = from_kept(kept)
+            self._read[key] = from_key(self._facts[key])
         return self._read[key]
 
     def work_out(self, key: str, name: str, local: Locals) -> Setting:
@@ -259,7 +256,7 @@ def _attempt(work_out: Callable[[], Any]) -> Any:
 
 def _is_met(scope: TraceScope, rule: Rule, item: Locals) -> bool:
     if rule.value is not None:
-        return truth(scope.run(rule, "then", rule.value, item))
+        return scope.holds(rule, item, "then")
     return any_holds(partial(scope.came_first, rule, item), rule.calls)
 
 

@@ -11,7 +11,6 @@ from sop_mcp.rules.errors import RuleError, UnknownError
 from sop_mcp.rules.functions import LOOSE_FUNCTIONS
 from sop_mcp.rules.names import find_name, suggestion
 from sop_mcp.rules.shapes import ANY, BOOLEAN, DATE, NUMBER, TEXT, Shape, either, of_value
-from sop_mcp.rules.syntax import names_in
 from sop_mcp.rules.values import from_json
 
 _GIVES = dict.fromkeys(("len", "abs", "round", "floor", "ceil"), NUMBER)
@@ -207,9 +206,8 @@ class Inference:
                     f"takes items from {_source(loop.iter)}, which is {_WORDS[source.kind]}. "
                     'If it is a list, give its column the type "list".'
                 )
-            listed = isinstance(loop.target, ast.Name) and source.kind in ("list", "table")
-            variables = dict.fromkeys(names_in(loop.target), source.item or ANY if listed else ANY)
-            inner = replace(inner, variables={**inner.variables, **variables})
+            item = source.item if source.item and source.kind != "record" else ANY
+            inner = replace(inner, variables={**inner.variables, _source(loop.target): item})
             for test in loop.ifs:
                 inner.condition(test)
         return inner
@@ -247,4 +245,4 @@ def _row_by_key(table: Shape, *, sliced: bool) -> Shape:
 
 
 def _source(node: ast.expr) -> str:
-    return ast.unparse(node)[:60]
+    return node.id if isinstance(node, ast.Name) else ast.unparse(node)[:60]

@@ -1,28 +1,17 @@
 """Loose values as JSON, which is how keys, steps and expected actions hold them."""
 
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from sop_mcp.decision import DecisionField, same_value
-from sop_mcp.rules.comparing import fits
-from sop_mcp.rules.compiler import Compiler
-from sop_mcp.rules.errors import RuleError, UnknownError
-from sop_mcp.rules.functions import LOOSE_FUNCTIONS
-from sop_mcp.rules.rulebook import Rulebook
-from sop_mcp.rules.scope import Scope
+from sop_mcp.rules.comparing import equal
+from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.signatures import from_argument
-from sop_mcp.rules.syntax import parse, plain
-from sop_mcp.rules.values import MARK, from_kept, has_loose, record, to_json, to_text
+from sop_mcp.rules.values import MARK, from_key, has_loose, to_text
 
-_CALL = re.compile(rf"({'|'.join(LOOSE_FUNCTIONS)})\(.*\)", re.DOTALL | re.IGNORECASE)
 _WORDINGS = ("mentions", "together")
 _EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}
-
-
-def loose(kind: str, *operands: Any) -> dict[str, Any]:
-    return {MARK: kind, "of": list(operands)}
 
 
 def kind_of(wanted: Any) -> str | None:
@@ -36,31 +25,14 @@ def is_wording(wanted: Any) -> bool:
 
 
 def accepts(wanted: Any, given: Any, column: DecisionField | None = None) -> bool:
-    return fits(from_argument(given, column), from_kept(wanted))
+    try:
+        return equal(from_argument(given, column), from_key(wanted))
+    except UnknownError:
+        return False
 
 
 def same_argument(sent: Any, wanted: Any) -> bool:
     return accepts(wanted, sent) if has_loose(wanted) else same_value(sent, wanted)
-
-
-def is_loose_cell(cell: str) -> bool:
-    return bool(_CALL.fullmatch(cell))
-
-
-def read_loose_cell(cell: str) -> Any:
-    """The value of a cell such as `one_of("a", "b")`, or RuleError."""
-    compiler = Compiler()
-    run = compiler(parse(plain(cell)))
-    for name in compiler.names:
-        raise RuleError(
-            f'has the name {name}, which only a rule can use. Put text in quotes, as in "{name}".'
-        )
-    scope = Scope(Rulebook([], []), record({}), {})
-    try:
-        scope.budget.weigh(value := run(scope, {}))
-    except UnknownError as error:
-        raise RuleError(f"has no value: {error}") from None
-    return to_json(value)
 
 
 def example(wanted: Any, schema: Mapping[str, Any]) -> Any:
@@ -73,11 +45,13 @@ def example(wanted: Any, schema: Mapping[str, Any]) -> Any:
         return {
             name: example(item, schema.get("properties", {}).get(name, {})) for name, item in wanted.items()
         }
+    if kind == "row":
+        return wanted["of"]
     examples = [example(operand, {} if is_wording(wanted) else schema) for operand in wanted["of"]]
     if kind in ("anything", "filled"):
         return any_example(schema)
     if kind in _WORDINGS or (kind == "all_of" and is_wording(wanted)):
-        texts = (to_text(from_kept(one)) for one in examples if one is not None)
+        texts = (to_text(from_key(one)) for one in examples if one is not None)
         return (" with " if kind == "together" else ";\n").join(texts) or "."
     if schema.get("type") == "integer":
         examples = [

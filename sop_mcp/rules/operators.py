@@ -221,8 +221,6 @@ def items(value: Value) -> Iterable[Value]:
         return value
     if isinstance(value, Record):
         return list(value.cells)
-    if isinstance(value, Table):
-        return value.rows({})
     raise UnknownError(f'{described(value)} has no items. If it is a list, give its column the type "list".')
 
 
@@ -231,8 +229,8 @@ def formatted(value: Value, spec: str) -> str:
         raise UnknownError("a blank is written into a text. Ask first whether it is there, with == blank.")
     if not spec:
         return to_text(value)
-    if isinstance(value, datetime.date) and _DATE_FORMAT.fullmatch(spec):
-        return format(value, spec)
+    if isinstance(day := as_value(value), datetime.date) and _DATE_FORMAT.fullmatch(spec):
+        return format(day, spec)
     if _FORMAT.fullmatch(spec):
         try:
             if not isinstance(value, int | Fraction):

@@ -117,9 +117,10 @@ class Rulebook:
 
         compilers: dict[str, Compiler] = {}
         with self.cell(rule.index, "when"):
-            rule.holds = compiler("when")(rule.when) if rule.when else None
+            rule.holds = compiler("when").condition(rule.when) if rule.when else None
         with self.cell(rule.index, "then"):
-            rule.value = compiler("then")(rule.then.value) if rule.then.value else None
+            if tree := rule.then.value:
+                rule.value = compiler("then")(tree) if rule.then.name else compiler("then").condition(tree)
             rule.calls = [_compiled(call, compiler("then")) for call in rule.then.calls]
         if rule.for_each:
             also, row = [rule.when] if rule.when and rule.holds else [], self.rows[rule.index]

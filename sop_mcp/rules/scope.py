@@ -1,15 +1,15 @@
 """Works out names when they are needed, as a spreadsheet does, and remembers which rule set each."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sop_mcp.rules.budget import Budget
-from sop_mcp.rules.comparing import equal, truth
-from sop_mcp.rules.compiler import Locals, Run
+from sop_mcp.rules.comparing import equal
+from sop_mcp.rules.compiler import Context, Locals, Run
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.rulebook import Rule, Rulebook
-from sop_mcp.rules.values import Record, Table, Value, described, identity, record, to_text
+from sop_mcp.rules.values import Record, Table, Value, described, identity, record, to_json, to_text
 
 
 class Setting(NamedTuple):
@@ -115,10 +115,17 @@ class Scope:
             error.cell = error.cell or (rule.index, column)
             raise
 
-    def holds(self, rule: Rule, local: Locals) -> bool:
-        if (condition := rule.holds) is None:
-            return True
-        return self.run(rule, "when", lambda context, local: truth(condition(context, local)), local) is True
+    def as_json(self, rule: Rule, run: Run, local: Locals | None = None) -> Any:
+        def written(context: Context, local: Locals) -> Any:
+            self.budget.weigh(value := run(context, local))
+            return to_json(value)
+
+        return self.run(rule, "then", written, local or {})
+
+    def holds(self, rule: Rule, local: Locals, column: str = "when") -> bool:
+        """Whether the condition in this column does. A blank one does."""
+        condition = rule.holds if column == "when" else rule.value
+        return condition is None or self.run(rule, column, condition, local) is True
 
     def items(self, rule: Rule) -> list[Locals]:
         """A row without `for_each` has one item, with no variables."""

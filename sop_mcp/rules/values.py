@@ -4,19 +4,20 @@ Numbers are integers or fractions, so that a third of a sum, times three, is tha
 """
 
 import datetime
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, TypeAlias
 
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.notation import ANY, SEVERAL_UNITS, Notation, day_of
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.spellings import read_time
-from sop_mcp.values import exact, read_number
+from sop_mcp.values import exact
 
 Number: TypeAlias = int | Fraction
 Value: TypeAlias = (
@@ -27,9 +28,7 @@ Value: TypeAlias = (
 MARK = "$rule"
 """The key of a JSON object that stands for a value which JSON lacks. Only a key's JSON is read for it."""
 
-DAMAGED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-"""What is raised by JSON that has the mark and was not written here, such as an agent's."""
-
+_OPERANDS = {"about": 3, "at_least": 1, "at_most": 1, "exactly": 1}
 _LONGEST_SPELLING = 80
 
 
@@ -54,30 +53,35 @@ class Record:
     def __init__(self, cells: Mapping[Any, Any], read: Callable[[Any, Any], Value], label: str = "") -> None:
         self.cells = cells
         self._read = read
+        self._values: dict[Any, Value] = {}
         self.label = label
         """What a finding calls it: a row's key."""
 
     def __getitem__(self, name: Any) -> Value:
-        return self._read(name, self.cells[name])
+        if name not in self._values:
+            self._values[name] = self._read(name, self.cells[name])
+        return self._values[name]
 
     @cached_property
     def identity(self) -> str:
-        return content_hash(to_kept(self))
+        return content_hash(to_json(self))
 
 
 class Arguments(Record):
     """A call's arguments. One that is not there is blank, and not unknown."""
 
 
-@runtime_checkable
-class Table(Protocol):
+class Table(ABC):
     """A table as the episode begins."""
 
+    @abstractmethod
     def get(self, key: Value) -> Record | None: ...
 
+    @abstractmethod
     def rows(self, equal: Mapping[str, Value]) -> Iterable[Record]:
         """In order, at least the rows that have these values, by the columns' names in a rule."""
 
+    @abstractmethod
     def count(self) -> int: ...
 
 
@@ -90,7 +94,7 @@ def row(cells: Mapping[str, Any], fields: Mapping[str, DecisionField], label: st
 
 
 def identity(value: Value) -> str:
-    return value.identity if isinstance(value, Record) else content_hash(to_kept(value))
+    return value.identity if isinstance(value, Record) else content_hash(to_json(value))
 
 
 def number(value: Decimal | Fraction) -> Number:
@@ -145,14 +149,11 @@ def _spelt(text: str, notation: Notation) -> Value:
     if notation.kind in ("time", "any") and (time := read_time(text)):
         hours, minutes, seconds, *_ = *map(int, time.split(":")), 0
         return datetime.timedelta(hours=hours, minutes=minutes, seconds=seconds)
-    if notation.kind in ("boolean", "any") and (truth := notation.truth(text)) is not None:
-        return truth
-    plain = read_number(text) if notation.kind == "any" and "e" in text.lower() else None
-    return None if plain is None else number(exact(plain))
+    return notation.truth(text) if notation.kind in ("boolean", "any") else None
 
 
 def to_json(value: Value) -> Any:
-    """As a label or an argument: a date is ISO 8601 text, and only a loose value is marked."""
+    """A date is ISO 8601 text, which counts as a date again beside one. A loose value or a row is marked."""
     if isinstance(value, Fraction):
         return value.numerator if value.denominator == 1 else float(value)
     if isinstance(value, datetime.date | datetime.timedelta):
@@ -160,12 +161,18 @@ def to_json(value: Value) -> Any:
     if isinstance(value, list):
         return [to_json(item) for item in value]
     if isinstance(value, Record):
-        return {to_text(name): to_json(value[name]) for name in value.cells}
+        cells = {to_text(name): to_json(value[name]) for name in value.cells}
+        return {MARK: "row", "key": value.label, "of": cells} if value.label else cells
     if isinstance(value, Loose):
-        return {MARK: value.kind, "of": [to_json(operand) for operand in value.operands]}
+        return loose(value.kind, *map(to_json, value.operands))
     if value is None or isinstance(value, str | int):
         return value
     raise UnknownError("a whole table is no value. Pick a row, as in orders[order_id].")
+
+
+def loose(kind: str, *operands: Any) -> dict[str, Any]:
+    """A loose value as JSON."""
+    return {MARK: kind, "of": list(operands)}
 
 
 def has_loose(kept: Any) -> bool:
@@ -175,49 +182,22 @@ def has_loose(kept: Any) -> bool:
     return isinstance(kept, list) and any(map(has_loose, kept))
 
 
-def to_kept(value: Value) -> Any:
-    """As JSON from which `from_kept` gives the very same value."""
-    if isinstance(value, Fraction) and from_json(to_json(value)) != value:
-        return {MARK: "fraction", "of": [value.numerator, value.denominator]}
-    if isinstance(value, datetime.datetime):
-        return {MARK: "moment", "of": value.isoformat()}
-    if isinstance(value, datetime.date):
-        return {MARK: "date", "of": value.isoformat()}
-    if isinstance(value, datetime.timedelta):
-        return {MARK: "time", "of": value.total_seconds()}
-    if isinstance(value, list):
-        return [to_kept(item) for item in value]
-    if isinstance(value, Record):
-        cells = [[to_kept(name), to_kept(value[name])] for name in value.cells]
-        return {MARK: "record", "of": cells, "label": value.label}
-    if isinstance(value, Loose):
-        return {MARK: value.kind, "of": [to_kept(operand) for operand in value.operands]}
-    return to_json(value)
-
-
-def from_kept(kept: Any) -> Value:
-    """What `to_kept` or `to_json` wrote. An agent's JSON never comes here, so it cannot be loose."""
+def from_key(kept: Any) -> Value:
+    """What `to_json` wrote. An agent's JSON never comes here, so it cannot be loose."""
     if isinstance(kept, list | tuple):
-        return [from_kept(item) for item in kept]
-    if not isinstance(kept, Mapping):
-        return kept if isinstance(kept, str) else from_json(kept)
+        return [from_key(item) for item in kept]
+    if not isinstance(kept, dict):
+        return from_json(kept)
     if MARK not in kept:
-        return Record(kept, lambda _, cell: from_kept(cell))
-    kind, parts = kept[MARK], kept["of"]
-    if kind == "record":
-        cells = {from_kept(name): cell for name, cell in parts}
-        return Record(cells, lambda _, cell: from_kept(cell), kept["label"])
-    if kind in _MARKED:
-        return _MARKED[kind](parts)
-    return Loose(kind, tuple(map(from_kept, parts)))
-
-
-_MARKED: dict[str, Callable[[Any], Value]] = {
-    "fraction": lambda parts: Fraction(*parts),
-    "moment": datetime.datetime.fromisoformat,
-    "date": datetime.date.fromisoformat,
-    "time": lambda seconds: datetime.timedelta(seconds=seconds),
-}
+        return Record(kept, lambda _, cell: from_key(cell))
+    kind, parts = str(kept[MARK]), kept.get("of")
+    if kind == "unknown":
+        raise UnknownError(parts)
+    if kind == "row" and isinstance(parts, dict):
+        return Record(parts, lambda _, cell: from_key(cell), str(kept.get("key")))
+    if not isinstance(parts, list) or len(parts) != _OPERANDS.get(kind, len(parts)):
+        raise UnknownError("a value in the key is damaged.")
+    return Loose(kind, tuple(map(from_key, parts)))
 
 
 def to_text(value: Value) -> str:

@@ -103,7 +103,7 @@ def action_scripts(bundle, tasks):
     actions = [
         [
             (one.tool, one.arguments)
-            for one in bundle.key.answers.changes.player.play(task, bundle.key.answer(task).actions)
+            for one in bundle.key.answers.changes.player.play(task, bundle.key.answers(task).actions)
         ]
         for task in tasks
     ]

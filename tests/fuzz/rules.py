@@ -24,7 +24,7 @@ ROWS = (
     "||due - 3 <= '2026-03-04' < due|may mail(to=one_of(blank, filled), body=together(card, at_least(3)))",
     "Verify first||args.amount > 1|pay, mail only after verify(order_id=card) gives a.b=exactly('X'), c=1",
     "||any(c.result.c > args.amount for c in earlier(verify)) or args.body == mentions(card)|never mail, pay",
-    "|a in lines||ensure sum(c.args.amount for c in calls(pay)) <= max({k: 1 for k, v in [[1, 2]]}[1], 9)",
+    "|a in lines||ensure sum(c.args.amount for c in calls(pay)) <= max({k: 1 for k in [1, 2]}[1], 9)",
     "|||assume all([len(lines) > 0, 'L-1' in lines, lines['L-2']['held'] if cap == blank else abs(cap) % 2])",
 )
 CALLS = (

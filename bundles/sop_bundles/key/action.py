@@ -36,6 +36,11 @@ class Action:
     def options(self) -> tuple["Action", ...]:
         return (replace(self, others=()), *self.others) if self.others else (self,)
 
+    def each(self, change: Callable[["Action"], "Action"]) -> "Action":
+        """With each of its options changed."""
+        first, *others = map(change, self.options)
+        return first.or_else(others)
+
     def or_else(self, others: Sequence["Action"]) -> "Action":
         return replace(self, others=tuple(others)) if others else self
 

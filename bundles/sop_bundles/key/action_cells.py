@@ -1,5 +1,6 @@
 """Gives the cells of expected actions to their tools, with the values that they have in their sheet."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,28 @@ from sop_bundles.files.sheets.notations import Doubt
 from sop_bundles.tables.columns import Column
 from sop_bundles.tables.keys import respelt
 from sop_mcp.notation import ANY
+
+_CALL = re.compile(rf"({'|'.join(LOOSE_FUNCTIONS)})\(.*\)", re.DOTALL | re.IGNORECASE)
+
+
+def is_loose_cell(cell: str) -> bool:
+    return bool(_CALL.fullmatch(cell))
+
+
+def read_loose_cell(cell: str) -> Any:
+    """The value of a cell such as `one_of("a", "b")`, or RuleError."""
+    compiler = Compiler()
+    run = compiler(parse(plain(cell)))
+    for name in compiler.names:
+        raise RuleError(
+            f'has the name {name}, which only a rule can use. Put text in quotes, as in "{name}".'
+        )
+    scope = Scope(Rulebook([], []), record({}), {})
+    try:
+        scope.budget.weigh(value := run(scope, {}))
+    except UnknownError as error:
+        raise RuleError(f"has no value: {error}") from None
+    return to_json(value)
 
 
 def argument(text: str, own: Cells, column: Column | None) -> Any:

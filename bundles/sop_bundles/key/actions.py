@@ -14,7 +14,7 @@ from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.places import only_place, places_of_actions
 from sop_bundles.key.action import EARLIER_KEY, Action, Actions, named_clauses
-from sop_bundles.key.action_cells import argument, cell_fault
+from sop_bundles.key.action_cells import argument, cell_fault, is_loose_cell, read_loose_cell
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
@@ -23,7 +23,6 @@ from sop_mcp.effects.mentions import read_mentions
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.rules.errors import RuleError
-from sop_mcp.rules.loose import is_loose_cell, read_loose_cell
 from sop_mcp.spellings import YES_OR_NO
 from sop_mcp.values import spells_blank
 

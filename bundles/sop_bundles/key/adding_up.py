@@ -7,8 +7,8 @@ from typing import Any
 from sop_bundles.key.action import Action
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_mcp.effects.mentions import parts
-from sop_mcp.rules.loose import accepts, kind_of, loose, same_argument
-from sop_mcp.rules.values import has_loose
+from sop_mcp.rules.loose import accepts, kind_of, same_argument
+from sop_mcp.rules.values import has_loose, loose
 
 _CLASH = object()
 

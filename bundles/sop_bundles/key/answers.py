@@ -1,7 +1,8 @@
 """Works out what is right for one task, from its typed answers, `process` and the bundle's rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sop_bundles.bundle import Bundle
@@ -9,20 +10,18 @@ from sop_bundles.files.problems import Problems
 from sop_bundles.folder.folder import Folder
 from sop_bundles.key.action import Action, Actions, named_clauses
 from sop_bundles.key.decision_fields import Output
-from sop_bundles.key.examples import made_plain
 from sop_bundles.key.process_rules import StepMaker, rules_for
 from sop_mcp.changes import Clause, ExpectedChange
 from sop_mcp.decision import Decision, Value
-from sop_mcp.effects.compare import compare_changes
 from sop_mcp.errors import BundleError
 from sop_mcp.records import ProcessRules, Step, Task, TaskKey
-from sop_mcp.rules.forms import Form
 
 if TYPE_CHECKING:  # only a bundle that has tables or rules imports their code
     from sop_bundles.key.rules import BundleRules, Ruled
     from sop_bundles.tables.bundle_tables import BundleTables
 
 _MOST_FAILURES = 5
+_MOST_KEPT = 1024
 
 
 class Answer(NamedTuple):
@@ -31,6 +30,19 @@ class Answer(NamedTuple):
     """Every call that is expected or allowed, in the order typed."""
     idle: Sequence[Action] = ()
     """The typed ones that change nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """A task as the key of a cache."""
+
+    task: Task
+
+    def __hash__(self) -> int:
+        return hash(self.task.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Held) and other.task.row is self.task.row
 
 
 class Answers:
@@ -54,6 +66,7 @@ class Answers:
         self._steps = StepMaker(
             bundle.tools, bundle.procedure.fields, tables.argument_fields if tables else {}
         )
+        self._kept = lru_cache(_MOST_KEPT)(lambda held: self.work_out(held.task))
         if tables and acts:
             from sop_bundles.key.expected import ExpectedChanges
 
@@ -74,6 +87,11 @@ class Answers:
         problems.raise_any()
 
     def __call__(self, task: Task) -> Answer:
+        """A trainer plays each task many times, and need not have its answer worked out each time."""
+        answer: Answer = self._kept(_Held(task))
+        return answer
+
+    def work_out(self, task: Task) -> Answer:
         row, metadata = task.row, self._metadata
         ruled = self.rules(task) if self.rules and self.rules.book.rules else None
         if ruled and ruled.decision:
@@ -98,8 +116,12 @@ class Answers:
                 dict.fromkeys([*(ruled.applied if ruled else ()), *(one.rule or "" for one in clauses)])
             ),
         )
-        if self._typed and self.rules and self.rules.required_tools:
-            self._hold_typed_to_rules(task, typed, actions, changes or ())
+        if self._typed and self.changes and self.rules and self.rules.required_tools:
+            from sop_bundles.key.second_opinion import hold_typed_to_rules
+
+            # A task with no action and no label typed is left to the rules.
+            if typed is not None or any(task.row.get(one.field.column) is not None for one in self._outputs):
+                hold_typed_to_rules(self._bundle, self.changes, task, typed or (), actions)
         return Answer(key, actions, [actions[place] for place in sorted(idle) if actions[place].number])
 
     def labels(self, task: Task, ruled: Mapping[str, Any] | None = None) -> Decision:
@@ -119,27 +141,21 @@ class Answers:
         """Typed actions stand for themselves on tools that no `must` or `should` names."""
         required = self.rules.required_tools if self.rules else ()
         actions = [action for action in typed if action.tool not in required]
-        for action in ruled.actions if ruled else ():
-            first, *others = (
-                replace(one, arguments=self._steps.with_tolerances(one.arguments, one.outputs))
-                if one.outputs and one.tool not in self._declared
-                else one
-                for one in action.options
-            )
-            actions.append(first.or_else(others))
+        actions += [action.each(self._with_tolerances) for action in (ruled.actions if ruled else ())]
         return self.changes.prepared(actions) if self.changes else actions
+
+    def _with_tolerances(self, action: Action) -> Action:
+        """A table's column has a tolerance of its own. For a tool in Python, an output's is used."""
+        if not action.outputs or action.tool in self._declared:
+            return action
+        return replace(action, arguments=self._steps.with_tolerances(action.arguments, action.outputs))
 
     def _advised(
         self, task: Task, actions: Sequence[Action], idle: set[int]
     ) -> tuple[ExpectedChange, ...] | None:
         if self.changes is None or not any(one.advised for at, one in enumerate(actions) if at not in idle):
             return None
-        fuller = []
-        for action in actions:
-            first, *others = (
-                replace(one, optional=one.optional and not one.advised) for one in action.options
-            )
-            fuller.append(first.or_else(others))
+        fuller = [one.each(partial(replace, optional=False)) if one.advised else one for one in actions]
         return self.changes(task, fuller)[0]
 
     def _with_steps(self, process: ProcessRules | None, idle: Sequence[Action]) -> ProcessRules | None:
@@ -157,9 +173,9 @@ class Answers:
                     allowed += [first, *others]
                 else:
                     required.append(replace(first, others=tuple(others)))
-        guards = self.rules.book.of(Form.ONLY_AFTER)
-        needed = dict.fromkeys(self.rules.guards.tool(call.tool) for rule in guards for call in rule.calls)
-        allowed += [Step(tool) for tool in needed if self._bundle.tools[tool].spec.writes is False]
+        allowed += [
+            Step(tool) for tool in self.rules.needed_tools if self._bundle.tools[tool].spec.writes is False
+        ]
         if not (process or self.rules.book.demands or (allowed and self._metadata.people)):
             return None
         process = process or ProcessRules()
@@ -172,55 +188,6 @@ class Answers:
             name: named for name in fields.values() if named and not (name in found and found[name][0].rule)
         }
         return {**found, **typed}
-
-    def as_agent(
-        self, task: Task, actions: Sequence[Action], changes: Sequence[ExpectedChange]
-    ) -> list[Action]:
-        """Those that are due, with values that an agent could send."""
-        plain = []
-        for action in (one for one in actions if one.advised or not one.optional):
-            first, *others = (
-                made_plain(one, self._bundle.tools[one.tool].spec, task, changes) for one in action.options
-            )
-            plain.append(first.or_else(others))
-        if self.changes and any("@" in str(one.arguments) for one in plain if one.number):
-            for event in self.changes.player.play(
-                task, plain, as_agent=True
-            ):  # for the keys that they generate
-                if plain[event.seq].number:
-                    plain[event.seq] = replace(plain[event.seq], arguments=event.arguments)
-        return plain
-
-    def _hold_typed_to_rules(
-        self,
-        task: Task,
-        typed: Sequence[Action] | None,
-        actions: Sequence[Action],
-        changes: Sequence[ExpectedChange],
-    ) -> None:
-        """They agree if following either meets the other. A task with no row and no label is untyped."""
-        labelled = any(task.row.get(one.field.column) is not None for one in self._outputs)
-        if self.changes is None or (typed is None and not labelled):
-            return
-        own = self.changes.prepared(typed or ())
-        theirs, diffs = self.changes(task, own)[0], []
-        for done, source, wanted in ((own, theirs, changes), (actions, changes, theirs)):
-            events = self.changes.player.play(task, self.as_agent(task, done, source), as_agent=True)
-            diffs.append(compare_changes(self._bundle.tables, wanted, events))
-            if diffs[-1].ok:
-                return
-        faults = [f"they lack the {one.describe()}{_asked_by(one)}" for one in diffs[0].missing]
-        faults += [f"no rule asks for the {one.describe()}" for one in diffs[0].unwanted]
-        where = own[0].where if own else self._bundle.where(task)
-        raise BundleError(
-            f"{where}: the expected actions of task {task.id} differ from the rules': "
-            f"{', and '.join(faults[:2])}. Correct whichever is wrong."
-        )
-
-
-def _asked_by(change: ExpectedChange) -> str:
-    rule = next((clause.rule for clause in change.clauses if clause.rule), None)
-    return f", which rule {rule} asks for" if rule else ""
 
 
 def _label(output: Output, typed: Mapping[str, Any], ruled: Mapping[str, Any]) -> Value:

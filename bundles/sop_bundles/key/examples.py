@@ -4,12 +4,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from sop_bundles.bundle import Bundle
 from sop_bundles.key.action import Action
+from sop_bundles.key.player import Player
+from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import ExpectedChange
 from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.rules.loose import any_example, example, kind_of
 from sop_mcp.rules.names import name_form
+
+
+def as_agent(
+    bundle: Bundle,
+    player: Player | None,
+    task: Task,
+    actions: Sequence[Action],
+    changes: Sequence[ExpectedChange],
+) -> list[Action]:
+    """Those that are due, with plain values. `changes` are what they come to."""
+    due = (action for action in actions if action.advised or not action.optional)
+    plain = [
+        one.each(lambda call: made_plain(call, bundle.tools[call.tool].spec, task, changes)) for one in due
+    ]
+    if player and any("@" in str(one.arguments) for one in plain if one.number):
+        for event in player.play(task, plain, as_agent=True):  # for the keys that they generate
+            if plain[event.seq].number:
+                plain[event.seq] = replace(plain[event.seq], arguments=event.arguments)
+    return plain
 
 
 def made_plain(action: Action, spec: ToolSpec, task: Task, changes: Sequence[ExpectedChange]) -> Action:
@@ -35,7 +57,7 @@ def _plain(value: Any, schema: Mapping[str, Any], forbidding: Sequence[str]) -> 
         return {name: _plain(item, properties.get(name, {}), forbidding) for name, item in value.items()}
     if isinstance(value, list):
         return [_plain(item, schema.get("items", {}), forbidding) for item in value]
-    if value == "*":
+    if value == ANY_VALUE:
         return any_example(schema)
     parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
     banned = [

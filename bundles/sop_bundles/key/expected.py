@@ -18,8 +18,8 @@ from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import Clause, ExpectedChange, RowChange, RowId, net_changes
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Task
-from sop_mcp.rules.loose import accepts, is_wording, kind_of, loose
-from sop_mcp.rules.values import has_loose
+from sop_mcp.rules.loose import accepts, is_wording, kind_of
+from sop_mcp.rules.values import has_loose, loose
 
 Steps = list[tuple[int, RowChange]]
 """The writes behind a net change, each with its action's place."""
@@ -61,7 +61,8 @@ class ExpectedChanges:
         choices = {
             name: value["of"]
             for name, value in action.arguments.items()
-            if kind_of(value) == "one_of" and (declared is None or name == declared.key_argument)
+            if (kind_of(value) == "one_of" and declared is None)
+            or (kind_of(value) in ("one_of", "exactly") and declared and name == declared.key_argument)
         }
         if not all(choices.values()):
             raise BundleError(f"{action.where}: one_of has nothing to choose from. Give it a value.")

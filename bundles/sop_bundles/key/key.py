@@ -1,20 +1,16 @@
 """A bundle's key: the labels, process rules and expected changes of any task, and its reference program."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from sop_bundles.bundle import Bundle, Reference
 from sop_bundles.declarations.metadata import Metadata
-from sop_bundles.key.answers import Answer, Answers
+from sop_bundles.key.answers import Answers
 from sop_mcp.decision import DecisionField
 from sop_mcp.records import RuleRow, Task, TaskKey
 
 if TYPE_CHECKING:  # only a bundle with tables imports their code
     from sop_bundles.tables.bundle_tables import BundleTables
-
-_KEYS_KEPT = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +25,7 @@ class BundleKey:
     answers: Answers
 
     def __call__(self, task: Task) -> TaskKey:
-        return self.answer(task).key
-
-    def answer(self, task: Task) -> Answer:
-        """The task's key, with the actions behind it."""
-        return self._kept(_Held(task))
-
-    @cached_property
-    def _kept(self) -> Callable[["_Held"], Answer]:
-        """A trainer plays each task many times, and need not have its answer worked out each time."""
-        return lru_cache(_KEYS_KEPT)(lambda held: self.answers(held.task))
+        return self.answers(task).key
 
     @property
     def can_solve(self) -> bool:
@@ -49,19 +36,6 @@ class BundleKey:
     def joined(self, bundle: Bundle) -> "KeyedBundle":
         """The plain bundle, or an ablation of it, with this key."""
         return KeyedBundle(**{field.name: getattr(bundle, field.name) for field in fields(Bundle)}, key=self)
-
-
-@dataclass(frozen=True, eq=False)
-class _Held:
-    """A task as the key of a cache."""
-
-    task: Task
-
-    def __hash__(self) -> int:
-        return hash(self.task.id)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Held) and other.task.row is self.task.row
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

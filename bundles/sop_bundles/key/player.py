@@ -17,9 +17,9 @@ from sop_mcp.changes import RowChange, RowId
 from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Event, Outcome, Task
-from sop_mcp.rules.loose import accepts, example, is_wording, kind_of, loose, same_argument
+from sop_mcp.rules.loose import accepts, example, is_wording, kind_of, same_argument
 from sop_mcp.rules.names import name_form
-from sop_mcp.rules.values import has_loose
+from sop_mcp.rules.values import has_loose, loose
 
 # New rows get numbers that nothing else would hold, so that a cell that names one can be told by its value.
 _FIRST_NUMBER = 731 * 10**10
@@ -126,7 +126,8 @@ class Player:
             if declared and name == declared.key_argument:
                 raise ToolError(f"{name} names the row, so it must be one key, or one_of some keys.")
             stand_in = example(value, schema.get("properties", {}).get(name, {}))
-            if kind_of(value) != "anything" and not accepts(value, stand_in):
+            possible = None not in value["of"] if is_wording(value) else accepts(value, stand_in)
+            if not possible:
                 raise ToolError(
                     f"no value of {name} can be what is asked. See that no blank is to be mentioned."
                 )

@@ -17,6 +17,7 @@ from sop_bundles.bundle import (
     UncertainWriteError,
 )
 from sop_bundles.files.json_values import to_json
+from sop_bundles.key.examples import as_agent
 from sop_bundles.key.guarded_caller import GuardedCaller
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.tables.bundle_tables import BundleTables
@@ -34,8 +35,9 @@ def reference_for(bundle: KeyedBundle, task: Task) -> Reference | None:
 def _follow(
     bundle: KeyedBundle, task: Task, task_input: Mapping[str, Any], call: CallTool
 ) -> Mapping[str, Any]:
-    answers, answer = bundle.key.answers, bundle.key.answer(task)
-    planned = answers.as_agent(task, answer.actions, answer.key.changes or ())
+    answers, answer = bundle.key.answers, bundle.key.answers(task)
+    player = answers.changes.player if answers.changes else None
+    planned = as_agent(bundle.key.plain, player, task, answer.actions, answer.key.changes or ())
     if answers.rules and answers.rules.book.guards:
         GuardedCaller(answers.rules.guards, answer.key.facts, task, call).make(planned)
     else:

@@ -15,7 +15,7 @@ from sop_mcp.rules.comparing import as_value
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.names import find_name
 from sop_mcp.rules.shapes import Shape, of_field
-from sop_mcp.rules.values import Loose, Record, Value, described, row, to_json
+from sop_mcp.rules.values import Loose, Record, Table, Value, described, row, to_json
 
 _MOST_PICKED = 500
 """Values of one column in one statement."""
@@ -52,7 +52,7 @@ def _fields(schema: Schema) -> dict[str, DecisionField]:
     return {name: one.field for name, one in schema.columns.items() if one.type != "json" and not one.doubt}
 
 
-class _Table:
+class _Table(Table):
     def __init__(self, tables: EpisodeTables, schema: Schema, fields: Mapping[str, DecisionField]) -> None:
         self._tables, self._schema, self._fields = tables, schema, fields
 

@@ -16,7 +16,7 @@ from sop_mcp.rules import answers
 from sop_mcp.rules.checking import check
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.figures import stale_figures
-from sop_mcp.rules.forms import Form
+from sop_mcp.rules.forms import DEMANDS, Form
 from sop_mcp.rules.guards import Guards
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.quotes import Source, nearest
@@ -55,10 +55,13 @@ class BundleRules:
         self.outputs = [book.outputs[form] for form in book.in_order if form in book.outputs]
         """The output columns that are set, each after those on which it rests."""
         self.guards = Guards(book, world.names.tools)
-        self.asked_tools = {self.guards.tool(call.tool): None for rule in book.demands for call in rule.calls}
-        required = book.of(Form.MUST, Form.SHOULD)
-        self.required_tools = {self.guards.tool(call.tool) for rule in required for call in rule.calls}
+        self.asked_tools = self._tools_called(*DEMANDS)
+        self.required_tools = self._tools_called(Form.MUST, Form.SHOULD)
+        self.needed_tools = self._tools_called(Form.ONLY_AFTER)
         self._trace_parts = world.names.trace_parts(book)
+
+    def _tools_called(self, *forms: Form) -> list[str]:
+        return sorted({self.guards.tool(call.tool) for rule in self.book.of(*forms) for call in rule.calls})
 
     def _check_quotes(self, folder: Folder, problems: Problems) -> None:
         sources = [Source(text) for text in (folder.text, *folder.documents.values())]

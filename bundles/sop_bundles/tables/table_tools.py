@@ -177,7 +177,7 @@ class DeclaredTool:
         for name in (name for name in arguments if name not in self.arguments):
             known = ", ".join(self.arguments)
             raise ToolError(f"{self.name} has no argument {quote(name)}. Its arguments are {known}.")
-        if absent := [name for name in self.required if _is_blank(arguments.get(name))]:
+        if absent := [name for name in self.required if self._lacks(name, arguments)]:
             raise ToolError(f"{self.name} needs {', '.join(absent)}.")
         values = {self.arguments[n].name: v for n, v in arguments.items() if self.arguments[n] is not _PAGE}
         if self.kind in ("list", "search", "sql"):
@@ -194,6 +194,11 @@ class DeclaredTool:
             others = [name for name in self.arguments if name not in self.required]
             raise ToolError(f"{self.name} needs at least one of {', '.join(others)}.")
         return tables.insert(table, values) if self.kind == "insert" else tables.update(table, key, values)
+
+    def _lacks(self, name: str, arguments: Mapping[str, Any]) -> bool:
+        """An update's only column is required just so that it writes something, and so it may be emptied."""
+        only = self.kind == "update" and self.declared.optional is None and name != self.key_argument
+        return name not in arguments if only else _is_blank(arguments.get(name))
 
     def _page(self, tables: EpisodeTables, values: Row, page: int | None) -> Row:
         page, size = 1 if page is None else page, self.declared.page_size

@@ -265,3 +265,10 @@ def test_a_tool_in_python_takes_a_loose_argument_that_it_stores_as_it_is(tmp_pat
     (tmp_path / "tools.py").write_text(CODE % " * 2", encoding="utf-8")
     with pytest.raises(Exception, match="works other cells out from it"):
         verdict(tmp_path)
+
+
+@pytest.mark.parametrize("emptied", [None, ""])
+def test_a_tool_that_writes_one_column_can_empty_it(tmp_path, emptied):
+    tools = METADATA["table_tools"] | {"set_due": {"update": "orders", "columns": ["due"]}}
+    acting(tmp_path, "must set_due(order_id=order_id, due=blank)", table_tools=tools)
+    assert verdict(tmp_path, ("set_due", {"Order_ID": "A-1", "due": emptied})) == "right"

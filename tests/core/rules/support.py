@@ -10,7 +10,7 @@ from sop_mcp.rules.rulebook import Rulebook
 from sop_mcp.rules.scope import Scope
 from sop_mcp.rules.shapes import DATE, NUMBER, TEXT, Shape
 from sop_mcp.rules.signatures import Signature
-from sop_mcp.rules.values import row, to_json
+from sop_mcp.rules.values import Table, row, to_json
 
 LINES = [
     {"id": "L-1", "Order ID": "A", "Unit Price": 10.5, "held": False},
@@ -46,7 +46,7 @@ WORLD = World(
 )
 
 
-class Lines:
+class Lines(Table):
     def __init__(self):
         self.asked = []
 

@@ -21,8 +21,7 @@ GRAMMAR = {
     "(not L); (B and B); (B or B); (N in L); (N not in L); (T == T); (T < T); (T in T); (L == L); (L < L); "
     "any(x > N for x in L); all(x != N for x in L if x > N); any([B, B]); all(L); (K in {'a': N})",
     "L": "listed; []; [N]; [N, N, N]; (L + L); (L * I); L[I:]; L[:I]; L[::-1]; [x + N for x in L]; "
-    "[x for x in L if x % 2 == I]; [x * y for x in L for y in L if x < y]; "
-    "[a - b for a, b in [[N, N], [N, N]]]",
+    "[x for x in L if x % 2 == I]; [x * y for x in L for y in L if x < y]",
     "T": "word; 'a'; 'fig'; ''; (T + T); (T * I); T[I:]; (T if B else T); max(T, T); "
     "f'{word:>2}x{len(listed):03d}y'",
 }

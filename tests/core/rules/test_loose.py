@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sop_mcp.rules.comparing import fits
-from sop_mcp.rules.values import from_json, from_kept
+from sop_mcp.rules.values import from_json, from_key
 from tests.core.rules.support import value
 
 
@@ -38,7 +38,7 @@ from tests.core.rules.support import value
     ],
 )
 def test_a_stored_loose_value_accepts_what_it_says(loose, accepted, refused):
-    wanted = from_kept(json.loads(json.dumps(value(loose))))
+    wanted = from_key(json.loads(json.dumps(value(loose))))
     assert [one for one in accepted + refused if fits(from_json(one), wanted)] == accepted
 
 

@@ -33,7 +33,7 @@ def read_keys(bundle: KeyedBundle) -> tuple[dict[str, TaskKey], list[Flaw]]:
 
 def find_idle_actions(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
     """An action is graded by what it changes, so an agent may skip one that changes nothing."""
-    idle = {probe.task.id: action for probe in probes for action in bundle.key.answer(probe.task).idle}
+    idle = {probe.task.id: action for probe in probes for action in bundle.key.answers(probe.task).idle}
     if idle:
         action = next(iter(idle.values()))
         yield Flaw(
