@@ -32,6 +32,7 @@ _Cell = tuple[str, RowId, str]
 class Player:
     def __init__(self, bundle: Bundle, tables: BundleTables) -> None:
         self._tools, self._state, self._declared = bundle.tools, tables.state, tables.tools
+        self._has_code = any(tool.writes is None for tool in bundle.procedure.tools)
         self.schemas = {tool.name: tool.input_schema for tool in bundle.procedure.tools}
 
     def play(
@@ -50,7 +51,9 @@ class Player:
             if TASK_TABLES in task.row:
                 self._check_tables(attempt)
             for place, action in enumerate(actions):
-                if (optional or not action.optional) and not self.only_reads(action):
+                if self.only_reads(action):
+                    self._read(attempt, history, action)
+                elif optional or not action.optional:
                     event, cells = self._run(attempt, place, action, keys, as_agent)
                     history.append(event)
                     events.append(_loosened(event, cells, loosened) if cells or loosened else event)
@@ -60,6 +63,12 @@ class Player:
 
     def only_reads(self, action: Action) -> bool:
         return action.number is None and self._tools[action.tool].spec.writes is False
+
+    def _read(self, attempt: Attempt, history: list[Event], action: Action) -> None:
+        """It changes nothing, but a tool in Python may look for it among the earlier calls."""
+        if self._has_code:
+            with suppress(BundleError):  # a step may leave out what its tool needs
+                history.append(self._run(attempt, len(history), action, {}, as_agent=True)[0])
 
     def column(self, tool: str, argument: str) -> str:
         """The column that an argument fills. For a tool in Python, that is taken to have its name."""

@@ -137,7 +137,11 @@ def _check_cases(
     named = {
         column: key
         for column, key in metadata.named_columns()
-        if not (rules and column in rules.outputs and key.startswith(("output_columns", "process")))
+        if not (
+            rules
+            and column in rules.outputs
+            and key.startswith(("output_columns", "column_types", "process"))
+        )
     }
     for column, key in named.items():
         if column not in cases.columns:

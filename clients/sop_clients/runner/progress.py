@@ -25,9 +25,12 @@ class Progress:
         self._console = console
         self._plans = {plan.sop: plan for plan in plans}
         self._keys = {plan.sop: store.answer_key(plan.run, plan.sop) for plan in plans}
-        # Where changes are graded too, a right decision is not yet a right episode.
+        # Where changes or rules are graded too, a right decision is not yet a right episode.
         self._scored = all(
-            task.changes is None for key in self._keys.values() if key for task in key.tasks.values()
+            task.changes is None and not any(row.then for row in key.rule_rows)
+            for key in self._keys.values()
+            if key
+            for task in key.tasks.values()
         )
         self._planned = sum(plan.planned for plan in plans)
         self._counts: Counter[str] = Counter()

@@ -23,7 +23,7 @@ class Solved:
     fruitful: tuple[str, ...] = ()
     """The tools with which it found something."""
     wrong_changes: bool = False
-    """Whether its changes to tables were not the expected ones."""
+    """Whether its changes to tables were not the expected ones, or it did not keep a rule."""
 
 
 class Key(AnswerKey):

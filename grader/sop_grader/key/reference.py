@@ -2,9 +2,9 @@
 
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import run_reference
+from sop_bundles.key.shortfalls import shortfalls
 from sop_grader.key.key import Solved
 from sop_grader.key.step_matching import RulePool, found_nothing, settled_calls, steps_taken
-from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Outcome, Task, TaskKey
 
 
@@ -12,12 +12,11 @@ def solve(bundle: KeyedBundle, task: Task, answer: TaskKey, pool: RulePool) -> t
     """What the program did on a task, and the error that stopped it."""
     solution = run_reference(bundle, task)
     calls = settled_calls(solution.events)
-    changes = None if answer.changes is None else compare_changes(bundle.tables, answer.changes, calls)
     fruitful = {call.tool for call in calls if call.outcome is Outcome.OK and not found_nothing(call)}
     solved = Solved(
         solution.decision,
         pool.steps(steps_taken(calls, task.input, bundle.procedure.tools)),
         pool.share(tuple(sorted(fruitful))),
-        changes is not None and not changes.ok,
+        any(shortfalls(bundle, answer, calls)),
     )
     return solved, solution.error

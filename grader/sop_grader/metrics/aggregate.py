@@ -138,7 +138,7 @@ class SopAggregator:
     def _majority(self) -> float:
         """A constant answer makes no change, so it is right only where none is called for."""
         answers = [self._key.tasks[task_id] for task_id in self._tasks]
-        idle = [one.labels for one in answers if all(change.optional for change in one.changes or ())]
+        idle = [one.labels for one in answers if one.needs_no_call]
         return constant_answer(self._plan.procedure.fields, idle).right / len(answers)
 
     def _changes(self, spoilt: Sequence[Mark]) -> ChangeGrade | None:

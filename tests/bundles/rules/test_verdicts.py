@@ -272,3 +272,17 @@ def test_a_tool_that_writes_one_column_can_empty_it(tmp_path, emptied):
     tools = METADATA["table_tools"] | {"set_due": {"update": "orders", "columns": ["due"]}}
     acting(tmp_path, "must set_due(order_id=order_id, due=blank)", table_tools=tools)
     assert verdict(tmp_path, ("set_due", {"Order_ID": "A-1", "due": emptied})) == "right"
+
+
+@pytest.mark.slow
+def test_a_tool_in_python_finds_the_steps_that_rules_ask_for_before_it(tmp_path):
+    code = "def shut(task, calls, tables):\n"
+    code += "    return tables.update('orders', calls[-1].result['Order ID'], {'status': 'shut'})"
+    specs = json.dumps([{"name": "shut", "inputSchema": {"type": "object", "properties": {}}}])
+    acting(
+        tmp_path,
+        "must get_order(order_id=order_id)",
+        "must shut()",
+        files={"toolspecs.json": specs, "tools.py": code},
+    )
+    assert [verdict(tmp_path, LOOK, ("shut", {})), verdict(tmp_path, LOOK)] == ["right", "wrong b"]

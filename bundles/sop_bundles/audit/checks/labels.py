@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sop_bundles.audit.checks.repeats import find_equal_cases
-from sop_bundles.audit.checks.rules import rule_breaches
 from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short, some
 from sop_bundles.audit.probe import Probe, is_small_sample
 from sop_bundles.audit.wording import Wording
 from sop_bundles.key.key import KeyedBundle
+from sop_bundles.key.shortfalls import shortfalls
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import ConstantAnswer, Decision, constant_answer, same_decision
-from sop_mcp.effects.compare import compare_changes
 from sop_mcp.records import Event, Origin, TaskKey
 
 _LOPSIDED = 0.8
@@ -76,11 +75,7 @@ def _disagreement(
 ) -> str | None:
     if not same_decision(bundle.procedure.fields, decision, key.labels):
         return f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
-    faults = list(rule_breaches(bundle, key, events))
-    if key.changes is not None:
-        diff = compare_changes(bundle.tables, key.changes, events)
-        faults += [f"misses the {change.describe()}" for change in diff.missing]
-        faults += [f"makes the unwanted {change.describe()}" for change in diff.unwanted]
+    faults = list(shortfalls(bundle, key, events))
     return f"the program {some(faults, 2)}." if faults else None
 
 
