@@ -16,6 +16,7 @@ from sop_grader.metrics.models import (
     FaultGrade,
     FieldGrade,
     ProcessGrade,
+    RuleGrade,
     SopGrade,
     TagGrade,
 )
@@ -127,6 +128,7 @@ class SopAggregator:
             decisions_right=mean(mark.decision_right for mark in (*marks, *spoilt)),
             fields=self._fields(),
             tags=self._tags(),
+            rules=self._rules(spoilt),
             causes=dict(sorted(causes.items(), key=lambda item: (-item[1], item[0]))),
             process=process,
             faults=FaultGrade(fired=fired, recovered=recovered, recovery_rate=ratio(recovered, fired)),
@@ -198,6 +200,17 @@ class SopAggregator:
             right = correct[column, value]
             tags.setdefault(column, {})[value] = TagGrade(attempted=n, correct=right, tsr=ratio(right, n))
         return tags
+
+    def _rules(self, spoilt: Sequence[Mark]) -> dict[str, RuleGrade]:
+        says = self._key.says
+        ended = [mark for mark in (*self._marks, *spoilt) if mark.status is not Status.OPEN] if says else []
+        applied = Counter(rule for mark in ended for rule in {*mark.applied_rules, *mark.broken_rules})
+        broken = Counter(rule for mark in ended for rule in mark.broken_rules)
+        undecided = Counter(rule for mark in ended for rule in mark.undecided_rules)
+        return {
+            rule: RuleGrade(says=words, applied=applied[rule], broken=broken[rule], undecided=undecided[rule])
+            for rule, words in says.items()
+        }
 
     def _process(self) -> ProcessGrade:
         key, sums = self._key, self._sums

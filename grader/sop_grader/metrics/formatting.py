@@ -35,6 +35,7 @@ TERMS = {
     "p95 s": "the seconds within which 95% of episodes ended",
     "Cost": "US dollars an episode; ~ marks list prices",
     "Total cost": "US dollars; ~ marks list prices",
+    "Broken": "episodes that broke the rule, of those to which it applied",
     "Broke": "tasks that did worse",
     "Fixed": "tasks that did better",
     "p": "how often noise alone gives so large a change",
@@ -103,6 +104,10 @@ def finding(name: str, difference: float | None, p: float | None) -> tuple[str, 
 
 def outcome(mark: Mark) -> str:
     return "in progress" if mark.result is Result.OPEN else CAUSES[mark.cause] if mark.cause else mark.result
+
+
+def rule_words(rule: str, says: str | None, noun: str = "Rule") -> str:
+    return f'{noun} {rule}: "{says}"' if says else f"{noun} {rule}"
 
 
 def count(n: int, noun: str) -> str:

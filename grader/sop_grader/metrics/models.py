@@ -37,6 +37,15 @@ class TagGrade(Record):
     tsr: float | None
 
 
+class RuleGrade(Record):
+    """Counted in episodes that have ended."""
+
+    says: str
+    applied: int
+    broken: int
+    undecided: int
+
+
 class ProcessGrade(Record):
     """How the work was done. What needs process rules is None without them."""
 
@@ -155,6 +164,7 @@ class SopGrade(Rates, Counts):
     changes: ChangeGrade | None = None
     fields: dict[str, FieldGrade] = Field(default_factory=dict)
     tags: dict[str, dict[str, TagGrade]] = Field(default_factory=dict)
+    rules: dict[str, RuleGrade] = Field(default_factory=dict)
     causes: dict[Cause, int] = Field(default_factory=dict)
     process: ProcessGrade | None = None
     faults: FaultGrade | None = None

@@ -20,6 +20,7 @@ from sop_grader.metrics.formatting import (
 from sop_grader.metrics.models import Rates, RunGrade, SopGrade
 
 _FLIPS_SHOWN = 10
+_RULES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Table:
             if name not in names or any(row[place] != NOTHING for row in self.rows)
         ]
         rows = [[row[place] for place in kept] for row in self.rows]
-        words = [kept.index(place) for place in self.words]
+        words = [kept.index(place) for place in self.words if place in kept]
         return Table(self.title, [self.header[place] for place in kept], rows, words, self.sections)
 
 
@@ -98,6 +99,20 @@ def cause_table(grade: RunGrade) -> Table:
         if sop.causes
     ]
     return Table("Why episodes failed", ["SOP", "Causes"], rows, (0, 1))
+
+
+def rule_table(grade: RunGrade, most: int | None = None) -> Table:
+    found = [(name, *rule) for name, sop in grade.sops.items() for rule in sop.rules.items()]
+    rows = [
+        [name, rule, f"{one.broken}/{one.applied}", number(one.undecided or None), one.says]
+        for name, rule, one in sorted(found, key=lambda row: (-row[2].broken, -row[2].undecided))
+        if one.broken or one.undecided
+    ]
+    title = "Most broken rules"
+    if most and len(rows) > most:
+        title += f": the first {most} of {len(rows):,} (--details lists all)"
+    table = Table(title, ["SOP", "Rule", "Broken", "Undecided", "Says"], rows[:most], (0, 1, 4))
+    return table.without_blank("Undecided")
 
 
 def row_change_table(grade: RunGrade) -> Table:
@@ -185,9 +200,8 @@ def tag_tables(name: str, sop: SopGrade) -> list[Table]:
 
 
 def grade_tables(grade: RunGrade, *, details: bool) -> list[Table]:
-    tables = [
-        make(grade) for make in (score_table, context_table, row_change_table, cause_table, fault_table)
-    ]
+    tables = [make(grade) for make in (score_table, context_table, row_change_table, cause_table)]
+    tables += [rule_table(grade, None if details else _RULES_SHOWN), fault_table(grade)]
     if details:
         tables += [process_table(grade), cost_table(grade)]
         tables += [table for name, sop in grade.sops.items() for table in breakdown_tables(name, sop)]

@@ -5,16 +5,30 @@ from collections.abc import Callable, Sequence
 from rich.console import Console
 
 from sop_grader.checks.verdict import Mark
-from sop_grader.metrics.formatting import CAUSES, NOTHING, clipped, count, moment, percent, span, value_text
+from sop_grader.metrics.formatting import (
+    CAUSES,
+    NOTHING,
+    clipped,
+    count,
+    first_few,
+    moment,
+    percent,
+    rule_words,
+    span,
+    value_text,
+)
 from sop_grader.reports.tables import Table
 from sop_grader.reports.terminal import print_notes, print_table, print_tables, say
 from sop_grader.runs.episode_report import EpisodeReport
+from sop_grader.runs.rule_report import RuleReport
 from sop_grader.runs.run_list import ListedRun
 from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Outcome
 
 _LONGEST_VALUE = 400
 _CHANGES_SHOWN = 30
+_FINDINGS_SHOWN = 10
+RULE_STATES = {"broken": "Broke rule", "undecided": "Undecided rule", "attempted": "Tried to break rule"}
 
 
 def print_runs(runs: Sequence[ListedRun], console: Console) -> None:
@@ -57,11 +71,12 @@ def print_marks(marks: Sequence[Mark], console: Console) -> None:
             m.result,
             CAUSES[m.cause] if m.cause else "",
             "yes" if m.harmed else NOTHING,
+            first_few(m.broken_rules or m.undecided_rules) or NOTHING,
         ]
         for m in marks
     ]
-    header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause", "Harm"]
-    print_table(Table("", header, rows, (0, 1, 5, 6)).without_blank("Harm"), console)
+    header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause", "Harm", "Rules"]
+    print_table(Table("", header, rows, (0, 1, 5, 6, 8)).without_blank("Harm", "Rules"), console)
 
 
 def changes_made(diff: ChangeDiff) -> str:
@@ -93,6 +108,20 @@ def _print_changes(
         say(console, f"            {shown(cause)}.", "dim")
     if most and max(len(diff.missing), len(diff.unwanted)) > most:
         say(console, f"  These are the first {most} of each kind: --full shows all.")
+
+
+def _print_rules(
+    rules: Sequence[RuleReport], console: Console, shown: Callable[[object], str], most: int | None
+) -> None:
+    for one in rules:
+        say(console, f"\n{shown(rule_words(one.rule, one.says, RULE_STATES[one.state]))}", "bold")
+        for finding in one.findings[:most]:
+            say(console, f"  {shown(finding.heading)}")
+            if finding.expected:
+                say(console, f"    expected  {shown(finding.expected)}", "green")
+                say(console, f"    done      {shown(finding.done)}", "red")
+        if most and len(one.findings) > most:
+            say(console, f"  These are the first {most} of {len(one.findings):,}: --full shows all.")
 
 
 def _print_calls(report: EpisodeReport, console: Console, shown: Callable[[object], str]) -> None:
@@ -132,6 +161,7 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
     say(console, verdict + cause + detail, "bold green" if mark and mark.result == "right" else "bold yellow")
     if report.reason:
         say(console, f"Reason: {shown(report.reason)}")
+    _print_rules(report.rules, console, shown, None if full else _FINDINGS_SHOWN)
     say(console, "\nInput", "bold")
     for name, value in report.input.items():
         say(console, f"  {shown(name)}: {shown(value)}")

@@ -10,6 +10,7 @@ from sop_grader.grading import Graded, find_grader
 from sop_grader.key.resolve import KeyResolver, MissingKeyError
 from sop_grader.redaction import public_episode
 from sop_grader.run_source import StoredRun
+from sop_grader.runs.rule_report import RuleReport, report_rules
 from sop_mcp.decision import Decision
 from sop_mcp.effects.compare import ChangeDiff
 from sop_mcp.records import Episode, Event, Picture, Plan, Status
@@ -32,6 +33,8 @@ class EpisodeReport(Episode):
     """Its changes to tables against the expected ones."""
     unwanted_calls: tuple[int, ...] = ()
     """The `seq` of each write that no required step called for."""
+    rules: tuple[RuleReport, ...] = ()
+    """Those that it did not keep."""
 
     @property
     def events(self) -> list[Event]:
@@ -66,6 +69,7 @@ def report_episode(
         "disputed": episode.task_id in grader.disputed,
         "changes": trace.changes,
         "unwanted_calls": tuple(call.seq for call in harmful if isinstance(call, Event)),
+        "rules": report_rules(marking),
     }
     return report.model_copy(update=explained)
 
