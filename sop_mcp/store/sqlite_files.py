@@ -7,8 +7,9 @@ file has been overwritten with another.
 import os
 import sqlite3
 import stat
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sop_mcp.errors import StoreError
 from sop_mcp.store.sqlite_index import SALT, LogIndex, open_index, progress
@@ -23,6 +24,14 @@ def keep_private(name: str) -> None:
             Path(name + suffix).chmod(private)
 
 
+class _Look(NamedTuple):
+    state: tuple[int, int]
+    """The file's time and size."""
+    header: bytes
+    """Of the log's index."""
+    content: object
+
+
 class OpenFiles:
     """The database and its write-ahead log, as they were last seen."""
 
@@ -31,7 +40,7 @@ class OpenFiles:
         self._file: os.stat_result | None = None
         self._log: os.stat_result | None = None
         self._index: LogIndex | None = None
-        self._seen: tuple[tuple[int, int], bytes] | None = None
+        self._seen: _Look | None = None
         self._overwritten = False
 
     def note_file(self) -> None:
@@ -59,7 +68,7 @@ class OpenFiles:
     def log_began_again(self) -> bool:
         """Since the last `check`."""
         seen, index = self._seen, self._index
-        return bool(seen and index and index.header()[SALT] != seen[1][SALT])
+        return bool(seen and index and index.header()[SALT] != seen.header[SALT])
 
     def check(self, db: sqlite3.Connection | None = None) -> None:
         """Raise StoreError if what is written now would be lost."""
@@ -71,11 +80,14 @@ class OpenFiles:
             what = "The log of the store"
         if not fate and index and file and log:
             state = file.st_mtime_ns, file.st_size
-            if seen is None or state != seen[0]:
+            if seen and state == seen.state:
+                self._seen = _Look(state, header, seen.content)
+            else:
+                look = _Look(state, header, (file.st_size, _latest_rows(self._name)))
                 newer = min(file.st_mtime_ns, file.st_ctime_ns) > log.st_mtime_ns
-                if _no_checkpoint(seen and seen[1], header, index.header(), newer):
+                if _is_overwritten(self._name, seen, look, index.header(), newer):
                     self._overwritten = True
-            self._seen = state, header
+                self._seen = look
         if self._overwritten:
             what, fate, db = "The store", "overwritten", None
         if not fate:
@@ -92,17 +104,33 @@ class OpenFiles:
         )
 
 
-def _no_checkpoint(seen: bytes | None, before: bytes, after: bytes, newer_than_log: bool) -> bool:
-    """Whether a change of the file cannot be a checkpoint's, which is SQLite's only way to write to it.
+def _is_overwritten(name: str, seen: _Look | None, look: _Look, header: bytes, newer_than_log: bool) -> bool:
+    """Whether a change of the file is neither of its date alone nor a checkpoint, SQLite's only write to it.
 
-    These are the index's headers: at the last look at the file, and on either side of this one.
+    `header` was read after the `look`.
     """
-    now = progress(after)
+    now = progress(header)
     if now.attempted > now.copied:
         return False
-    if seen and (progress(seen).salt, progress(seen).copied) == (now.salt, now.copied):
-        return True
-    return newer_than_log and progress(before) == now and now.frames > 0 and not now.copied
+    if seen and (progress(seen.header).salt, progress(seen.header).copied) == (now.salt, now.copied):
+        return seen.content != look.content
+    # With no look since the last checkpoint, only whether the log still fits the file can tell.
+    quiet = progress(look.header) == now and now.frames > 0 and not now.copied
+    return newer_than_log and quiet and _ask(name, "mode=ro", "PRAGMA integrity_check(1)") != [[("ok",)]]
+
+
+def _latest_rows(name: str) -> object:
+    """What tells one state of a store from another, in the file without its log."""
+    return _ask(name, "immutable=1", "SELECT * FROM plans", "SELECT max(rowid), at FROM events")
+
+
+def _ask(name: str, options: str, *queries: str) -> object:
+    """The rows or the error. Closing a descriptor that SQLite does not know of would drop its locks."""
+    try:
+        with closing(sqlite3.connect(f"{Path(name).absolute().as_uri()}?{options}", uri=True)) as db:
+            return [db.execute(query).fetchall() for query in queries]
+    except sqlite3.Error as error:
+        return str(error)
 
 
 def _stat(name: str) -> os.stat_result | None:

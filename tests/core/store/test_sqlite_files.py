@@ -76,6 +76,9 @@ def test_a_store_that_is_overwritten_acknowledges_nothing(db, extra_pages):
         finished(opened, "r")
     backup = db.read_bytes()
     with open_store(db) as opened:
+        finished(opened, "between")
+    backup = backup.ljust(db.stat().st_size, b"\0")
+    with open_store(db) as opened:
         finished(opened, "later")
         overwrite(db, backup.ljust(10**6, b"\0")[: len(backup) + 4096 * extra_pages])
         for write in (opened.check_writable, opened.without_waiting().check_writable):
@@ -119,6 +122,30 @@ def test_another_programs_checkpoint_is_no_overwrite(db, mode):
             finished(opened, run)
             raw.execute(f"PRAGMA wal_checkpoint({mode})")
         assert len(opened.runs()) == 3
+
+
+@pytest.mark.parametrize(
+    "command", ["touch", "touch -d 2001-01-01", "chmod 700", "tar cf - --atime-preserve"]
+)
+def test_a_program_that_leaves_the_content_alone_is_no_overwrite(db, command):
+    open_store(db).close()
+    with open_store(db) as opened:
+        finished(opened, "r")
+        time.sleep(0.02)
+        subprocess.run([*command.split(), db], check=True, capture_output=True)
+        in_another_process(db, "assert store.runs(); store.close()")
+        finished(opened, "later")
+        in_another_process(db, "assert len(store.runs()) == 2")
+
+
+def test_a_touch_after_another_process_moved_the_log_on_is_no_overwrite(db):
+    with open_store(db) as idle, open_store(db) as busy, closing(sqlite3.connect(db)) as raw:
+        finished(busy, "r")
+        raw.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        busy.check_writable()
+        time.sleep(0.02)
+        db.touch()
+        assert len(idle.runs()) == 1
 
 
 def test_a_store_from_a_machine_whose_clock_is_ahead_is_no_overwrite(db):
