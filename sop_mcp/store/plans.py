@@ -46,8 +46,8 @@ def _insert_plan(db: Connection, plan: Plan, key: AnswerKey | None) -> int:
         stored = _plan(body)
         if difference := plan_difference(stored, plan):
             raise plan_conflict(plan.run, f"{plan.sop} with {difference}")
-        if key and has_key and stored.bundle_path != plan.bundle_path and _judges_otherwise(db, number, key):
-            raise plan_conflict(plan.run, f"another bundle named {plan.sop}, with other rules or tags")
+        if key and has_key:
+            _check_same_rules(db, number, plan, key, elsewhere=stored.bundle_path != plan.bundle_path)
     if key is not None and not has_key:
         db.execute(
             "INSERT INTO answer_keys (plan, body) VALUES (?, ?) ON CONFLICT DO NOTHING",
@@ -80,14 +80,27 @@ def plan_conflict(run: str, holds: str) -> PlanConflictError:
     )
 
 
-def _judges_otherwise(db: Connection, plan: int, key: AnswerKey) -> bool:
+def _check_same_rules(db: Connection, number: int, plan: Plan, key: AnswerKey, *, elsewhere: bool) -> None:
     """No hash of a plan covers its rules and tags, so that correcting them leaves a task the same."""
-    (body,) = db.execute("SELECT body FROM answer_keys WHERE plan = ?", [plan]).fetchone()
+    (body,) = db.execute("SELECT body FROM answer_keys WHERE plan = ?", [number]).fetchone()
+    if body == (written := key.model_dump_json()):
+        return
     with reading("an answer key"):
-        stored = AnswerKey.model_validate_json(body)
-        kept = {task_id: (one.rules, one.tags) for task_id, one in stored.tasks.items()}
-        given = {task_id: (one.rules, one.tags) for task_id, one in key.tasks.items()}
-        return (kept, stored.rule_rows) != (given, key.rule_rows)
+        stored, given = AnswerKey.model_validate_json(body), AnswerKey.model_validate_json(written)
+    if elsewhere and _steps_and_tags(stored) != _steps_and_tags(given):
+        raise plan_conflict(plan.run, f"another bundle named {plan.sop}, with other rules or tags")
+    if _rules(stored) != _rules(given):
+        raise plan_conflict(plan.run, f"{plan.sop} with other rules")
+
+
+def _steps_and_tags(key: AnswerKey) -> object:
+    return {task_id: (one.rules, one.tags) for task_id, one in key.tasks.items()}
+
+
+def _rules(key: AnswerKey) -> object:
+    """With the facts that their guards use, and without their names and quotes, which judge nothing."""
+    rows = [(row.for_each, row.when, row.then) for row in key.rule_rows if row.then]
+    return rows, {task_id: one.facts for task_id, one in key.tasks.items()}
 
 
 def _plans(db: Connection, run: str) -> list[Plan]:

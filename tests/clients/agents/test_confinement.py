@@ -10,6 +10,7 @@ import pytest
 import sop_mcp
 from sop_bundles.discovery import builtin_sources
 from sop_clients.agents.confinement import _working_bwrap
+from tests.bundles.rules.support import write
 from tests.clients.running import episodes, program, run_one, statuses, wait_until
 from tests.support import cli, unavailable
 
@@ -63,6 +64,12 @@ def test_in_a_bundle_only_the_answers_are_hidden(refunds, tmp_path, monkeypatch)
         "sop.txt",
         "toolspecs.json",
     ]
+
+
+def test_the_rules_are_hidden(tmp_path):
+    desk = write(tmp_path / "desk")
+    (desk / "rules.csv").rename(desk / "Rules.CSV")
+    assert printed(desk, f"cat {desk}/Rules.CSV 2>/dev/null; printf end") == "end"
 
 
 def test_a_builtin_procedures_generator_and_reference_are_hidden():

@@ -17,6 +17,7 @@ from sop_clients.connect.config_file import ConfigFile
 from sop_grader.grading import grade_run
 from sop_mcp.errors import SopError
 from sop_mcp.store import open_store
+from tests.bundles.rules.support import write as write_desk
 from tests.clients.connect.support import connect, make_bundle, option, servers
 
 OTHER = (
@@ -272,6 +273,12 @@ def test_an_extension_carries_no_hidden_files_and_no_path_of_this_machine(orders
         manifest = archive.read("manifest.json").decode()
     assert packed == {"sop.txt", "metadata.json", "test_set.csv"}
     assert str(tmp_path) not in manifest
+
+
+def test_an_extension_carries_the_rules(tmp_path):
+    connect("claude-desktop", write_desk(tmp_path / "desk"), "--extension", tmp_path / "desk.mcpb")
+    with zipfile.ZipFile(tmp_path / "desk.mcpb") as archive:
+        assert {"sop/desk/rules.csv", "server/sop_mcp/rules/guards.py"} <= set(archive.namelist())
 
 
 def test_an_extension_of_a_shift_names_the_folder_that_it_carries(tmp_path):
