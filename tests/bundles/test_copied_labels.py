@@ -84,3 +84,26 @@ def test_a_stored_run_of_it_still_grades(tmp_path, monkeypatch):
         earlier.setattr("sop_bundles.catalog.copied_labels", lambda bundle: [])
         sop_mcp.evaluate(write(tmp_path / "b", COPIED), "majority", max_tasks=2, run="r", quiet=True)
     assert sop_mcp.grade("r", bundles=tmp_path).attempted == 2
+
+
+FLAGGED = [(n % 3 == 0, n % 3 == 0, label) for n, (_, label) in enumerate(COPIED * 2)]
+
+
+def test_a_flag_may_follow_another_beside_a_real_decision(tmp_path):
+    folder = write(tmp_path / "b", FLAGGED, "n,hazardous,permit,verdict", ["permit", "verdict"])
+    assert len(load_bundles([folder])[0].tasks) == len(FLAGGED)
+
+
+def test_a_flag_that_copies_its_namesake_is_refused_beside_a_real_decision(tmp_path):
+    with pytest.raises(BundleError, match="expected_permit gives away permit"):
+        load_bundles(
+            [write(tmp_path / "b", FLAGGED, "n,expected_permit,permit,verdict", ["permit", "verdict"])]
+        )
+
+
+def test_rules_may_take_an_answer_from_an_input_beside_a_real_decision(tmp_path):
+    rows = [(["EUR", "USD", "GBP"][n % 3], label) for n, (_, label) in enumerate(COPIED * 2)]
+    folder = write(tmp_path / "b", rows, "n,currency,verdict", ["paid_in", "verdict"])
+    rules = [f"1,,currency == '{one}',paid_in = '{one}'" for one in ("EUR", "USD")]
+    (tmp_path / "b/rules.csv").write_text("\n".join(["rule,says,when,then", *rules, "2,,,paid_in = 'GBP'"]))
+    assert len(load_bundles([folder])[0].tasks) == len(rows)
