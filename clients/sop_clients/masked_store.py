@@ -5,10 +5,11 @@ Tools and agents still get the real values, and each secret has a mark of its ow
 
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -16,7 +17,8 @@ from pydantic import BaseModel
 from sop_bundles.key.key import KeyedBundle
 from sop_clients.redaction import Secrets, run_secrets
 from sop_mcp.decision import Decision
-from sop_mcp.records import AgentReport, Event, Plan
+from sop_mcp.errors import BundleError
+from sop_mcp.records import AgentReport, AnswerKey, Event, Origin, Plan
 from sop_mcp.store import Store
 from sop_mcp.store.episodes import LiveEpisode
 
@@ -37,17 +39,43 @@ def masked(store: Store, served: Served) -> Iterator[Store]:
         run_secrets.reset(token)
 
 
+def check_key(bundle: KeyedBundle, key: AnswerKey) -> None:
+    """Refuse a key into which tools have written a secret. With a mark in it, it would fit no episode."""
+    code = bundle.path / "tools.py"
+    if bundle.origin is not Origin.USER or not bundle.tables or not code.is_file():
+        return
+
+    @cache
+    def is_held(value: str) -> bool:
+        actions = (bundle.key.answers(bundle.tasks_by_id[task]).actions for task in key.tasks)
+        return _has(value, chain(_given(bundle, key.tasks), actions, [code.read_text("utf-8", "replace")]))
+
+    changes = (change for one in key.tasks.values() for change in chain(one.changes or (), one.advised or ()))
+    written = repr([(change.row, change.after) for change in changes])
+    if (hide := Secrets(is_held).replacer(lambda _: "", within=written)) and hide(written) != written:
+        raise BundleError(
+            f"In an expected action, {code} writes a secret of the environment into a table, so it would be "
+            "stored with the answers. Have it write something else, or unset that variable."
+        )
+
+
+def _given(bundle: KeyedBundle, task_ids: Iterable[str]) -> Iterator[object]:
+    yield bundle.procedure.model_dump()
+    yield from (dict(bundle.tasks_by_id[task].row) for task in task_ids)
+    yield from (rows for _, rows in (bundle.key.tables.shared if bundle.key.tables else ()))
+
+
+def _has(value: str, parts: Iterable[object]) -> bool:
+    spelt = repr(value)[1:-1]
+    return any(spelt in repr(part).lower() for part in parts)
+
+
 def _is_held(store: Store, served: Served, value: str) -> bool:
     """Whether the procedure, a task, a table or an answer has the value, which is in lower case."""
-
-    def parts(bundle: KeyedBundle, plan: Plan) -> Iterator[object]:
-        yield plan.procedure.model_dump()
-        yield from (dict(bundle.tasks_by_id[task].row) for task in plan.tasks)
-        yield from (rows for _, rows in (bundle.key.tables.shared if bundle.key.tables else ()))
-        yield store.answer_key(plan.run, plan.sop)
-
-    spelt = repr(value)[1:-1]
-    return any(spelt in repr(part).lower() for pair in served for part in parts(*pair))
+    return any(
+        _has(value, _given(bundle, plan.tasks)) or _has(value, [store.answer_key(plan.run, plan.sop)])
+        for bundle, plan in served
+    )
 
 
 class _Marks:

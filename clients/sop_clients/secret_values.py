@@ -5,7 +5,17 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
-_SECRET_NAME = re.compile(r"(keys?|token|secrets?|pass(wd|word|phrase)?|pw|credentials?|auth)(?![a-z])", re.I)
+_SECRET_NAME = re.compile(
+    r"((?<!mon|tur|hot)(?<!sort_)keys?|token|secrets?|(?<!by)(?<!com)pass(wd|word|phrase)?"
+    r"|pw|credentials?|auth)(?![a-z])",
+    re.IGNORECASE,
+)
+_SETTING_NAME = re.compile(
+    r"(^|_)(name|env(ironment)?|mode|type|method|format|level|limit|profile|project|bucket|prefix"
+    r"|repository|owner|actor|workflow|job|(token|auth)_(url|uri|endpoint))$",
+    re.IGNORECASE,
+)
+"""The value describes something, as in AUTH_MODE. Only a password or a random word within it is a secret."""
 _ORDINARY_NAME = re.compile(
     r"^(lc_\w+|lang(uage)?|(color)?term|tz|(log|user|host)name|user|ls_colors|pytest_current_test)$"
     r"|(^|_)(model|model_(id|name)|region|version|host|branch|ref|sha|commit)$",
@@ -39,14 +49,14 @@ def _secrets(name: str, value: str) -> list[str]:
     if _PATH.match(value) and (exists(value) or not _BASE64.fullmatch(value)):
         return []
     named = _SECRET_NAME.search(name)
-    if not named and (_ORDINARY_NAME.search(name) or exists(value)):
-        return []
     found = ["".join(groups) for groups in _CREDENTIAL.findall(value)]
     found += map(unquote, list(found))
-    words = re.findall(r"[\w+=-]+" if "://" in value else r"[\w+/=-]+", value)
-    found += [word.strip("/") for word in words if _RANDOM.search(word)]
-    one_word = not re.search(r"\s|://|^[\[{]", value) and not _ORDINARY.fullmatch(value)
-    if named or (one_word and len(value) >= (8 if re.search(r"\d", value) else 16)):
-        found += [value, *(value.split(",") if " " not in value and value[:1] not in "[{" else ())]
+    if named or not (_ORDINARY_NAME.search(name) or exists(value)):
+        words = re.findall(r"[\w+=-]+" if "://" in value else r"[\w+/=-]+", value)
+        found += [word.strip("/") for word in words if _RANDOM.search(word)]
+        one_word = not re.search(r"\s|://|^[\[{]", value) and not _ORDINARY.fullmatch(value)
+        shaped = one_word and len(value) >= (8 if re.search(r"\d", value) else 16)
+        if (named or shaped) and not _SETTING_NAME.search(name):
+            found += [value, *(value.split(",") if " " not in value and value[:1] not in "[{" else ())]
     # Anything shorter would also match ordinary words and numbers.
     return [one for one in found if len(one) >= (8 if one.isalpha() or one.isdigit() else 6)]

@@ -8,8 +8,10 @@ import sop_mcp
 from sop_clients.agents.mcp_session import Session
 from sop_clients.redaction import Redactor
 from sop_clients.runner import AgentSpec
+from sop_mcp.errors import BundleError
 from tests.bundles.loader.support import spec
 from tests.clients.running import episodes, run_one, stored_bytes
+from tests.servers.support import copy_refunds
 
 SECRET = "zq7MadeUp9xT4mW2kLp8RvB3nC6yH1dF"
 
@@ -27,6 +29,8 @@ SECRET = "zq7MadeUp9xT4mW2kLp8RvB3nC6yH1dF"
         ("ORDERS", "mysql://shop:p%40ss-word@db.example/orders", "p@ss-word"),
         ("HOOK", f"https://hooks.example/services/{SECRET}", SECRET),
         ("SETTINGS", json.dumps({"user": "me", "password": "open-sesame"}), "open-sesame"),
+        ("DB_HOST", "mysql://shop:open-sesame@db.example", "open-sesame"),
+        ("KEY_NAME", SECRET, SECRET),
         ("HEADER", "Bearer made.up.token", "made.up.token"),
         ("PEM", f"-----BEGIN-----\n{SECRET}\n-----END-----", SECRET),
     ],
@@ -53,6 +57,12 @@ def test_a_secret_is_recognised_whatever_its_variable_is_called(monkeypatch, nam
         ("SINCE", "2025-03-01T10:00:00Z"),
         ("TEAM", "Customer support, 2nd line"),
         ("TOKENIZERS_PARALLELISM", "disabled"),
+        ("AUTH_MODE", "interactive"),
+        ("TOKEN_URL", "https://login.example/oauth"),
+        ("SORT_KEY", "created_at"),
+        ("CONDA_DEFAULT_ENV", "agents-py312"),
+        ("GITHUB_REPOSITORY", "acme/refund-agent"),
+        ("GITHUB_EVENT_NAME", "workflow_dispatch"),
     ],
 )
 def test_an_ordinary_value_is_kept(monkeypatch, name, value):
@@ -122,3 +132,26 @@ def test_a_value_that_the_tasks_hold_is_kept_and_graded(tmp_path, monkeypatch):
 
     assert sop_mcp.evaluate(tmp_path, agent, run="r", quiet=True).correct == 1
     assert episodes("r")[0].agent.output == "It is ACCT-77120-B."
+
+
+def paying_desk(folder, recipient):
+    """Its one expected action is a tool of tools.py, which writes `recipient` into a table."""
+    copy_refunds(folder)
+    (folder / "toolspecs.json").write_text(json.dumps([spec("notify", to={})]))
+    (folder / "expected_actions.csv").write_text("request_id,tool,to\nQ-1,notify,DESK-2041-B\n")
+    (folder / "tools.py").write_text(
+        f"import os\ndef notify(tables, to):\n    return tables.insert('emails', {{'to': {recipient}}})"
+    )
+    return folder
+
+
+def test_a_secret_that_an_expected_action_writes_stops_the_run_before_it_is_stored(tmp_path, db, monkeypatch):
+    monkeypatch.setenv("BLUE", SECRET)
+    with pytest.raises(BundleError, match="writes a secret") as refusal:
+        run_one(paying_desk(tmp_path / "desk", "os.environ['BLUE']"), AgentSpec("reference"), tasks=9)
+    assert SECRET not in str(refusal.value) and SECRET.encode() not in stored_bytes(db)
+
+
+def test_a_value_that_an_expected_action_is_given_is_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLUE", "DESK-2041-B")
+    assert sop_mcp.evaluate(paying_desk(tmp_path / "desk", "to"), "reference", quiet=True).correct == 9

@@ -12,6 +12,7 @@ from sop_bundles.key.key import KeyedBundle
 from sop_bundles.planning import make_plan
 from sop_clients.agents.base import Agent
 from sop_clients.agents.scripted import SCRIPTED
+from sop_clients.masked_store import check_key
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import PlanConflictError, SopError
 from sop_mcp.identity import option_differences
@@ -148,6 +149,8 @@ def enrol(
     A returned plan's `agent` holds the limits that apply now. `max_calls` is the default one.
     """
     blanks = [make_plan(bundle, run="") for bundle in bundles]
+    for bundle, (_, key) in zip(bundles, blanks, strict=True):
+        check_key(bundle, key)
     planned = []
     for entry in entries:
         earlier, pairs = store.find_plans(entry.run), []
