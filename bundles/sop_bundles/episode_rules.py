@@ -4,6 +4,7 @@ The step changes nothing. Its caller keeps the event and the ending, and only th
 Nothing here reads a label, so no reply can hint at one.
 """
 
+import json
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.files.gif import as_png
 from sop_bundles.limits import USUAL_CALL, Limits, excess, json_excess
 from sop_bundles.tools.call import call_tool, recordable
-from sop_bundles.tools.client_arguments import added_by_client
+from sop_bundles.tools.client_arguments import ignored_arguments, is_about_the_call
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import Decision, InvalidDecisionError, read_decision, same_decision
 from sop_mcp.errors import BundleError
@@ -29,10 +31,12 @@ _BRIEF, _BRIEF_ARGUMENTS = 400, 20
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """A picture with its bytes."""
+    """A picture with its bytes, as an agent is sent it."""
 
     picture: Picture
     data: bytes = field(repr=False)
+    original: "Image | None" = None
+    """What the records know by this name and digest, where that has another format."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +82,13 @@ def ended_message(status: Status) -> str:
 
 def read_images(bundle: Bundle, pictures: Iterable[Picture]) -> tuple[Image, ...]:
     """Raises BundleError if a picture is gone."""
-    return tuple(Image(picture, bundle.read_picture(picture)) for picture in pictures)
+    return tuple(_as_sent(Image(picture, bundle.read_picture(picture))) for picture in pictures)
+
+
+def _as_sent(image: Image) -> Image:
+    if image.picture.media_type != "image/gif":
+        return image
+    return Image(image.picture.model_copy(update={"media_type": "image/png"}), as_png(image.data), image)
 
 
 def withdrawal(reason: str, event: Event | None = None) -> Transition:
@@ -104,7 +114,8 @@ def step(
     too_much = excess(given, limits.max_body, limits.max_depth)
     if too_much:
         given = {}
-    for name in added_by_client(bundle, attempt.task, tool, given):
+    ignored = ignored_arguments(bundle, attempt, tool, given)
+    for name in ignored:
         del given[name]
     spent = _spent(bundle, attempt, limits, size)
     if ended:
@@ -117,6 +128,8 @@ def step(
         taken = _refuse(attempt, tool, given, "", spent)
     else:
         taken = _answer(bundle, attempt, call_tool(bundle, attempt, tool, given), limits)
+    if taken.reply and (invented := [name for name in ignored if not is_about_the_call(name)]):
+        taken = replace(taken, reply=_naming_ignored(taken.reply, invented))
     return taken if taken.event is None or taken.event.returned else replace(taken, event=_brief(taken.event))
 
 
@@ -137,6 +150,12 @@ class LocalEpisode:
             self._size += len(taken.event.model_dump_json(exclude_defaults=True))
         self.ending = self.ending or taken.ending
         return taken
+
+
+def _naming_ignored(reply: Reply, names: Iterable[str]) -> Reply:
+    value = json.loads(reply.text)
+    shown = value if isinstance(value, dict) else {"result": value}
+    return replace(reply, text=dumps(shown | {"ignored_arguments": sorted(map(clean_text, names))}))
 
 
 def _brief(event: Event) -> Event:

@@ -8,6 +8,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
+from sop_bundles.episode_rules import Image
 from sop_mcp import __version__
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import START_TOOL, SUBMIT_TOOL
@@ -16,6 +17,7 @@ from sop_servers.episodes.tool_list import listed_tools, opening_prompt, own_too
 from sop_servers.telemetry import tracing_is_on
 
 PROMPT_NAME = "do_procedure"
+PICTURE_NAME = "sop-mcp/name"
 _LONGEST_NAME = 128
 
 Context = ServerRequestContext[Any, Any]
@@ -25,6 +27,11 @@ Page = types.PaginatedRequestParams | None
 def _refuse_cursor(params: Page) -> None:
     if params and params.cursor:
         raise MCPError(code=types.INVALID_PARAMS, message="Invalid cursor: this list has only one page.")
+
+
+def _block(image: Image) -> types.ImageContent:
+    data, picture = base64.b64encode(image.data).decode(), image.picture
+    return types.ImageContent(data=data, mime_type=picture.media_type, _meta={PICTURE_NAME: picture.name})
 
 
 class _Handlers:
@@ -57,11 +64,7 @@ class _Handlers:
             hint = did_you_mean(name, self._tools) or " Use a tool from the list."
             raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool {name!r}.{hint}")
         reply = await self._service.answer(name, params.arguments or {}, handle)
-        images = [
-            types.ImageContent(data=base64.b64encode(one.data).decode(), mime_type=one.picture.media_type)
-            for one in reply.images
-        ]
-        content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
+        content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *map(_block, reply.images)]
         return types.CallToolResult(content=content, is_error=reply.is_error)
 
     async def list_resources(self, ctx: Context, params: Page) -> types.ListResourcesResult:

@@ -1,5 +1,7 @@
 """What real clients and models send, and what they need to be told."""
 
+import base64
+import io
 import json
 import subprocess
 
@@ -7,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client, MCPError
+from PIL import Image
 
 from sop_bundles.loader.load import load_bundle
 from sop_mcp.values import clean_text
 from sop_servers.surrogates import spell_out_surrogates
 from tests.bundles.loader.support import write
-from tests.servers.support import call, hosted, post, raw_call, refused, request, with_arguments
+from tests.servers.support import call, copy_refunds, hosted, post, raw_call, refused, request, with_arguments
 from tests.support import SOP_MCP
 
 pytestmark = pytest.mark.anyio
@@ -42,7 +45,7 @@ async def test_annotations_say_which_tools_only_read(claims, counter, store):
     "added",
     [
         {"wait_for_previous": True},
-        {"toolCallId": "call_1", "sessionId": "s", "action": "sendMessage", "chatInput": "Go on."},
+        {"toolCallId": "call_1", "sessionId": "s", "chatInput": "Go on."},
         {"_trace": {"span": 1}},
     ],
 )
@@ -66,6 +69,54 @@ def test_a_misspelt_or_misplaced_argument_gets_its_error(claims, store, name):
     with hosted(store, claims) as server:
         url = server.sop_url("claims")
         assert repr(name) in raw_call(url, "get_claim", **started(url), claim="C0", **{name: "x"})["error"]
+
+
+def test_the_reply_names_an_invented_argument_that_was_ignored(claims, store):
+    with hosted(store, claims) as server:
+        url = server.sop_url("claims")
+        reply = raw_call(url, "get_claim", **started(url), claim="C0", colour="red", toolCallId="1")
+    assert reply == {"amount": 0, "ignored_arguments": ["colour"]}
+
+
+@pytest.fixture
+def refund(tmp_path, store):
+    """Calls a write whose amount is optional."""
+    metadata = copy_refunds(tmp_path / "desk") / "metadata.json"
+    metadata.write_text(metadata.read_text().replace('"optional": []', '"optional": ["amount"]', 1))
+    with hosted(store, tmp_path / "desk") as server:
+        url = server.sop_url("desk")
+        episode = raw_call(url, "start_task")["sop_episode"]
+        yield lambda **more: raw_call(url, "issue_refund", sop_episode=episode, order_id="PO-101", **more)
+
+
+def test_another_word_for_an_optional_argument_makes_no_write(refund, store):
+    assert "'value'" in refund(value=5)["error"]
+    assert not next(store.episodes("r")).calls[0].changes
+
+
+def test_a_clients_own_argument_does_not_stop_a_write_that_leaves_one_out(refund):
+    assert "refund_id" in refund(toolCallId="call_1", wait_for_previous=True)
+
+
+def test_an_argument_that_still_comes_after_its_error_is_ignored(refund):
+    assert "error" in refund(action="sendMessage")
+    again = refund(action="sendMessage")
+    assert "refund_id" in again and again["ignored_arguments"] == ["action"]
+
+
+async def test_a_gif_is_sent_as_a_png_and_stored_as_it_is(claims, store):
+    Image.new("RGB", (3, 2), "red").save(claims / "seal.gif")
+    (claims / "sop.txt").unlink()
+    (claims / "sop.md").write_text("Look for this seal: ![seal](seal.gif)")
+    with hosted(store, claims) as server:
+        async with Client(server.sop_url("claims")) as client:
+            _, block = (await client.call_tool("start_task", {})).content
+    sent = Image.open(io.BytesIO(base64.b64decode(block.data)))
+    assert (block.mime_type, sent.format) == ("image/png", "PNG")
+    assert sent.convert("RGB").getpixel((2, 1)) == (255, 0, 0)
+    [picture] = store.plans("r")[0].procedure.pictures
+    assert block.meta == {"sop-mcp/name": picture.name}
+    assert store.picture(picture.digest) == ("image/gif", (claims / "seal.gif").read_bytes())
 
 
 def test_a_tool_that_takes_any_argument_gets_them_all(claims, store):

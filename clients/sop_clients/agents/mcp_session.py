@@ -18,11 +18,11 @@ import mcp_types as types
 from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
 from mcp_types.version import LATEST_MODERN_VERSION
 
-from sop_bundles.files.pictures import describe
 from sop_clients.agents.base import OutageError
 from sop_clients.agents.threads import in_thread
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import START_TOOL
+from sop_servers.mcp_server import PICTURE_NAME
 
 T = TypeVar("T")
 
@@ -59,11 +59,6 @@ class Result:
     @property
     def value(self) -> Any:
         return json.loads(self.text)
-
-
-def _image(data: bytes) -> Image:
-    picture = describe(data)  # a picture's name is made from its bytes
-    return Image(picture.name, picture.media_type, data)
 
 
 class _RefusedError(Exception):
@@ -129,7 +124,8 @@ class Session:
             return Result.error(str(refusal))
         first, *others = result["content"]
         images = tuple(
-            _image(base64.b64decode(block["data"])) for block in others if block["type"] == "image"
+            Image(one["_meta"][PICTURE_NAME], one["mimeType"], base64.b64decode(one["data"]))
+            for one in others
         )
         return Result(first["text"], result.get("isError", False), images)
 

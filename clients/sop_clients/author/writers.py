@@ -2,6 +2,8 @@
 
 import asyncio
 
+from sop_bundles.files.gif import as_png
+from sop_bundles.files.pictures import picture_format
 from sop_clients.author.options import Request, Reviewer
 from sop_clients.author.prompts import brief, repair_brief
 from sop_clients.author.stage_order import Stage, Work
@@ -42,7 +44,8 @@ async def _converse(
 
         pictures: list[str | BinaryContent] = []
         for name, data in space.pictures(original).items():
-            pictures += [name, BinaryContent(data, media_type=f"image/{name.rpartition('.')[2]}")]
+            sent = as_png(data) if name.endswith(".gif") else data
+            pictures += [name, BinaryContent(sent, media_type=f"image/{picture_format(sent)}")]
         for left in range(max(request.repairs, 0), -1, -1):
             # Each request stands alone, so nothing of one stage reaches the next but through its brief.
             content = [prompt, *pictures] if pictures else prompt

@@ -41,7 +41,7 @@ def fitted(item: BinaryContent, count: int) -> BinaryContent:
     """The picture as it can be sent in a request that has `count` of them."""
     side = _SIDE_AMONG_MANY if count > _MANY else MAX_SIDE
     with Image.open(io.BytesIO(item.data)) as original:
-        if original.format != "GIF" and max(original.size) <= side:  # Gemini takes no GIF
+        if max(original.size) <= side:
             return item
         image = ImageOps.exif_transpose(original).convert("RGBA")
     image.thumbnail((side, side))

@@ -283,7 +283,7 @@ class EpisodeService:
         return acknowledgement(await self._remaining(episode.run))
 
     async def _keep_images(self, episode: LiveEpisode, images: Sequence[Image]) -> None:
-        for image in images:
+        for image in (sent.original or sent for sent in images):
             await self._store.keep_picture(episode.run, image.picture, image.data)
 
 
