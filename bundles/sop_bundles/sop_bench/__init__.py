@@ -12,6 +12,7 @@ from sop_mcp.records import PlanOptions
 
 __all__ = ["Overlay", "find_overlay", "overlay_for"]
 
+_PROVENANCE = "Text, tasks and labels: SOP-Bench (Amazon), CC BY-NC 4.0. Repairs: model-written."
 _KEPT_UNDER_ORIGINAL = ("decision", "answer_tools")
 
 
@@ -22,7 +23,9 @@ def find_overlay(folder: Path, columns: Sequence[str]) -> Overlay | None:
     if known is None or not set(known.columns.split()) <= set(columns):
         return None
     overlay: Overlay = importlib.import_module(f"{__name__}.sops.{name}").OVERLAY
-    return replace(overlay, audited=dict(zip(AUDITED_FILES, known.digests.split(), strict=True)))
+    common = {"provenance": _PROVENANCE, "output_columns": list(overlay.metadata["decision"])}
+    audited = dict(zip(AUDITED_FILES, known.digests.split(), strict=True))
+    return replace(overlay, metadata={**overlay.metadata, **common}, audited=audited)
 
 
 def overlay_for(

@@ -22,7 +22,7 @@ class Overlay:
     """Fair inputs, tools, decision fields and a reference program. It changes no label."""
 
     metadata: Mapping[str, Any]
-    """Keys of metadata.json, which replace the folder's."""
+    """Keys of metadata.json, which replace the folder's. The outputs are those of its `decision`."""
     functions: Mapping[str, Callable[..., Any]] | None
     """Plain tool functions, run in process. None keeps the folder's own tools.py."""
     reference: Reference

@@ -7,8 +7,6 @@ from typing import Any
 
 from sop_mcp.records import ToolSpec
 
-PROVENANCE = "Text, tasks and labels: SOP-Bench (Amazon), CC BY-NC 4.0. Repairs: model-written."
-
 
 def types(**names_by_type: str) -> dict[str, str]:
     """`column_types`, from the columns of each type."""

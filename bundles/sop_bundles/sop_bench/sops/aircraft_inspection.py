@@ -12,7 +12,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
+from sop_bundles.sop_bench.shorthand import all_before, choices, steps, types
 
 # Tool: its result column, and its arguments besides the id. In the SOP's order.
 _TOOLS = {
@@ -63,9 +63,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Run an aircraft's pre-flight checks and report each result.",
-        "provenance": PROVENANCE,
         "input_columns": ["aircraft_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)],
-        "output_columns": _OUTPUTS,
         "column_types": types(number="component_weight expected_component_weight", boolean="aircraft_ready"),
         "decision": {
             "aircraft_ready": {"type": "boolean", **_MAY_BE_BLANK},

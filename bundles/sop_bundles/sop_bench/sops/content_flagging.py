@@ -13,7 +13,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, in_order, steps, types
+from sop_bundles.sop_bench.shorthand import all_before, choices, in_order, steps, types
 
 _DEVICE = "is_possible_bot Captcha_tries device_type os browser"
 _POSTS = "NumberofPreviousPosts CountofFlaggedPosts"
@@ -40,11 +40,9 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Decide what to do about a flagged post and its author.",
-        "provenance": PROVENANCE,
         "input_columns": (
             f"content_id userid flagid Latitude Longitude {_DEVICE} {_PRIMARY} {_SECONDARY} {_POSTS}".split()
         ),
-        "output_columns": ["final_decision"],
         "column_types": types(
             number="Latitude Longitude is_possible_bot",
             integer=f"Captcha_tries {_POSTS} PrimaryViolation_Confidence SecondaryViolation_Confidence "

@@ -16,7 +16,7 @@ from typing import Any
 from sop_bundles.bundle import Call, CallTool, ToolError
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, check_call, lookup, renamed
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, in_order, steps, types
+from sop_bundles.sop_bench.shorthand import choices, dropping, in_order, steps, types
 
 _KEY = "account_id"
 _SESSION = "account_id session_token"
@@ -191,9 +191,7 @@ _PROCESS = {
 OVERLAY = Overlay(
     metadata={
         "description": "Resolve a customer's service fault from account, outage and line data.",
-        "provenance": PROVENANCE,
         "input_columns": [_KEY, "service_area_code", "service_type", "subscribed_bandwidth"],
-        "output_columns": ["final_resolution_status"],
         "column_types": types(
             text="radius_miles",
             number="outage_impact_score",

@@ -16,7 +16,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, Tool, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, types
+from sop_bundles.sop_bench.shorthand import choices, dropping, types
 
 # Score column: the input column that is scored.
 _SCORES = {
@@ -55,9 +55,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Give a product a hazard class from four severity scores.",
-        "provenance": PROVENANCE,
         "input_columns": ["product_id", *_SCORES.values()],
-        "output_columns": ["hazard_class"],
         "column_types": types(number=" ".join(_SCORES)),
         "decision": {"hazard_class": choices(*_CLASSES, _UNDECIDED)},
     },

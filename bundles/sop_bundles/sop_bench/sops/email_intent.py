@@ -17,7 +17,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup, renamed
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, steps, types
+from sop_bundles.sop_bench.shorthand import choices, steps, types
 from sop_mcp.records import ToolSpec
 
 _UNLISTED = "concern about their product not being listed"
@@ -114,9 +114,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Work out what a seller's email asks for, and what to do about it.",
-        "provenance": PROVENANCE,
         "input_columns": ["email_id", "email_body", "marketplace_id"],
-        "output_columns": ["seller_intent", "action"],
         "column_types": types(number="listing_price", integer="product_inventory"),
         "decision": {
             "seller_intent": choices(*_INTENTS, _UNDECIDED),

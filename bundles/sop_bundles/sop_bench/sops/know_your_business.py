@@ -21,7 +21,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, dropping, steps, types
+from sop_bundles.sop_bench.shorthand import choices, dropping, steps, types
 
 _KEY = "business_id"
 _ACCOUNT = "bank_account_number banking_institution bank_account_type"
@@ -89,9 +89,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Approve a business, escalate it, or ask it for more information.",
-        "provenance": PROVENANCE,
         "input_columns": [_KEY],
-        "output_columns": ["escalation_status"],
         "column_types": types(
             text="ubo_list bank_account_number",
             integer="ownership_layer_count",

@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
+from sop_bundles.sop_bench.shorthand import all_before, choices, steps, types
 
 _CHECKS = {
     "check_inventory": "product_id quantity_requested",
@@ -32,9 +32,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Check stock, customer and shipping, then decide how to fulfil an order.",
-        "provenance": PROVENANCE,
         "input_columns": ["order_id", *" ".join(_CHECKS.values()).split(), "order_priority"],
-        "output_columns": ["expected_output"],
         "column_types": types(
             text="destination_zip", integer="quantity_requested", number="order_total package_weight"
         ),

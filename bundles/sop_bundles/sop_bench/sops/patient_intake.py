@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, dropping, in_order, steps, types
+from sop_bundles.sop_bench.shorthand import all_before, choices, dropping, in_order, steps, types
 from sop_mcp.records import ToolSpec
 
 # Tool: its result column, and its arguments besides the id. Registration, which needs the rest, is last.
@@ -60,9 +60,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Check a new patient's insurance, risks and pharmacy, then register them.",
-        "provenance": PROVENANCE,
         "input_columns": ["patient_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)],
-        "output_columns": _OUTPUTS,
         "column_types": types(json="previous_surgeries chronic_conditions"),
         "decision": {
             "insurance_validation": choices("valid", "invalid"),

@@ -8,7 +8,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, steps, types
+from sop_bundles.sop_bench.shorthand import choices, steps, types
 
 ACCOUNT_COLUMNS = (
     "account_id address_validity email_pattern_suspicious website_verified business_description "
@@ -71,9 +71,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Decide whether to close an account for referral abuse.",
-        "provenance": PROVENANCE,
         "input_columns": ["account_id"],
-        "output_columns": ["enforcement_action"],
         "column_types": COLUMN_TYPES,
         "decision": {"enforcement_action": choices("Account Closure", "No Action", "Inconclusive")},
         "answer_tools": _EVIDENCE.split(),  # each has a field that mirrors the label

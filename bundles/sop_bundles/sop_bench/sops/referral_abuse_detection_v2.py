@@ -11,7 +11,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, steps, types
+from sop_bundles.sop_bench.shorthand import choices, steps, types
 from sop_bundles.sop_bench.sops import referral_abuse_detection_v1 as v1
 
 _EVIDENCE = (
@@ -110,9 +110,7 @@ _RESULTS = {
 OVERLAY = Overlay(
     metadata={
         "description": "Choose one of seven actions against referral abuse, by kind and severity.",
-        "provenance": PROVENANCE,
         "input_columns": ["account_id"],
-        "output_columns": ["final_decision"],
         "column_types": v1.COLUMN_TYPES
         | types(
             integer="account_age_days previous_violations_count customer_complaint_count",

@@ -8,13 +8,14 @@ The reference assumes:
 - Evidence is conclusive only where a violation is named.
 """
 
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, in_order, steps, types
+from sop_bundles.sop_bench.shorthand import choices, in_order, steps, types
 
 _KEY = "partner_id"
 _COUNTS = (
@@ -35,13 +36,14 @@ _NEEDS = {
     "GenerateEvidenceReport": "violation_type evidence_collected",
     "ExecuteEnforcementAction": "risk_level violation_type",
 }
-_RESULTS = {
+_RESULTS: dict[str, Callable[[Row], Any]] = {
     "InvestigateViolations": itemgetter("investigation_status"),
     "AnalyzeTrafficPatterns": itemgetter("traffic_analysis_result"),
     "ValidateReferralSources": itemgetter("source_verification_result"),
     "CalculateRiskScore": itemgetter("risk_level"),
+    "GenerateEvidenceReport": lambda row: "SUCCESS",
+    "ExecuteEnforcementAction": lambda row: "The action is on record.",
 }
-_RECEIPTS = {"GenerateEvidenceReport": "SUCCESS", "ExecuteEnforcementAction": "The action is on record."}
 
 
 def _as_list(value: str | list[str] | None) -> list[str]:
@@ -63,16 +65,10 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
     return {"enforcement_action": actions[known["risk_level"]]}
 
 
-def _result(tool: str) -> Any:
-    return _RESULTS.get(tool) or (lambda row: _RECEIPTS[tool])
-
-
 OVERLAY = Overlay(
     metadata={
         "description": "Investigate an affiliate's traffic and choose an action by its risk.",
-        "provenance": PROVENANCE,
         "input_columns": f"{_KEY} {_TEXTS} {_COUNTS} {_MEASURES}".split(),
-        "output_columns": ["enforcement_action"],
         "column_types": types(text=_TEXTS, integer=_COUNTS, number=_MEASURES),
         "decision": {
             "enforcement_action": choices(
@@ -81,10 +77,10 @@ OVERLAY = Overlay(
         },
         # The text ends at choosing the action, so executing it is left free.
         "process": {
-            "required": steps(" ".join([*_RESULTS, "GenerateEvidenceReport"]), _KEY),
+            "required": steps(" ".join(list(_NEEDS)[:-1]), _KEY),
             "order": in_order("CalculateRiskScore ExecuteEnforcementAction"),
         },
     },
-    functions={tool: lookup(_KEY, _result(tool), needs=needs) for tool, needs in _NEEDS.items()},
+    functions={tool: lookup(_KEY, _RESULTS[tool], needs=needs) for tool, needs in _NEEDS.items()},
     reference=solve,
 )

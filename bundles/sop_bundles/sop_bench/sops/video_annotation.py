@@ -14,7 +14,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup, no_data
-from sop_bundles.sop_bench.shorthand import PROVENANCE, dropping, in_order, steps, types
+from sop_bundles.sop_bench.shorthand import dropping, in_order, steps, types
 
 _KEY = "video_id"
 _PATHS = "segmentation_output_path object_detection_output_path"
@@ -138,9 +138,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Decide whether a driving video passes every stage of annotation.",
-        "provenance": PROVENANCE,
         "input_columns": [_KEY],
-        "output_columns": ["final status"],
         "column_types": types(
             integer="resolution_width resolution_height bit_depth channel_count min_reviewers",
             number="frame_rate object_distance time_offset confidence_threshold_object_detection "

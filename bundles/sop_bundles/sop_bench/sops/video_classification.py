@@ -15,7 +15,7 @@ from typing import Any
 from sop_bundles.bundle import CallTool
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup, no_data
-from sop_bundles.sop_bench.shorthand import PROVENANCE, choices, types
+from sop_bundles.sop_bench.shorthand import choices, types
 
 _KEY = "video_id"
 _STUBS = "detectHateSpeech assessAgeRating detectExplicitContent generateContentWarnings checkUserHistory"
@@ -48,9 +48,7 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Review an uploaded video, then allow, restrict or remove it.",
-        "provenance": PROVENANCE,
         "input_columns": [_KEY, "video_path"],
-        "output_columns": ["final_decision"],
         "column_types": types(
             text="metadata_tags detected_categories confidence_scores",
             integer="duration_seconds",

@@ -21,7 +21,7 @@ from typing import Any
 from sop_bundles.bundle import Call, CallTool, ToolError
 from sop_bundles.sop_bench.overlay import Overlay
 from sop_bundles.sop_bench.row_tools import Row, call_with, check_call, lookup
-from sop_bundles.sop_bench.shorthand import PROVENANCE, all_before, choices, steps, types
+from sop_bundles.sop_bench.shorthand import all_before, choices, steps, types
 
 _KEY = "po_number"
 _BARCODE = "confirmed_product_id received_product_bar_code"
@@ -162,12 +162,10 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     metadata={
         "description": "Inspect a delivery for the wrong item, count, place or condition.",
-        "provenance": PROVENANCE,
         "input_columns": (
             f"{_KEY} vendor_id vendor_name product_name {_BARCODE} {_QUANTITIES} {_WAREHOUSES} "
             "receipt_date package_image_path unit_cost"
         ).split(),
-        "output_columns": ["resolution_status"],
         "column_types": types(
             text="confirmed_product_id receipt_date",
             integer=_QUANTITIES,
