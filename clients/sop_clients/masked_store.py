@@ -30,7 +30,7 @@ _MARK = re.compile(r"\[redacted [a-z]{10}\]")
 
 @contextmanager
 def masked(store: Store, served: Served) -> Iterator[Store]:
-    """Within, a Redactor too spares the values that these tasks hold."""
+    """Within, `redact` too spares the values that these tasks hold."""
     known = Secrets(lru_cache(1024)(partial(_is_held, store, served)))
     token = run_secrets.set(known)
     try:

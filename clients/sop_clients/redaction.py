@@ -63,22 +63,14 @@ def redact_known(text: str, secrets: Iterable[str]) -> str:
     )
 
 
-class Redactor:
-    """Removes handles, the environment's secrets, any given ones, and what has a credential's shape."""
-
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._given = tuple(secrets)
-
-    def __call__(self, text: str, limit: int | None = None) -> str:
-        """The text without secrets and valid as UTF-8; beyond `limit` characters, without its middle."""
-        replace = run_secrets.get(Secrets()).replacer(lambda _: REDACTED, within=text, more=self._given)
-        text = redact_known(replace(text) if replace else text, ())
-        text = text.encode("utf-8", "replace").decode("utf-8")
-        if limit is None or len(text) <= limit:
-            return text
-        return (
-            f"{text[: limit // 2]}[{len(text) - limit // 2 * 2} characters left out]{text[-(limit // 2) :]}"
-        )
+def redact(text: str, limit: int | None = None, secrets: Iterable[str] = ()) -> str:
+    """Without any secret or handle, and valid as UTF-8; beyond `limit` characters, without its middle."""
+    replace = run_secrets.get(Secrets()).replacer(lambda _: REDACTED, within=text, more=secrets)
+    text = redact_known(replace(text) if replace else text, ())
+    text = text.encode("utf-8", "replace").decode("utf-8")
+    if limit is None or len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}[{len(text) - limit // 2 * 2} characters left out]{text[-(limit // 2) :]}"
 
 
 @dataclass(eq=False)
@@ -88,7 +80,7 @@ class RedactedStream:
     stream: TextIO
 
     def write(self, text: str) -> int:
-        self.stream.write(printable(Redactor()(text)))
+        self.stream.write(printable(redact(text)))
         return len(text)
 
     def isatty(self) -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 import sop_mcp
 from sop_clients.agents.mcp_session import Session
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_clients.runner import AgentSpec
 from sop_mcp.errors import BundleError
 from tests.bundles.loader.support import spec
@@ -37,8 +37,8 @@ SECRET = "zq7MadeUp9xT4mW2kLp8RvB3nC6yH1dF"
 )
 def test_a_secret_is_recognised_whatever_its_variable_is_called(monkeypatch, name, value, secret):
     monkeypatch.setenv(name, value)
-    assert secret not in Redactor()(f"It was {value} or {secret}.")
-    assert Redactor()(f"It was {value}.").startswith("It was ")
+    assert secret not in redact(f"It was {value} or {secret}.")
+    assert redact(f"It was {value}.").startswith("It was ")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_secret_is_recognised_whatever_its_variable_is_called(monkeypatch, nam
 )
 def test_an_ordinary_value_is_kept(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
-    assert Redactor()(f"It was {value} then.") == f"It was {value} then."
+    assert redact(f"It was {value} then.") == f"It was {value} then."
 
 
 TOOLS = """

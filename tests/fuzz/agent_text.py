@@ -11,7 +11,7 @@ from sop_clients.agents.baselines.final_answer import UnclearAnswerError, read_f
 from sop_clients.agents.baselines.react import read_step
 from sop_clients.agents.printed_answer import read_printed_answer
 from sop_clients.env import Env
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, read_decision
 from sop_mcp.effects.mentions import Text, parts, read_mentions
@@ -96,7 +96,7 @@ def mentions_read(files, _folder):
 def reply_read(files, _folder):
     text, names = text_of(files["reply"]), [field.name for field in FIELDS]
     step, answers = read_step(text, ["get_order"]), []
-    assert text.startswith(step.text) and Redactor()(text, 100).encode() is not None
+    assert text.startswith(step.text) and redact(text, 100).encode() is not None
     find_hedge(FIELDS, step.submissions, text)
     for read in (lambda: read_final_answer(text, names) or {}, lambda: read_printed_answer(text, FIELDS)):
         with suppress(UnclearAnswerError, InvalidDecisionError):

@@ -266,3 +266,12 @@ async def test_dates_and_lists_are_declared_and_taken(claims, store):
             for _ in range(2):
                 assert (await call(client, "submit_decision", **episode, due="2026-07-11"))["submitted"]
     assert next(store.episodes("r")).decision == {"due": "2026-07-11", name: ("a", "b")}
+
+
+def test_a_decision_that_leaves_a_field_out_gets_through_with_what_its_client_adds(tmp_path, store):
+    folder = write(tmp_path / "orders", decision={"verdict": {"type": "text", "optional": True}})
+    with hosted(store, folder) as server:
+        url = server.sop_url("orders")
+        arguments = started(url) | {"action": "sendMessage"}
+        assert "error" in raw_call(url, "submit_decision", **arguments)
+        assert raw_call(url, "submit_decision", **arguments)["submitted"]

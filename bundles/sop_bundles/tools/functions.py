@@ -59,8 +59,7 @@ def run_function(
             raise ToolFailureError(message, Failure.UNAVAILABLE) from error
         if isinstance(error, TypeError) and (misfit := _misfit(function, leading, arguments)):
             message = f"The arguments do not fit {tool}: {misfit}."
-        failure = Failure.UNAVAILABLE if isinstance(error, ImportError) else Failure.RAISED
-        raise ToolFailureError(message, failure) from error
+        raise ToolFailureError(message, Failure.RAISED) from error
     try:
         return to_json(result)
     except ValueError as error:

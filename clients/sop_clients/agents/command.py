@@ -29,7 +29,7 @@ from sop_clients.agents.baselines.final_answer import UnclearAnswerError
 from sop_clients.agents.mcp_session import Session
 from sop_clients.agents.printed_answer import read_printed_answer
 from sop_clients.agents.process_group import Launcher, Output
-from sop_clients.redaction import Redactor, redact_known, run_secrets
+from sop_clients.redaction import redact, redact_known, run_secrets
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import DecisionField
 from sop_mcp.records import SUBMIT_TOOL, AgentReport, Procedure
@@ -69,14 +69,13 @@ class CommandAgent:
         self._prints_answer = prints_answer
         self._words = _words(self._arguments)
         self._secrets = _secrets_in(self._words)
-        self._redact = Redactor(self._secrets)
 
     @property
     def label(self) -> str:
         """The program and its script. Other arguments may be secret."""
         program, *rest = self._arguments
         scripts = [word for word in rest[:3] if os.path.isfile(word)]  # noqa: PTH113 - it never raises
-        label = self._redact(" ".join(Path(word).name for word in [program, *scripts[:1]]), 100)
+        label = redact(" ".join(Path(word).name for word in [program, *scripts[:1]]), 100, self._secrets)
         return label if label.isprintable() else "command"
 
     @property
@@ -97,7 +96,9 @@ class CommandAgent:
 
     def _unstartable(self, why: str) -> AgentSetupError:
         program = self._arguments[0]
-        program = self._redact(program.partition("=")[0] + "=..." if "=" in program else program, 200)
+        program = redact(
+            program.partition("=")[0] + "=..." if "=" in program else program, 200, self._secrets
+        )
         return AgentSetupError(
             f"Cannot start {program!r} of --agent-cmd: {why}. It is run without a shell, "
             "so begin with a program on PATH or with a path."
@@ -142,7 +143,7 @@ class CommandAgent:
         except OSError as error:
             raise self._unstartable(error.strerror or type(error).__name__) from error
         finally:
-            assignment.report = AgentReport(output=output.text(self._redact), **_read_usage(usage))
+            assignment.report = AgentReport(output=output.text(), **_read_usage(usage))
         if status == OUTAGE_STATUS:
             raise DeclaredOutageError(f"the command reported an outage (exit status {OUTAGE_STATUS})")
         await check_exit(status, "the command")

@@ -26,7 +26,7 @@ from sop_clients.agents.base import (
     reported_usage,
 )
 from sop_clients.agents.threads import in_thread
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_mcp.records import AgentReport
 
 AgentFunction = Callable[[str], object]
@@ -52,8 +52,6 @@ class FunctionAgent:
 
     @asynccontextmanager
     async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
-        redact = Redactor()
-
         async def work(function: AgentFunction, assignment: Assignment) -> None:
             try:
                 returned = await _call(function, assignment.url)
@@ -97,7 +95,7 @@ def _load(target: str) -> Any:
         return reduce(getattr, name.split("."), importlib.import_module(module_name))
     except (Exception, SystemExit) as error:
         raise AgentSetupError(
-            f"Cannot load --agent {target}: {type(error).__name__}: {Redactor()(str(error), 500)}. "
+            f"Cannot load --agent {target}: {type(error).__name__}: {redact(str(error), 500)}. "
             "The module must be in the current folder or on PYTHONPATH."
         ) from error
 

@@ -16,7 +16,7 @@ from sop_clients.agents import cleaner
 from sop_clients.agents.base import LONGEST_OUTPUT, Assignment, Work
 from sop_clients.agents.confinement import Confinement, exit_status, reported
 from sop_clients.agents.windows_job import CREATE_SUSPENDED, resume_in_job
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_mcp.records import AgentReport
 
 Reader = Callable[[bytes], None]
@@ -42,7 +42,7 @@ class Output:
         del self._tail[:-_KEPT]
         self._size += len(data)
 
-    def text(self, redact: Redactor) -> str:
+    def text(self) -> str:
         if self._size == len(self._head) + len(self._tail):
             return redact((self._head + self._tail).decode("utf-8", "replace"), LONGEST_OUTPUT)
         # A secret that was cut in two is no longer recognised, so the text beside the cut goes too.

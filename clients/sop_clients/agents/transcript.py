@@ -3,8 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from sop_clients.redaction import Redactor
-from sop_mcp.records import AgentReport
+from sop_clients.redaction import redact
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
@@ -16,22 +15,21 @@ _MOST_CALLS = 50
 
 
 class Transcript:
-    def __init__(self, redact: Redactor, sop: str) -> None:
-        self._redact = redact
+    def __init__(self, sop: str = "") -> None:
         self._sop = sop
         self._room = _LONGEST_TRANSCRIPT
         self._messages: list[dict[str, Any]] = []
         self.turns = 0
 
     def _kept(self, text: str) -> str:
-        text = self._redact(text, max(min(_LONGEST_TEXT, self._room), _SHORTENED_TEXT))
+        text = redact(text, max(min(_LONGEST_TEXT, self._room), _SHORTENED_TEXT))
         self._room -= len(text)
         return text
 
     def add(self, role: str, content: str, tool: str | None = None) -> None:
         if role == "system" and self._sop:
             content = content.replace(self._sop, "[the procedure's text, which the run's plan holds]")
-        named = {} if tool is None else {"name": self._redact(tool, _SHORTENED_TEXT)}
+        named = {} if tool is None else {"name": redact(tool, _SHORTENED_TEXT)}
         self._messages.append({"role": role, "content": self._kept(content), **named})
 
     def add_more(self, text: str) -> None:
@@ -46,7 +44,10 @@ class Transcript:
         """A call that belongs to the latest reply, or begins one."""
         if self._messages[-1]["role"] != "assistant":
             self.add("assistant", "")
-        call = {"name": self._redact(tool, _SHORTENED_TEXT), "arguments": self._kept(json.dumps(arguments))}
+        self._add_call(tool, json.dumps(arguments))
+
+    def _add_call(self, tool: str, arguments: str) -> None:
+        call = {"name": redact(tool, _SHORTENED_TEXT), "arguments": self._kept(arguments)}
         self._messages[-1].setdefault("tool_calls", []).append(call)
 
     @property
@@ -73,26 +74,8 @@ class Transcript:
         }
         if reply.thinking:
             message["reasoning"] = self._kept(reply.thinking)
-        if reply.tool_calls:
-            message["tool_calls"] = [
-                {
-                    "name": self._redact(call.tool_name, _SHORTENED_TEXT),
-                    "arguments": self._kept(
-                        call.args if isinstance(call.args, str) else call.args_as_json_str()
-                    ),
-                }
-                for call in reply.tool_calls[:_MOST_CALLS]
-            ]
         self._messages.append(message)
-
-    def report(self, model: str | None) -> AgentReport:
-        replies = [message for message in self._messages if message["role"] == "assistant"]
-        return AgentReport(
-            # A server that counts no tokens is not one that used none.
-            input_tokens=sum(reply["input_tokens"] for reply in replies) or None,
-            output_tokens=sum(reply["output_tokens"] for reply in replies) or None,
-            model_seconds=round(sum(reply["seconds"] for reply in replies), 3),
-            turns=self.turns,
-            model=model,
-            messages=self.messages,
-        )
+        for call in reply.tool_calls[:_MOST_CALLS]:
+            self._add_call(
+                call.tool_name, call.args if isinstance(call.args, str) else call.args_as_json_str()
+            )

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -88,22 +89,15 @@ def command(
     *,
     folder: Path,
     sop: tuple[Path, ...],
-    workbook: Path | None,
-    title: str | None,
-    context: str | None,
-    cases: int | None,
     model: str | None,
     base_url: str | None,
     max_tokens: int | None,
-    repairs: int,
-    answered_by: str | None,
-    provenance: str | None,
     approve: tuple[str, ...],
     yes: bool,
     trust_code: bool,
     keep: bool,
-    redo: tuple[str, ...],
     output_format: str,
+    **given: Any,
 ) -> None:
     """Turn a written SOP into a bundle in DIR, stage by stage. Run it again to go on.
 
@@ -114,19 +108,9 @@ def command(
     """
     if model is None and (base_url or max_tokens):
         raise click.UsageError("--base-url and --max-tokens need --model.")
+    options = ModelOptions(base_url=base_url, max_tokens=max_tokens)
     request = Request(
-        sop=sop[0] if sop else None,
-        documents=sop[1:],
-        workbook=workbook,
-        title=title,
-        context=context,
-        cases=cases,
-        answered_by=answered_by,
-        provenance=provenance,
-        model=model,
-        model_options=ModelOptions(base_url=base_url, max_tokens=max_tokens),
-        repairs=repairs,
-        redo=redo,
+        sop=sop[0] if sop else None, documents=sop[1:], model=model, model_options=options, **given
     )
     approvals = Approvals(stages=approve, yes=yes, trust_code=trust_code, keep=keep)
     result = author(folder, request, approvals, _Terminal())

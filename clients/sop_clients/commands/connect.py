@@ -9,7 +9,14 @@ from pathlib import Path
 import click
 
 from sop_clients.connect.clients import CLIENTS, Client
-from sop_clients.connect.connect import Connection, build_extension, configuration, connect, disconnect
+from sop_clients.connect.connect import (
+    Connection,
+    Wanted,
+    build_extension,
+    configuration,
+    connect,
+    disconnect,
+)
 from sop_clients.connect.server_entry import DB_VARIABLE, absolute_store, is_url
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, plan_options
@@ -57,9 +64,9 @@ def command(
         raise click.UsageError(f"{flags[0]} and {flags[1]} do not go together. Leave one out.")
     if extension and (client != "claude-desktop" or len(sops) > 1):
         raise click.UsageError("--extension takes the client claude-desktop and one SOP.")
-    target = CLIENTS[client]
+    target, wanted = CLIENTS[client], Wanted(sops, plan, bundles, db)
     if remove:
-        removal = disconnect(client, sops, bundles=bundles, config=config)
+        removal = disconnect(target, wanted, config)
         if not removal.servers:
             _say(f"{removal.path} has no servers from `sop-mcp connect`.")
             return
@@ -68,15 +75,15 @@ def command(
         return
     first = target.reload
     if only_print:
-        text, connection = configuration(client, sops, plan, bundles=bundles, db=db)
+        text, connection = configuration(target, wanted)
         click.echo(text.encode("utf-8"), nl=False)
         first = f"Merge this into {target.config_path()}. {first}"
     elif extension:
-        connection = build_extension(sops[0], extension, plan, bundles=bundles, db=db)
+        connection = build_extension(target, wanted, extension)
         _say(f"Wrote {connection.path}")
         first = "Open that file with Claude Desktop, install it, and switch it on."
     else:
-        connection = connect(client, sops, plan, bundles=bundles, db=db, config=config)
+        connection = connect(target, wanted, config)
         _say(f"Added {', '.join(connection.servers)} to {connection.path}")
         if connection.backup:
             _say(f"Backup: {connection.backup}")

@@ -21,7 +21,7 @@ from sop_clients.agents.spec import ANSWERS
 from sop_clients.redaction import RedactedStream
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_clients.runner.progress import say
-from sop_clients.runner.run import DEFAULT_TIMEOUT
+from sop_clients.runner.resume import DEFAULT_TIMEOUT
 from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, format_option, plan_options
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store

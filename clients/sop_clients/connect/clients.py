@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sop_mcp.errors import SopError, did_you_mean
-
 BRACED_VARIABLE = re.compile(r"\$\{[^}]*\}")
 
 
@@ -117,12 +115,3 @@ CLIENTS = {
         ),
     )
 }
-
-
-def find_client(name: str) -> Client:
-    if name not in CLIENTS:
-        raise SopError(
-            f"There is no client named {name!r}.{did_you_mean(name, CLIENTS)} "
-            f"The clients are {', '.join(CLIENTS)}."
-        )
-    return CLIENTS[name]

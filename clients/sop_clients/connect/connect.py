@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from sop_bundles.catalog import ALL, load_bundles, resolve
 from sop_bundles.planning import fresh_run_name, make_plan, settle_seed
 from sop_clients.connect import server_entry
-from sop_clients.connect.clients import Client, find_client
+from sop_clients.connect.clients import Client
 from sop_clients.connect.config_file import ConfigFile
 from sop_clients.connect.config_text import Document
 from sop_clients.connect.mcpb import pack_extension
@@ -18,12 +18,18 @@ from sop_mcp._util.files import write_atomically
 from sop_mcp._util.paths import expand_home
 from sop_mcp.cli.options import PlanRequest
 from sop_mcp.errors import BundleError, SopError
-from sop_mcp.records import Plan, PlanOptions
+from sop_mcp.records import Plan
 from sop_mcp.store import open_store
 
-__all__ = ["Connection", "Removal", "build_extension", "configuration", "connect", "disconnect"]
 
-_FRESH = PlanRequest(None, None, PlanOptions())
+@dataclass(frozen=True)
+class Wanted:
+    """What is to be served, and where it is to be recorded."""
+
+    sops: Sequence[str]
+    plan: PlanRequest
+    bundles: Sequence[Path]
+    db: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,69 +58,46 @@ class Removal:
     backup: Path | None
 
 
-def connect(
-    client: str,
-    sops: Sequence[str],
-    plan: PlanRequest = _FRESH,
-    *,
-    bundles: Sequence[Path] = (),
-    db: str | Path | None = None,
-    config: Path | None = None,
-) -> Connection:
+def connect(client: Client, wanted: Wanted, config: Path | None) -> Connection:
     """Merge one server for each SOP into the client's configuration file, by default the user's own."""
-    target = find_client(client)
-    file, document = _open(target, config)
-    connection = _add_servers(target, document, sops, plan, bundles, db)
-    backup = file.replace(document.text, secret=_has_password(db))
+    file, document = _open(client, config)
+    connection = _add_servers(client, document, wanted)
+    backup = file.replace(document.text, secret=_has_password(wanted.db))
     others = tuple(name for name in _our_servers(document) if name not in connection.servers)
     return replace(connection, path=file.path, backup=backup, others=others)
 
 
-def configuration(
-    client: str,
-    sops: Sequence[str],
-    plan: PlanRequest = _FRESH,
-    *,
-    bundles: Sequence[Path] = (),
-    db: str | Path | None = None,
-) -> tuple[str, Connection]:
+def configuration(client: Client, wanted: Wanted) -> tuple[str, Connection]:
     """The client's configuration text for these SOPs alone. It holds a database URL as given."""
-    target = find_client(client)
-    document = Document(target)
-    connection = _add_servers(target, document, sops, plan, bundles, db)
-    if _has_password(db):
+    document = Document(client)
+    connection = _add_servers(client, document, wanted)
+    if _has_password(wanted.db):
         warning = "This configuration holds the database's password. Keep it private."
         connection = replace(connection, warnings=(*connection.warnings, warning))
     return document.text, connection
 
 
-def build_extension(
-    sop: str,
-    path: Path,
-    plan: PlanRequest = _FRESH,
-    *,
-    bundles: Sequence[Path] = (),
-    db: str | Path | None = None,
-) -> Connection:
+def build_extension(client: Client, wanted: Wanted, path: Path) -> Connection:
     """Write a Claude Desktop extension that carries this program and one SOP."""
     if path.suffix != ".mcpb":
         raise SopError(f"Claude Desktop knows an extension by its name: write {path.name}.mcpb.")
-    if len(resolve([sop], bundles)) != 1:
+    if len(resolve(wanted.sops, wanted.bundles)) != 1:
         raise SopError("An extension serves one SOP. Name one, and build another file for the next.")
-    if server_entry.is_url(server_entry.absolute_store(db)):
+    location = server_entry.absolute_store(wanted.db)
+    if server_entry.is_url(location):
         raise SopError(
             "An extension is a file to pass around, so it takes no database URL. "
             "Give --db a file, or connect without --extension."
         )
     # Without --db, the extension uses the data folder of whoever installs it.
-    store = server_entry.absolute_store(db) if db or os.environ.get(server_entry.DB_VARIABLE) else None
+    store = location if wanted.db or os.environ.get(server_entry.DB_VARIABLE) else None
     packed = []
 
     def pack(name: str, planned: Plan, folder: Path) -> None:
         packed.append(pack_extension(name, planned, folder, store))
 
     path = expand_home(path, "--extension").absolute()
-    connection = _plan(find_client("claude-desktop"), [sop], plan, bundles, db, pack)
+    connection = _plan(client, wanted, pack)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path.resolve(), packed[0], private=True)
@@ -123,15 +106,13 @@ def build_extension(
     return replace(connection, path=path)
 
 
-def disconnect(
-    client: str, sops: Sequence[str], *, bundles: Sequence[Path] = (), config: Path | None = None
-) -> Removal:
+def disconnect(client: Client, wanted: Wanted, config: Path | None) -> Removal:
     """Take out the servers that `connect` wrote for these SOPs, or for `all`. Their runs stay."""
-    file, document = _open(find_client(client), config)
+    file, document = _open(client, config)
     ours = _our_servers(document)
     chosen = set()
-    for sop in sops:
-        matches = ours if sop == ALL else _servers_of(sop, ours, bundles)
+    for sop in wanted.sops:
+        matches = ours if sop == ALL else _servers_of(sop, ours, wanted.bundles)
         if not matches and sop != ALL:
             known = f"It has {', '.join(ours)}." if ours else "It has none from `sop-mcp connect`."
             raise SopError(f"{file.path} has no server for {sop!r}, so nothing was removed. {known}")
@@ -160,14 +141,9 @@ def _servers_of(sop: str, servers: Sequence[str], bundles: Sequence[Path]) -> li
     return [name for name in servers if name == sop or server_entry.names_sop(name, bundle)]
 
 
-def _add_servers(
-    client: Client,
-    document: Document,
-    sops: Sequence[str],
-    request: PlanRequest,
-    roots: Sequence[Path],
-    db: str | Path | None,
-) -> Connection:
+def _add_servers(client: Client, document: Document, wanted: Wanted) -> Connection:
+    location = server_entry.absolute_store(wanted.db)
+
     def add(name: str, plan: Plan, folder: Path) -> None:
         ours = _our_servers(document)
         if name in document.servers and name not in ours:
@@ -182,30 +158,24 @@ def _add_servers(
         env = document.servers.get(name, {}).get("env")
         if isinstance(env, dict) and server_entry.DB_VARIABLE in env:
             document.remove(name, "env", server_entry.DB_VARIABLE)
-        document.merge([name], server_entry.make_entry(client, plan, folder, server_entry.absolute_store(db)))
+        document.merge([name], server_entry.make_entry(client, plan, folder, location))
 
-    return _plan(client, sops, request, roots, db, add)
+    return _plan(client, wanted, add)
 
 
-def _plan(
-    client: Client,
-    sops: Sequence[str],
-    request: PlanRequest,
-    roots: Sequence[Path],
-    db: str | Path | None,
-    prepare: Callable[[str, Plan, Path], None],
-) -> Connection:
+def _plan(client: Client, wanted: Wanted, prepare: Callable[[str, Plan, Path], None]) -> Connection:
     """Store the run, unless `prepare` refuses one of its servers.
 
     The plans are stored now, not when a server starts, so that an SOP that the client never starts leaves
     the grade partial, and the latest run is this one.
     """
     warnings: list[str] = []
-    with open_store(server_entry.absolute_store(db)) as store:
+    request, location = wanted.plan, server_entry.absolute_store(wanted.db)
+    with open_store(location) as store:
         earlier = store.find_plans(request.run) if request.run is not None else []
         label = request.label or (earlier[0].label if earlier else client.name)
         run = request.run or fresh_run_name(label)
-        loaded = load_bundles(sops, roots, settle_seed(store, request), warn=warnings.append)
+        loaded = load_bundles(wanted.sops, wanted.bundles, settle_seed(store, request), warn=warnings.append)
         try:
             planned = [make_plan(bundle, run, label) for bundle in loaded]
         finally:
@@ -218,7 +188,6 @@ def _plan(
             servers[name] = plan
         store.add_plans(planned)
         started = sum(plan.planned - store.remaining(run, plan.sop) for plan in earlier)
-        location = server_entry.absolute_store(db)
         shown = store.name if server_entry.is_url(location) else location
     warnings += _limits(client, servers)
     if server_entry.is_url(location) and (

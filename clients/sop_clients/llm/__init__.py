@@ -11,7 +11,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 from sop_clients.llm.options import (
-    PROVIDERS,
     ModelFailureError,
     ModelOptions,
     ModelOutageError,
@@ -22,14 +21,7 @@ from sop_clients.llm.options import (
 if TYPE_CHECKING:
     from sop_clients.llm.chat import ChatModel
 
-__all__ = [
-    "PROVIDERS",
-    "ModelFailureError",
-    "ModelOptions",
-    "ModelOutageError",
-    "ModelSetupError",
-    "open_model",
-]
+__all__ = ["ModelFailureError", "ModelOptions", "ModelOutageError", "ModelSetupError", "open_model"]
 
 
 @asynccontextmanager

@@ -28,7 +28,7 @@ from sop_clients.llm.local_servers import with_reasoning_apart
 from sop_clients.llm.options import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError
 from sop_clients.llm.pictures import map_pictures
 from sop_clients.llm.providers import Connection
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 
 _LONGEST_WAIT = 60.0
 _RETRIES_BEFORE_CONTACT = 2
@@ -68,7 +68,7 @@ class ChatModel:
         self.name = name
         self.hosted_name = name if connection.hosted else None
         """For pricing: None where the address is not the provider's own."""
-        self.redact = Redactor(connection.secrets)
+        self.secrets = connection.secrets
         self._model = connection.model
         self._options = options
         self._settings = connection.settings.copy()
@@ -229,7 +229,7 @@ class ChatModel:
         return ModelOutageError(f"The pictures were not taken by {self._about(error)}")
 
     def _about(self, error: Exception) -> str:
-        return f"{self.name}: {' '.join(self.redact(str(error), 600).split()).rstrip('.')}."
+        return f"{self.name}: {' '.join(redact(str(error), 600, self.secrets).split()).rstrip('.')}."
 
 
 def _ended_in_error(response: ModelResponse) -> bool:

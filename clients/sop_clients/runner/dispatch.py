@@ -20,7 +20,7 @@ from sop_clients.agents.base import (
     OutageError,
     Work,
 )
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_clients.runner.lease import INTERRUPTED, Lease
 from sop_clients.runner.progress import Progress
 from sop_clients.runner.signals import Stop
@@ -70,7 +70,6 @@ class Dispatcher:
 
     def __post_init__(self) -> None:
         self._pending = deque(self.served)
-        self._redact = Redactor()
         self._losses = 0
         self._pauses = 0
         """In a row, with no episode between them that was not lost."""
@@ -144,7 +143,7 @@ class Dispatcher:
         try:
             try:
                 ending = await self._watch(agent, assignment, limits["timeout"])
-                reason = self._redact(ending.reason, _LONGEST_REASON)
+                reason = redact(ending.reason, _LONGEST_REASON)
                 # Before the agent is told, so that it cannot submit once its time is up.
                 await self._patiently(lambda: self._end(episode, ending, reason))
             finally:

@@ -23,14 +23,12 @@ from sop_clients.runner.dead_runners import DEFAULT_LEASE
 from sop_clients.runner.dispatch import Dispatcher
 from sop_clients.runner.lease import Lease
 from sop_clients.runner.progress import Progress, say
-from sop_clients.runner.resume import DEFAULT_TIMEOUT, Entry
+from sop_clients.runner.resume import Entry
 from sop_clients.runner.signals import Signalled, Stop, run_to_end, stop_on_signals
 from sop_mcp.errors import SopError
 from sop_mcp.records import Plan, PlanOptions
 from sop_mcp.store import Store
 from sop_servers.hosting import running_server
-
-__all__ = ["DEFAULT_TIMEOUT", "RunOptions", "run_agents", "run_agents_async", "run_entries"]
 
 _NOTHING_LEFT = "It has no attempt left, so its grade is the old one. To test again, give --run a new name."
 

@@ -4,13 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sop_bundles.submit_tool import submit_tool
-from sop_mcp.records import (
-    HANDLE_ARGUMENT,
-    START_TOOL,
-    SUBMIT_TOOL,
-    Procedure,
-    ToolSpec,
-)
+from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Procedure, ToolSpec
 
 _HANDLE_SCHEMA = {"type": "string", "description": f"The {HANDLE_ARGUMENT} that {START_TOOL} returned."}
 _SIZE_HINT = {"anthropic/maxResultSizeChars": 500_000}

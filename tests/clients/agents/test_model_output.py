@@ -1,6 +1,8 @@
 """Reading what models and programs write: final answers, ReAct steps, and output with secrets in it."""
 
 import json
+import os
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from sop_clients.agents.base import LONGEST_OUTPUT
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError, read_final_answer
 from sop_clients.agents.baselines.react import read_step
 from sop_clients.agents.process_group import Output
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_mcp.store.episodes import new_handle
 
 ONE, TWO = ["verdict"], ["seller_intent", "action"]
@@ -119,7 +121,7 @@ def test_secrets_are_known_by_their_names_and_shapes(monkeypatch):
     monkeypatch.setenv("MAX_TOKENS", "100000000")
     monkeypatch.setenv("SHORT_KEY", "and")
     text = f"a.secret+value and 100000000 {new_handle()} postgresql://me:pw@host/db http://host:80/a@b \ud800"
-    assert Redactor()(text) == (
+    assert redact(text) == (
         "[redacted] and 100000000 [redacted] postgresql://me:[redacted]@host/db http://host:80/a@b ?"
     )
 
@@ -132,6 +134,7 @@ def test_output_is_bounded_and_no_cut_leaves_part_of_a_secret(offset, size, chun
     output = Output()
     for start in range(0, len(printed), chunk):
         output.add(printed[start : start + chunk])
-    text = output.text(Redactor([secret]))
+    with patch.dict(os.environ, MY_TOKEN=secret):
+        text = output.text()
     assert "Z" not in text
     assert 5000 < len(text) < LONGEST_OUTPUT + 100

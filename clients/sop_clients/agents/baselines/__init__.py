@@ -10,6 +10,7 @@ from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignmen
 from sop_clients.agents.mcp_session import Session
 from sop_clients.agents.provider_wait import ProviderWait
 from sop_clients.llm import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError, open_model
+from sop_clients.redaction import run_secrets
 
 TURNS = {"function_calling": 10, "react": 15}
 """The baselines, with the paper's limits on turns."""
@@ -49,6 +50,7 @@ class BaselineAgent:
             fields = {bundle.name: bundle.procedure.fields for bundle in bundles}
 
             async def work(assignment: Assignment) -> None:
+                run_secrets.get().given.update(model.secrets)
                 session = Session(assignment.url)
                 task, tools = await session.run(lambda own: (own.start(), own.tools()))
                 turns = max(self.max_turns, assignment.turns)

@@ -65,7 +65,7 @@ class Conversation:
         self.decision_fields = fields
         self.fields = [field.name for field in self.decision_fields]
         self.max_turns = max_turns
-        self.transcript = Transcript(model.redact, self.sop)
+        self.transcript = Transcript(self.sop)
         self.submitted = False
         self._input = task["input"]
         self._images: list[Image] = list(started.images)
@@ -163,6 +163,7 @@ class Conversation:
             kind: sum(getattr(usage, kind) for usage in used) if whole else None
             for kind in ("input_tokens", "output_tokens")
         }
+        counts["model"] = self._model.hosted_name
         if any(usage.cache_read_tokens or usage.cache_write_tokens for usage in used):
             # A grade prices the totals by the model's name, which is wrong for cached tokens.
             counts["model"] = None
@@ -170,7 +171,9 @@ class Conversation:
                 with suppress(LookupError, ValueError):
                     cost = float(sum(reply.cost().total_price for reply in self._replies))
                     counts |= {"cost_usd": cost, "model": self._model.hosted_name}
-        return self.transcript.report(self._model.hosted_name).model_copy(update=counts)
+        messages = self.transcript.messages
+        seconds = round(sum(message.get("seconds", 0) for message in messages), 3)
+        return AgentReport(model_seconds=seconds, turns=self.transcript.turns, messages=messages, **counts)
 
     def _note_delay(self, seconds: float) -> None:
         """Failed tries and the waits after them count neither as latency nor as the episode's time."""

@@ -21,9 +21,8 @@ from sop_clients.agents.coding.opencode import Opencode
 from sop_clients.agents.command import agent_environment, check_exit
 from sop_clients.agents.process_group import Launcher, Output
 from sop_clients.agents.provider_wait import ProviderWait
-from sop_clients.agents.transcript import Transcript
 from sop_clients.llm.blame import PROBE, Cause, cause_of
-from sop_clients.redaction import Redactor
+from sop_clients.redaction import redact
 from sop_mcp.records import AgentReport
 
 CODING_CLIENTS: dict[str, type[CodingClient]] = {
@@ -68,7 +67,6 @@ class _Driver:
     program: str
     model: str | None
     launcher: Launcher
-    redact: Redactor = field(default_factory=Redactor)
 
     async def ask(self, folder: Path, arguments: Sequence[str]) -> Any:
         printed, errors = bytearray(), Output()
@@ -78,21 +76,18 @@ class _Driver:
                 await self.launcher.run(command, environment, printed.extend, errors.add, cwd=folder)
             return json.loads(printed)
         except (OSError, ValueError) as error:
-            why = self._last_words(errors.text(self.redact)) or type(error).__name__
+            why = self._last_words(errors.text()) or type(error).__name__
             raise self._unusable(f"it would not list its own settings ({why})") from error
 
     async def work(self, assignment: Assignment) -> None:
-        log, output = self._log(assignment), Output()
+        log, output = Log(wait=ProviderWait(assignment)), Output()
         try:
             async with log.wait.watched():
                 status = await self._run(assignment.prompt, assignment.url, log, output)
                 if status or log.error:
-                    await self._blame(status, log, output.text(self.redact), assignment)
+                    await self._blame(status, log, output.text(), assignment)
         finally:
             assignment.report = self._report(log, output)
-
-    def _log(self, assignment: Assignment) -> Log:
-        return Log(transcript=Transcript(self.redact, ""), wait=ProviderWait(assignment))
 
     async def _run(self, prompt: str, url: str | None, log: Log, output: Output) -> int:
         log.transcript.add("user", prompt)
@@ -120,13 +115,13 @@ class _Driver:
 
     def _report(self, log: Log, output: Output) -> AgentReport:
         said = log.error or log.transcript.last_words
-        text = f"{output.text(self.redact)}\n{self.redact(said, 2000)}".strip()
+        text = f"{output.text()}\n{redact(said, 2000)}".strip()
         return AgentReport(output=text or None, messages=log.transcript.messages, **log.whole_usage())
 
     async def _blame(self, status: int, log: Log, stderr: str, assignment: Assignment) -> None:
         """Nothing is the model's failure until the model has said something."""
         name = self.client.name
-        why = self._last_words(self.redact(log.error or stderr)) or f"exit status {status}"
+        why = self._last_words(redact(log.error or stderr)) or f"exit status {status}"
         if status < 0 and not log.error:
             await check_exit(status, name)
         results = (message["content"] for message in log.transcript.messages if message["role"] == "tool")
@@ -149,7 +144,8 @@ class _Driver:
             raise self._unusable(why)
         if cause is Cause.REJECTION and from_provider:
             log.wait.fail()  # the probe takes none of the episode's time
-            await self._run(PROBE, None, probe := self._log(replace(assignment)), Output())
+            probe = Log(wait=ProviderWait(replace(assignment)))
+            await self._run(PROBE, None, probe, Output())
             if not probe.has_reply:
                 raise OutageError(f"even a trivial request of {name} fails: {why}")
         raise AgentFailedError(f"{name} stopped: {why}")

@@ -1,8 +1,9 @@
 """What a coding client's driver provides, and what is learnt from the client's output in one episode."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class Launch:
 class Log(BaseModel, validate_assignment=True, arbitrary_types_allowed=True):
     """What the events of one episode said. A value of another kind raises ValueError."""
 
-    transcript: Transcript
+    transcript: Transcript = Field(default_factory=Transcript)
     wait: ProviderWait
     usage: dict[str, Any] = Field(default={})
     """The client's own totals, with the keys of AgentReport."""
@@ -72,6 +73,11 @@ class Log(BaseModel, validate_assignment=True, arbitrary_types_allowed=True):
 
 def _is_counted(usage: Mapping[str, Any]) -> bool:
     return bool(usage.get("input_tokens")) and "output_tokens" in usage
+
+
+def free_name(servers: Collection[str]) -> str:
+    """For our server. The settings of a user's server of the same name would be merged into ours."""
+    return next(name for n in count() if (name := SERVER + "2" * n) not in servers)
 
 
 class CodingClient:

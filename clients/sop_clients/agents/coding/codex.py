@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 
-from sop_clients.agents.coding.client import SERVER, Ask, CodingClient, Launch, Log
+from sop_clients.agents.coding.client import Ask, CodingClient, Launch, Log, free_name
 
 _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "view_image", "browser_use", "computer_use", "image_generation"),
@@ -40,9 +40,7 @@ class Codex(CodingClient):
         path = folder / "models.json"
         path.write_text(json.dumps(catalogue), "ascii")
         servers = [server["name"] for server in await ask([*_options(off), "mcp", "list", "--json"])]
-        self._server = SERVER
-        while self._server in servers:  # settings of the same name would be merged into ours
-            self._server += "2"
+        self._server = free_name(servers)
         others = tomlkit.inline_table()  # as a value, since -c splits a key at each dot, even in quotes
         others.update({name: {"enabled": False} for name in servers})
         self._settings = [

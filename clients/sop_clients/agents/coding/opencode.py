@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sop_clients.agents.coding.client import SERVER, Ask, CodingClient, Launch, Log
+from sop_clients.agents.coding.client import Ask, CodingClient, Launch, Log, free_name
 from sop_mcp._util.strict_json import dumps
 
 _AGENT = "sop-mcp"
@@ -21,9 +21,7 @@ class Opencode(CodingClient):
 
     async def prepare(self, ask: Ask, folder: Path) -> None:
         self._servers = list((await ask(["debug", "config", "--pure"])).get("mcp", ()))
-        self._server = SERVER
-        while self._server in self._servers:  # settings of the same name would be merged into ours
-            self._server += "2"
+        self._server = free_name(self._servers)
 
     def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
         ours = {self._server: {"type": "remote", "url": url, "oauth": False}} if url else {}
