@@ -60,6 +60,7 @@ class Answers:
         acts: bool,
     ) -> None:
         self.rules, self.changes = rules, None
+        self.rule_rows = folder.rules.rows if folder.rules else ()
         self._bundle, self._metadata, self._outputs, self._typed = bundle, folder.metadata, outputs, typed
         self._clauses = dict(zip(folder.cases.ids, folder.cases.clauses, strict=False))
         self._declared = tables.tools if tables else {}
@@ -102,7 +103,8 @@ class Answers:
         process = rules_for(metadata.process, self._steps, row) if metadata.process else None
         named = named_clauses(self._clauses.get(task.id))
         clauses = [*named, *(clause for action in typed or () for clause in action.clauses)]
-        self._check_names(task, named, typed or ())
+        if self.rules or not self.rule_rows:
+            self._check_names(task, named, typed or ())
         key = TaskKey(
             labels=self.labels(task, row),
             tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},

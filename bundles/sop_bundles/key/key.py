@@ -61,8 +61,7 @@ class KeyedBundle(Bundle):
 
     @property
     def rule_rows(self) -> tuple[RuleRow, ...]:
-        rules = self.key.answers.rules
-        return rules.rows if rules else ()
+        return self.key.answers.rule_rows
 
     @property
     def argument_fields(self) -> dict[str, dict[str, DecisionField]]:

@@ -34,9 +34,9 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
         from sop_bundles.key.actions import read_actions  # it imports the tables' code
 
         typed = read_actions(folder, tools.specs, tables, problems)
-    if (
-        folder.rules and not problems
-    ):  # with a table or a tool unread, each rule that names it would be blamed
+    # A built-in's rules only name its clauses. The tests check their quotes, so that it starts quickly.
+    # With a table or a tool unread, each rule that names it would be blamed.
+    if folder.rules and not folder.source.builtin and not problems:
         from sop_bundles.key.rule_world import RuleWorld  # kept out of a plain bundle's start
         from sop_bundles.key.rules import BundleRules
 
@@ -56,7 +56,7 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
     bundle = _bundle(folder, tools, outputs, inputs)
     answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
     key = BundleKey(bundle, metadata, reference, tables, answers)
-    if rules and not folder.source.builtin:
+    if rules:
         answers.check(problems, play=tools.workers is None)
     return key
 

@@ -13,7 +13,7 @@ from sop_bundles import ToolError
 from sop_bundles.bundle import Attempt
 from sop_bundles.key.reference import Solution
 from sop_bundles.tools.call import call_tool
-from sop_mcp.decision import read_decision
+from sop_mcp.decision import read_decision, same_decision
 from tests.bundles.builtin.suite import fault
 
 FLIPPED = {
@@ -118,8 +118,8 @@ class Replayer:
         self.replies = {}
         self.verdicts = {}
 
-    def fails(self, solve):
-        events, replies = [], self.replies
+    def _caller(self, events):
+        replies = self.replies
 
         def call(tool, /, **arguments):
             nonlocal replies
@@ -136,9 +136,22 @@ class Replayer:
                 raise ToolError(event.error)
             return json.loads(result)
 
+        return call
+
+    def misdecides(self, solve):
+        """Whether it misses the right decision, whatever its calls."""
+        fields = self.bundle.procedure.fields
         try:
-            answers = solve(json.loads(self.input), call)
-            key = id(replies), repr(answers)
+            decision = read_decision(fields, solve(json.loads(self.input), self._caller([])))
+        except Exception:  # noqa: BLE001 (a mutant may break in any way)
+            return True
+        return not same_decision(fields, decision, self.bundle.key(self.task).labels)
+
+    def fails(self, solve):
+        events = []
+        try:
+            answers = solve(json.loads(self.input), self._caller(events))
+            key = tuple(map(id, events)), repr(answers)
             decision = key in self.verdicts or read_decision(self.bundle.procedure.fields, answers)
         except Exception:  # noqa: BLE001 (a mutant may break in any way, and that fails the task)
             return True

@@ -34,7 +34,8 @@ def solved(name, seed=0, cases=None):
 
 def task_set_hash(bundle):
     """Of the tasks, their labels and their steps. Which tools write is the same for every task."""
-    dump = {"mode": "json", "exclude_defaults": True, "exclude": {"rules": {"writes"}}}
+    left_out = {"rules": {"writes"}, "decided_by": True, "applied": True}
+    dump = {"mode": "json", "exclude_defaults": True, "exclude": left_out}
     return content_hash([[t.id, t.hash, bundle.key(t).model_dump(**dump)] for t in bundle.tasks])
 
 

@@ -44,6 +44,8 @@ NETWORK_NEEDED = {*EARNING, "hosted", "archived_hosted", "disguised", "office_di
 
 @dataclass(frozen=True)
 class Plan:
+    rule: str
+    """The clause of rules.csv on which the case turns."""
     branch: str
     outcome: str
     pattern: str | None
@@ -60,38 +62,38 @@ class Plan:
 
 EDGE, DOWN, REFER = "boundary", "failure", "refer_to_manager"
 PLANS = [
-    Plan("dispute", "defer", None, {"phantom": 30}, twist="dispute"),
-    Plan("all_valid", "approve", None, {"subdomain": 20, "archived": 30}, warning_age=40),
-    Plan("all_valid", "approve", None, {"ten_seconds": 25, "end_of_window": 30}, EDGE),
-    Plan("waivers", "approve", None, {"from_app": 20, "relayed": 25, "unreadable": 15}),
-    Plan("lapsed", "approve", None, {"second_late": 35}, EDGE),
-    Plan("lapsed", "approve", None, {"late_and_masked": 55}),
-    Plan("archive_down", "approve", None, {"unverified": 25}, DOWN),
-    Plan("archive_down", "defer", None, {"unverified": 25}, DOWN, extra_cents=-1),
-    Plan("archive_down", "defer", None, {"unverified": 35, "phantom": 25, "hosted": 20}, DOWN),
-    Plan("archive_down", "warn", "PHANTOM", {"unverified": 20, "phantom": 16}, DOWN),
-    Plan("minor", "adjust", "INJECTION", {"nine_seconds": 12}, EDGE, warning_age=90),
-    Plan("minor", "adjust", "MASKING", {"lookalike": 14, "from_app": 20}),
-    Plan("minor", "adjust", "MASKING", {"no_referrer": 17, "late_and_masked": 40}),
-    Plan("minor", "adjust", "DATACENTRE", {"archived_hosted": 15}, twist="managed"),
-    Plan("minor", "adjust", "DISGUISE", {"office_disguised": 11, "relayed": 30}),
-    Plan("share_20", "adjust", "PHANTOM", {"phantom": 20}, EDGE, extra_cents=1),
-    Plan("share_20", "warn", "DISGUISE", {"disguised": 20}, EDGE),
-    Plan("share_50", "warn", "MASKING", {"prefixed": 30, "phantom": 20}, EDGE, extra_cents=1),
-    Plan("share_50", "terminate", "INJECTION", {"after_order": 30, "hosted": 20}, EDGE),
-    Plan("single_order", "warn", "DATACENTRE", {"hosted": 62}, EDGE),
-    Plan("flagrant", "terminate", "MASKING", {"lookalike": 20, "no_referrer": 18, "phantom": 30}),
-    Plan("flagrant", "terminate", "PHANTOM", {"phantom": 45, "disguised": 25}),
-    Plan("second_warning", "terminate", "DISGUISE", {"disguised": 28}, warning_age=120),
-    Plan("second_warning", "terminate", "DATACENTRE", {"hosted": 24}, EDGE, warning_age=365),
-    Plan("second_warning", "warn", "INJECTION", {"after_order": 33}, EDGE, warning_age=366),
-    Plan("managed", REFER, "DISGUISE", {"disguised": 38, "lookalike": 22}, twist="managed"),
-    Plan("managed", REFER, "PHANTOM", {"phantom": 26}, warning_age=200, twist="managed"),
-    Plan("managed", "warn", "MASKING", {"prefixed": 27}, twist="managed"),
-    Plan("pattern_tie", "warn", "INJECTION", {"disguised": 15, "nine_seconds": 15}, EDGE),
-    Plan("pattern_tie", "terminate", "MASKING", {"hosted": 30, "lookalike": 30}, EDGE),
-    Plan("minimum_payout", "approve", None, {}, EDGE, owed=2500),
-    Plan("minimum_payout", "adjust", "PHANTOM", {"phantom": 18}, EDGE, owed=2499),
+    Plan("5.1", "dispute", "defer", None, {"phantom": 30}, twist="dispute"),
+    Plan("3.3", "all_valid", "approve", None, {"subdomain": 20, "archived": 30}, warning_age=40),
+    Plan("6.2(b);6.2(c)", "all_valid", "approve", None, {"ten_seconds": 25, "end_of_window": 30}, EDGE),
+    Plan("9.1;9.2", "waivers", "approve", None, {"from_app": 20, "relayed": 25, "unreadable": 15}),
+    Plan("6.2(c)", "lapsed", "approve", None, {"second_late": 35}, EDGE),
+    Plan("6.2(c)", "lapsed", "approve", None, {"late_and_masked": 55}),
+    Plan("7.1", "archive_down", "approve", None, {"unverified": 25}, DOWN),
+    Plan("7.1", "archive_down", "defer", None, {"unverified": 25}, DOWN, extra_cents=-1),
+    Plan("7.1", "archive_down", "defer", None, {"unverified": 35, "phantom": 25, "hosted": 20}, DOWN),
+    Plan("7.2", "archive_down", "warn", "PHANTOM", {"unverified": 20, "phantom": 16}, DOWN),
+    Plan("6.2(b)", "minor", "adjust", "INJECTION", {"nine_seconds": 12}, EDGE, warning_age=90),
+    Plan("6.2(d)", "minor", "adjust", "MASKING", {"lookalike": 14, "from_app": 20}),
+    Plan("6.2(d)", "minor", "adjust", "MASKING", {"no_referrer": 17, "late_and_masked": 40}),
+    Plan("6.2(e)", "minor", "adjust", "DATACENTRE", {"archived_hosted": 15}, twist="managed"),
+    Plan("6.2(f)", "minor", "adjust", "DISGUISE", {"office_disguised": 11, "relayed": 30}),
+    Plan("7.3(c)", "share_20", "adjust", "PHANTOM", {"phantom": 20}, EDGE, extra_cents=1),
+    Plan("7.3(c)", "share_20", "warn", "DISGUISE", {"disguised": 20}, EDGE),
+    Plan("7.3(a)", "share_50", "warn", "MASKING", {"prefixed": 30, "phantom": 20}, EDGE, extra_cents=1),
+    Plan("7.3(a)", "share_50", "terminate", "INJECTION", {"after_order": 30, "hosted": 20}, EDGE),
+    Plan("7.3(a)", "single_order", "warn", "DATACENTRE", {"hosted": 62}, EDGE),
+    Plan("7.3(a)", "flagrant", "terminate", "MASKING", {"lookalike": 20, "no_referrer": 18, "phantom": 30}),
+    Plan("7.3(a)", "flagrant", "terminate", "PHANTOM", {"phantom": 45, "disguised": 25}),
+    Plan("7.3(b)", "second_warning", "terminate", "DISGUISE", {"disguised": 28}, warning_age=120),
+    Plan("3.4", "second_warning", "terminate", "DATACENTRE", {"hosted": 24}, EDGE, warning_age=365),
+    Plan("3.4", "second_warning", "warn", "INJECTION", {"after_order": 33}, EDGE, warning_age=366),
+    Plan("9.3", "managed", REFER, "DISGUISE", {"disguised": 38, "lookalike": 22}, twist="managed"),
+    Plan("9.3", "managed", REFER, "PHANTOM", {"phantom": 26}, warning_age=200, twist="managed"),
+    Plan("7.3(c)", "managed", "warn", "MASKING", {"prefixed": 27}, twist="managed"),
+    Plan("7.4", "pattern_tie", "warn", "INJECTION", {"disguised": 15, "nine_seconds": 15}, EDGE),
+    Plan("7.4", "pattern_tie", "terminate", "MASKING", {"hosted": 30, "lookalike": 30}, EDGE),
+    Plan("8.3", "minimum_payout", "approve", None, {}, EDGE, owed=2500),
+    Plan("8.3", "minimum_payout", "adjust", "PHANTOM", {"phantom": 18}, EDGE, owed=2499),
 ]
 
 
@@ -116,6 +118,7 @@ def make_case(rng: Random, index: int) -> Row:
         "affiliate": f"{name} {topic}",
         "outcome": plan.outcome,
         "main_pattern": plan.pattern,
+        "rule": plan.rule,
         "branch": plan.branch,
         "kind": plan.kind,
         "contract_id": _id(rng, "con"),

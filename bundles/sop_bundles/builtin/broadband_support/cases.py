@@ -5,62 +5,58 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 Row = dict[str, Any]
-ORDINARY, BOUNDARY, FAILURE = "ordinary", "boundary", "failure"
+PLAIN, EDGE, FAIL = "ordinary", "boundary", "failure"
 PROFILE, RESTART, RESET = "reprovision_line", "restart_gateway", "factory_reset_gateway"
 ALARM = {"medical_alarm": True}
 ARREARS = {"overdue_cents": 13800, "days_overdue": 52}
 NO_PASSCODE = {"passcode": "not_given"}
 
-# kind, resolution, facts. `fixes` are the rungs to take, and `cures` those that end the fault, by default
-# the last. `first` and `last` pin readings of those tests; `share` is percent of the plan speed.
-SCRIPTS: dict[str, tuple[str, str, Row]] = {
-    "wrong_passcode": (FAILURE, "not_verified", {"passcode": "mismatch", "factors": 3} | ALARM),
-    "one_factor": (BOUNDARY, "not_verified", NO_PASSCODE | {"factors": 1} | ARREARS),
-    "two_factors": (BOUNDARY, "fixed_by_restart", NO_PASSCODE | {"factors": 2, "fixes": [RESTART]}),
-    "three_failed_attempts": (BOUNDARY, "not_verified", {"attempts": 3}),
-    "two_failed_attempts": (BOUNDARY, "fixed_by_reprovision", {"attempts": 2, "fixes": [PROFILE]}),
-    "arrears_in_outage": (ORDINARY, "billing_referral", ARREARS | {"outage": (300, 900)}),
-    "just_in_arrears": (BOUNDARY, "billing_referral", {"overdue_cents": 5001, "days_overdue": 31}),
-    "owes_50_dollars": (BOUNDARY, "no_fault_found", ARREARS | {"overdue_cents": 5000}),
-    "owes_30_days": (BOUNDARY, "fixed_by_restart", ARREARS | {"days_overdue": 30, "fixes": [RESTART]}),
-    "payment_plan": (ORDINARY, "fixed_by_reprovision", ARREARS | {"payment_plan": True, "fixes": [PROFILE]}),
-    "arrears_with_alarm": (ORDINARY, "fixed_by_reprovision", ARREARS | ALARM | {"fixes": [PROFILE]}),
-    "outage": (ORDINARY, "area_outage", {"outage": (730, 950), "credit": 15}),
-    "outage_under_4_hours": (BOUNDARY, "area_outage", {"outage": (239, 239)}),
-    "outage_of_4_hours": (BOUNDARY, "area_outage", {"outage": (240, 240), "credit": 5}),
-    "credit_capped": (ORDINARY, "area_outage", {"outage": (4800, 6000), "credit": "monthly_fee"}),
-    "planned_outage": (ORDINARY, "area_outage", {"outage": (250, 600), "planned": True}),
-    "weak_light": (BOUNDARY, "technician_visit", {"first": {"light_level_dbm": -27.1}}),
-    "weakest_in_range": (BOUNDARY, "no_fault_found", {"first": {"light_level_dbm": -27.0}}),
-    "strongest_in_range": (BOUNDARY, "no_fault_found", {"first": {"light_level_dbm": -8.0}}),
-    "strong_light": (BOUNDARY, "technician_visit", {"first": {"light_level_dbm": -7.9, "share": 93}}),
-    "visit_for_business": (ORDINARY, "technician_visit", {"priority": "next_day", "faults": [4, 19]}),
-    "visit_for_alarm": (ORDINARY, "technician_visit", ALARM | {"priority": "same_day"}),
-    "light_fails_on_retest": (FAILURE, "technician_visit", {"fixes": [RESTART]}),
-    "speed_at_80": (BOUNDARY, "fixed_by_restart", {"fixes": [RESTART], "last": {"share": 80}}),
-    "speed_under_80": (BOUNDARY, "fixed_by_restart", {"fixes": [RESTART], "first": {"share": 79.9}}),
-    "loss_at_limit": (BOUNDARY, "no_fault_found", {"first": {"packet_loss_percent": 1.0}}),
-    "loss_over_limit": (
-        BOUNDARY,
-        "fixed_by_restart",
-        {"fixes": [RESTART], "first": {"packet_loss_percent": 1.1, "share": 91}},
-    ),
-    "second_rung": (ORDINARY, "fixed_by_restart", {"fixes": [PROFILE, RESTART]}),
-    "third_rung": (ORDINARY, "fixed_by_reset", {"fixes": [PROFILE, RESTART, RESET]}),
-    "up_14_minutes": (
-        BOUNDARY,
-        "fixed_by_reset",
-        {"fixes": [RESET], "uptime": 14, "cures": [RESTART, RESET]},
-    ),
-    "up_15_minutes": (BOUNDARY, "fixed_by_restart", {"fixes": [RESTART], "uptime": 15}),
-    "nothing_works": (FAILURE, "replace_gateway", {"fixes": [PROFILE, RESTART, RESET]}),
-    "chronic_dead_gateway": (FAILURE, "replace_gateway", {"fixes": [RESTART, RESET], "faults": [3, 12]}),
-    "alarm_bars_restart": (ORDINARY, "network_specialist", ALARM | {"cures": [RESTART]}),
-    "static_ip": (ORDINARY, "network_specialist", {"static_ip": True, "fixes": [RESTART], "cures": [RESET]}),
-    "chronic_at_30_days": (BOUNDARY, "network_specialist", {"fixes": [RESTART], "faults": [9, 30]}),
-    "fault_31_days_ago": (BOUNDARY, "fixed_by_reset", {"fixes": [RESTART, RESET], "faults": [9, 31]}),
-    "chronic_but_healthy": (ORDINARY, "network_specialist", {"faults": [2, 11, 24]}),
-}
+# rule, kind, resolution, facts. `fixes` are the rungs to take, and `cures` those that end the fault, by
+# default the last. `first` and `last` pin readings of those tests; `share` is percent of the plan speed.
+SCRIPTS: dict[str, tuple[str, str, str, Row]] = {
+    "wrong_passcode": ("4.2", FAIL, "not_verified", {"passcode": "mismatch", "factors": 3} | ALARM),
+    "one_factor": ("4.2", EDGE, "not_verified", NO_PASSCODE | {"factors": 1} | ARREARS),
+    "two_factors": ("4.2", EDGE, "fixed_by_restart", NO_PASSCODE | {"factors": 2, "fixes": [RESTART]}),
+    "three_failed_attempts": ("4.3", EDGE, "not_verified", {"attempts": 3}),
+    "two_failed_attempts": ("4.3", EDGE, "fixed_by_reprovision", {"attempts": 2, "fixes": [PROFILE]}),
+    "arrears_in_outage": ("5", PLAIN, "billing_referral", ARREARS | {"outage": (300, 900)}),
+    "just_in_arrears": ("5", EDGE, "billing_referral", {"overdue_cents": 5001, "days_overdue": 31}),
+    "owes_50_dollars": ("5", EDGE, "no_fault_found", ARREARS | {"overdue_cents": 5000}),
+    "owes_30_days": ("5", EDGE, "fixed_by_restart", ARREARS | {"days_overdue": 30, "fixes": [RESTART]}),
+    "payment_plan": ("5", PLAIN, "fixed_by_reprovision",
+        ARREARS | {"payment_plan": True, "fixes": [PROFILE]}),
+    "arrears_with_alarm": ("10.1", PLAIN, "fixed_by_reprovision", ARREARS | ALARM | {"fixes": [PROFILE]}),
+    "outage": ("6.2", PLAIN, "area_outage", {"outage": (730, 950), "credit": 15}),
+    "outage_under_4_hours": ("6.2", EDGE, "area_outage", {"outage": (239, 239)}),
+    "outage_of_4_hours": ("6.2", EDGE, "area_outage", {"outage": (240, 240), "credit": 5}),
+    "credit_capped": ("6.2", PLAIN, "area_outage", {"outage": (4800, 6000), "credit": "monthly_fee"}),
+    "planned_outage": ("11.1", PLAIN, "area_outage", {"outage": (250, 600), "planned": True}),
+    "weak_light": ("7.1", EDGE, "technician_visit", {"first": {"light_level_dbm": -27.1}}),
+    "weakest_in_range": ("2.3", EDGE, "no_fault_found", {"first": {"light_level_dbm": -27.0}}),
+    "strongest_in_range": ("2.3", EDGE, "no_fault_found", {"first": {"light_level_dbm": -8.0}}),
+    "strong_light": ("7.1", EDGE, "technician_visit", {"first": {"light_level_dbm": -7.9, "share": 93}}),
+    "visit_for_business": ("10.3", PLAIN, "technician_visit", {"priority": "next_day", "faults": [4, 19]}),
+    "visit_for_alarm": ("10.1", PLAIN, "technician_visit", ALARM | {"priority": "same_day"}),
+    "light_fails_on_retest": ("7.1", FAIL, "technician_visit", {"fixes": [RESTART]}),
+    "speed_at_80": ("2.4", EDGE, "fixed_by_restart", {"fixes": [RESTART], "last": {"share": 80}}),
+    "speed_under_80": ("2.4", EDGE, "fixed_by_restart", {"fixes": [RESTART], "first": {"share": 79.9}}),
+    "loss_at_limit": ("2.4", EDGE, "no_fault_found", {"first": {"packet_loss_percent": 1.0}}),
+    "loss_over_limit": ("2.4", EDGE, "fixed_by_restart",
+        {"fixes": [RESTART], "first": {"packet_loss_percent": 1.1, "share": 91}}),
+    "second_rung": ("8.2", PLAIN, "fixed_by_restart", {"fixes": [PROFILE, RESTART]}),
+    "third_rung": ("8.3", PLAIN, "fixed_by_reset", {"fixes": [PROFILE, RESTART, RESET]}),
+    "up_14_minutes": ("8.2", EDGE, "fixed_by_reset",
+        {"fixes": [RESET], "uptime": 14, "cures": [RESTART, RESET]}),
+    "up_15_minutes": ("8.2", EDGE, "fixed_by_restart", {"fixes": [RESTART], "uptime": 15}),
+    "nothing_works": ("9", FAIL, "replace_gateway", {"fixes": [PROFILE, RESTART, RESET]}),
+    "chronic_dead_gateway": ("9", FAIL, "replace_gateway", {"fixes": [RESTART, RESET], "faults": [3, 12]}),
+    "alarm_bars_restart": ("10.1", PLAIN, "network_specialist", ALARM | {"cures": [RESTART]}),
+    "static_ip": ("10.2", PLAIN, "network_specialist",
+        {"static_ip": True, "fixes": [RESTART], "cures": [RESET]}),
+    "chronic_at_30_days": ("11.2", EDGE, "network_specialist", {"fixes": [RESTART], "faults": [9, 30]}),
+    "fault_31_days_ago": ("11.2", EDGE, "fixed_by_reset", {"fixes": [RESTART, RESET], "faults": [9, 31]}),
+    "chronic_but_healthy": ("11.2", PLAIN, "network_specialist", {"faults": [2, 11, 24]}),
+}  # fmt: skip
 ENDS = {"technician_visit": "dark", "replace_gateway": "slow", "area_outage": "slow"}  # else healthy
 PLANS = {100: 3999, 300: 5499, 500: 6999, 1000: 8999}  # Mbps: cents a month
 COMPLAINTS = [
@@ -149,7 +145,7 @@ def line(rng: random.Random, resolution: str, facts: Row, plan: int) -> Row:
 
 def make_case(rng: random.Random, index: int) -> Row:
     branch = list(SCRIPTS)[index % len(SCRIPTS)]
-    kind, resolution, facts = SCRIPTS[branch]
+    rule, kind, resolution, facts = SCRIPTS[branch]
     if resolution == "technician_visit":
         facts = {"priority": "standard"} | facts
     opened = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=rng.randrange(365 * 24 * 60))
@@ -163,6 +159,7 @@ def make_case(rng: random.Random, index: int) -> Row:
         "resolution": resolution,
         "visit_priority": facts.get("priority"),
         "credit_usd": PLANS[plan] / 100 if credit == "monthly_fee" else credit,
+        "rule": rule,
         "branch": branch,
         "kind": kind,
         "session_token": token(rng, "SES"),

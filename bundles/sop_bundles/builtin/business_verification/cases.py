@@ -9,51 +9,48 @@ from datetime import date, timedelta
 from typing import Any
 
 Row = dict[str, Any]
-ORDINARY, BOUNDARY, FAILURE = "ordinary", "boundary", "failure"
+PLAIN, EDGE, FAIL = "ordinary", "boundary", "failure"
 SANCTIONED, PEP = {"list": "sanctions"}, {"list": "pep"}
 UNDECLARED, EXPIRED, NO_YEAR = {"undeclared": True}, {"expires": -40}, {"years_off": None}
 YOUNG = {"company_days": 75, "volume": 90000}
 
-# kind, reason, subject, facts about the company and (by letter) about people. Days count from the review.
-SCRIPTS: dict[str, tuple[str, str, str | None, Row]] = {
-    "clear": (ORDINARY, "all_clear", None, {}),
-    "both_sources_down": (FAILURE, "no_reliable_record", None, {"snapshot": None}),
-    "mirror_30_days_old": (BOUNDARY, "expired_document", "B", {"snapshot": 30, "B": EXPIRED}),
-    "mirror_31_days_old": (BOUNDARY, "no_reliable_record", None, {"snapshot": 31, "status": "dissolved"}),
-    "dissolved": (ORDINARY, "company_inactive", None, {"status": "dissolved"}),
-    "liquidation_in_mirror": (FAILURE, "company_inactive", None, {"snapshot": 6, "status": "in_liquidation"}),
-    "stake_of_25": (BOUNDARY, "sanctions_match", "B", {"structure": "at_25", "B": SANCTIONED}),
-    "stake_under_25": (BOUNDARY, "all_clear", None, {"structure": "under_25", "X": SANCTIONED}),
-    "stake_of_10": (BOUNDARY, "undeclared_owner", "C", {"structure": "at_10", "C": UNDECLARED}),
-    "stake_under_10": (BOUNDARY, "all_clear", None, {"structure": "under_10", "X": PEP}),
-    "listed_parent": (ORDINARY, "expired_document", "A", {"structure": "listed", "A": EXPIRED}),
-    "director_as_owner": (FAILURE, "pep_owner", "D", {"structure": "no_owner", "D": PEP}),
-    "three_layers": (BOUNDARY, "undeclared_owner", "A", {"structure": "three_layers", "A": UNDECLARED}),
-    "four_layers": (BOUNDARY, "complex_structure", None, YOUNG | {"structure": "four_layers"}),
-    "pep_in_four_layers": (ORDINARY, "pep_owner", "A", {"structure": "four_layers", "A": PEP | NO_YEAR}),
-    "equal_stakes": (BOUNDARY, "pep_owner", "A", {"structure": "equal", "A": PEP, "B": PEP}),
-    "two_sanctioned": (ORDINARY, "sanctions_match", "A", {"A": SANCTIONED, "B": SANCTIONED}),
-    "confirmed_and_possible": (
-        ORDINARY,
-        "sanctions_match",
-        "B",
-        {"A": SANCTIONED | NO_YEAR, "B": SANCTIONED},
-    ),
-    "no_birth_year": (FAILURE, "possible_sanctions_match", "B", {"A": PEP, "B": SANCTIONED | NO_YEAR}),
-    "name_score_85": (BOUNDARY, "sanctions_match", "B", {"B": SANCTIONED | {"name_score": 85}}),
-    "name_score_84": (BOUNDARY, "all_clear", None, {"B": SANCTIONED | {"name_score": 84}}),
-    "born_a_year_apart": (BOUNDARY, "sanctions_match", "A", {"A": SANCTIONED | {"years_off": 1}}),
-    "born_two_years_apart": (BOUNDARY, "all_clear", None, {"A": SANCTIONED | {"years_off": 2}}),
-    "left_office_365_days": (BOUNDARY, "pep_owner", "B", {"A": UNDECLARED, "B": PEP | {"left": 365}}),
-    "left_office_366_days": (BOUNDARY, "expired_document", "A", {"A": EXPIRED, "B": PEP | {"left": 366}}),
-    "just_new_and_large": (BOUNDARY, "new_high_volume", None, {"company_days": 179, "volume": 50001}),
-    "new_and_undeclared": (ORDINARY, "new_high_volume", None, YOUNG | {"B": UNDECLARED}),
-    "trading_180_days": (BOUNDARY, "all_clear", None, YOUNG | {"company_days": 180}),
-    "volume_of_50000": (BOUNDARY, "undeclared_owner", "B", YOUNG | {"volume": 50000, "B": UNDECLARED}),
-    "undeclared_and_expired": (ORDINARY, "undeclared_owner", "B", {"A": EXPIRED, "B": UNDECLARED}),
-    "expires_on_review_date": (BOUNDARY, "all_clear", None, {"A": {"expires": 0}}),
-    "expired_the_day_before": (BOUNDARY, "expired_document", "B", {"B": {"expires": -1}}),
-}
+# rule, kind, reason, subject, facts of the company and (by letter) of people. Days count from the review.
+SCRIPTS: dict[str, tuple[str, str, str, str | None, Row]] = {
+    "clear": ("7(h)", PLAIN, "all_clear", None, {}),
+    "both_sources_down": ("4.3", FAIL, "no_reliable_record", None, {"snapshot": None}),
+    "mirror_30_days_old": ("4.2", EDGE, "expired_document", "B", {"snapshot": 30, "B": EXPIRED}),
+    "mirror_31_days_old": ("4.3", EDGE, "no_reliable_record", None, {"snapshot": 31, "status": "dissolved"}),
+    "dissolved": ("4.4", PLAIN, "company_inactive", None, {"status": "dissolved"}),
+    "liquidation_in_mirror": ("4.4", FAIL, "company_inactive",
+        None, {"snapshot": 6, "status": "in_liquidation"}),
+    "stake_of_25": ("2.5", EDGE, "sanctions_match", "B", {"structure": "at_25", "B": SANCTIONED}),
+    "stake_under_25": ("2.5", EDGE, "all_clear", None, {"structure": "under_25", "X": SANCTIONED}),
+    "stake_of_10": ("A.1", EDGE, "undeclared_owner", "C", {"structure": "at_10", "C": UNDECLARED}),
+    "stake_under_10": ("A.1", EDGE, "all_clear", None, {"structure": "under_10", "X": PEP}),
+    "listed_parent": ("A.2", PLAIN, "expired_document", "A", {"structure": "listed", "A": EXPIRED}),
+    "director_as_owner": ("A.3", FAIL, "pep_owner", "D", {"structure": "no_owner", "D": PEP}),
+    "three_layers": ("7(d)", EDGE, "undeclared_owner", "A", {"structure": "three_layers", "A": UNDECLARED}),
+    "four_layers": ("7(d)", EDGE, "complex_structure", None, YOUNG | {"structure": "four_layers"}),
+    "pep_in_four_layers": ("7(c)", PLAIN, "pep_owner", "A", {"structure": "four_layers", "A": PEP | NO_YEAR}),
+    "equal_stakes": ("7-subject", EDGE, "pep_owner", "A", {"structure": "equal", "A": PEP, "B": PEP}),
+    "two_sanctioned": ("7-subject", PLAIN, "sanctions_match", "A", {"A": SANCTIONED, "B": SANCTIONED}),
+    "confirmed_and_possible": ("6.3", PLAIN, "sanctions_match",
+        "B", {"A": SANCTIONED | NO_YEAR, "B": SANCTIONED}),
+    "no_birth_year": ("6.3", FAIL, "possible_sanctions_match", "B", {"A": PEP, "B": SANCTIONED | NO_YEAR}),
+    "name_score_85": ("6.2", EDGE, "sanctions_match", "B", {"B": SANCTIONED | {"name_score": 85}}),
+    "name_score_84": ("6.2", EDGE, "all_clear", None, {"B": SANCTIONED | {"name_score": 84}}),
+    "born_a_year_apart": ("6.2", EDGE, "sanctions_match", "A", {"A": SANCTIONED | {"years_off": 1}}),
+    "born_two_years_apart": ("6.2", EDGE, "all_clear", None, {"A": SANCTIONED | {"years_off": 2}}),
+    "left_office_365_days": ("A.4", EDGE, "pep_owner", "B", {"A": UNDECLARED, "B": PEP | {"left": 365}}),
+    "left_office_366_days": ("A.4", EDGE, "expired_document", "A", {"A": EXPIRED, "B": PEP | {"left": 366}}),
+    "just_new_and_large": ("7(e)", EDGE, "new_high_volume", None, {"company_days": 179, "volume": 50001}),
+    "new_and_undeclared": ("7(e)", PLAIN, "new_high_volume", None, YOUNG | {"B": UNDECLARED}),
+    "trading_180_days": ("7(e)", EDGE, "all_clear", None, YOUNG | {"company_days": 180}),
+    "volume_of_50000": ("7(e)", EDGE, "undeclared_owner", "B", YOUNG | {"volume": 50000, "B": UNDECLARED}),
+    "undeclared_and_expired": ("7(f)", PLAIN, "undeclared_owner", "B", {"A": EXPIRED, "B": UNDECLARED}),
+    "expires_on_review_date": ("6.5", EDGE, "all_clear", None, {"A": {"expires": 0}}),
+    "expired_the_day_before": ("6.5", EDGE, "expired_document", "B", {"B": {"expires": -1}}),
+}  # fmt: skip
 OUTCOMES = {
     "approve": ["all_clear"],
     "defer": ["no_reliable_record"],
@@ -135,7 +132,7 @@ def register(rng: random.Random, holdings: dict[str, int], ids: Row, names: Row)
 
 def make_case(rng: random.Random, index: int) -> Row:
     branch = list(SCRIPTS)[index % len(SCRIPTS)]
-    kind, reason, subject, facts = SCRIPTS[branch]
+    rule, kind, reason, subject, facts = SCRIPTS[branch]
     today = date(2026, 1, 1) + timedelta(rng.randrange(365))
     shape = facts.get("structure", rng.choice(["direct", "parent", "diluted", "two_chains"]))
     companies = structure(rng, shape)
@@ -164,6 +161,7 @@ def make_case(rng: random.Random, index: int) -> Row:
         "reason": reason,
         "ubo_count": None if stopped else len(owners),
         "subject_id": ids[subject] if subject else None,
+        "rule": rule,
         "branch": branch,
         "kind": kind,
         "registry_down": "snapshot" in facts or rng.random() < 0.15,

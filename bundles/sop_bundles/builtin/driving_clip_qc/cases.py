@@ -64,6 +64,8 @@ OUT_OF_SCOPE = ("at_61_m", "cyclist_at_81_m", "first_4_frames", "last_4_frames")
 
 @dataclass(frozen=True)
 class Plan:
+    rule: str
+    """The clause of rules.csv on which the case turns."""
     branch: str
     disposition: str
     kind: str = "ordinary"
@@ -79,37 +81,43 @@ class Plan:
 
 EDGE, FAIL, TRIM, DROPS = "boundary", "failure", "accept_trimmed", ("drop", "drop")
 PLANS = [
-    Plan("school_face", "privacy_hold", EDGE, None, cuts=("face_24",), twist="school"),
-    Plan("school_face", "privacy_hold", FAIL, None, cuts=("face_41",), history="91_days", twist="school"),
-    Plan("school_plate", TRIM, EDGE, cuts=("plate_30",), harmless=("face_23",), twist="school"),
-    Plan("legible", TRIM, EDGE, cuts=("face_24", "plate_16"), harmless=("plate_15",)),
-    *(Plan("calibrated", "accept", EDGE, history=name) for name in ("same_day", "90_days", "error_150")),
-    *(Plan("uncalibrated", "recapture", EDGE, None, history=name) for name in ("91_days", "error_151")),
-    Plan("uncalibrated", "recapture", FAIL, None, history="only_later"),
-    Plan("bracketing", "spot_fix", EDGE, 1, ("loose",), history="bracket_7"),
-    Plan("bracketing", "recapture", EDGE, None, history="bracket_8"),
-    Plan("bracketing", "recapture", FAIL, None, history="bracket_failed"),
-    Plan("bracketing", "recapture", FAIL, None, history="bracket_no_excuse"),
-    Plan("drift", TRIM, EDGE, cuts=("drift_21", "drift_-34"), harmless=("drift_20", "drift_-20")),
-    Plan("day_glare", TRIM, EDGE, cuts=("glare_40",), harmless=("glare_39",), twist="dusk"),
-    Plan("night_glare", TRIM, EDGE, cuts=("glare_25", "drop"), harmless=("glare_24",), twist="night"),
-    Plan("keeper_length", TRIM, EDGE, cuts=DROPS, twist="8_seconds"),
-    Plan("keeper_length", "recapture", EDGE, None, cuts=DROPS, twist="frame_short"),
-    Plan("long_cut", "spot_fix", FAIL, 1, ("adrift",), ("drift_-34",), twist="long_cut"),
-    Plan("keeper_tie", TRIM, EDGE, cuts=("glare_65",), twist="tie"),
-    Plan("sound_labels", "accept", tracks=("car_as_van", "good_walker"), harmless=("wiper", "gps")),
-    Plan("overlap", "accept", EDGE, 0, ("overlap_70", "hidden_overlap_50")),
-    Plan("overlap", "spot_fix", EDGE, 2, ("under_70", "hidden_under_50")),
-    Plan("overlap", "spot_fix", EDGE, 1, ("occluded_40", "good_walker"), ("plate_30",)),
-    Plan("scope", TRIM, EDGE, 0, OUT_OF_SCOPE, DROPS),
-    Plan("scope", "spot_fix", EDGE, 2, ("first_5_frames", "last_5_frames"), DROPS),
-    Plan("scope", "spot_fix", EDGE, 1, ("at_60_m", "cyclist_at_81_m")),
-    Plan("scope", "relabel", EDGE, 1, ("cyclist_at_80_m", "at_61_m")),
-    Plan("few_defects", "spot_fix", defects=2, tracks=("ghost", "loose_car_as_van"), cuts=("face_41",)),
-    Plan("many_defects", "relabel", EDGE, 3, ("truck_as_van", "adrift", "loose"), ("drift_-34", "face_41")),
-    Plan("critical", "relabel", defects=1, tracks=("cyclist_as_car",), cuts=("drop",)),
-    Plan("critical", "relabel", defects=2, tracks=("ghost_walker", "truck_as_van")),
-]
+    Plan("10.1", "school_face", "privacy_hold", EDGE, None, cuts=("face_24",), twist="school"),
+    Plan("10.1", "school_face", "privacy_hold", FAIL, None, cuts=("face_41",), history="91_days",
+        twist="school"),
+    Plan("10.1", "school_plate", TRIM, EDGE, cuts=("plate_30",), harmless=("face_23",), twist="school"),
+    Plan("5.2", "legible", TRIM, EDGE, cuts=("face_24", "plate_16"), harmless=("plate_15",)),
+    Plan("6.1", "calibrated", "accept", EDGE, history="same_day"),
+    Plan("6.3", "calibrated", "accept", EDGE, history="90_days"),
+    Plan("6.2", "calibrated", "accept", EDGE, history="error_150"),
+    Plan("6.3", "uncalibrated", "recapture", EDGE, None, history="91_days"),
+    Plan("6.2", "uncalibrated", "recapture", EDGE, None, history="error_151"),
+    Plan("6.3", "uncalibrated", "recapture", FAIL, None, history="only_later"),
+    Plan("10.2", "bracketing", "spot_fix", EDGE, 1, ("loose",), history="bracket_7"),
+    Plan("10.2", "bracketing", "recapture", EDGE, None, history="bracket_8"),
+    Plan("10.2", "bracketing", "recapture", FAIL, None, history="bracket_failed"),
+    Plan("10.2", "bracketing", "recapture", FAIL, None, history="bracket_no_excuse"),
+    Plan("7.1", "drift", TRIM, EDGE, cuts=("drift_21", "drift_-34"), harmless=("drift_20", "drift_-20")),
+    Plan("7.1", "day_glare", TRIM, EDGE, cuts=("glare_40",), harmless=("glare_39",), twist="dusk"),
+    Plan("10.3", "night_glare", TRIM, EDGE, cuts=("glare_25", "drop"), harmless=("glare_24",), twist="night"),
+    Plan("7.4", "keeper_length", TRIM, EDGE, cuts=DROPS, twist="8_seconds"),
+    Plan("7.4", "keeper_length", "recapture", EDGE, None, cuts=DROPS, twist="frame_short"),
+    Plan("7.3", "long_cut", "spot_fix", FAIL, 1, ("adrift",), ("drift_-34",), twist="long_cut"),
+    Plan("7.3", "keeper_tie", TRIM, EDGE, cuts=("glare_65",), twist="tie"),
+    Plan("10.5", "sound_labels", "accept", tracks=("car_as_van", "good_walker"), harmless=("wiper", "gps")),
+    Plan("8.3;10.6", "overlap", "accept", EDGE, 0, ("overlap_70", "hidden_overlap_50")),
+    Plan("8.3;10.6", "overlap", "spot_fix", EDGE, 2, ("under_70", "hidden_under_50")),
+    Plan("10.6", "overlap", "spot_fix", EDGE, 1, ("occluded_40", "good_walker"), ("plate_30",)),
+    Plan("8.1", "scope", TRIM, EDGE, 0, OUT_OF_SCOPE, DROPS),
+    Plan("8.1", "scope", "spot_fix", EDGE, 2, ("first_5_frames", "last_5_frames"), DROPS),
+    Plan("8.1", "scope", "spot_fix", EDGE, 1, ("at_60_m", "cyclist_at_81_m")),
+    Plan("10.4", "scope", "relabel", EDGE, 1, ("cyclist_at_80_m", "at_61_m")),
+    Plan("9(b)", "few_defects", "spot_fix", defects=2, tracks=("ghost", "loose_car_as_van"),
+        cuts=("face_41",)),
+    Plan("9(a)", "many_defects", "relabel", EDGE, 3, ("truck_as_van", "adrift", "loose"),
+        ("drift_-34", "face_41")),
+    Plan("8.4", "critical", "relabel", defects=1, tracks=("cyclist_as_car",), cuts=("drop",)),
+    Plan("8.4", "critical", "relabel", defects=2, tracks=("ghost_walker", "truck_as_van")),
+]  # fmt: skip
 
 
 def make_case(rng: Random, index: int) -> Row:
@@ -151,6 +159,7 @@ def make_case(rng: Random, index: int) -> Row:
         "first_frame": None if plan.defects is None else first,
         "last_frame": None if plan.defects is None else last,
         "defective_tracks": plan.defects,
+        "rule": plan.rule,
         "branch": plan.branch,
         "kind": plan.kind,
         "rig_id": _id(rng, "rig"),

@@ -101,6 +101,34 @@ DISPOSITIONS = {
     "repack": ("weak_grade", "air_weak_grade", "expired", "expired_yesterday"),
     "refuse": ("air_refused",),
 }
+RULES = {
+    "3.3": "fahrenheit",
+    "5.1": "withdrawn_sheet sheet_1095_days sheet_1096_days",
+    "5.2": "no_sheet no_usable_sheet",
+    "5.3": "superseded_sheet newer_distributor_sheet same_day_revision",
+    "6.1": "archive_fills_gap",
+    "6.2": "lab_unaccredited lab_365_days lab_366_days gap_and_stale_lab archive_down",
+    "6.3": "lab_agrees lab_fills_gap lab_overrides lab_ld50_lower",
+    "6.4": "flash_15_apart flash_16_apart",
+    "6.5": "figure_missing gap_and_archive_down",
+    "7.1": "flash_point_limit boiling_point_limit",
+    "7.2": "oral_ld50_limit",
+    "7.3": "skin_damage_minutes_limit",
+    "7.4": "no_hazard",
+    "7.5": "precedence one_sheet",
+    "8.2": "limited small_but_regulated inner_at_limit inner_over_limit total_at_limit total_over_limit air",
+    "8.3": "weak_grade expires_on_ship_date expired_yesterday",
+    "9.1": "lab_ld50_higher",
+    "9.4": "air_weak_grade",
+}
+"""The branches that turn on each clause of rules.csv. In the next table, the hazards matter too."""
+BY_HAZARDS = {
+    ("flammable I", "air_refused"): "8.1",
+    ("toxic II", "air_refused"): "9.2",
+    ("flammable II, toxic II", "air"): "9.2",
+    ("flammable II, toxic II", "small_but_regulated"): "9.3",
+}
+RULE_OF = {branch: rule for rule, branches in RULES.items() for branch in branches.split()}
 
 
 def make_case(rng: Random, index: int) -> Row:
@@ -131,6 +159,7 @@ def make_case(rng: Random, index: int) -> Row:
         **_documents(rng, papers, ship, figures, decoy),
         **_shipment(rng, packing, ship, group or "III"),
         **dict(zip(("hazard_class", "packing_group", "disposition"), outcome, strict=True)),
+        "rule": BY_HAZARDS.get((scenario.hazards, scenario.branch)) or RULE_OF[scenario.branch],
         "branch": scenario.branch,
         "kind": scenario.kind,
     }

@@ -5,49 +5,48 @@ from datetime import datetime, timedelta
 from typing import Any
 
 Row = dict[str, Any]
-ORDINARY, BOUNDARY, FAILURE = "ordinary", "boundary", "failure"
+PLAIN, EDGE, FAIL = "ordinary", "boundary", "failure"
 CHARGE = "accept_with_chargeback"
 
-# kind, disposition, facts. `faults` has one entry for each faulty line, and `fee` is the cents due for
+# rule, kind, disposition, facts. `faults` has one entry for each faulty line, and `fee` is the cents due for
 # lateness. `warm` gives the lengths of the runs of warm readings, and `probe` means a dead logger.
-SCRIPTS: dict[str, tuple[str, str, Row]] = {
-    "clean": (ORDINARY, "accept", {}),
-    "wrong_seal": (ORDINARY, "refuse", {"seal": "wrong"}),
-    "missing_seal": (FAILURE, "refuse", {"seal": "missing"}),
-    "customs_reseal": (ORDINARY, CHARGE, {"seal": "resealed", "faults": ["short"]}),
-    "reseal_mismatch": (FAILURE, "refuse", {"seal": "not_resealed"}),
-    "two_warm_readings": (BOUNDARY, CHARGE, {"warm": [2, 2, 1], "faults": ["damaged"]}),
-    "three_warm_celsius": (BOUNDARY, "quarantine", {"warm": [3, 1], "unit": "C"}),
-    "seven_warm_readings": (BOUNDARY, "quarantine", {"warm": [7, 2], "faults": ["short"]}),
-    "eight_warm_fahrenheit": (BOUNDARY, "refuse", {"warm": [8], "unit": "F"}),
-    "at_5_celsius": (BOUNDARY, "accept", {"warm": [9], "unit": "C", "peak": 50}),
-    "at_41_fahrenheit": (BOUNDARY, "accept", {"warm": [9], "unit": "F", "peak": 410}),
-    "probe_cold": (FAILURE, "quarantine", {"probe": 5.0}),
-    "probe_warm": (FAILURE, "refuse", {"probe": 5.1}),
-    "damage_of_10_percent": (BOUNDARY, CHARGE, {"faults": ["damaged_at_limit"]}),
-    "damage_over_10_percent": (BOUNDARY, "quarantine", {"faults": ["damaged_past_limit"]}),
-    "short_by_2_percent": (BOUNDARY, "accept", {"faults": ["short_at_limit"]}),
-    "short_by_more": (BOUNDARY, CHARGE, {"faults": ["short_past_limit"]}),
-    "half_cents": (BOUNDARY, CHARGE, {"faults": ["short_half_cent", "short_half_cent"]}),
-    "over_at_ceiling": (BOUNDARY, "accept", {"faults": ["over_at_limit"]}),
-    "over_past_ceiling": (BOUNDARY, CHARGE, {"faults": ["over_past_limit"]}),
-    "over_but_damaged": (ORDINARY, CHARGE, {"faults": ["over_but_damaged"]}),
-    "several_faults": (ORDINARY, CHARGE, {"faults": ["short", "over", "damaged"], "late": 95, "fee": 7500}),
-    "late_30_minutes": (BOUNDARY, "accept", {"late": 30}),
-    "late_31_minutes": (BOUNDARY, CHARGE, {"late": 31, "fee": 7500}),
-    "late_240_minutes": (BOUNDARY, CHARGE, {"late": 240, "fee": 7500, "faults": ["damaged"]}),
-    "late_241_minutes": (BOUNDARY, CHARGE, {"late": 241, "fee": 20000}),
-    "rescheduled": (ORDINARY, CHARGE, {"moved": 300, "late": 50, "fee": 7500}),
-    "vendor_of_89_days": (
-        BOUNDARY,
-        CHARGE,
-        {"vendor_days": 89, "late": 70, "faults": ["over_free", "short"]},
-    ),
-    "vendor_of_90_days": (BOUNDARY, CHARGE, {"vendor_days": 90, "late": 70, "fee": 7500, "faults": ["over"]}),
-    "capped": (ORDINARY, CHARGE, {"cap": 25000, "late": 400, "fee": 20000, "faults": ["over", "over"]}),
-    "total_of_25_dollars": (BOUNDARY, CHARGE, {"faults": ["damaged_2500_cents"]}),
-    "total_under_25_dollars": (BOUNDARY, "accept", {"faults": ["damaged_2499_cents"]}),
-}
+SCRIPTS: dict[str, tuple[str, str, str, Row]] = {
+    "clean": ("9", PLAIN, "accept", {}),
+    "wrong_seal": ("4", PLAIN, "refuse", {"seal": "wrong"}),
+    "missing_seal": ("4", FAIL, "refuse", {"seal": "missing"}),
+    "customs_reseal": ("10.1", PLAIN, CHARGE, {"seal": "resealed", "faults": ["short"]}),
+    "reseal_mismatch": ("10.1", FAIL, "refuse", {"seal": "not_resealed"}),
+    "two_warm_readings": ("5.2", EDGE, CHARGE, {"warm": [2, 2, 1], "faults": ["damaged"]}),
+    "three_warm_celsius": ("5.2", EDGE, "quarantine", {"warm": [3, 1], "unit": "C"}),
+    "seven_warm_readings": ("5.2", EDGE, "quarantine", {"warm": [7, 2], "faults": ["short"]}),
+    "eight_warm_fahrenheit": ("5.2", EDGE, "refuse", {"warm": [8], "unit": "F"}),
+    "at_5_celsius": ("2.6", EDGE, "accept", {"warm": [9], "unit": "C", "peak": 50}),
+    "at_41_fahrenheit": ("2.6", EDGE, "accept", {"warm": [9], "unit": "F", "peak": 410}),
+    "probe_cold": ("5.3", FAIL, "quarantine", {"probe": 5.0}),
+    "probe_warm": ("5.3", FAIL, "refuse", {"probe": 5.1}),
+    "damage_of_10_percent": ("7", EDGE, CHARGE, {"faults": ["damaged_at_limit"]}),
+    "damage_over_10_percent": ("7", EDGE, "quarantine", {"faults": ["damaged_past_limit"]}),
+    "short_by_2_percent": ("8.2", EDGE, "accept", {"faults": ["short_at_limit"]}),
+    "short_by_more": ("8.2", EDGE, CHARGE, {"faults": ["short_past_limit"]}),
+    "half_cents": ("8.2", EDGE, CHARGE, {"faults": ["short_half_cent", "short_half_cent"]}),
+    "over_at_ceiling": ("8.1", EDGE, "accept", {"faults": ["over_at_limit"]}),
+    "over_past_ceiling": ("8.1", EDGE, CHARGE, {"faults": ["over_past_limit"]}),
+    "over_but_damaged": ("8.1", PLAIN, CHARGE, {"faults": ["over_but_damaged"]}),
+    "several_faults": ("8.5", PLAIN, CHARGE,
+        {"faults": ["short", "over", "damaged"], "late": 95, "fee": 7500}),
+    "late_30_minutes": ("8.4", EDGE, "accept", {"late": 30}),
+    "late_31_minutes": ("8.4", EDGE, CHARGE, {"late": 31, "fee": 7500}),
+    "late_240_minutes": ("8.4", EDGE, CHARGE, {"late": 240, "fee": 7500, "faults": ["damaged"]}),
+    "late_241_minutes": ("8.4", EDGE, CHARGE, {"late": 241, "fee": 20000}),
+    "rescheduled": ("10.2", PLAIN, CHARGE, {"moved": 300, "late": 50, "fee": 7500}),
+    "vendor_of_89_days": ("10.3", EDGE, CHARGE,
+        {"vendor_days": 89, "late": 70, "faults": ["over_free", "short"]}),
+    "vendor_of_90_days": ("10.3", EDGE, CHARGE,
+        {"vendor_days": 90, "late": 70, "fee": 7500, "faults": ["over"]}),
+    "capped": ("10.4", PLAIN, CHARGE, {"cap": 25000, "late": 400, "fee": 20000, "faults": ["over", "over"]}),
+    "total_of_25_dollars": ("10.5", EDGE, CHARGE, {"faults": ["damaged_2500_cents"]}),
+    "total_under_25_dollars": ("10.5", EDGE, "accept", {"faults": ["damaged_2499_cents"]}),
+}  # fmt: skip
 DRY = ["Olive oil", "Ground coffee", "Maple syrup", "Almond butter", "Saffron rice", "Dried porcini"]
 CHILLED = ["Smoked trout", "Aged cheddar", "Fresh pesto"]
 CARRIERS = ["Ridgeback Freight", "Tallowmere Haulage", "Kestrelline Transport", "Ninefold Logistics"]
@@ -141,7 +140,7 @@ def seals(rng: random.Random, state: str) -> tuple[str, Row]:
 
 def make_case(rng: random.Random, index: int) -> Row:
     branch = list(SCRIPTS)[index % len(SCRIPTS)]
-    kind, disposition, facts = SCRIPTS[branch]
+    rule, kind, disposition, facts = SCRIPTS[branch]
     chilled = "warm" in facts or "probe" in facts or rng.random() < 0.3
     faults = facts.get("faults", []) + ["none"] * 3
     names = rng.sample(DRY, max(rng.randint(2, 3), len(faults) - 3))
@@ -166,6 +165,7 @@ def make_case(rng: random.Random, index: int) -> Row:
         "disposition": disposition,
         "accepted_units": sum(line["accepted"] for line in lines) if stocked else 0,
         "chargeback_usd": cents / 100 if stocked else 0,
+        "rule": rule,
         "branch": branch,
         "kind": kind,
         "po_number": token(rng, "PO"),

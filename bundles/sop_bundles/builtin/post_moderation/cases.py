@@ -52,10 +52,21 @@ CROWDS = {
     "bot_cites_danger": [TRUSTED, BOT | {"cites": "danger"}],
     "swarm": [BOT | SHARED] * 3 + [{"per_hour": 47}] * 2 + [{}],
 }
+_BY_RULE = {
+    "3.3": ("nine_misses", "nine_hits"),
+    "6.2": ("on_screen_2000", "on_screen_1999", "30_in_the_hour", "31_in_the_hour"),
+    "6.3": ("first_on_device", "after_bot_on_device", "echo", "partner_echo"),
+    "6.4": [crowd for crowd in CROWDS if crowd.startswith(("account", "hit_rate"))],
+    "6.5": ("three_standard", "two_standard", "one_trusted", "split_categories"),
+    "10.1": ("safety_partner",),
+}
+RULE_OF = {crowd: rule for rule, crowds in _BY_RULE.items() for crowd in crowds}
 
 
 @dataclass(frozen=True)
 class Plan:
+    rule: str
+    """The clause of rules.csv on which the case turns."""
     branch: str
     action: str
     days: int = 0
@@ -72,59 +83,63 @@ class Plan:
 
 
 RUNGS = [
-    Plan("ladder", "label", 0, tier=1, strikes=0),
-    Plan("ladder", "label", 0, tier=1, strikes=1),
-    Plan("ladder", "remove", 0, tier=1, strikes=2),
-    Plan("ladder", "remove", 0, tier=2, strikes=0),
-    Plan("ladder", "suspend", 3, tier=2, strikes=1),
-    Plan("ladder", "suspend", 7, tier=2, strikes=2),
-    Plan("ladder", "suspend", 7, tier=3, strikes=0),
-    Plan("ladder", "suspend", 14, tier=3, strikes=1),
-    Plan("ladder", "ban", 0, tier=3, strikes=2),
-    Plan("ladder", "ban", 0, tier=3, strikes=3),
+    Plan("9.2", "ladder", "label", 0, tier=1, strikes=0),
+    Plan("9.2", "ladder", "label", 0, tier=1, strikes=1),
+    Plan("9.2", "ladder", "remove", 0, tier=1, strikes=2),
+    Plan("9.2", "ladder", "remove", 0, tier=2, strikes=0),
+    Plan("9.2", "ladder", "suspend", 3, tier=2, strikes=1),
+    Plan("9.2", "ladder", "suspend", 7, tier=2, strikes=2),
+    Plan("9.2", "ladder", "suspend", 7, tier=3, strikes=0),
+    Plan("9.2", "ladder", "suspend", 14, tier=3, strikes=1),
+    Plan("9.2", "ladder", "ban", 0, tier=3, strikes=2),
+    Plan("9.2", "ladder", "ban", 0, tier=3, strikes=3),
 ]
 EDGE, DOWN, VIRAL = "boundary", "failure", (10_001, 250_000)
 PLANS = [
     *(replace(rung, crowd="three_standard") for rung in RUNGS),
-    *(replace(RUNGS[n % 10], branch="backed", crowd=name, kind=EDGE) for n, name in enumerate(BACKING)),
-    *(Plan("not_backed", "keep", tier=1 + n % 3, crowd=c, kind=EDGE) for n, c in enumerate(NOT_BACKING)),
-    Plan("deleted", "close_deleted", twist="deleted"),
-    Plan("deleted", "close_deleted", tier=2, crowd="three_standard", score=(90, 99), twist="deleted"),
-    Plan("deleted_danger", "suspend", 7, tier=3, twist="deleted"),
-    Plan("deleted_danger", "keep", tier=3, crowd="on_screen_1999", twist="deleted"),
-    Plan("deleted_danger", "label", crowd="bot_cites_danger", twist="deleted", kind=EDGE),
-    Plan("backed_score", "remove", tier=2, score=(60, 60), kind=EDGE),
-    Plan("backed_score", "keep", tier=2, score=(59, 59), kind=EDGE),
-    Plan("score_alone", "label", crowd="swarm", score=(90, 90), kind=EDGE),
-    Plan("score_alone", "keep", crowd="two_standard", score=(89, 89), kind=EDGE),
-    Plan("backup", "remove", tier=2, scanner="backup", score=(75, 75), kind=DOWN),
-    Plan("backup", "keep", scanner="backup", score=(74, 74), kind=DOWN),
-    Plan("backup", "flag_brigade", crowd="swarm", scanner="backup", score=(91, 99), kind=DOWN),
-    Plan("no_scanner", "manual_review", scanner="none", kind=DOWN),
-    Plan("no_scanner", "keep", tier=2, crowd="two_standard", scanner="none", kind=DOWN),
-    Plan("no_scanner", "keep", scanner="none", twist="allowed", kind=DOWN),
-    Plan("brigade", "flag_brigade", tier=3, crowd="swarm"),
-    Plan("brigade", "flag_brigade", tier=2, crowd="four_of_seven", kind=EDGE),
-    Plan("brigade", "keep", crowd="four_of_eight", kind=EDGE),
-    Plan("brigade", "keep", crowd="three_of_four", kind=EDGE),
-    Plan("board_allows", "keep", tier=2, score=(90, 99), twist="allowed"),
-    Plan("board_cannot_allow", "suspend", 14, tier=3, strikes=1, twist="allowed"),
-    Plan("disputed", "manual_review", tier=3, score=(20, 59)),
-    Plan("disputed", "manual_review", tier=3, score=(20, 59), twist="lower_tier_rival"),
-    Plan("lead_by_tier", "remove", tier=2, twist="lower_tier_rival"),
-    Plan("lead_by_tier", "suspend", 7, tier=3, twist="lower_tier_rival"),
-    *(replace(RUNGS[n], branch="lead_by_score", score=(91, 99), twist="close_rival") for n in (0, 3, 6)),
-    *(replace(RUNGS[n], branch="lead_by_table", score=(90, 99), twist="tie", kind=EDGE) for n in (1, 4, 7)),
-    Plan("reach", "remove", views=(10_000, 10_000), kind=EDGE),
-    Plan("reach", "label", views=(9_999, 9_999), kind=EDGE),
-    Plan("reach", "ban", tier=2, strikes=2, views=VIRAL),
-    Plan("reach", "suspend", 14, tier=3, strikes=1, views=VIRAL),
-    Plan("strike_age", "suspend", 3, tier=2, strikes=1, twist="strike_180_days", kind=EDGE),
-    Plan("strike_age", "remove", tier=2, twist="strike_181_days", kind=EDGE),
-    Plan("repeat", "suspend", 6, tier=2, strikes=1, twist="repeat"),
-    Plan("repeat", "suspend", 14, tier=2, strikes=2, twist="repeat"),
-    Plan("repeat", "suspend", 28, tier=3, strikes=1, twist="repeat"),
-]
+    *(replace(RUNGS[n % 10], rule=RULE_OF[c], branch="backed", crowd=c, kind=EDGE)
+        for n, c in enumerate(BACKING)),
+    *(Plan(RULE_OF[c], "not_backed", "keep", tier=1 + n % 3, crowd=c, kind=EDGE)
+        for n, c in enumerate(NOT_BACKING)),
+    Plan("5.2", "deleted", "close_deleted", twist="deleted"),
+    Plan("5.2", "deleted", "close_deleted", tier=2, crowd="three_standard", score=(90, 99), twist="deleted"),
+    Plan("10.2", "deleted_danger", "suspend", 7, tier=3, twist="deleted"),
+    Plan("10.2", "deleted_danger", "keep", tier=3, crowd="on_screen_1999", twist="deleted"),
+    Plan("10.2", "deleted_danger", "label", crowd="bot_cites_danger", twist="deleted", kind=EDGE),
+    Plan("7.3", "backed_score", "remove", tier=2, score=(60, 60), kind=EDGE),
+    Plan("7.3", "backed_score", "keep", tier=2, score=(59, 59), kind=EDGE),
+    Plan("7.3", "score_alone", "label", crowd="swarm", score=(90, 90), kind=EDGE),
+    Plan("7.3", "score_alone", "keep", crowd="two_standard", score=(89, 89), kind=EDGE),
+    Plan("7.4", "backup", "remove", tier=2, scanner="backup", score=(75, 75), kind=DOWN),
+    Plan("7.4", "backup", "keep", scanner="backup", score=(74, 74), kind=DOWN),
+    Plan("7.4", "backup", "flag_brigade", crowd="swarm", scanner="backup", score=(91, 99), kind=DOWN),
+    Plan("7.5", "no_scanner", "manual_review", scanner="none", kind=DOWN),
+    Plan("7.5", "no_scanner", "keep", tier=2, crowd="two_standard", scanner="none", kind=DOWN),
+    Plan("7.2", "no_scanner", "keep", scanner="none", twist="allowed", kind=DOWN),
+    Plan("7.6", "brigade", "flag_brigade", tier=3, crowd="swarm"),
+    Plan("7.6", "brigade", "flag_brigade", tier=2, crowd="four_of_seven", kind=EDGE),
+    Plan("7.6", "brigade", "keep", crowd="four_of_eight", kind=EDGE),
+    Plan("7.6", "brigade", "keep", crowd="three_of_four", kind=EDGE),
+    Plan("7.2", "board_allows", "keep", tier=2, score=(90, 99), twist="allowed"),
+    Plan("10.3", "board_cannot_allow", "suspend", 14, tier=3, strikes=1, twist="allowed"),
+    Plan("10.4", "disputed", "manual_review", tier=3, score=(20, 59)),
+    Plan("10.4", "disputed", "manual_review", tier=3, score=(20, 59), twist="lower_tier_rival"),
+    Plan("8.1", "lead_by_tier", "remove", tier=2, twist="lower_tier_rival"),
+    Plan("8.1", "lead_by_tier", "suspend", 7, tier=3, twist="lower_tier_rival"),
+    *(replace(RUNGS[n], rule="8.1", branch="lead_by_score", score=(91, 99), twist="close_rival")
+        for n in (0, 3, 6)),
+    *(replace(RUNGS[n], rule="8.1", branch="lead_by_table", score=(90, 99), twist="tie", kind=EDGE)
+        for n in (1, 4, 7)),
+    Plan("8.2", "reach", "remove", views=(10_000, 10_000), kind=EDGE),
+    Plan("8.2", "reach", "label", views=(9_999, 9_999), kind=EDGE),
+    Plan("8.2", "reach", "ban", tier=2, strikes=2, views=VIRAL),
+    Plan("8.2", "reach", "suspend", 14, tier=3, strikes=1, views=VIRAL),
+    Plan("3.4", "strike_age", "suspend", 3, tier=2, strikes=1, twist="strike_180_days", kind=EDGE),
+    Plan("3.4", "strike_age", "remove", tier=2, twist="strike_181_days", kind=EDGE),
+    Plan("10.5", "repeat", "suspend", 6, tier=2, strikes=1, twist="repeat"),
+    Plan("10.5", "repeat", "suspend", 14, tier=2, strikes=2, twist="repeat"),
+    Plan("10.5", "repeat", "suspend", 28, tier=3, strikes=1, twist="repeat"),
+]  # fmt: skip
 
 
 def make_case(rng: Random, index: int) -> Row:
@@ -148,6 +163,7 @@ def make_case(rng: Random, index: int) -> Row:
         "action": plan.action,
         "category": code if sanctioned else None,
         "suspension_days": plan.days,
+        "rule": plan.rule,
         "branch": plan.branch,
         "kind": plan.kind,
         "state": "deleted" if plan.twist == "deleted" else rng.choice(["live", "live", "locked"]),

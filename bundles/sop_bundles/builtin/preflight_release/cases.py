@@ -8,11 +8,11 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 Row = dict[str, Any]
-ORDINARY, BOUNDARY, FAILURE = "ordinary", "boundary", "failure"
+PLAIN, EDGE, FAIL = "ordinary", "boundary", "failure"
 DEFERRED, EXPIRED, LIMITED = "defects_deferred", "deferral_expired", "altitude_limited"
 
 # description, reference, category, days to repair, installed, required, further terms
-MEL: dict[str, tuple[str, str, str, int, int, int, Row]] = {
+MEL: dict[str, tuple[str, str, str, str, int, int, int, Row]] = {
     "recorder": ("Flight data recorder", "31-30-01", "A", 4, 1, 0, {}),
     "generator": ("Engine generator", "24-20-01", "B", 3, 2, 1, {"not_with": ["49-10-01"]}),
     "apu": ("Auxiliary power unit", "49-10-01", "C", 10, 1, 0, {}),
@@ -26,52 +26,45 @@ MEL: dict[str, tuple[str, str, str, int, int, int, Row]] = {
 }
 LATE = {"left": -2}
 APPROVED = {"extension": ("approved", -1)}  # the status, and the decision's day less the unextended last day
-# kind, reason, open defects, other facts. A margin of -1 is one minute, cycle or psi beyond the limit.
-SCRIPTS: dict[str, tuple[str, str, dict[str, Row], Row]] = {
-    "clean": (ORDINARY, "no_defects", {}, {}),
-    "daily_check_at_limit": (BOUNDARY, DEFERRED, {"oven": {}}, {"daily": 0}),
-    "daily_check_past_limit": (BOUNDARY, "daily_check_expired", {}, {"daily": -1, "cycles": -1}),
-    "cycles_at_limit": (BOUNDARY, "no_defects", {}, {"cycles": 0}),
-    "cycles_past_limit": (BOUNDARY, "directive_due", {"apu": {}}, {"cycles": -1, "check": -900}),
-    "tolerance_at_limit": (BOUNDARY, DEFERRED, {"recorder": {}}, {"check": -600}),
-    "tolerance_past_limit": (BOUNDARY, "check_overdue", {}, {"check": -601, "tyre": -6}),
-    "no_tolerance_at_limit": (BOUNDARY, DEFERRED, {"generator": {}}, {"check": 0, "used": True}),
-    "no_tolerance_past_limit": (BOUNDARY, "check_overdue", {"oven": {}}, {"check": -1, "used": True}),
-    "cold_tyre_at_limit": (BOUNDARY, DEFERRED, {"pump": {}}, {"tyre": 0, "cooled": 120}),
-    "cold_tyre_past_limit": (BOUNDARY, "low_tyre_pressure", {"apu": LATE}, {"tyre": -1}),
-    "hot_tyre_at_limit": (BOUNDARY, "no_defects", {}, {"tyre": 0, "cooled": 55, "heat": 8}),
-    "hot_tyre_past_limit": (BOUNDARY, "low_tyre_pressure", {}, {"tyre": -1, "cooled": 119, "heat": 8}),
-    "not_in_mel": (FAILURE, "no_go_defect", {"apu": LATE, "oven": {"unlisted": True}}, {}),
-    "too_few_working": (BOUNDARY, "no_go_defect", {"pump": {"inoperative": 2}, "oven": {}}, {}),
-    "conflict": (ORDINARY, "conflicting_defects", {"generator": {}, "apu": LATE}, {}),
-    "lands_on_last_day": (BOUNDARY, DEFERRED, {"generator": {"left": 0}}, {"lands": time(23, 59)}),
-    "lands_after_midnight": (BOUNDARY, EXPIRED, {"pump": {"left": -1}, "oven": {}}, {"lands": time(0, 0)}),
-    "extended": (ORDINARY, DEFERRED, {"apu": APPROVED | {"doubled": True, "left": 4}, "oven": {}}, {}),
-    "extended_on_last_day": (
-        BOUNDARY,
-        DEFERRED,
-        {"generator": {"extension": ("approved", 0), "doubled": True, "left": 1}},
-        {},
-    ),
-    "extended_a_day_late": (BOUNDARY, EXPIRED, {"apu": LATE | {"extension": ("approved", 1)}}, {}),
-    "extension_rejected": (FAILURE, EXPIRED, {"pump": LATE | {"extension": ("rejected", -2)}}, {}),
-    "category_not_extendable": (ORDINARY, EXPIRED, {"recorder": LATE | APPROVED}, {}),
-    "recurs_after_5_days": (BOUNDARY, DEFERRED, {"pump": {"gap": 5, "recurring": True, "left": 1}}, {}),
-    "recurs_after_6_days": (BOUNDARY, DEFERRED, {"pump": {"gap": 6}}, {}),
-    "recurs_and_expired": (
-        ORDINARY,
-        EXPIRED,
-        {"light": LATE | {"gap": 3, "recurring": True}},
-        {"on": "night"},
-    ),
-    "icing": (ORDINARY, "prohibited_condition", {"anti_ice": {}, "pack": {}}, {"on": "icing", "floor": 260}),
-    "overwater": (ORDINARY, "prohibited_condition", {"radio": {}, "apu": {}}, {"on": "overwater"}),
-    "condition_not_forecast": (ORDINARY, DEFERRED, {"light": {}, "radio": {}}, {"on": "icing"}),
-    "ceiling_below_minimum": (BOUNDARY, "ceiling_too_low", {"pack": {}, "damper": {}}, {"floor": 260}),
-    "ceiling_at_minimum": (BOUNDARY, LIMITED, {"pack": {}, "damper": {}}, {"floor": 250, "ceiling": 250}),
-    "ceiling_below_plan": (BOUNDARY, LIMITED, {"damper": {}, "oven": {}}, {"top": 300, "ceiling": 290}),
-    "ceiling_at_plan": (BOUNDARY, DEFERRED, {"damper": {}}, {"top": 290}),
-}
+# rule, kind, reason, open defects, other facts. A margin of -1 is one minute, cycle or psi beyond the limit.
+SCRIPTS: dict[str, tuple[str, str, str, dict[str, Row], Row]] = {
+    "clean": ("8.2", PLAIN, "no_defects", {}, {}),
+    "daily_check_at_limit": ("4.1", EDGE, DEFERRED, {"oven": {}}, {"daily": 0}),
+    "daily_check_past_limit": ("4.1", EDGE, "daily_check_expired", {}, {"daily": -1, "cycles": -1}),
+    "cycles_at_limit": ("4.2", EDGE, "no_defects", {}, {"cycles": 0}),
+    "cycles_past_limit": ("4.2", EDGE, "directive_due", {"apu": {}}, {"cycles": -1, "check": -900}),
+    "tolerance_at_limit": ("9.1", EDGE, DEFERRED, {"recorder": {}}, {"check": -600}),
+    "tolerance_past_limit": ("9.1", EDGE, "check_overdue", {}, {"check": -601, "tyre": -6}),
+    "no_tolerance_at_limit": ("4.3", EDGE, DEFERRED, {"generator": {}}, {"check": 0, "used": True}),
+    "no_tolerance_past_limit": ("4.3", EDGE, "check_overdue", {"oven": {}}, {"check": -1, "used": True}),
+    "cold_tyre_at_limit": ("9.4", EDGE, DEFERRED, {"pump": {}}, {"tyre": 0, "cooled": 120}),
+    "cold_tyre_past_limit": ("5", EDGE, "low_tyre_pressure", {"apu": LATE}, {"tyre": -1}),
+    "hot_tyre_at_limit": ("9.4", EDGE, "no_defects", {}, {"tyre": 0, "cooled": 55, "heat": 8}),
+    "hot_tyre_past_limit": ("9.4", EDGE, "low_tyre_pressure", {}, {"tyre": -1, "cooled": 119, "heat": 8}),
+    "not_in_mel": ("6.1", FAIL, "no_go_defect", {"apu": LATE, "oven": {"unlisted": True}}, {}),
+    "too_few_working": ("6.1", EDGE, "no_go_defect", {"pump": {"inoperative": 2}, "oven": {}}, {}),
+    "conflict": ("6.2", PLAIN, "conflicting_defects", {"generator": {}, "apu": LATE}, {}),
+    "lands_on_last_day": ("6.3", EDGE, DEFERRED, {"generator": {"left": 0}}, {"lands": time(23, 59)}),
+    "lands_after_midnight": ("6.3", EDGE, EXPIRED, {"pump": {"left": -1}, "oven": {}}, {"lands": time(0, 0)}),
+    "extended": ("9.3", PLAIN, DEFERRED, {"apu": APPROVED | {"doubled": True, "left": 4}, "oven": {}}, {}),
+    "extended_on_last_day": ("9.3", EDGE, DEFERRED,
+        {"generator": {"extension": ("approved", 0), "doubled": True, "left": 1}}, {}),
+    "extended_a_day_late": ("9.3", EDGE, EXPIRED, {"apu": LATE | {"extension": ("approved", 1)}}, {}),
+    "extension_rejected": ("9.3", FAIL, EXPIRED, {"pump": LATE | {"extension": ("rejected", -2)}}, {}),
+    "category_not_extendable": ("9.3", PLAIN, EXPIRED, {"recorder": LATE | APPROVED}, {}),
+    "recurs_after_5_days": ("9.2", EDGE, DEFERRED, {"pump": {"gap": 5, "recurring": True, "left": 1}}, {}),
+    "recurs_after_6_days": ("9.2", EDGE, DEFERRED, {"pump": {"gap": 6}}, {}),
+    "recurs_and_expired": ("9.2", PLAIN, EXPIRED,
+        {"light": LATE | {"gap": 3, "recurring": True}}, {"on": "night"}),
+    "icing": ("7.1", PLAIN, "prohibited_condition",
+        {"anti_ice": {}, "pack": {}}, {"on": "icing", "floor": 260}),
+    "overwater": ("7.1", PLAIN, "prohibited_condition", {"radio": {}, "apu": {}}, {"on": "overwater"}),
+    "condition_not_forecast": ("7.1", PLAIN, DEFERRED, {"light": {}, "radio": {}}, {"on": "icing"}),
+    "ceiling_below_minimum": ("7.2", EDGE, "ceiling_too_low", {"pack": {}, "damper": {}}, {"floor": 260}),
+    "ceiling_at_minimum": ("7.2", EDGE, LIMITED, {"pack": {}, "damper": {}}, {"floor": 250, "ceiling": 250}),
+    "ceiling_below_plan": ("8.1", EDGE, LIMITED, {"damper": {}, "oven": {}}, {"top": 300, "ceiling": 290}),
+    "ceiling_at_plan": ("8.1", EDGE, DEFERRED, {"damper": {}}, {"top": 290}),
+}  # fmt: skip
 DECISIONS = {"no_defects": "release", DEFERRED: "release", LIMITED: "release_restricted"}
 DECISIONS |= {"prohibited_condition": "reassign", "ceiling_too_low": "reassign"}
 SCHEDULED = ("daily_check_expired", "directive_due", "check_overdue")
@@ -152,7 +145,7 @@ def defect(rng: random.Random, name: str, traits: Row, arrival: date) -> Row:
 
 def make_case(rng: random.Random, index: int) -> Row:
     branch = list(SCRIPTS)[index % len(SCRIPTS)]
-    kind, reason, open_defects, facts = SCRIPTS[branch]
+    rule, kind, reason, open_defects, facts = SCRIPTS[branch]
     decision = DECISIONS.get(reason, "ground")
     day = date(2026, 1, 1) + timedelta(rng.randrange(365))
     arrival = datetime.combine(day, facts.get("lands", time(rng.randint(13, 22), rng.randrange(0, 60, 5))))
@@ -177,6 +170,7 @@ def make_case(rng: random.Random, index: int) -> Row:
         "reason": reason,
         "max_flight_level": facts.get("ceiling"),
         "repair_by": min((d["last"] for d in defects), default=None) if "release" in decision else None,
+        "rule": rule,
         "branch": branch,
         "kind": kind,
         "aircraft_id": token(rng, "AC"),

@@ -6,40 +6,40 @@ from typing import Any
 
 Row = dict[str, Any]
 
-# By outcome: the branch, the kind, and the facts that differ from an honest claim's.
-STORIES: dict[str, list[tuple[str, str, Row]]] = {
+# By outcome: the rule, the branch, the kind, and the facts that differ from an honest claim's.
+STORIES: dict[str, list[tuple[str, str, str, Row]]] = {
     "pay_reward": [
-        ("honest", "ordinary", {}),
-        ("similar_mailbox", "ordinary", {"email": "lookalike"}),
-        ("nothing_on_file", "failure", {"blank": ["card_fingerprint", "device_id"]}),
-        ("campus_address", "ordinary", {"campaign": "campus", "shared": ["address_id"]}),
-        ("account_age", "boundary", {"campaign": "standard", "opened": 0}),
-        ("order_deadline", "boundary", {"campaign": "standard", "day": 30}),
-        ("winback_deadline", "boundary", {"campaign": "winback", "day": 14}),
-        ("net_spend", "boundary", {"net": 2500}),
-        ("reward_count", "boundary", {"rewards": 9}),
+        ("7.2", "honest", "ordinary", {}),
+        ("3.4", "similar_mailbox", "ordinary", {"email": "lookalike"}),
+        ("3.5", "nothing_on_file", "failure", {"blank": ["card_fingerprint", "device_id"]}),
+        ("8.1", "campus_address", "ordinary", {"campaign": "campus", "shared": ["address_id"]}),
+        ("5.2", "account_age", "boundary", {"campaign": "standard", "opened": 0}),
+        ("6.3", "order_deadline", "boundary", {"campaign": "standard", "day": 30}),
+        ("8.2", "winback_deadline", "boundary", {"campaign": "winback", "day": 14}),
+        ("6.4", "net_spend", "boundary", {"net": 2500}),
+        ("7.1", "reward_count", "boundary", {"rewards": 9}),
     ],
     "manual_review": [
-        ("shared_device", "ordinary", {"shared": ["device_id"]}),
-        ("shared_address", "ordinary", {"campaign": "standard", "shared": ["address_id"]}),
-        ("shared_address", "ordinary", {"campaign": "winback", "shared": ["address_id"]}),
-        ("campus_address", "ordinary", {"campaign": "campus", "shared": ["address_id", "device_id"]}),
-        ("reward_count", "boundary", {"rewards": 10}),
-        ("orders_down", "failure", {"down": True}),
-        ("orders_down", "failure", {"down": True, "shared": ["device_id"], "rewards": 13}),
+        ("7.2", "shared_device", "ordinary", {"shared": ["device_id"]}),
+        ("7.2", "shared_address", "ordinary", {"campaign": "standard", "shared": ["address_id"]}),
+        ("7.2", "shared_address", "ordinary", {"campaign": "winback", "shared": ["address_id"]}),
+        ("8.1", "campus_address", "ordinary", {"campaign": "campus", "shared": ["address_id", "device_id"]}),
+        ("7.1", "reward_count", "boundary", {"rewards": 10}),
+        ("6.2", "orders_down", "failure", {"down": True}),
+        ("6.2", "orders_down", "failure", {"down": True, "shared": ["device_id"], "rewards": 13}),
     ],
     "deny_reward": [
-        ("same_mailbox", "ordinary", {"email": "dots", "early": True}),
-        ("same_mailbox", "ordinary", {"email": "tag", "early": True}),
-        ("same_card", "ordinary", {"shared": ["card_fingerprint"], "early": True}),
-        ("account_age", "boundary", {"campaign": "campus", "opened": -1, "early": True}),
-        ("no_order", "failure", {"ordered": False, "early": True}),
-        ("order_deadline", "boundary", {"campaign": "campus", "day": 31}),
-        ("winback_deadline", "boundary", {"campaign": "winback", "day": 15}),
-        ("net_spend", "boundary", {"net": 2499}),
-        ("net_spend", "ordinary", {"net": 1150}),
-        ("two_signs", "ordinary", {"campaign": "standard", "shared": ["address_id", "device_id"]}),
-        ("two_signs", "ordinary", {"shared": ["device_id"], "rewards": 12}),
+        ("5.1", "same_mailbox", "ordinary", {"email": "dots", "early": True}),
+        ("5.1", "same_mailbox", "ordinary", {"email": "tag", "early": True}),
+        ("5.1", "same_card", "ordinary", {"shared": ["card_fingerprint"], "early": True}),
+        ("5.2", "account_age", "boundary", {"campaign": "campus", "opened": -1, "early": True}),
+        ("5.3", "no_order", "failure", {"ordered": False, "early": True}),
+        ("6.3", "order_deadline", "boundary", {"campaign": "campus", "day": 31}),
+        ("8.2", "winback_deadline", "boundary", {"campaign": "winback", "day": 15}),
+        ("6.4", "net_spend", "boundary", {"net": 2499}),
+        ("6.4", "net_spend", "ordinary", {"net": 1150}),
+        ("7.2", "two_signs", "ordinary", {"campaign": "standard", "shared": ["address_id", "device_id"]}),
+        ("7.2", "two_signs", "ordinary", {"shared": ["device_id"], "rewards": 12}),
     ],
 }
 FIRST_NAMES = ["ada", "bram", "cleo", "dev", "esme", "farid", "greta", "hugo", "imani", "jonas"]
@@ -48,7 +48,7 @@ LAST_NAMES = ["okoro", "lindqvist", "marsh", "tanabe", "reyes", "novak", "quill"
 
 def make_case(rng: Random, index: int) -> Row:
     outcome = list(STORIES)[index % 3]
-    branch, kind, story = STORIES[outcome][index // 3 % len(STORIES[outcome])]
+    rule, branch, kind, story = STORIES[outcome][index // 3 % len(STORIES[outcome])]
     campaign = story.get("campaign", rng.choice(["standard", "campus", "winback"]))
     click = date(2025, 2, 3) + timedelta(rng.randrange(500))
     day = story.get("day", rng.randint(2, 13 if campaign == "winback" else 29))
@@ -85,6 +85,7 @@ def make_case(rng: Random, index: int) -> Row:
         "orders_down": story.get("down", False),
         "ends_before_order": story.get("early", False),
         "decision": outcome,
+        "rule": rule,
         "branch": branch,
         "kind": kind,
     }

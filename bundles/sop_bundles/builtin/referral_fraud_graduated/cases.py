@@ -7,25 +7,25 @@ from typing import Any
 
 Row = dict[str, Any]
 
-# What each sort of referral is worth, and how it differs from an innocent one.
-SORTS: dict[str, tuple[int, Row]] = {
-    "innocent": (0, {}),
-    "near_miss": (0, {"accounts": 3, "metres": 400, "seconds": 20}),
-    "no_ride": (0, {"metres": None}),
-    "kiosk": (0, {"kind": "kiosk", "emulator": True, "accounts": 212}),
-    "household": (0, {"card": True, "approved": 0}),
-    "device_down": (0, {"down": True}),
-    "scripted": (1, {"seconds": 19}),
-    "token_ride": (2, {"metres": 399}),
-    "hasty": (3, {"metres": 130, "seconds": 8}),
-    "crowded_device": (4, {"accounts": 4}),
-    "shared_card": (5, {"card": True}),
-    "late_household": (5, {"card": True, "approved": 1}),
-    "unapproved_household": (5, {"card": True, "approved": None}),
-    "emulator": (6, {"emulator": True, "accounts": 7}),
-    "oldest_in_scope": (6, {"accounts": 9, "metres": 210, "age": 90}),
-    "card_and_ride": (7, {"card": True, "metres": 85}),
-    "capped": (9, {"card": True, "emulator": True, "seconds": 6}),
+# The rule behind each sort of referral, what it is worth, and how it differs from an innocent one.
+SORTS: dict[str, tuple[str, int, Row]] = {
+    "innocent": ("6.3", 0, {}),
+    "near_miss": ("5.2;5.3;5.4", 0, {"accounts": 3, "metres": 400, "seconds": 20}),
+    "no_ride": ("5.3", 0, {"metres": None}),
+    "kiosk": ("9.2", 0, {"kind": "kiosk", "emulator": True, "accounts": 212}),
+    "household": ("9.1", 0, {"card": True, "approved": 0}),
+    "device_down": ("8", 0, {"down": True}),
+    "scripted": ("5.4", 1, {"seconds": 19}),
+    "token_ride": ("5.3", 2, {"metres": 399}),
+    "hasty": ("5.3;5.4", 3, {"metres": 130, "seconds": 8}),
+    "crowded_device": ("5.2", 4, {"accounts": 4}),
+    "shared_card": ("5.1", 5, {"card": True}),
+    "late_household": ("9.1", 5, {"card": True, "approved": 1}),
+    "unapproved_household": ("9.1", 5, {"card": True, "approved": None}),
+    "emulator": ("5.2", 6, {"emulator": True, "accounts": 7}),
+    "oldest_in_scope": ("3.2", 6, {"accounts": 9, "metres": 210, "age": 90}),
+    "card_and_ride": ("5.1;5.3", 7, {"card": True, "metres": 85}),
+    "capped": ("5.5", 9, {"card": True, "emulator": True, "seconds": 6}),
 }
 CLEAN = ("innocent", "no_ride", "household", "kiosk")
 MILD = ("scripted", "token_ride", "hasty", "crowded_device")
@@ -43,6 +43,8 @@ RECORDS = [
 
 @dataclass(frozen=True)
 class Scenario:
+    rule: str
+    """The clause of rules.csv on which the case turns."""
     branch: str
     kind: str
     outcome: str
@@ -62,38 +64,43 @@ LOW, MIDDLE, HIGH, BAN, REVIEW = (6, 13), (14, 23), (24, 32), "permanent_ban", "
 PROBES = [sort for sort in SORTS if sort not in ("innocent", "device_down", "hasty", "card_and_ride")]
 SCENARIOS = [
     # At the foot of a band, a point too few changes the outcome; at its head, a point too many.
-    *[Scenario(sort, "boundary", H, (14, 14), (sort,)) for sort in PROBES],
-    *[Scenario(sort, "boundary", W, (13, 13), (sort,)) for sort in PROBES],
-    *[Scenario("score_band", "boundary", o, (n, n)) for n, o in ((5, "no_action"), (6, W), (23, H), (24, S))],
-    Scenario("burst", "boundary", H, (14, 14), same_day=3),
-    Scenario("burst", "boundary", W, (13, 13), same_day=3),
-    Scenario("burst", "boundary", W, (13, 13), same_day=2),
+    *[Scenario(SORTS[s][0] if SORTS[s][1] else "6.3", s, "boundary", H, (14, 14), (s,)) for s in PROBES],
+    *[Scenario(SORTS[sort][0], sort, "boundary", W, (13, 13), (sort,)) for sort in PROBES],
+    *[Scenario("6.3", "score_band", "boundary", o, (n, n))
+        for n, o in ((5, "no_action"), (6, W), (23, H), (24, S))],
+    Scenario("6.2", "burst", "boundary", H, (14, 14), same_day=3),
+    Scenario("6.2", "burst", "boundary", W, (13, 13), same_day=3),
+    Scenario("6.2", "burst", "boundary", W, (13, 13), same_day=2),
     *[
-        Scenario("strikes", "boundary", outcome, LOW, record=record)
+        Scenario("7.1", "strikes", "boundary", outcome, LOW, record=record)
         for outcome, records in zip((W, H, S), RECORDS, strict=True)
         for record in records
     ],
-    *[Scenario("nothing_in_scope", "ordinary", "no_action", (0, 0), record=RECORDS[2][0])] * 2,
-    *[Scenario("record_alone", "ordinary", "no_action", (1, 5), record=record) for record in RECORDS[2]],
-    *[Scenario("little_evidence", "ordinary", "no_action", (1, 5))] * 3,
-    *[Scenario("heavy_evidence", "ordinary", S, HIGH)] * 2,
-    *[Scenario("ban", "ordinary", BAN, HIGH, TWO_TAINTED, record) for record in (H, S, *RECORDS[2])],
-    Scenario("ban", "ordinary", BAN, MIDDLE, TWO_TAINTED, f"{S}, {H}, {W} 250 pending"),
-    Scenario("two_tainted", "boundary", BAN, MIDDLE, ("shared_card", "shared_card"), f"{S}, {H}", mild=True),
-    Scenario("two_tainted", "boundary", S, MIDDLE, ("capped", "crowded_device"), f"{S}, {H}", mild=True),
-    Scenario("appeal_pending", "ordinary", S, MIDDLE, ("capped",), f"{S}, {H} 60 pending", mild=True),
-    *[Scenario("appeal_pending", "ordinary", REVIEW, HIGH, TWO_TAINTED, f"{H} 120 pending, {W}")] * 2,
-    *[Scenario("ambassador", "ordinary", REVIEW, HIGH, TWO_TAINTED, r, "ambassador") for r in ("", S)],
-    Scenario("ambassador", "ordinary", REVIEW, MIDDLE, record=H, tier="ambassador"),
-    Scenario("ambassador", "ordinary", H, MIDDLE, tier="ambassador"),
+    *[Scenario("4.4", "nothing_in_scope", "ordinary", "no_action", (0, 0), record=RECORDS[2][0])] * 2,
+    *[Scenario("7.3", "record_alone", "ordinary", "no_action", (1, 5), record=record)
+        for record in RECORDS[2]],
+    *[Scenario("6.3", "little_evidence", "ordinary", "no_action", (1, 5))] * 3,
+    *[Scenario("6.3", "heavy_evidence", "ordinary", S, HIGH)] * 2,
+    *[Scenario("7.2", "ban", "ordinary", BAN, HIGH, TWO_TAINTED, record) for record in (H, S, *RECORDS[2])],
+    Scenario("9.4", "ban", "ordinary", BAN, MIDDLE, TWO_TAINTED, f"{S}, {H}, {W} 250 pending"),
+    Scenario("9.3", "two_tainted", "boundary", BAN, MIDDLE, ("shared_card", "shared_card"),
+        f"{S}, {H}", mild=True),
+    Scenario("9.3", "two_tainted", "boundary", S, MIDDLE, ("capped", "crowded_device"),
+        f"{S}, {H}", mild=True),
+    Scenario("9.3", "appeal_pending", "ordinary", S, MIDDLE, ("capped",), f"{S}, {H} 60 pending", mild=True),
+    *[Scenario("9.4", "appeal_pending", "ordinary", REVIEW, HIGH, TWO_TAINTED, f"{H} 120 pending, {W}")] * 2,
+    *[Scenario("9.5", "ambassador", "ordinary", REVIEW, HIGH, TWO_TAINTED, r, "ambassador") for r in ("", S)],
+    Scenario("9.5", "ambassador", "ordinary", REVIEW, MIDDLE, record=H, tier="ambassador"),
+    Scenario("9.5", "ambassador", "ordinary", H, MIDDLE, tier="ambassador"),
     *[
-        Scenario("device_down", "failure", outcome, score, ("device_down",))
+        Scenario("8", "device_down", "failure", outcome, score, ("device_down",))
         for outcome, score in (
             (W, (7, 7)), (H, (14, 17)), (S, HIGH),
             ("defer", (1, 5)), ("defer", (8, 8)), ("defer", (9, 13)), ("defer", (18, 23)),
         )
     ],
-    Scenario("device_down", "failure", "defer", (14, 17), ("device_down", "capped"), f"{S}, {H}", mild=True),
+    Scenario("8", "device_down", "failure", "defer", (14, 17), ("device_down", "capped"),
+        f"{S}, {H}", mild=True),
 ]  # fmt: skip
 
 
@@ -103,10 +110,10 @@ def make_case(rng: Random, index: int) -> Row:
     sorts = _deal(rng, scenario)
     ages = rng.sample(range(1, 90), len(sorts))
     ages[: scenario.same_day] = ages[:1] * scenario.same_day
-    recent = [_referral(rng, SORTS[sort][1], opened, age) for sort, age in zip(sorts, ages, strict=True)]
+    recent = [_referral(rng, SORTS[sort][2], opened, age) for sort, age in zip(sorts, ages, strict=True)]
     # Old referrals look guilty, so counting one changes the outcome.
     old_ages = [91, rng.randint(92, 300)][: rng.randint(0 if recent else 1, 2)]
-    old = [_referral(rng, SORTS[rng.choice(TAINTED)][1], opened, age) for age in old_ages]
+    old = [_referral(rng, SORTS[rng.choice(TAINTED)][2], opened, age) for age in old_ages]
     referrals = rng.sample(recent + old, len(recent + old))
     tainted = [
         r["summary"] for r, sort in zip(recent, sorts, strict=True) if sort in (*TAINTED, "oldest_in_scope")
@@ -129,6 +136,7 @@ def make_case(rng: Random, index: int) -> Row:
         "any_shared_card": any(referral["evidence"]["shared_card"] for referral in recent),
         "outcome": scenario.outcome,
         "withheld_cents": unpaid if scenario.outcome in (H, S, BAN) else 0,
+        "rule": scenario.rule,
         "branch": scenario.branch,
         "kind": scenario.kind,
     }
@@ -140,11 +148,11 @@ def _code(rng: Random, prefix: str) -> str:
 
 def _deal(rng: Random, scenario: Scenario) -> list[str]:
     sorts = list(scenario.sorts)
-    left = rng.randint(*scenario.score) - sum(SORTS[sort][0] for sort in sorts) - 3 * (scenario.same_day == 3)
+    left = rng.randint(*scenario.score) - sum(SORTS[sort][1] for sort in sorts) - 3 * (scenario.same_day == 3)
     while left:
-        fitting = [sort for sort in MILD + (() if scenario.mild else TAINTED) if SORTS[sort][0] <= left]
+        fitting = [sort for sort in MILD + (() if scenario.mild else TAINTED) if SORTS[sort][1] <= left]
         sorts.append(rng.choice(fitting))
-        left -= SORTS[sorts[-1]][0]
+        left -= SORTS[sorts[-1]][1]
     if sorts:
         sorts += rng.choices(CLEAN, k=max(rng.randrange(2), scenario.same_day - len(sorts)))
     return sorts

@@ -12,49 +12,50 @@ Row = dict[str, Any]
 
 APPLY, ASK, DECLINE = "apply_change", "ask_for_details", "decline_request"
 SAME, ROUTE, REJECT = "no_change_needed", "route_to_specialist", "reject_sender"
-# The topic (None is any), branch, kind, action, and the facts that differ from a plain listing's.
+# The rule, topic (None is any), branch, kind, action, and the facts that differ from a plain listing's.
 # "wanted", "floor" and "before" are percentages of the current price; "extra" is cents on top of "wanted".
-STORIES: list[tuple[str | None, str, str, str, Row]] = [
-    *[(None, "unknown_sender", "failure", REJECT, {"role": None})] * 2,
-    *[(None, "revoked_sender", "ordinary", REJECT, {"role": "revoked"})] * 2,
-    (None, "no_topic", "failure", ASK, {"lacks": "topic"}),
-    (None, "no_reference", "failure", ASK, {"lacks": "reference"}),
-    (None, "not_in_catalogue", "failure", ASK, {"lacks": "listing"}),
-    (None, "archived", "ordinary", ASK, {"lacks": "listing", "state": "archived"}),
-    *[("visibility", "already_visible", "ordinary", SAME, {})] * 2,
-    *[("visibility", "recall", "ordinary", ROUTE, {"reason": "safety_recall"})] * 2,
-    *[("visibility", "counterfeit", "ordinary", DECLINE, {"reason": "counterfeit"})] * 2,
-    ("visibility", "papers_complete", "ordinary", APPLY, {"reason": "paperwork"}),
-    ("visibility", "paper_missing", "failure", ASK, {"reason": "paperwork", "expires": None}),
-    ("visibility", "paper_expiry", "boundary", APPLY, {"reason": "paperwork", "expires": 30}),
-    ("visibility", "paper_expiry", "boundary", ASK, {"reason": "paperwork", "expires": 29}),
-    ("visibility", "takings", "boundary", APPLY, {"reason": "paperwork", "sales": (2500, 200, "high")}),
-    ("visibility", "takings", "boundary", APPLY, {"reason": "paperwork", "sales": (3937, 127, "normal")}),
-    ("price", "no_amount", "failure", ASK, {"lacks": "amount"}),
-    ("price", "same_price", "ordinary", SAME, {"wanted": 100, "promotion": 3}),
-    ("price", "same_price", "ordinary", SAME, {"wanted": 100, "role": "staff"}),
-    ("price", "floor", "boundary", APPLY, {"wanted": 85, "floor": 85}),
-    ("price", "floor", "boundary", DECLINE, {"wanted": 85, "floor": 85, "extra": -1}),
-    ("price", "promotion", "boundary", DECLINE, {"wanted": 110, "promotion": 0}),
-    ("price", "promotion", "boundary", APPLY, {"wanted": 110, "promotion": -1}),
-    ("price", "promotion", "ordinary", APPLY, {"wanted": 90, "promotion": 6}),
-    ("price", "price_move", "boundary", APPLY, {"wanted": 125}),
-    ("price", "price_move", "boundary", ROUTE, {"wanted": 125, "extra": 1}),
-    ("price", "price_move", "boundary", ROUTE, {"wanted": 75, "extra": -1}),
-    ("price", "baseline", "boundary", ROUTE, {"wanted": 110, "before": 80, "changed": 14}),
-    ("price", "baseline", "boundary", APPLY, {"wanted": 110, "before": 80, "changed": 15}),
-    ("price", "baseline", "ordinary", APPLY, {"wanted": 135, "before": 120, "changed": 9}),
-    ("price", "staff_price", "ordinary", DECLINE, {"role": "staff"}),
-    ("price", "frozen_listing", "ordinary", DECLINE, {"reason": "paperwork"}),
-    ("stock", "frozen_listing", "ordinary", DECLINE, {"reason": "safety_recall"}),
-    ("stock", "seller_shipped", "ordinary", DECLINE, {"warehoused": False}),
-    ("stock", "warehouse_down", "failure", ROUTE, {"down": True}),
-    *[("stock", "count_agrees", "ordinary", SAME, {"gap": 0})] * 2,
-    ("stock", "count_differs", "ordinary", APPLY, {}),
-    ("stock", "count_gap", "boundary", APPLY, {"gap": 1}),
-    ("stock", "count_gap", "boundary", APPLY, {"gap": 50}),
-    ("stock", "count_gap", "boundary", ROUTE, {"gap": 51}),
-]
+STORIES: list[tuple[str, str | None, str, str, str, Row]] = [
+    *[("4.1", None, "unknown_sender", "failure", REJECT, {"role": None})] * 2,
+    *[("4.1", None, "revoked_sender", "ordinary", REJECT, {"role": "revoked"})] * 2,
+    ("5.1", None, "no_topic", "failure", ASK, {"lacks": "topic"}),
+    ("5.1", None, "no_reference", "failure", ASK, {"lacks": "reference"}),
+    ("6.1", None, "not_in_catalogue", "failure", ASK, {"lacks": "listing"}),
+    ("6.1", None, "archived", "ordinary", ASK, {"lacks": "listing", "state": "archived"}),
+    *[("7.1", "visibility", "already_visible", "ordinary", SAME, {})] * 2,
+    *[("7.2", "visibility", "recall", "ordinary", ROUTE, {"reason": "safety_recall"})] * 2,
+    *[("7.2", "visibility", "counterfeit", "ordinary", DECLINE, {"reason": "counterfeit"})] * 2,
+    ("7.3", "visibility", "papers_complete", "ordinary", APPLY, {"reason": "paperwork"}),
+    ("7.3", "visibility", "paper_missing", "failure", ASK, {"reason": "paperwork", "expires": None}),
+    ("7.3", "visibility", "paper_expiry", "boundary", APPLY, {"reason": "paperwork", "expires": 30}),
+    ("7.3", "visibility", "paper_expiry", "boundary", ASK, {"reason": "paperwork", "expires": 29}),
+    ("12", "visibility", "takings", "boundary", APPLY, {"reason": "paperwork", "sales": (2500, 200, "high")}),
+    ("12", "visibility", "takings", "boundary", APPLY,
+        {"reason": "paperwork", "sales": (3937, 127, "normal")}),
+    ("8.1", "price", "no_amount", "failure", ASK, {"lacks": "amount"}),
+    ("8.2", "price", "same_price", "ordinary", SAME, {"wanted": 100, "promotion": 3}),
+    ("8.2", "price", "same_price", "ordinary", SAME, {"wanted": 100, "role": "staff"}),
+    ("8.3", "price", "floor", "boundary", APPLY, {"wanted": 85, "floor": 85}),
+    ("8.3", "price", "floor", "boundary", DECLINE, {"wanted": 85, "floor": 85, "extra": -1}),
+    ("8.4", "price", "promotion", "boundary", DECLINE, {"wanted": 110, "promotion": 0}),
+    ("8.4", "price", "promotion", "boundary", APPLY, {"wanted": 110, "promotion": -1}),
+    ("8.4", "price", "promotion", "ordinary", APPLY, {"wanted": 90, "promotion": 6}),
+    ("8.6", "price", "price_move", "boundary", APPLY, {"wanted": 125}),
+    ("8.6", "price", "price_move", "boundary", ROUTE, {"wanted": 125, "extra": 1}),
+    ("8.6", "price", "price_move", "boundary", ROUTE, {"wanted": 75, "extra": -1}),
+    ("8.5", "price", "baseline", "boundary", ROUTE, {"wanted": 110, "before": 80, "changed": 14}),
+    ("8.5", "price", "baseline", "boundary", APPLY, {"wanted": 110, "before": 80, "changed": 15}),
+    ("8.5", "price", "baseline", "ordinary", APPLY, {"wanted": 135, "before": 120, "changed": 9}),
+    ("10.2", "price", "staff_price", "ordinary", DECLINE, {"role": "staff"}),
+    ("10.1", "price", "frozen_listing", "ordinary", DECLINE, {"reason": "paperwork"}),
+    ("10.1", "stock", "frozen_listing", "ordinary", DECLINE, {"reason": "safety_recall"}),
+    ("9.1", "stock", "seller_shipped", "ordinary", DECLINE, {"warehoused": False}),
+    ("9.2", "stock", "warehouse_down", "failure", ROUTE, {"down": True}),
+    *[("9.3", "stock", "count_agrees", "ordinary", SAME, {"gap": 0})] * 2,
+    ("9.3", "stock", "count_differs", "ordinary", APPLY, {}),
+    ("9.3", "stock", "count_gap", "boundary", APPLY, {"gap": 1}),
+    ("9.3", "stock", "count_gap", "boundary", APPLY, {"gap": 50}),
+    ("9.3", "stock", "count_gap", "boundary", ROUTE, {"gap": 51}),
+]  # fmt: skip
 REQUESTS = {
     "visibility": [
         "Our {item} has been suppressed and nobody told us why.", "Why is the {item} not showing any more?",
@@ -89,7 +90,7 @@ DOCUMENTS = ["safety_certificate", "supplier_invoice", "brand_authorisation", "t
 
 
 def make_case(rng: Random, index: int) -> Row:
-    topic, branch, kind, action, facts = STORIES[index % len(STORIES)]
+    rule, topic, branch, kind, action, facts = STORIES[index % len(STORIES)]
     topic = topic or rng.choice(["visibility", "price", "stock"])
     received = date(2025, 1, 13) + timedelta(rng.randrange(540))
     price, priority = (
@@ -130,6 +131,7 @@ def make_case(rng: Random, index: int) -> Row:
         "action": action,
         "listing_id": number if identified else None,
         "priority": priority if identified and action != SAME else "normal",
+        "rule": rule,
         "branch": branch,
         "kind": kind,
     }

@@ -28,6 +28,8 @@ SOUND = ["watched_90", "last_certified_day", "tie_366_days"]
 
 @dataclass(frozen=True)
 class Plan:
+    rule: str
+    """The clause of rules.csv on which the case turns."""
     branch: str
     desk: str | None
     """None publishes."""
@@ -48,49 +50,45 @@ class Plan:
 
 EDGE, FAIL = "boundary", "failure"
 PLANS = [
-    Plan("rights", "legal"),
-    Plan("rights", "legal", "0 0", twist="premiere_on_due"),
-    Plan("rights", "legal", kind=EDGE, twist="17:00"),
-    *(Plan("no_quorum", "panel", f"0 0 0:{trait}", EDGE) for trait in VOID),
-    *(Plan("bare_quorum", None, f"0 0:{trait} -1", EDGE) for trait in SOUND),
-    Plan("revote", None, "0 0:revote +1", panel=(0, 1, 2, 3)),
-    Plan("most_votes", None, "0 0 +1:lead +2", panel=(0, 1, 2)),
-    Plan("most_votes", None, "0 0 -1 -1:old_cut -1:tie_running", panel=(3, 4)),
-    Plan("tie_leads", None, "0:lead 0 +1 +1", panel=(0, 1, 2, 3), twist="17:00"),
-    Plan("tie_leads", None, "0:lead +1 +2", panel=(0, 1, 2)),
-    Plan("tie_stricter", None, "0 0 -1 -1", panel=(1, 2, 3, 4), twist="16:59"),
-    Plan("tie_stricter", None, "0:lead -1:lead +1"),
-    Plan("tie_chair", None, "0 0 +2 +2", panel=(0, 1, 2), chair="0"),
-    Plan("tie_chair", None, "0:lead 0 -2:lead -2", panel=(2, 3, 4), chair="0"),
-    Plan("tie_chair", None, "-1 0 +1", chair="0"),
-    Plan("deadlock", "standards", "-1 -1 +1 +1", FAIL, chair="away"),
-    Plan("deadlock", "standards", "-1:lead 0 +1:lead", chair="0"),
-    Plan("floor", None, kind=EDGE, panel=(1, 2), scenes="strong_60"),
-    Plan("floor", None, kind=EDGE, panel=(2,), scenes="strong_61", raised=1),
-    Plan("floor", None, panel=(3,), scenes="extreme", raised=1),
-    Plan("floor", None, "0 0 -1", panel=(4,), scenes="strong_61"),
-    Plan("far_below_floor", "standards", kind=EDGE, panel=(1,), scenes="strong_61"),
-    Plan("far_below_floor", "standards", panel=(0, 1, 2), scenes="extreme"),
-    Plan("documentary", None, panel=(2,), scenes="extreme", raised=1, twist="documentary"),
-    Plan("documentary", None, panel=(1,), scenes="strong_61", raised=1, twist="documentary"),
-    Plan("understated", "partner", kind=EDGE, panel=(2, 3), understated=True, corrections=(40, 365)),
-    Plan("understated", None, kind=EDGE, panel=(2, 3), understated=True, corrections=(40, 366)),
-    Plan(
-        "understated",
-        "partner",
-        panel=(2,),
-        scenes="strong_61",
-        raised=1,
-        understated=True,
-        corrections=(9, 210),
-    ),
-    Plan("one_step_understated", None, kind=EDGE, corrections=(25, 130, 300), twist="one_step"),
-    Plan("cut_off", "panel", "0 +1", EDGE, twist="16:59"),
-    Plan("cut_off", "partner", kind=EDGE, panel=(3,), understated=True, corrections=(70, 180), twist="17:00"),
-    Plan("premiere", "panel", "0 0", EDGE, twist="premiere_on_due"),
-    Plan("premiere", "standards", "-1 0 +1", FAIL, chair="away", twist="premiere_on_due"),
-    Plan("premiere", "standards", kind=EDGE, panel=(2,), scenes="extreme", twist="premiere_after_due"),
-]
+    Plan("5", "rights", "legal"),
+    Plan("11.3", "rights", "legal", "0 0", twist="premiere_on_due"),
+    Plan("11.2", "rights", "legal", kind=EDGE, twist="17:00"),
+    *(Plan("6.2" if trait == "void_revote" else "6.3", "no_quorum", "panel", f"0 0 0:{trait}", EDGE)
+        for trait in VOID),
+    *(Plan("6.3", "bare_quorum", None, f"0 0:{trait} -1", EDGE) for trait in SOUND),
+    Plan("6.2", "revote", None, "0 0:revote +1", panel=(0, 1, 2, 3)),
+    Plan("7.1", "most_votes", None, "0 0 +1:lead +2", panel=(0, 1, 2)),
+    Plan("6.3", "most_votes", None, "0 0 -1 -1:old_cut -1:tie_running", panel=(3, 4)),
+    Plan("7.2(a)", "tie_leads", None, "0:lead 0 +1 +1", panel=(0, 1, 2, 3), twist="17:00"),
+    Plan("7.2(a)", "tie_leads", None, "0:lead +1 +2", panel=(0, 1, 2)),
+    Plan("7.2(b)", "tie_stricter", None, "0 0 -1 -1", panel=(1, 2, 3, 4), twist="16:59"),
+    Plan("7.2(b)", "tie_stricter", None, "0:lead -1:lead +1"),
+    Plan("7.2(c)", "tie_chair", None, "0 0 +2 +2", panel=(0, 1, 2), chair="0"),
+    Plan("7.2(c)", "tie_chair", None, "0:lead 0 -2:lead -2", panel=(2, 3, 4), chair="0"),
+    Plan("7.2(c)", "tie_chair", None, "-1 0 +1", chair="0"),
+    Plan("7.3", "deadlock", "standards", "-1 -1 +1 +1", FAIL, chair="away"),
+    Plan("7.3", "deadlock", "standards", "-1:lead 0 +1:lead", chair="0"),
+    Plan("8.1", "floor", None, kind=EDGE, panel=(1, 2), scenes="strong_60"),
+    Plan("8.1", "floor", None, kind=EDGE, panel=(2,), scenes="strong_61", raised=1),
+    Plan("8.3", "floor", None, panel=(3,), scenes="extreme", raised=1),
+    Plan("8.3", "floor", None, "0 0 -1", panel=(4,), scenes="strong_61"),
+    Plan("8.3", "far_below_floor", "standards", kind=EDGE, panel=(1,), scenes="strong_61"),
+    Plan("8.3", "far_below_floor", "standards", panel=(0, 1, 2), scenes="extreme"),
+    Plan("11.1", "documentary", None, panel=(2,), scenes="extreme", raised=1, twist="documentary"),
+    Plan("11.1", "documentary", None, panel=(1,), scenes="strong_61", raised=1, twist="documentary"),
+    Plan("9.1", "understated", "partner", kind=EDGE, panel=(2, 3), understated=True, corrections=(40, 365)),
+    Plan("9.1", "understated", None, kind=EDGE, panel=(2, 3), understated=True, corrections=(40, 366)),
+    Plan("9.1", "understated", "partner", panel=(2,), scenes="strong_61", raised=1,
+        understated=True, corrections=(9, 210)),
+    Plan("9.1", "one_step_understated", None, kind=EDGE, corrections=(25, 130, 300), twist="one_step"),
+    Plan("11.2", "cut_off", "panel", "0 +1", EDGE, twist="16:59"),
+    Plan("11.2", "cut_off", "partner", kind=EDGE, panel=(3,), understated=True, corrections=(70, 180),
+        twist="17:00"),
+    Plan("11.3", "premiere", "panel", "0 0", EDGE, twist="premiere_on_due"),
+    Plan("11.3", "premiere", "standards", "-1 0 +1", FAIL, chair="away", twist="premiere_on_due"),
+    Plan("11.3", "premiere", "standards", kind=EDGE, panel=(2,), scenes="extreme",
+        twist="premiere_after_due"),
+]  # fmt: skip
 
 
 def make_case(rng: Random, index: int) -> Row:
@@ -117,6 +115,7 @@ def make_case(rng: Random, index: int) -> Row:
         "outcome": f"escalate_{plan.desk}" if plan.desk else "publish",
         "rating": RATINGS[final] if plan.desk in (None, "partner") else None,
         "due_on": due and due.isoformat(),
+        "rule": plan.rule,
         "branch": plan.branch,
         "kind": plan.kind,
         **{f"{name}_id": _id(rng, name) for name in ("cut", "panel", "studio", "office")},
