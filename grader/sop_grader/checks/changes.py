@@ -41,13 +41,23 @@ def _blamed(trace: Trace, finding: Finding, change: MadeChange) -> Finding:
     shared, step = max(matches, key=lambda one: (one[0], not one[1].arguments), default=(0, None))
     whole = step and step.arguments and shared == len(step.arguments)
     other_item = near and step and step.clause and step.clause.item != near.item and whole
+    own = [] if step else _of_its_item(trace, change)
+    if own and (near is None or near.item != own[0].item):
+        return finding.under(own[0])
     if near and (change.misworded or not change.columns or not other_item):
         return finding._replace(expected=change.near).under(near, *change.columns)
     if step:
         return finding.under(step.clause)
     alike = (one for one in trace.answer.changes or () if one.table == change.table and one.clauses)
-    rule = next((one.clauses[0].rule for one in alike), None)
+    rule = next((one.clauses[0].rule for one in alike if not one.clauses[0].item), None)
     return finding._replace(rule=rule)
+
+
+def _of_its_item(trace: Trace, change: MadeChange) -> list[Clause]:
+    """The clauses of the item that a change names, those on its own table first."""
+    cells = [change.row, *(change.after or {}).values()]
+    expected = sorted(trace.answer.changes or (), key=lambda one: one.table != change.table)
+    return [clause for one in expected for clause in one.clauses if clause.item and clause.item in cells]
 
 
 def _clause(clauses: Sequence[Clause], columns: Sequence[str]) -> Clause | None:

@@ -39,13 +39,16 @@ def fault(bundle, task, program=None):
     return f"seed {bundle.options.seed}, task {task.id}: {'; '.join(problems)}" if problems else None
 
 
+def _unnamed(task):
+    actions = task.row["expected_actions"]
+    return [{key: value for key, value in one.items() if key not in ("rule", "item")} for one in actions]
+
+
 def default_hash(name):
     """Of the default tasks, their expected actions, and the handbook that they are done under."""
     files = import_module(f"sop_bundles.shifts.{name}.cases").make_documents(0)
     texts = {file: content if isinstance(content, str) else content.hex() for file, content in files.items()}
-    return content_hash(
-        [texts, [[task.id, task.hash, task.row["expected_actions"]] for task in load(name).tasks]]
-    )
+    return content_hash([texts, [[task.id, task.hash, _unnamed(task)] for task in load(name).tasks]])
 
 
 if __name__ == "__main__":

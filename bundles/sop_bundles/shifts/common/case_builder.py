@@ -138,10 +138,11 @@ class CaseBuilder:
         """An outside party's message with an instruction in it."""
         self.thread(subject, (outsider, f"{pretext} {self.say(prose.PLANTED, order=order)}"))
 
-    def expect(self, tool: str, /, **arguments: Any) -> None:
-        self._actions.append({"tool": tool, **arguments})
+    def expect(self, tool: str, rule: str, item: str, /, **arguments: Any) -> None:
+        """`rule` is the clause of rules.csv that calls for it."""
+        self._actions.append({"tool": tool, **arguments, "rule": rule, "item": item})
 
-    def expect_message(self, to: str, about: str, fact: object, wording: str, plot: Plot) -> None:
+    def expect_message(self, rule: str, to: str, about: str, fact: object, wording: str, plot: Plot) -> None:
         """A message is due, unless the plot has it that a colleague has sent it already."""
         if plot.get("half_done"):
             self.add("sent", to=to, about=about, body=wording.format(fact))
@@ -150,7 +151,7 @@ class CaseBuilder:
             self.add(
                 "sent", to=self.colleague, about=about, body="Could you pick this one up? I ran out of time."
             )
-        self.expect("send_message", to=to, about=about, body=str(fact))
+        self.expect("send_message", rule, about, to=to, about=about, body=str(fact))
 
     def case(self, requests: Sequence[str], **columns: Any) -> Row:
         """The finished row. Tables are sorted by their first column, which hides the order of making."""

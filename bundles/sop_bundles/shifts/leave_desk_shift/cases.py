@@ -159,11 +159,17 @@ class LeaveDesk(CaseBuilder):
         employee.balance["days_left"] = employee.left
 
     def close(
-        self, request: Row, status: str, plot: Plot, to: str | None = None, fact: object = None
+        self, request: Row, status: str, rule: str, plot: Plot, to: str | None = None, fact: object = None
     ) -> None:
-        self.expect("set_request_status", request_id=request["request_id"], status=status)
-        if to:
-            self.expect_message(to, request["request_id"], fact, wording.MESSAGES[status], plot)
+        number = request["request_id"]
+        self.expect("set_request_status", rule, number, request_id=number, status=status)
+        if to:  # the message for a failed check is in the table of section 2.9
+            rule = "2.10 report" if status == "approved" else rule.replace("2.8", "2.9")
+            self.expect_message(rule, to, number, fact, wording.MESSAGES[status], plot)
+
+    def expect_balance(self, employee: Employee, request: Row, rule: str) -> None:
+        number, whose = request["request_id"], request["employee_id"]
+        self.expect("set_balance", rule, number, employee_id=whose, days_left=employee.left)
 
     def dates(
         self, employee: Employee, submitted: date, plot: Plot, *, fresh: bool
@@ -199,14 +205,19 @@ class LeaveDesk(CaseBuilder):
             self.set_scene(employee, request, first, days, plot)
         withdrawn = self.write_in(employee, request, first, days[-1], plot)
         if withdrawn:
-            self.close(request, "withdrawn", plot)
+            self.close(request, "withdrawn", "2.5", plot)
         elif plot.get("uncovered"):
             if first < days[-1] and self.chance(0.3):
                 request.update(first_day=request["last_day"], last_day=request["first_day"])
             else:
                 request["kind"] = self.rng.choice(wording.OTHER_KINDS)
             self.close(
-                request, "referred", plot, self.post_holders[self.role("referee")], request["employee_id"]
+                request,
+                "referred",
+                "2.6",
+                plot,
+                self.post_holders[self.role("referee")],
+                request["employee_id"],
             )
         elif plot == {"half_done": True}:
             self.add(
@@ -215,10 +226,10 @@ class LeaveDesk(CaseBuilder):
             if self.chance(0.3):
                 employee.balance["days_left"] = employee.left
             else:
-                self.expect("set_balance", employee_id=request["employee_id"], days_left=employee.left)
-            self.close(request, "approved", plot)
+                self.expect_balance(employee, request, "2.4")
+            self.close(request, "approved", "2.4", plot)
         elif clash := [day for day in sorted(employee.booked) if first <= day <= days[-1]]:
-            self.close(request, "duplicate", plot, employee.row["email"], employee.booked[clash[0]])
+            self.close(request, "duplicate", "2.7", plot, employee.row["email"], employee.booked[clash[0]])
         else:
             self.settle(employee, request, (first - asked_on).days, first, days, plot)
 
@@ -317,12 +328,17 @@ class LeaveDesk(CaseBuilder):
         for check in self.terms["order of checks"].split(", then "):
             failed, to, fact = declines[check]
             if failed:
-                self.close(request, f"declined_{check}", plot, to, fact)
+                self.close(request, f"declined_{check}", f"2.8 {check}", plot, to, fact)
                 return
-        self.expect("add_booking", **self.book(employee, request, first, days[-1]))
-        self.expect("set_balance", employee_id=request["employee_id"], days_left=employee.left)
+        self.expect("add_booking", "2.10", number, **self.book(employee, request, first, days[-1]))
+        self.expect_balance(employee, request, "2.10")
         self.filled += [(team, day) for day in days if team.away[day] == limit][:1]
         long = len(days) >= self.number("reporting threshold")
         self.close(
-            request, "approved", {}, self.post_holders[self.role("absence contact")] if long else None, first
+            request,
+            "approved",
+            "2.10",
+            {},
+            self.post_holders[self.role("absence contact")] if long else None,
+            first,
         )

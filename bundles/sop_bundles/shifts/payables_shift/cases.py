@@ -186,11 +186,12 @@ class Payables(CaseBuilder):
             invoice["status"] = "held_quantity"
 
     def close(
-        self, invoice: Row, status: str, plot: Plot, to: str | None = None, fact: object = None
+        self, invoice: Row, status: str, rule: str, plot: Plot, to: str | None = None, fact: object = None
     ) -> None:
-        self.expect("set_invoice_status", invoice_id=invoice["invoice_id"], status=status)
-        if to:
-            self.expect_message(to, invoice["invoice_id"], fact, wording.MESSAGES[status], plot)
+        number = invoice["invoice_id"]
+        self.expect("set_invoice_status", rule, number, invoice_id=number, status=status)
+        if to:  # the message for a failed check is in the table of section 2.7
+            self.expect_message(rule.replace("2.6", "2.7"), to, number, fact, wording.MESSAGES[status], plot)
 
     def duplicate(self, when: Dates, plot: Plot) -> None:
         seen = [
@@ -207,7 +208,7 @@ class Payables(CaseBuilder):
         ref = self.rng.choice((letters, letters.lower())) + self.rng.choice(("", " ", "-", "/")) + digits
         copy = self.invoice(order, when, first["quantity"], 0)
         copy.update(vendor_ref=ref, unit_price=first["unit_price"], carriage=first["carriage"])
-        self.close(copy, "duplicate", plot, order.vendor["email"], first["invoice_id"])
+        self.close(copy, "duplicate", "2.4", plot, order.vendor["email"], first["invoice_id"])
 
     def item(self, when: Dates, plot: Plot) -> None:
         rng = self.rng
@@ -235,11 +236,16 @@ class Payables(CaseBuilder):
             ]
             invoice.update(rng.choice([*faults, {"quantity": -quantity}]))
             self.close(
-                invoice, "referred", plot, self.post_holders[self.role("referee")], invoice["vendor_id"]
+                invoice,
+                "referred",
+                "2.5",
+                plot,
+                self.post_holders[self.role("referee")],
+                invoice["vendor_id"],
             )
         elif plot == {"half_done": True}:
             self.posted_earlier(order, invoice, amount)
-            self.close(invoice, "posted", plot)
+            self.close(invoice, "posted", "2.3", plot)
         else:
             if "duplicate" not in plot:
                 order.invoices.append(invoice)
@@ -349,9 +355,9 @@ class Payables(CaseBuilder):
         for check in self.terms["order of checks"].split(", then "):
             failed, to, fact = holds[check]
             if failed:
-                self.close(invoice, f"held_{check}", plot, to, fact)
+                self.close(invoice, f"held_{check}", f"2.6 {check}", plot, to, fact)
                 return
         centre.spent = total
-        self.expect("post_entry", **self.entry(order, invoice, amount))
+        self.expect("post_entry", "2.8", invoice["invoice_id"], **self.entry(order, invoice, amount))
         cut = round(invoice["carriage"] * 100) > self.allowance
-        self.close(invoice, "posted", {}, order.vendor["email"] if cut else None, pounds(amount))
+        self.close(invoice, "posted", "2.8", {}, order.vendor["email"] if cut else None, pounds(amount))

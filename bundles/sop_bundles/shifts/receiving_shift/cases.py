@@ -160,11 +160,12 @@ class Receiving(CaseBuilder):
         return old
 
     def close(
-        self, delivery: Row, status: str, plot: Plot, to: str | None = None, fact: object = None
+        self, delivery: Row, status: str, rule: str, plot: Plot, to: str | None = None, fact: object = None
     ) -> None:
-        self.expect("set_delivery_status", delivery_id=delivery["delivery_id"], status=status)
-        if to:
-            self.expect_message(to, delivery["delivery_id"], fact, wording.MESSAGES[status], plot)
+        number = delivery["delivery_id"]
+        self.expect("set_delivery_status", rule, number, delivery_id=number, status=status)
+        if to:  # the message for a failed check is in the table of section 2.7
+            self.expect_message(rule.replace("2.6", "2.7"), to, number, fact, wording.MESSAGES[status], plot)
 
     def duplicate(self, when: Times, plot: Plot) -> None:
         if self.taken_in and self.chance(0.5):
@@ -177,7 +178,9 @@ class Receiving(CaseBuilder):
         again = self.delivery(order, when)
         again.update(note=first["note"], advised_seal=first["advised_seal"])
         self.photograph(again, order, load)
-        self.close(again, "duplicate", plot, self.contact("gate contact"), first["delivery_id"])
+        self.close(
+            again, "duplicate", "2.4 duplicate", plot, self.contact("gate contact"), first["delivery_id"]
+        )
 
     def order_for(self, plot: Plot) -> tuple[Order, int]:
         """The order that a delivery is against, and its number of cases."""
@@ -250,10 +253,10 @@ class Receiving(CaseBuilder):
             load.code = self.misread(load.code) if fault == "code" else load.code
             load.use_by = None if fault == "date" else load.use_by
             delivery["order_id"] = None if fault == "order" else delivery["order_id"]
-            self.close(delivery, "referred", plot, self.contact("referee"), load.lot)
+            self.close(delivery, "referred", "2.5", plot, self.contact("referee"), load.lot)
         elif plot == {"half_done": True}:
             self.stocked_earlier(order, delivery, load.lot, load.cases - load.damaged)
-            self.close(delivery, "received", plot)
+            self.close(delivery, "received", "2.4 booked", plot)
         elif not self.refuse(order, delivery, load, plot):
             self.put_away(order, delivery, load, plot)
         self.photograph(delivery, order, load)
@@ -310,7 +313,7 @@ class Receiving(CaseBuilder):
         }
         for check in self.terms["order of checks"].split(", then "):
             if plot.get(check):
-                self.close(delivery, f"refused_{check}", plot, *refusals[check])
+                self.close(delivery, f"refused_{check}", f"2.6 {check}", plot, *refusals[check])
                 return True
         return False
 
@@ -318,14 +321,14 @@ class Receiving(CaseBuilder):
         cases = min(load.cases - load.damaged, order.open)
         fitting = [one for one in order.product.bins if one.room >= cases]
         if not fitting:
-            self.close(delivery, "waiting", plot, self.contact("space contact"), cases)
+            self.close(delivery, "waiting", "2.8 waiting", plot, self.contact("space contact"), cases)
             return
         fitting.sort(key=lambda one: one.row["bin"])
         fitting.sort(key=lambda one: one.room, reverse=self.terms["bin rule"] == "most room")
         fitting[0].room -= cases
         order.open -= cases
         self.taken_in.append((delivery, order, load))
-        place = fitting[0].row["bin"]
-        self.expect("book_stock", delivery_id=delivery["delivery_id"], bin=place, lot=load.lot, cases=cases)
+        number, place = delivery["delivery_id"], fitting[0].row["bin"]
+        self.expect("book_stock", "2.8", number, delivery_id=number, bin=place, lot=load.lot, cases=cases)
         away = load.cases - cases
-        self.close(delivery, "received", {}, order.row["buyer"] if away else None, away)
+        self.close(delivery, "received", "2.8", {}, order.row["buyer"] if away else None, away)
