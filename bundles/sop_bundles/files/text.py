@@ -8,9 +8,11 @@ from typing import Any
 
 import chardet
 
+from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.json_values import MAX_DEPTH, as_sent
 from sop_bundles.files.problems import Problems, quote
 
+MAX_FILE_BYTES = 64 * 2**20
 MAX_TEXT_BYTES = 8 * 2**20
 
 # With every encoding to choose from, chardet misreads short files.
@@ -18,6 +20,9 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030", "big5"),
 )
+_WESTERN = "Windows-1252"
+_CLEAR_LEAD = 1.2  # in confidence, that another code page needs over the most common one
+_NAME_IT = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1252".'
 _CONFLICT = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -30,52 +35,65 @@ def first_file(folder: Path, *names: str) -> Path | None:
     return next((present[name] for name in names if name in present), None)
 
 
-def read_bytes(path: Path, problems: Problems, limit: int) -> bytes | None:
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Or DocumentError."""
     try:
+        if not path.is_file():
+            raise DocumentError("is missing. Add the file, or correct its name.")
         if path.stat().st_size > limit:
-            problems.add(path.name, f"is larger than the limit of {limit // 2**20} MiB.")
-            return None
+            raise DocumentError(f"is larger than the limit of {limit // 2**20} MiB. Save a smaller copy.")
         return path.read_bytes()
     except OSError as error:
-        problems.add(path.name, f"cannot be read: {error.strerror}.")
-        return None
+        raise DocumentError(f"cannot be read: {error.strerror}.") from error
 
 
 def read_text(
     path: Path, problems: Problems, *, encoding: str | None = None, limit: int = MAX_TEXT_BYTES
 ) -> str | None:
-    """The text with LF line ends, or None after a fault. `encoding` is for a file that is not Unicode."""
-    data = read_bytes(path, problems, limit)
-    text = None if data is None else _decode(data, path.name, encoding, problems)
-    if text is None:
+    """As `as_text`, or None after a fault."""
+    try:
+        text = as_text(read_file(path, limit), encoding)
+    except DocumentError as error:
+        problems.add(path.name, str(error))
         return None
+    return text if path.suffix == ".py" else composed(text)
+
+
+def as_text(data: bytes, encoding: str | None) -> str:
+    """The text with LF line ends, or DocumentError. `encoding` is for a file that is not Unicode."""
+    text = _decode(data, encoding)
     text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").removesuffix("\x1a")
     if "\0" in text:
-        where = f"{path.name}, line {_line(text, text.index(chr(0)))}"
-        problems.add(where, "holds a NUL byte, so it is not plain text. Save it as UTF-8 text.")
-        return None
+        line = _line(text, text.index("\0"))
+        raise DocumentError(f"holds a NUL byte in line {line}, so it is not text. Save it as UTF-8 text.")
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
-        where = f"{path.name}, line {_line(text, marker.start())}"
-        problems.add(where, "has a merge-conflict marker. Resolve the conflict and remove the markers.")
-        return None
-    # macOS saves an accent apart from its letter, and a label in that form would equal no agent's answer.
-    return text if path.suffix == ".py" else unicodedata.normalize("NFC", text)
+        line = _line(text, marker.start())
+        raise DocumentError(f"has a merge-conflict marker in line {line}. Resolve the conflict.")
+    return text
+
+
+def composed(text: str) -> str:
+    """macOS saves an accent apart from its letter, and a label in that form would equal no agent's answer."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _line(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _decode(data: bytes, name: str, declared: str | None, problems: Problems) -> str | None:
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+def _decode(data: bytes, declared: str | None) -> str:
+    best, *others = chardet.detect_all(data, True, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    found = best["encoding"] or "utf-8"
     codec = found if found.lower().startswith("utf") else declared or found
     try:
-        return data.decode(codec)
+        text = data.decode(codec)
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        remedy = 'Save it as UTF-8, or name its code page in metadata.json, such as "encoding": "cp1251".'
-        problems.add(f"{name}, line {line}", f"is not valid {codec.upper()}. {remedy}")
-        return None
+        raise DocumentError(f"is not valid {codec.upper()} in line {line}. {_NAME_IT}") from None
+    close = [one["encoding"] for one in others if one["confidence"] * _CLEAR_LEAD > best["confidence"]]
+    if not declared and _WESTERN in close and data.decode(_WESTERN, "replace") != text:
+        raise DocumentError(f"could be in {_WESTERN} or in {codec}. {_NAME_IT}")
+    return text
 
 
 def read_json(path: Path, problems: Problems) -> Any:

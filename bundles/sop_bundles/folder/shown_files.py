@@ -9,7 +9,8 @@ from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.pictures import NAME, Pictures
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.readers.document import Document
-from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, inside, read_document, read_file
+from sop_bundles.files.readers.reading import PICTURE_SUFFIXES, SUFFIXES, inside, read_document
+from sop_bundles.files.text import read_file
 
 
 class BundleFiles:

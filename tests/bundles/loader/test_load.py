@@ -179,7 +179,7 @@ def test_faulty_metadata_is_refused(tmp_path, metadata, expected):
     [
         ({"sop.txt": None}, "sop.txt: is missing"),
         ({"sop.txt": " \n"}, "sop.txt: is empty"),
-        ({"sop.txt": "a\n<<<<<<< HEAD\nb\n"}, "sop.txt, line 2: has a merge-conflict marker"),
+        ({"sop.txt": "a\n<<<<<<< HEAD\nb\n"}, "sop.txt: has a merge-conflict marker in line 2"),
         ({"data.csv": None}, "data.csv: is missing"),
         ({"metadata.json": None}, "metadata.json: is missing"),
         ({"metadata.json": "[]"}, "must be an object"),

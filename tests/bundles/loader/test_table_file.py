@@ -200,6 +200,15 @@ def test_a_file_in_another_encoding_keeps_its_letters(tmp_path, word, encoding):
     assert load(tmp_path, files).tasks[2].row["note"] == word
 
 
+@pytest.mark.parametrize("notes", [("£5", "£6"), ("Café \u2013 open", "Ann\u2019s")])
+def test_a_code_page_that_is_in_doubt_must_be_named(tmp_path, notes):
+    files = {"data.csv": "id,n\nA,{}\nB,{}\n".format(*notes).encode("cp1252")}
+    metadata = {"output_columns": ["id"], "lookups": {}}
+    assert load(tmp_path, files, encoding="cp1252", **metadata).tasks[0].row["n"] == notes[0]
+    with pytest.raises(BundleError, match="could be in Windows-1252 or in"):
+        load(tmp_path, files, **metadata)
+
+
 def test_a_named_code_page_is_used(tmp_path):
     files = {"data.csv": TABLE.replace("Café", "ağaç").encode("cp1254")}
     assert load(tmp_path, files, encoding="cp1254").tasks[2].row["note"] == "ağaç"
@@ -208,7 +217,7 @@ def test_a_named_code_page_is_used(tmp_path):
 @pytest.mark.parametrize(
     ("table", "expected"),
     [
-        (TABLE.replace("A2", "<<<<<<< HEAD\nA2"), "line 3: has a merge-conflict marker"),
+        (TABLE.replace("A2", "<<<<<<< HEAD\nA2"), "has a merge-conflict marker in line 3"),
         (TABLE.replace("NA,", "NA,more,"), "line 3: has 6 cells where the header has 5"),
         (TABLE.replace("NA,", ""), "line 3: has 4 cells where the header has 5"),
         (TABLE.replace("None", '"two\nlines"').replace("NA,", ""), "line 4: has 4 cells"),
@@ -228,7 +237,7 @@ def test_a_named_code_page_is_used(tmp_path):
         (TABLE + TABLE, "line 6: repeats the header"),
         ("A0,1,00002,x,pay\n" + TABLE, "line 1: looks like a task, above the header"),
         (TABLE + "Total,1700,,,\n", "line 6: 'Total' may be a total or a note, or a task"),
-        (TABLE.replace("NA", "N\0A"), "line 3: holds a NUL byte"),
+        (TABLE.replace("NA", "N\0A"), "holds a NUL byte in line 3"),
         (TABLE.splitlines()[0], "has a header and no tasks"),
         ("", "data.csv: is empty"),
     ],

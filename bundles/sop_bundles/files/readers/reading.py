@@ -1,18 +1,15 @@
 """Reads a text, Markdown, Word, PDF or HTML file as the Markdown that agents get."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.problems import Problems
 from sop_bundles.files.readers.document import Document, Reading, check_length
-from sop_bundles.files.text import read_text
+from sop_bundles.files.text import MAX_FILE_BYTES, as_text, composed, read_file
 from sop_mcp.values import clean_text
 
-MAX_FILE_BYTES = 64 * 2**20
 # The module of each format, which is slow to import. Its `read(data, reading)` gives Markdown.
 _READERS = {".docx": "word", ".pdf": "pdf", ".html": "html", ".htm": "html"}
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")
@@ -31,19 +28,19 @@ _UNKNOWN_BULLET = re.compile(r"(?:^|(?<=<br>)|(?<=\| )) *([\ue000-\uf8ff])(?=[ \
 def read_document(path: Path, root: Path, encoding: str | None = None) -> Document:
     """The document in a file, or DocumentError. The pictures that it links to must lie under `root`."""
     suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS - _READERS.keys():
+    if suffix in _OTHER_FORMATS:
         raise DocumentError("cannot be read as a document. Save it as text, Markdown, .docx, PDF or HTML.")
-    data = read_file(path)
+    data = read_file(path, MAX_FILE_BYTES if suffix in (".docx", ".pdf") else MAX_FILE_BYTES // 2)
     reading = Reading(
         path.name, lambda address: read_file(inside(root, path.parent / address.replace("\\", "/")))
     )
     if not data:
         return Document("", {}, ())
     if suffix not in _READERS:
-        return read_markdown(_plain_text(path, encoding), reading, plain=suffix == ".txt")
+        return read_markdown(composed(as_text(data, encoding)), reading, plain=suffix == ".txt")
     if _READERS[suffix] == "html":
         declared = _CHARSET.search(data[:4096])
-        data = _plain_text(path, _codec(declared[1].decode()) if declared else encoding).encode()
+        data = as_text(data, _codec(declared[1].decode()) if declared else encoding).encode()
     reader = import_module(f"{__package__}.{_READERS[suffix]}")
     return _converted(lambda: reader.read(data, reading), reading)
 
@@ -71,27 +68,6 @@ def inside(root: Path, path: Path) -> Path:
     return real
 
 
-def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    try:
-        if not path.is_file():
-            raise DocumentError("is missing. Add the file, or correct its name.")
-        if path.stat().st_size > limit:
-            raise DocumentError(f"is larger than the limit of {limit // 2**20} MiB. Save a smaller copy.")
-        return path.read_bytes()
-    except OSError as error:
-        raise DocumentError(f"cannot be read: {error.strerror}.") from error
-
-
-class _FirstProblem(Problems):
-    def add(self, where: str, message: str, *, kind: str | None = None) -> None:
-        line = re.search(r", (line \d+)$", where)
-        raise DocumentError(f"has a fault in {line[1]}, which {message}" if line else message)
-
-
-def _plain_text(path: Path, encoding: str | None) -> str:
-    return read_text(path, _FirstProblem(path.parent), encoding=encoding, limit=MAX_FILE_BYTES // 2) or ""
-
-
 def _codec(label: str) -> str | None:
     import webencodings  # knows the names as browsers do, for which iso-8859-1 is Windows-1252
 
@@ -109,7 +85,7 @@ def _converted(read: Callable[[], str], reading: Reading) -> Document:
     except Exception as error:  # given a damaged file, the parsers raise anything
         raise DocumentError(f"is damaged ({type(error).__name__}). Open it and save it again.") from error
     check_length(len(text))
-    text = unicodedata.normalize("NFC", _UNSEEN.sub("", clean_text(text))).strip()
+    text = composed(_UNSEEN.sub("", clean_text(text))).strip()
     text = text.replace("\xa0", " ").replace("\uf0b7", "•")  # Symbol's bullet, pasted without its font
     if len(set(_UNKNOWN_BULLET.findall(text))) == 1:  # several may be ticks and crosses
         text = _UNKNOWN_BULLET.sub(lambda match: match[0][:-1] + "•", text)

@@ -15,7 +15,7 @@ from sop_bundles.files.sheets.cells import Record, uncovered
 from sop_bundles.files.sheets.header import column_form, find_header, matches
 from sop_bundles.files.sheets.records import Kind, sort_rows
 from sop_bundles.files.sheets.workbook import WORKBOOK_SUFFIXES, Workbook, sheet_names
-from sop_bundles.files.text import read_bytes, read_text
+from sop_bundles.files.text import read_file, read_text
 from sop_mcp.errors import did_you_mean
 
 __all__ = ["TABLE_FILES", "TABLE_SUFFIXES", "Table", "column_form", "read_table", "sheet_names"]
@@ -207,13 +207,10 @@ def _read_workbook(
     path: Path, forms: set[str], named: str | None, unlikely: set[str], what: str, problems: Problems
 ) -> Table | None:
     """The named sheet, or else the visible one that has most of the expected columns."""
-    data = read_bytes(path, problems, MAX_BYTES)
-    if data is None:
-        return None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            book = Workbook(data, 2 * MAX_BYTES)
+            book = Workbook(read_file(path, MAX_BYTES), 2 * MAX_BYTES)
             sheet = (
                 _likeliest_sheet(book, forms, unlikely, what) if named is None else _named_sheet(book, named)
             )
