@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.readers.pdf_words import whole_words
 from tests.bundles.documents.support import SENTENCE, image_at, line, pdf, read, text_at, text_of
 
 OPENING = text_at(50, 700, SENTENCE)
@@ -200,3 +201,10 @@ def test_names_with_capitals_inside_are_no_ligatures(tmp_path):
 def test_a_ligature_that_cannot_be_told_refuses_the_file(tmp_path):
     with pytest.raises(DocumentError, match="joined letters"):
         read(tmp_path, "a.pdf", pdf(text_at(50, 600, "a3x b3x c3x d3x e3x f3x")))
+
+
+@pytest.mark.parametrize(
+    ("head", "tail", "whole"), [("life", "threatening", "life-threatening"), ("short", "ly", "shortly")]
+)
+def test_a_hyphen_at_a_lines_end_stays_only_in_a_compound(head, tail, whole):
+    assert whole_words(f"It is {head}-\n{tail} now.") == f"It is {whole} now."

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ MAX_CHARACTERS = 8_000_000
 _MOST_PICTURES = 500
 _MOST_PIXELS = 60_000_000
 _SMALLER_SIDE = 2000
+ICON = 36
+"""The largest side of an icon, in points."""
+_ORNAMENT = re.compile(
+    r"(?<![a-z])(logo|letterhead|spacer|pixel\.(gif|png))(?![a-z])|shields\.io|/badge\.svg", re.IGNORECASE
+)
 _CONVERTED = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "JPEG2000")
 
 
@@ -96,6 +102,19 @@ class Reading:
         except (DocumentError, ValueError) as error:
             cause = error if isinstance(error, DocumentError) else "is damaged. Put it in again."
             raise DocumentError(f"{use} {address[:80]!r}, which {cause}") from error
+
+
+def or_ornament(read: Callable[[], str], description: str, name: str, *, aside: bool = False) -> str:
+    """The picture that `read` gives. One that cannot be read is only noted if it is no part of the procedure.
+
+    That is so for a logo or a badge, and for one that its place or its size sets `aside`.
+    """
+    try:
+        return read()
+    except DocumentError:
+        if not (aside or _ORNAMENT.search(f"{description} {name[:300]}")):
+            raise
+    return f"[picture not shown: {_one_line(description)}]" if description else "[picture not shown]"
 
 
 def unreadable(what: str) -> DocumentError:

@@ -18,6 +18,8 @@ _LENGTH = re.compile(r"(-?\d{0,12}\.?\d{1,20})([a-z]*|%)")
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "rem": 16, "vh": 8}
 _VARIABLE = re.compile(r"var\(\s*(--[\w-]+)\s*(?:,((?:[^()]|\([^()]*\))*))?\)")
 _SHORTHAND = re.compile("^(text-decoration(?=-line)|list-style(?=-type)|background(?=-color))-.*")
+_TYPEFACES = re.compile(r"(https?:)?//.*(font|typekit|typography|icons)", re.IGNORECASE)
+"""A service of typefaces styles nothing."""
 _LONGEST_VALUE = 2000
 _MOST_IMPORTS = 3  # one within another
 _IMPORT = re.compile(r"""@import\s+(?:url\(\s*)?["']?([^"')\s]+)["']?\s*\)?([^;]*)""")
@@ -66,7 +68,7 @@ def style_sheets(root: Element, reading: Reading) -> Iterator[str]:
         yield sheet
 
     def linked(address: str, depth: int) -> Iterator[str]:
-        if not re.match(r"(https?:)?//fonts\.", address):  # a service of typefaces styles nothing
+        if not _TYPEFACES.match(address):
             sheet = reading.linked(address, "uses the style sheet").decode("utf-8", "replace")
             yield from with_imports(sheet, address, depth)
 

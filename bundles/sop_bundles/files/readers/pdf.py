@@ -62,14 +62,12 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
     """Each page, and the pictures of each."""
     if len(pdf) > MAX_PAGES:
         raise DocumentError(f"has {len(pdf):,} pages, over the limit of {MAX_PAGES:,}. Split it.")
-    if not any(_letters(pdf, index) >= _LEAST_LETTERS for index in range(len(pdf))):
-        if any(_has_image(pdf, index) for index in range(len(pdf))):
-            raise DocumentError(
-                "has no text to read: it is a scan. Run it through text recognition (OCR), "
-                "or give the file that it was printed from."
-            )
-        if not any(_letters(pdf, index) for index in range(len(pdf))):
-            raise DocumentError("has no text to read: its pages are empty. Save it again.")
+    is_wordless = not any(_letters(pdf, index) >= _LEAST_LETTERS for index in range(len(pdf)))
+    if is_wordless and any(_has_image(pdf, index) for index in range(len(pdf))):
+        raise DocumentError(
+            "has no text to read: it is a scan. Run it through text recognition (OCR), "
+            "or give the file that it was printed from."
+        )
     pages, figures, glyphs = [], [], 0
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
@@ -83,7 +81,9 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
             if content.has_comments:
                 reading.comments()
     if not glyphs:
-        raise DocumentError("has no text to read: all of it is hidden or too small. Save it again.")
+        raise DocumentError(
+            "has no text to read: its pages are empty, or all is hidden or too small. Save it again."
+        )
     return pages, figures
 
 

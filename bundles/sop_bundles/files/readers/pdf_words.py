@@ -13,8 +13,9 @@ LINE_END = "\x02"
 _BROKEN = re.compile(rf"(?<![\w@./-])([^\W\d_]+)[-\u2010](?:{LINE_END}|\n\n?|<br>)([^\W\d_]+)(?![\w@-])")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _COMPOUND = re.compile(
-    r"(.|non|self|well|third|first|full|half|long|short|high|low|cross|one|two)-.*|"
-    r".*-(.|up|in|on|out|off|based|related|free|term|time|day|party|level|specific|only)"
+    r"(.|non|self|well|third|first|full|half|long|short|high|low|cross|one|two|life|time|risk|cost|year|same)"
+    r"-(?!(ly|er|est|ing|ness|less)$).*|"
+    r".*-(.|up|in|on|out|off|based|related|free|term|time|day|party|level|specific|only|facing|making|wide)"
 )
 _ENDING = re.compile(r"[a-z]?(ing|ion|ment|ness|ity|ance|ence|ate|ive|ble|ly|ed|er)s?")
 _RARE = 300  # words to each hyphen that ends a line

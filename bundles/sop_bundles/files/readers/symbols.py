@@ -27,6 +27,9 @@ _WINGDINGS = {
     0xFB: "✗✓☒☑",
 }
 _WINGDINGS_2 = {0x20: " ", 0x4F: "✗✓☒☑☒☒", 0xA3: "☐"}
+_WINGDINGS_3 = {0x20: " ←→↑↓", 0x70: "▲▼△▽◀▶◁▷", 0x7C: "◂▸", 0x81: "▲▼◀▶"}
+_OPEN_SYMBOL = {0x6F: "□☐❑❒", 0x76: "❖", 0xA7: "▪☐", 0xD8: "➢", 0xE0: "→", 0xE8: "→", 0xFB: "✗✓☒☑"}
+"""LibreOffice draws Wingdings and Symbol in this, under their own codes. These are the ones of Wingdings."""
 _WEBDINGS = {0x20: " ", 0x61: "✓", 0x63: "☐", 0x72: "✗"}
 _FONTS = {
     font: {first + n: sign for first, signs in runs.items() for n, sign in enumerate(signs)}
@@ -36,7 +39,8 @@ _FONTS = {
         "wingdings": _WINGDINGS,
         "wingdings-regular": _WINGDINGS,
         "wingdings2": _WINGDINGS_2,
-        "wingdings3": {0x20: " "},
+        "wingdings3": _WINGDINGS_3,
+        "opensymbol": _OPEN_SYMBOL,
         "webdings": _WEBDINGS,
     }.items()
 }

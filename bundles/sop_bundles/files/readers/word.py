@@ -7,10 +7,10 @@ items, and mammoth starts those numbers again after any other paragraph.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import Reading, View, check_length, unreadable
+from sop_bundles.files.readers.document import ICON, Reading, View, check_length, or_ornament, unreadable
 from sop_bundles.files.readers.looks import Look, Looks
 from sop_bundles.files.readers.markup import (
     PLAIN,
@@ -26,13 +26,14 @@ from sop_bundles.files.readers.word_diagrams import arrows, chart, picture_view,
 from sop_bundles.files.readers.word_math import equation
 from sop_bundles.files.readers.word_package import Element, Package, number, switch, value, within
 from sop_bundles.files.readers.word_sections import in_sections
-from sop_bundles.files.readers.word_sight import DRAWINGS, Sight, as_colour, cell_shade, covers_text
+from sop_bundles.files.readers.word_sight import DRAWINGS, Sight, as_colour, cell_shade, covers_text, place_of
 from sop_bundles.files.readers.word_styles import Numbering, RunProperties, Styles
 
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SCRIPTS = {"superscript": "sup", "subscript": "sub"}
 _MOST_COLUMNS = 63  # Word's own limit
 _LEAST_RAISE = 5  # half-points; less is a nudge to the layout
+_LETTERHEAD = 100  # points high
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\\\s][^"]*?)"?(?:\s+\\|\s*$)')
 
 
@@ -288,9 +289,19 @@ class _Reader:
             elif part.tag == "x_relIds":
                 paragraph.after.append(smart_art(self._data(part.get("r_dm"))))
             else:
-                pieces.append(self._picture(part, description))
+                read, name = partial(self._picture, part, description), value(element, ".//x_cNvPr", "name")
+                pieces.append(or_ornament(read, description, name or "", aside=self._is_aside(element)))
         paragraph.after += [f"> {arrow}" for arrow in arrows(element, self._labels)]
         return " ".join(filter(None, pieces))
+
+    def _is_aside(self, drawing: Element) -> bool:
+        """Whether it is in a header or a footer, is a letterhead, or is an icon beside words."""
+        if drawing.getroottree().getroot().tag in ("hdr", "ftr"):
+            return True
+        *_, width, height = place_of(drawing)
+        is_icon = max(width, height) <= ICON and _words(next(drawing.iterancestors("p"), drawing)).strip()
+        is_letterhead = not self._length and height < _LETTERHEAD
+        return drawing.tag != "object" and bool(is_icon or is_letterhead)  # an object may be an equation
 
     def _data(self, key: str) -> Element:
         link = self._package.links(self._part).get(key)

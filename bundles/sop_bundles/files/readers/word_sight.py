@@ -59,7 +59,7 @@ class Sight:
     def is_out_of_sight(self, element: Element) -> bool:
         """Whether a paragraph, a row or a drawing lies off the page, or has no room to show anything."""
         if element.tag in DRAWINGS:
-            x, y, width, height = _place(element)
+            x, y, width, height = place_of(element)
             switched_off = value(element, ".//x_docPr", "hidden") in ("1", "true")
             if switched_off or "visibility:hidden" in _outline_style(element):
                 return True
@@ -136,7 +136,7 @@ def covers_text(drawing: Element) -> bool:
         wraps = drawing.find(".//x_wrap[@type]") is not None
         in_front = "position:absolute" in style and "z-index:-" not in style and not wraps
     paragraph = next(drawing.iterancestors("p"), None)
-    x, y, width, height = _place(drawing)
+    x, y, width, height = place_of(drawing)
     if not in_front or paragraph is None or min(width, height) < 6 or not _fills_of(drawing):
         return False
     origin = value(drawing, ".//x_positionV", "relativeFrom")
@@ -183,7 +183,7 @@ def _outline_style(drawing: Element) -> str:
     return (value(drawing, "*[@style]", "style") or "").replace(" ", "")
 
 
-def _place(drawing: Element) -> tuple[float, float, float, float]:
+def place_of(drawing: Element) -> tuple[float, float, float, float]:
     """Its offsets and its size, in points."""
     if (extent := drawing.find("*/x_extent")) is not None:
         x, y = (number(drawing.findtext(f"*/x_position{axis}/x_posOffset")) / _EMU for axis in "HV")
