@@ -24,6 +24,10 @@ def day_of(text: str) -> str:
     return moment[1] if moment else text
 
 
+def _digits(number: Decimal) -> str:
+    return f"{(number + 0).normalize():f}"
+
+
 class Notation(BaseModel):
     """Each reader gives None for a cell that is no value of its kind."""
 
@@ -69,11 +73,10 @@ class Notation(BaseModel):
         return YES_OR_NO.get(text.casefold(), _BITS.get(text) if self.kind == "boolean" else None)
 
     def value(self, cell: object) -> str | None:
-        """One spelling for all those of a value. A unit is left out where it is the column's own."""
+        """One spelling for all those of a value. An amount keeps any unit that it is written with."""
         if amount := self.amount(cell):
             number, unit = amount
-            own = unit == fold_unit(self.unit) or not self.unit
-            return f"{(number + 0).normalize():f}" + ("" if own or not unit else f" {unit}")
+            return f"{_digits(number)} {unit}".rstrip()
         text = str(cell).strip()
         if self.kind in ("date", "any") and (moment := self.moment(text)):
             return moment
@@ -87,6 +90,10 @@ class Notation(BaseModel):
         """A key that equal cells share. It is None for a blank, and for a word such as N/A among values."""
         if cell is None or (self.kind != "any" and spells_blank(str(cell))):
             return None
+        if amount := self.amount(cell):
+            number, unit = amount
+            is_own = not self.unit or unit in ("", fold_unit(self.unit))
+            return _digits(number) if is_own else f"{_digits(number)} {unit}"
         return self.value(cell) or fold_cell(str(cell))
 
     def equal(self, one: object, other: object) -> bool:

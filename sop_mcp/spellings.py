@@ -50,7 +50,7 @@ DIGITS = r"[.,]?[0-9](?:[0-9.,' ]{0,60}[0-9])?"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<before>{CURRENCY}) ?)?(?P<inner>-?)(?P<digits>{DIGITS})"
     rf"(?P<power>(?:e[-+]|(?<=[.,][0-9])e|(?<=[.,][0-9]{{2}})e)[0-9]{{1,3}})?(?P<last>-?)"
-    rf"(?: ?(?P<after>{CURRENCY}|{PERCENT}|(?<= )(?:{MEASURE})|kg|lbs?|km))?",
+    rf"(?: ?(?P<after>{CURRENCY}|{PERCENT}|(?<= )(?:{MEASURE})|[km]g|lbs?|oz|[kcm]m|ml))?",
     re.IGNORECASE,
 )
 _SIMPLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]{1,2})?")
@@ -74,16 +74,8 @@ _WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _WORDS |= {sign: n for n, sign in enumerate("零一二三四五六七八九")} | {"两": 2}
 MULTIPLES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 MULTIPLES |= {"k": 10**3, "lakh": 10**5, "mio": 10**6, "bn": 10**9, "百万": 10**6, "千万": 10**7}
-MULTIPLES |= {
-    "十": 10,
-    "百": 100,
-    "千": 10**3,
-    "万": 10**4,
-    "萬": 10**4,
-    "만": 10**4,
-    "億": 10**8,
-    "亿": 10**8,
-}
+MULTIPLES |= {"十": 10, "百": 100, "千": 10**3}
+MULTIPLES |= dict.fromkeys("万萬만", 10**4) | dict.fromkeys("億亿", 10**8)
 _LARGE = "(?:hundred|thousand|million|billion)"
 _BELOW_100 = r"(?:(?:{})[- ](?:{})|{})\b".format(*map("|".join, (_TENS.split(), _ONES.split()[1:10], _WORDS)))
 NUMBER_IN_WORDS = (

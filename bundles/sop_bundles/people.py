@@ -21,7 +21,7 @@ DOES_NOT_KNOW = "I don't know."
 _ITEM = "item"
 
 Replies = dict[tuple[str | None, str], Mapping[str, Any]]
-"""Rows by task id and item. The id is None where a row holds for every task."""
+"""Rows by task id and the form of their item. The id is None where a row holds for every task."""
 
 
 def people_tools(folder: Folder, problems: Problems) -> ToolSet:
@@ -44,15 +44,13 @@ def _ask_tool(name: str, person: Person, folder: Folder, problems: Problems) -> 
         message = f"people.{name} has its replies in {quote(person.table)}, so no other tool may read that."
         problems.add(FILE, f"{message} Remove it from tables.")
     replies: Replies = {}
+    stored = []
     if person.table in folder.cases.columns and folder.generated:
         replies = _generated_replies(person, folder, problems)
     elif person.table:
         replies = _table_replies(person, folder, problems)
-    stored = [] if folder.generated and person.table in folder.cases.columns else list(replies.items())
-    by_form = {(task, _form(row[_ITEM])): row for (task, _), row in replies.items()}
-    if len(by_form) < len(replies):
-        problems.add(FILE, f"people.{name} has replies for two spellings of one item. Keep one.")
-    return Tool(_spec(name, person), partial(_reply, person, by_form)), stored
+        stored = [((task, row[_ITEM].strip().casefold()), row) for (task, _), row in replies.items()]
+    return Tool(_spec(name, person), partial(_reply, person, replies)), stored
 
 
 def _spec(name: str, person: Person) -> ToolSpec:
@@ -80,14 +78,10 @@ def _reply(person: Person, replies: Replies, attempt: Attempt, arguments: Argume
     return ToolResult({"reply": DOES_NOT_KNOW if reply is None or reply == "" else reply})
 
 
-def _item(value: object) -> str:
-    return str(value).strip().casefold()
-
-
 def _form(item: object) -> str:
     """An item that is a date or an amount is found by its value. Bare digits are a code."""
     text = " ".join(fold_text(str(item)).split())
-    return text if read_number(text) is not None else ANY.value(text) or text
+    return text if read_number(text) is not None else ANY.form(text) or text
 
 
 def _generated_replies(person: Person, folder: Folder, problems: Problems) -> Replies:
@@ -137,8 +131,8 @@ def _table_replies(person: Person, folder: Folder, problems: Problems) -> Replie
 
 
 def _keep(replies: Replies, task: str | None, row: Mapping[str, Any], where: str, problems: Problems) -> None:
-    if not _item(row[_ITEM]):
+    if not _form(row[_ITEM]):
         problems.add(where, f"{_ITEM} is blank, so nobody can ask for these replies. Fill it in.")
-    if replies.setdefault((task, _item(row[_ITEM])), row) is not row:
+    if replies.setdefault((task, _form(row[_ITEM])), row) is not row:
         message = f"has a second row of replies for the item {quote(row[_ITEM])}. Keep one."
         problems.add(where, message, kind="repeated items")

@@ -5,11 +5,13 @@ at the same position, and may say that the row is gone. A view of the table's ow
 of the current owners, so an episode costs only the rows that it changed, and switching costs nothing.
 """
 
+import re
 import secrets
 import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
@@ -280,15 +282,24 @@ class Database:
 
 
 def _searched(column: Column, cell: Any) -> str:
-    """A cell's words, and those of its value where that is spelt otherwise."""
+    """A cell's words and its value. An amount is found only whole, so its digits are no words."""
     if cell is None:
         return ""
-    value = column.notation.value(cell) if column.notation else None
-    return spaced(f"{cell} {value or ''}")
+    notation = column.notation or (ANY if column.type in ("number", "integer") else None)
+    if notation and (amount := notation.amount(cell)):
+        return f"{_amount_word(amount[0])} {spaced(re.sub('[0-9]', '', str(cell)))}"
+    return spaced(f"{cell} {(notation and notation.value(cell)) or ''}")
+
+
+def _amount_word(number: Decimal) -> str:
+    """One word, which also holds the sign and the decimal mark."""
+    return f"{(number + 0).normalize():f}".replace("-", "minus").replace(".", "point")
 
 
 def _term(term: str) -> str:
     """Words hold only letters and digits, so in quotes they cannot be read as FTS5's own syntax."""
+    if amount := ANY.amount(term):
+        return f'("{spaced(term)}" OR "{_amount_word(amount[0])}")'
     if value := ANY.value(term):
         return f'("{spaced(term)}" OR "{spaced(value)}")'
     return " AND ".join(f'"{phrase}"' for phrase in phrases(term))

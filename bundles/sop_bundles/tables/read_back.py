@@ -50,8 +50,9 @@ def _arguments(tool: DeclaredTool, change: RowChange, key: str | None) -> Iterat
     if change.generated and key:
         del row[key]
     if tool.kind == "search":
-        if found := phrases(" ".join(str(row.get(column) or "") for column in tool.searched)):
-            yield {"query": " ".join(one.replace(" ", "") for one in found[:_WORDS_SEARCHED])}
+        words = [word for column in tool.searched for word in str(row.get(column) or "").split()]
+        if found := list(filter(phrases, words))[:_WORDS_SEARCHED]:
+            yield {"query": " ".join(found)}
     elif all(row.get(tool.arguments[name].name) is not None for name in tool.required):
         yield {name: row[tool.arguments[name].name] for name in tool.required}
 

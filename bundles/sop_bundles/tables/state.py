@@ -23,6 +23,8 @@ from sop_mcp.records import Event, Task
 MAX_WRITES_IN_CALL = 5000
 MAX_ROWS_READ = 100_000
 _CACHED_EPISODES = 2000
+_CACHED_CHARACTERS = 128 * 2**20
+"""Of the rows that those episodes have written."""
 _CACHED_TASK_ROWS = 500_000
 """Rows of generated tasks that are kept loaded."""
 
@@ -50,6 +52,7 @@ class _Episode:
     """How many events have been applied, of which `last` is the last."""
     last: Event | None = None
     writes: int = 0
+    characters: int = 0
     inserts: Counter[str] = field(default_factory=Counter)
     touched: set[str] = field(default_factory=set)
     pending: list[tuple[RowChange, int, Record | None]] = field(default_factory=list)
@@ -66,6 +69,8 @@ class TableState:
         self.schemas = schemas
         self.database = Database(schemas.values())
         self._task_rows = task_rows
+        self.characters = 0
+        """Those of all cached episodes."""
         self._owners = itertools.count(1)
         self._episodes: OrderedDict[tuple[str, str], _Episode] = OrderedDict()
         self._tasks: OrderedDict[str, _Layer] = OrderedDict()
@@ -100,7 +105,7 @@ class TableState:
             with self.database.lock:
                 episode.in_use = False
                 if self._episodes.get((attempt.id, attempt.task.hash)) is not episode:
-                    self.database.forget(episode.owner, episode.touched)
+                    self._free(episode)
 
     def forget(self, attempt: Attempt) -> None:
         """Free what an episode holds."""
@@ -109,7 +114,11 @@ class TableState:
 
     def _drop(self, key: tuple[str, str]) -> None:
         if (episode := self._episodes.pop(key, None)) and not episode.in_use:
-            self.database.forget(episode.owner, episode.touched)
+            self._free(episode)
+
+    def _free(self, episode: _Episode) -> None:
+        self.characters -= episode.characters
+        self.database.forget(episode.owner, episode.touched)
 
     def _episode(self, attempt: Attempt) -> _Episode:
         key, history = (attempt.id, attempt.task.hash), attempt.history
@@ -143,7 +152,7 @@ class TableState:
                     raise ToolError(f"This task and the file of {name} both have the key {quote(row[at])}.")
 
     def _evict(self) -> None:
-        while len(self._episodes) > _CACHED_EPISODES:
+        while len(self._episodes) > (1 if self.characters > _CACHED_CHARACTERS else _CACHED_EPISODES):
             self._drop(next(iter(self._episodes)))
         while len(self._tasks) > _CACHED_EPISODES // 10 or self._too_many_task_rows():
             task_hash, layer = next(iter(self._tasks.items()))
@@ -214,6 +223,9 @@ class EpisodeTables:
         cells = self._state.schemas[name].stored(change.after or change.before or {})
         episode.touched.add(name)
         episode.writes += 1
+        size = sum(len(str(cell)) for cell in cells)
+        episode.characters += size
+        self._state.characters += size
         episode.pending.append(
             (change, position, database.put(name, position, (change.after is None, *cells)))
         )

@@ -289,3 +289,28 @@ def test_replies_in_a_sheet_are_given_as_it_shows_them(tmp_path):
     play = Play(with_sheet(tmp_path, "tables/Buyer Replies.xlsx", rows, formats, people=people))
     replies = [play("ask_buyer", topic="share", item=item)["reply"] for item in ("po-102", "O'Neil Ltd")]
     assert replies == ["15%", "None"]
+
+
+@pytest.mark.parametrize("amounts", [("€5.00", "£7.00"), ("€5.00", "€7.00")])
+@pytest.mark.parametrize(("paid", "right"), [("GBP 2", 1), ("€2.00", 0), (2, 0)])
+def test_an_expected_amount_keeps_a_currency_that_is_not_its_columns(tmp_path, amounts, paid, right):
+    play = Play(
+        load(tmp_path, **refunds(*amounts, expected="£2.00"), tools={"refunded": {"list": "refunds"}})
+    )
+    play("refund", order_id="A-1", amount=paid)
+    assert play.counts[0] == right
+
+
+@pytest.mark.parametrize("fees", [('"$1,200.50"', "$200.00", "-$50.00"), ("1200.5", "200", "-50")])
+@pytest.mark.parametrize(
+    ("query", "zones"), [("200", ["B"]), ("1,200.50", ["A"]), ("1200", []), ("50", []), ("-50", ["C"])]
+)
+def test_a_search_finds_an_amount_only_whole(tmp_path, fees, query, zones):
+    table = listing("zone,fee\nA,{}\nB,{}\nC,{}\n".format(*fees))
+    play = Play(load(tmp_path, **table, tools={"find": {"search": "r"}}))
+    assert [row["zone"] for row in play("find", query=query)["rows"]] == zones
+
+
+@pytest.mark.parametrize("foot", [(",Subtotal,6", ",VAT 50%,3", ",Total due,9"), ("Page 1 of 2,,",)])
+def test_the_foot_of_an_invoice_holds_no_records(tmp_path, foot):
+    assert Play(load(tmp_path, **orders(*foot)))("list_orders")["total"] == 4

@@ -103,3 +103,19 @@ def test_a_generated_tasks_actions_are_graded(tmp_path):
     assert play.counts == (0, 1, 0)
     play("change_refund", refund_id="R-2", amount=99)
     assert play.counts == (1, 0, 0)
+
+
+def test_episodes_that_wrote_much_are_dropped_and_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setattr(state, "_CACHED_CHARACTERS", 2500)
+    tables = []
+    monkeypatch.setattr(state.TableState, "_evict", remembering(state.TableState._evict, tables))
+    bundle = load(tmp_path)
+    plays = [Play(bundle) for _ in range(10)]
+    for number, play in enumerate(plays):
+        play("change_order", order_id="A-1", note=str(number) * 1000)
+    assert 1000 < tables[-1].characters < 4000
+    assert plays[0]("get_order", order_id="A-1")["note"] == "0" * 1000
+
+
+def remembering(method, owners):
+    return lambda owner: owners.append(owner) or method(owner)

@@ -26,7 +26,7 @@ _LABEL = rf"\W*(?:({_SUMS})|average|avg|mean|count|durchschnitt|moyenne|promedio
 _TOTAL = re.compile(_LABEL, re.IGNORECASE)
 _WITH_TOTAL = re.compile(rf"{_LABEL}(?<!\w)\w.{{0,60}}|.{{1,60}}\W(?:{_SUMS})\W*", re.IGNORECASE)
 _REMARK = re.compile(
-    r"[*#†]+ ?[^\W\d]|[^\W\d][\w .]{0,30}:(?:\s|$)|_{3}"
+    r"[*#†]+ ?[^\W\d]|[^\W\d][\w .]{0,30}:(?:\s|$)|_{3}|page [0-9]+(?: of [0-9]+)?$"
     r"|(?:signature|signed|notes?|source|legend|(?:\w+ )?summary)$"
     r"|(?:prepared|approved|checked|reviewed|signed|authori[sz]ed|verified|compiled) (?:by|on)\b",
     re.IGNORECASE,
@@ -117,13 +117,16 @@ class _Table:
             self._foot -= 1
         self.suspects = sorted({0, *marked, *range(self._foot, len(rows))})
         self.left_out: set[int] = set()
-        self._under_note = False
+        self._under_note = self._under_total = False
         self._columns = [list(filter(None, cells)) for cells in zip(*self._sample, strict=True)]
         self._sums: dict[int, tuple[int, _Sum, _Sum]] = defaultdict(lambda: (0, _Sum(), _Sum()))
         """By column: the row that has been reached, and the sums of all records and of the last group."""
 
     def _has_gaps(self, row: Row) -> bool:
         return any(not row[column] or spells_blank(row[column]) for column in self._usual)
+
+    def _lacks_name(self, row: Row) -> bool:
+        return bool(self._usual) and not row[self._usual[0]]
 
     def _is_sparse(self, row: Row) -> bool:
         """Whether it has at most two thirds of the cells that a record usually has."""
@@ -150,7 +153,11 @@ class _Table:
             return Kind.OTHER
         if self._under_note and self._is_sparse(row) and not self._has_id(row):
             return Kind.OTHER
-        if (kind := self._as_total(index)) is Kind.RECORD:
+        if index >= self._foot and self._under_total and self._lacks_name(row):
+            return Kind.OTHER  # such as the tax under a subtotal
+        kind = self._as_total(index)
+        self._under_total = kind is Kind.OTHER
+        if kind is Kind.RECORD:
             kind = self._as_note(index)
             self._under_note = kind is Kind.OTHER and index >= self._foot and index in self._apart
         return kind
@@ -175,7 +182,7 @@ class _Table:
         words = [cell for cell in row if cell and not _numbers(cell) and not spells_blank(cell)]
         gaps, at_foot = self._has_gaps(row), index >= self._foot
         if not words:
-            unnamed = at_foot and self._usual and not row[self._usual[0]]
+            unnamed = at_foot and self._lacks_name(row)
             return Kind.OTHER if unnamed and self._adds_up(index, least=2, any_measure=False) else Kind.RECORD
         exact = _TOTAL.fullmatch(label)
         if not exact and not _WITH_TOTAL.fullmatch(label):
