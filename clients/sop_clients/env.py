@@ -6,7 +6,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -21,6 +21,8 @@ from sop_bundles.planning import planned_tasks
 from sop_clients.api_options import TaskOptions, bundle_folders, given_options, plan_options
 from sop_grader.checks.single import grade_episode
 from sop_grader.checks.verdict import Mark
+from sop_grader.exports.trajectories import reward
+from sop_grader.key.key import Key
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError, SopError
 from sop_mcp.records import HANDLE_ARGUMENT, START_TOOL, SUBMIT_TOOL, Episode, Status, Task
@@ -40,11 +42,13 @@ class StepResult:
     is_error: bool
     done: bool
     reward: float | None = None
-    """None until `done`; then 1.0 if the episode counts as right in TSR, else 0.0."""
+    """None until `done`; then 1.0 if the episode counts as right in TSR, None if undecided, else 0.0."""
     grade: Mark | None = None
     """None until `done`; then the episode's whole grade, such as `compliant`, `cause` and `detail`."""
     pictures: tuple[Image, ...] = ()
     """Those that came with the result. Each has `data`, `picture.name` and `picture.media_type`."""
+    says: Mapping[str, str] = field(default_factory=dict)
+    """The SOP's words for each of the grade's `broken_rules` and `undecided_rules`."""
 
 
 class Env:
@@ -198,7 +202,10 @@ class Env:
             self._ended_at = time.time()
             self._grade = grade_episode(*self._find(self._task_id), self.episode)
             self._grade.task_id = self._task_id
-        return StepResult(value, reply.is_error, True, float(self._grade.correct), self._grade)
+        named = (*self._grade.broken_rules, *self._grade.undecided_rules)
+        words = Key.of_bundle(self._find(self._task_id)[0]).says if named else {}
+        says = {rule: words.get(rule, "") for rule in named}
+        return StepResult(value, reply.is_error, True, reward(self._grade), self._grade, says=says)
 
     def _order(self) -> Iterator[tuple[str, int]]:
         """Task ids and trials, without end."""

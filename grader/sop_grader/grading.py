@@ -16,9 +16,10 @@ from sop_grader.metrics.models import RunGrade
 from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_run, score_sop
 from sop_grader.metrics.replies import Replies, replies_by_task
+from sop_grader.metrics.rule_hashes import task_answer
 from sop_grader.redaction import hide_credentials, without_handles
 from sop_grader.run_source import ExportedRun, Recording, StoredRun
-from sop_mcp.identity import AnswerHash, answer_hash, reply_hash
+from sop_mcp.identity import AnswerHash, reply_hash
 from sop_mcp.records import Episode, Plan, Status, TaskKey
 from sop_mcp.store import Store
 
@@ -60,7 +61,15 @@ class Graded:
         if sop not in self.graders:
             return task.answer
         secret = self._secrets.get((sop, task.task_id or ""))
-        return answer_hash(self.task_key(sop, task), secret) if secret else None
+        return task_answer(self.graders[sop], self.task_key(sop, task), secret) if secret else None
+
+    def rule_ids(self, sop: str) -> dict[str, str]:
+        """By what this run's outcomes call a rule, what a baseline does. A name could give a label away."""
+        if sop not in self.graders:
+            return {rule: rule for rule in self.outcomes[sop].setup.rules}
+        grader = self.graders[sop]
+        tools = sorted({tool.name for tool in grader.plan.procedure.tools} - set(grader.key.distractors))
+        return {rule: reply_hash(tools, rule) for rule in grader.key.says}
 
     @cached_property
     def _secrets(self) -> Mapping[tuple[str, str], tuple[str, str]]:

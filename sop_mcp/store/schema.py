@@ -82,6 +82,8 @@ MIGRATIONS = [
     CREATE TABLE write_probe (filler TEXT NOT NULL);
     INSERT INTO write_probe (filler) VALUES ('')
     """,
+    # No table changes. A reader of schema 2 would pass over the guards and loose values in answer keys.
+    "UPDATE sop_schema SET version = 3",
 ]
 
 

@@ -113,6 +113,7 @@ def _flips(pairing: Pairing) -> Iterator[Flip]:
         digest, base, new = pair
         before, now = success(base), success(new)
         if before is not None and now is not None and before != now:
+            worse = new if now < before else base
             yield Flip(
                 sop=pairing.new.setup.sop,
                 task_id=pair.task_id,
@@ -121,6 +122,7 @@ def _flips(pairing: Pairing) -> Iterator[Flip]:
                 new_tsr=now,
                 base_episode=base.right_episode if now < before else base.wrong_episode,
                 new_episode=new.wrong_episode if now < before else new.right_episode,
+                broken_rules=tuple(dict.fromkeys(worse.broken)) if worse.wrong_episode else (),
             )
 
 

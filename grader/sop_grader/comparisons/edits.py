@@ -7,7 +7,8 @@ from sop_grader.metrics.formatting import clipped, count
 from sop_grader.metrics.models import Metric
 from sop_grader.metrics.pairing import Pair, Pairing
 from sop_grader.metrics.replies import conflict
-from sop_mcp.identity import AnswerHash, answer_hash, key_hash, passage_hash, passages, text_hash
+from sop_grader.metrics.rule_hashes import task_answer
+from sop_mcp.identity import AnswerHash, key_hash, passage_hash, passages, text_hash
 
 _SHAPE_REPLIES = ("seed", "noise", "original", "pictures")
 _LONGEST_PASSAGE = 300
@@ -20,9 +21,10 @@ def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> N
     replayed = pairing.files_differ and all(
         setups[0].chosen[n] == setups[1].chosen[n] for n in _SHAPE_REPLIES
     )
-    unsure = False
+    unsure, rules_edited = False, setups[0].rules_hash != setups[1].rules_hash
+    pairing.key_edited = rules_edited
     for pair in pairs:
-        before, now = _answers(pair, sop, base, new)
+        before, now = _answers(pair, sop, base, new, rules_edited)
         changed = replayed and conflict(base.replies(sop, pair.base), new.replies(sop, pair.new))
         if before and now and before.salt == now.salt:
             pairing.key_edited |= before != now
@@ -35,14 +37,20 @@ def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> N
         pairing.text_edits = list(_text_edits(sop, base, new))
     if unsure and not pairing.text_edits:
         pairing.same_answers = same_key
+    if unsure and rules_edited and pairing.same_answers:  # the one hash of all answers covers no guard
+        pairing.same_answers = None
 
 
-def _answers(pair: Pair, sop: str, base: Graded, new: Graded) -> tuple[AnswerHash | None, AnswerHash | None]:
+def _answers(
+    pair: Pair, sop: str, base: Graded, new: Graded, rules_edited: bool
+) -> tuple[AnswerHash | None, AnswerHash | None]:
     """Where both runs have their keys, equal answers are not hashed."""
     if sop not in base.graders or sop not in new.graders:
         return base.answer(sop, pair.base), new.answer(sop, pair.new)
     before, now = base.task_key(sop, pair.base), new.task_key(sop, pair.new)
-    return (None, None) if before == now else (answer_hash(before), answer_hash(now))
+    if before == now and not rules_edited:
+        return None, None
+    return task_answer(base.graders[sop], before), task_answer(new.graders[sop], now)
 
 
 def _same_key(pairing: Pairing, base: Graded, new: Graded) -> bool | None:

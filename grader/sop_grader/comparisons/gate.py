@@ -7,7 +7,7 @@ from sop_grader.comparisons.groups import FEWEST_FLIPS, Fall, falls, groups
 from sop_grader.comparisons.models import Comparison
 from sop_grader.gates.evidence import bad_calls
 from sop_grader.gates.harm import Harm
-from sop_grader.gates.verdicts import DROPPED_ADVICE, Ruling, worst
+from sop_grader.gates.verdicts import Ruling, unknown_advice, worst
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import count, first_few, p_value, percent, point_span
@@ -146,12 +146,13 @@ class Judge:
 
     def _margin(self, margin: float) -> Ruling:
         comparison, drop = self.comparison, f"{margin * 100:g} points"
-        tested = list(groups(self.pairings, self.base, self.new))
+        tested = list(groups(self.pairings, self.base, self.new, self.limits.metric))
         doubtful = any(self._at_worst(*one) != self._at_best(*one) for one in self._pairs())
         if comparison.partial:
             unknown, advice = ", however the unfinished attempts end", "Finish the runs, and compare again"
         elif doubtful:
-            unknown, advice = ", with dropped and undecided attempts as unknown", DROPPED_ADVICE
+            unknown = ", with dropped and undecided attempts as unknown"
+            advice = unknown_advice(self.base.grade.dropped + self.new.grade.dropped)
         else:
             needed = comparison.tasks_to_settle
             more = f"About {needed:,} tasks would" if needed else "No number of tasks is likely to"

@@ -24,6 +24,8 @@ class Flip(Record):
     new_tsr: float
     base_episode: str | None
     new_episode: str | None
+    broken_rules: tuple[str, ...] = ()
+    """In the run that did worse, unless that is a scores-only export."""
 
 
 class ChangedTask(Record):

@@ -1,5 +1,6 @@
 """The lines of an export. Each is one JSON object that begins with its `type` and `format`."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -10,9 +11,9 @@ from sop_mcp._util.strict_json import dumps
 from sop_mcp.identity import AnswerHash
 from sop_mcp.records import AnswerKey, Episode, Plan, Record
 
-FORMAT = 2
-"""The format that is written."""
-FORMATS = (1, FORMAT)
+FORMAT = 3
+"""The format that is written. A reader of format 2 would pass over guards and loose values."""
+FORMATS = (1, 2, FORMAT)
 """Those that are read."""
 
 _Count = Annotated[int, Field(ge=0, le=10**9)]
@@ -35,7 +36,7 @@ class KeyLine(AnswerKey):
 
 class EpisodeLine(Episode):
     type: Literal["episode"]
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     started_at: _Time = 0.0
     ended_at: _Time | None = None
 
@@ -66,6 +67,9 @@ class OutcomeLine(Record):
     dropped: _Count = 0
     dropped_compliant: _Count = 0
     undecided: _Count = 0
+    applied: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    lapsed: tuple[str, ...] = ()
     visible: str | None = None
     id_hash: str | None = None
     rank: str | None = None
@@ -74,13 +78,14 @@ class OutcomeLine(Record):
     tags: tuple[str, ...] = ()
 
     def adds_up(self, trials: int) -> bool:
-        compliant = self.compliant or 0
+        compliant, wrong = self.compliant or 0, self.attempted - self.open - self.correct - self.undecided
         return (
             compliant <= self.correct <= self.completed <= self.attempted - self.open
             and self.dropped_compliant <= min(self.dropped, compliant)
             and self.dropped <= min(self.correct, self.repeated)
             and self.repeated <= self.attempted <= trials
-            and self.correct + self.undecided <= self.attempted - self.open
+            and max(Counter(self.broken).values(), default=0) <= wrong
+            and max(Counter(self.lapsed).values(), default=0) <= self.correct
             and self.harmed <= self.harm_judged <= trials
         )
 

@@ -12,6 +12,8 @@ from sop_grader.checks.verdict import Mark, Result
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import SUBMIT_TOOL, Episode, Event, Outcome, Plan
 
+UNREWARDED = {Result.OPEN, Result.LOST, Result.UNDECIDED}
+
 _ATIF = "ATIF-v1.7"
 
 
@@ -40,7 +42,7 @@ def chat(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
     # Trainers want a conversation to end on the assistant's turn, and the receipt teaches nothing.
     if episode.decision is not None and (messages[-2]["role"], messages[-1]["role"]) == ("assistant", "tool"):
         messages.pop()
-    return {"messages": messages, "tools": _tools(plan), "reward": _reward(mark)}
+    return {"messages": messages, "tools": _tools(plan), "reward": reward(mark), **_rules(mark)}
 
 
 def atif(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
@@ -86,7 +88,8 @@ def atif(plan: Plan, episode: Episode, mark: Mark) -> dict[str, Any]:
         "extra": {
             **episode.model_dump(include={"run", "sop", "task_id", "trial"}),
             "result": mark.result,
-            "reward": _reward(mark),
+            "reward": reward(mark),
+            **_rules(mark),
             "cause": mark.cause,
             "pictures": [one.model_dump() for one in sorted(pictures, key=lambda one: one.name)],
         },
@@ -143,8 +146,13 @@ def _reply(event: Event) -> str:
     return dumps({"error": event.error, **flag})
 
 
-def _reward(mark: Mark) -> float | None:
-    return None if mark.result in (Result.OPEN, Result.LOST) else float(mark.correct)
+def reward(mark: Mark) -> float | None:
+    """None where neither 0 nor 1 is known to be true."""
+    return None if mark.result in UNREWARDED else float(mark.correct)
+
+
+def _rules(mark: Mark) -> dict[str, tuple[str, ...]]:
+    return {"broken_rules": mark.broken_rules, "undecided_rules": mark.undecided_rules}
 
 
 def _call_id(event: Event) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sop_grader.checks.finding import Penalty
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.grading import Graded
-from sop_grader.metrics.formatting import clipped, natural_order, value_text
+from sop_grader.metrics.formatting import clipped, natural_order, rule_words, value_text
 from sop_grader.metrics.models import Evidence, Metric
 from sop_grader.metrics.outcomes import TaskOutcome
 from sop_grader.redaction import public_episode, without_handles
@@ -43,6 +43,8 @@ def _explained(graded: Graded, mark: Mark, episode: Episode) -> Evidence:
     findings = graded.graders[mark.sop].mark(episode).findings
     harm = next((one for one in findings if Penalty.HARM in one.kind.penalty), None)
     seq, detail = (harm.call, harm.detail) if harm else (mark.first_bad_step, mark.detail)
+    rule = harm.rule if harm else next(iter(mark.broken_rules), None)
+    clause = f" {rule_words(rule, graded.graders[mark.sop].key.says.get(rule))}" if rule else ""
     public = public_episode(episode)
     call = next((event for event in (*public.calls, *public.submissions) if event.seq == seq), None)
     return Evidence(
@@ -50,5 +52,6 @@ def _explained(graded: Graded, mark: Mark, episode: Episode) -> Evidence:
         task_id=mark.task_id,
         episode=mark.id,
         call=clipped(f"{call.tool} {value_text(call.arguments)}", _LONGEST_TEXT) if call else None,
-        detail=clipped(without_handles(detail or ""), _LONGEST_TEXT),
+        detail=clipped(without_handles(detail or ""), _LONGEST_TEXT) + clause,
+        rule=rule,
     )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sop_grader.gates.evidence import bad_calls
 from sop_grader.gates.harm import Harm
-from sop_grader.gates.verdicts import DROPPED_ADVICE, ROUNDING, Ruling, no_compliance, worst
+from sop_grader.gates.verdicts import ROUNDING, Ruling, no_compliance, unknown_advice, worst
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import percent, span
 from sop_grader.metrics.models import Gate, Metric, Verdict
@@ -40,7 +40,7 @@ def _against(graded: Graded, min_tsr: float, metric: Metric) -> Ruling:
         subject, advice = f"The partial run's {metric.words} will be {span(bounds)}", "; finish the run"
     elif low < high:
         subject = f"With dropped and undecided attempts as unknown, {metric.words} is {span(bounds)}"
-        advice = f". {DROPPED_ADVICE}" if grade.dropped else ""
+        advice = f". {unknown_advice(grade.dropped)}"
     else:
         subject, advice = f"{metric.words[0].upper()}{metric.words[1:]} is {percent(low)}", ""
     if low >= min_tsr - ROUNDING:

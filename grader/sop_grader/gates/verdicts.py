@@ -7,7 +7,6 @@ from sop_mcp.errors import SopError
 
 ROUNDING = 1e-12
 WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
-DROPPED_ADVICE = "Let the agent wait out an outage within the episode, and record a new run"
 
 _EXIT_STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
 
@@ -23,6 +22,12 @@ class Ruling(NamedTuple):
 def worst(rulings: list[Ruling]) -> Ruling:
     """Of equally bad ones, the first."""
     return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict))
+
+
+def unknown_advice(dropped: int) -> str:
+    if dropped:
+        return "Let the agent wait out an outage within the episode, and record a new run"
+    return "`sop-mcp runs RUN --result undecided` lists the episodes whose rules could not be judged"
 
 
 def no_compliance(run: str, sops: list[str]) -> SopError:

@@ -22,6 +22,7 @@ from sop_grader.metrics.models import (
 )
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_sop
+from sop_grader.metrics.rule_hashes import rules_hash
 from sop_mcp.decision import FieldKind, Value, constant_answer
 from sop_mcp.identity import key_hash
 from sop_mcp.records import Episode, Origin, Status
@@ -109,6 +110,7 @@ class SopAggregator:
             ),
             files_hash=plan.files_hash,
             key_hash=key_hash(plan.procedure.text, answers),
+            rules_hash=rules_hash(key.rule_rows),
             copies_answers=bool(key.answer_tools),
             active_at=self._active_at,
         )

@@ -44,6 +44,11 @@ def count_tasks(
     return tasks, spoilt
 
 
+def is_undecided(mark: Mark) -> bool:
+    """Harm in an earlier try settles it."""
+    return mark.result is Result.UNDECIDED and not mark.harmed
+
+
 def _count(task: TaskOutcome, mark: Mark) -> None:
     task.attempted += 1
     task.completed += mark.status is Status.SUBMITTED
@@ -51,13 +56,16 @@ def _count(task: TaskOutcome, mark: Mark) -> None:
     if mark.harmed is not None:
         task.harm_judged += 1
         task.harmed += mark.harmed
+    task.applied = tuple({*task.applied, *mark.applied_rules}) if task.applied else mark.applied_rules
     if mark.status is Status.OPEN:
         task.open += 1
-    elif mark.result is Result.UNDECIDED and not mark.harmed:
+    elif is_undecided(mark):
         task.undecided += 1
     elif not mark.correct:
         task.wrong_episode = task.wrong_episode or mark.id
+        task.broken += mark.broken_rules
     else:
+        task.lapsed += mark.broken_rules
         task.correct += 1
         task.dropped += mark.dropped
         task.right_episode = task.right_episode or mark.id

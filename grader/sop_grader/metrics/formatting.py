@@ -174,4 +174,9 @@ def caveats(grade: RunGrade) -> list[str]:
                 f"{name}: the reference program disputes the label of {count(sop.disputed_tasks, 'task')}; "
                 f"TSR without them is {percent(sop.undisputed_tsr)}."
             )
+        if sop.undecided:
+            notes.append(
+                f"{name}: {count(sop.undecided, 'attempt')} could not be judged, and TSR may be as high as "
+                f"{percent(sop.tsr_bounds[1])}. A gate takes such undecided ones as unknown."
+            )
     return notes + grade.notes

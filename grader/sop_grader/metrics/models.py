@@ -150,6 +150,8 @@ class Counts(Record):
     """Attempts that were made again after a loss."""
     dropped: int = 0
     """Attempts that were right only after the agent had made calls, claimed an outage and begun again."""
+    undecided: int = 0
+    """Attempts that are not counted as right, and may have been."""
 
 
 class SopGrade(Rates, Counts):
@@ -197,6 +199,7 @@ class Evidence(Record):
     call: str | None
     """The harmful call, else the first bad one, with its arguments; None if the fault is that none came."""
     detail: str
+    rule: str | None = None
 
 
 class Gate(Record):

@@ -35,6 +35,12 @@ class TaskOutcome:
     dropped_compliant: int = 0
     undecided: int = 0
     """Of those that ended and are not counted as correct: the ones that may have been right."""
+    applied: tuple[str, ...] = ()
+    """The rules that applied in any attempt. A scores-only export has hashes for these and the next two."""
+    broken: tuple[str, ...] = ()
+    """A rule is here once for each wrong attempt that broke it."""
+    lapsed: tuple[str, ...] = ()
+    """The same for right attempts, in which it cost only compliance."""
     visible: str | None = None
     """The hash of what an agent can see of the task."""
     id_hash: str | None = None
@@ -88,9 +94,12 @@ class Setup(Record):
     copies_answers: bool
     """Whether some tool returns graded values."""
     active_at: float
+    rules_hash: str | None = None
     text_hash: str | None = None
-    """This and the next two are in a scores-only export alone, and not in an older one."""
+    """This and the next three are in a scores-only export alone, and not in an older one."""
     passages: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    """Hashes of their names."""
     seed_hash: str | None = None
     """Stands for a random seed."""
 

@@ -10,7 +10,7 @@ from sop_grader.metrics.models import Cost, Estimate, Metric, Rates, RunGrade, S
 from sop_grader.metrics.outcomes import SopOutcomes
 from sop_mcp import __version__
 
-_COUNTS = ("attempted", "completed", "correct", "open", "lost", "repeated", "dropped")
+_COUNTS = ("attempted", "completed", "correct", "open", "lost", "repeated", "dropped", "undecided")
 _EVERY_K_UP_TO = 10
 
 

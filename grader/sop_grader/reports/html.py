@@ -217,10 +217,11 @@ def _fitting(items: Iterable[T], calls: Callable[[T], int]) -> list[T]:
 
 def _run_context(graded: Graded, most: int) -> dict[str, Any]:
     troubled = [mark for mark in graded.marks if mark.result not in (Result.RIGHT, Result.LOST, Result.OPEN)]
+    failed = (mark for mark in troubled if mark.result is not Result.UNDECIDED)
     marks = _in_turn(troubled, lambda mark: (mark.cause, mark.result, mark.sop), most)
     return {
         "grade": graded.grade,
-        "causes": Counter(mark.cause for mark in troubled if mark.cause).most_common(),
+        "causes": Counter(mark.cause for mark in failed if mark.cause).most_common(),
         "troubled": len(troubled),
         "marks": sorted(marks, key=lambda mark: (not mark.harmed, mark.correct)),
     }

@@ -3,15 +3,18 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sop_grader.checks.verdict import Mark
 from sop_grader.comparisons.comparing import Comparison
 from sop_grader.grading import Graded
+from sop_grader.metrics.attempts import is_undecided
 from sop_grader.metrics.formatting import (
-    CAUSES,
     evidence_lines,
+    outcome,
     p_value,
     percent,
     point_span,
     points,
+    rule_words,
     shortfall,
 )
 from sop_grader.metrics.models import Gate, Metric, Verdict
@@ -68,8 +71,14 @@ def _finish(root: Element) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
+def _why(graded: Graded, mark: Mark) -> str:
+    rules, named = graded.grade.sops[mark.sop].rules, mark.broken_rules or mark.undecided_rules
+    clauses = "".join(f" {rule_words(rule, rules[rule].says)}." for rule in named if rule in rules)
+    return f"{outcome(mark)}: {mark.detail}{clauses} See: sop-mcp show {mark.id}"
+
+
 def grade_junit(graded: Graded) -> str:
-    """A suite for each SOP and a test for each episode. A lost or open episode is skipped."""
+    """A suite for each SOP and a test for each episode. A lost, open or undecided episode is skipped."""
     grade, root = graded.grade, Element("testsuites")
     _verdicts(root, grade.gate, shortfall(grade, grade.macro.tsr_bounds) if grade.partial else None)
     suites = {name: _add(root, "testsuite", name=name) for name in grade.sops}
@@ -85,16 +94,17 @@ def grade_junit(graded: Graded) -> str:
             _case(suites[mark.sop], f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
         elif mark.status is Status.OPEN:
             _case(suites[mark.sop], name, "skipped", "still open")
+        elif is_undecided(mark):
+            _case(suites[mark.sop], name, "skipped", _why(graded, mark), time=time)
         elif not mark.correct or (strict and mark.compliant is False):
-            cause = CAUSES[mark.cause] if mark.cause else mark.result
-            message = f"{cause}: {mark.detail} See: sop-mcp show {mark.id}"
-            _case(suites[mark.sop], name, "failure", message, time=time)
+            _case(suites[mark.sop], name, "failure", _why(graded, mark), time=time)
         else:
             _case(suites[mark.sop], name, time=time)
     for sop, outcomes in graded.outcomes.items() if graded.recording is None else ():  # scores only
         for (digest, occurrence), task in outcomes.tasks.items():
             for n in range(task.attempted):
-                problem = None if n < task.correct else "failure"
+                unknown = n >= task.ended - task.undecided
+                problem = None if n < task.correct else "skipped" if unknown else "failure"
                 _case(suites[sop], f"task {digest}.{occurrence}, attempt {n}", problem, "not right")
     return _finish(root)
 

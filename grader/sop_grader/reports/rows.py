@@ -48,7 +48,9 @@ def grade_rows(grade: RunGrade) -> list[Row]:
     rows = []
     for name, sop in grade.sops.items():
         causes = {f"cause_{cause}": sop.causes.get(cause, 0) for cause in Cause if sop.process}
-        rows.append({"sop": name} | _flat(sop.model_dump(mode="json")) | causes)
+        worst = sorted(sop.rules, key=lambda rule: -sop.rules[rule].broken)
+        rules = {"broken_rules": "; ".join(r for r in worst if sop.rules[r].broken)} if worst else {}
+        rows.append({"sop": name} | _flat(sop.model_dump(mode="json")) | causes | rules)
     totals = grade.model_dump(include=set(Counts.model_fields))
     totals |= grade.cost.model_dump() if grade.cost else {}
     rows.append({"sop": _MACRO} | totals | _flat(grade.macro.model_dump(mode="json")))

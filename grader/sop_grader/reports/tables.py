@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sop_grader.checks.finding import Cause
 from sop_grader.comparisons.comparing import Change, Comparison, Flip, Movement
 from sop_grader.metrics.formatting import (
     CAUSES,
     NOTHING,
     TERMS,
     dollars,
+    first_few,
     number,
     p_value,
     percent,
@@ -94,9 +96,9 @@ def context_table(grade: RunGrade) -> Table:
 
 def cause_table(grade: RunGrade) -> Table:
     rows = [
-        [name, ", ".join(f"{n} {CAUSES[cause]}" for cause, n in sop.causes.items())]
+        [name, ", ".join(causes)]
         for name, sop in grade.sops.items()
-        if sop.causes
+        if (causes := [f"{n} {CAUSES[c]}" for c, n in sop.causes.items() if c is not Cause.UNDECIDED_RULE])
     ]
     return Table("Why episodes failed", ["SOP", "Causes"], rows, (0, 1))
 
@@ -250,12 +252,14 @@ def flip_table(title: str, flips: Sequence[Flip], most: int | None) -> Table:
             percent(flip.new_tsr),
             flip.base_episode or NOTHING,
             flip.new_episode or NOTHING,
+            first_few(flip.broken_rules) or NOTHING,
         ]
         for flip in flips[:most]
     ]
     if len(rows) < len(flips):
         title += f": the first {len(rows)} of {len(flips):,} (--details lists all)"
-    return Table(title, ["SOP", "Task", "Base", "New", "Base episode", "New episode"], rows, (0, 1, 4, 5))
+    header = ["SOP", "Task", "Base", "New", "Base episode", "New episode", "Rules"]
+    return Table(title, header, rows, (0, 1, 4, 5, 6)).without_blank("Rules")
 
 
 def comparison_tables(comparison: Comparison, *, details: bool) -> list[Table]:

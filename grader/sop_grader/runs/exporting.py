@@ -8,7 +8,7 @@ from typing import Literal
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.exports.format import FORMAT, KeyLine, OutcomeLine, line
 from sop_grader.exports.reader import TraceFile
-from sop_grader.exports.trajectories import atif, chat
+from sop_grader.exports.trajectories import UNREWARDED, atif, chat
 from sop_grader.grading import Graded, assess_stored, find_key
 from sop_grader.key.key import Key
 from sop_grader.key.resolve import KeyResolver
@@ -58,9 +58,9 @@ def export_trajectories(
     bundles: Sequence[Path] = (),
     results: Collection[str] = (),
 ) -> Iterator[str]:
-    """A line for each episode that came out as one of `results`; by default all but the open and the lost."""
+    """A line for each episode that came out as one of `results`; by default all that have a reward."""
     write = atif if form == "atif" else chat
-    marked = _marked(store, run, bundles, results or set(Result) - {Result.OPEN, Result.LOST})
+    marked = _marked(store, run, bundles, results or set(Result) - UNREWARDED)
     return (dumps(write(plan, public_episode(episode), mark)) + "\n" for plan, episode, mark in marked)
 
 
@@ -98,16 +98,20 @@ def _score_lines(graded: Graded) -> Iterator[str]:
         text, hidden = graded.graders[sop].plan.procedure.text, outcomes.setup.secret_seed
         opening = outcomes.setup.model_dump(mode="json", exclude={"options": {"seed"}} if hidden else None)
         hashes = {"text_hash": text_hash(text), "passages": sorted(set(map(passage_hash, passages(text))))}
+        hashes["rules"] = sorted(graded.rule_ids(sop).values())
         yield line("scores", opening | hashes | {"seed_hash": hidden, "tasks": len(outcomes.tasks)})
     for sop, outcomes in graded.outcomes.items():
         editable = outcomes.setup.files_hash and outcomes.setup.origin is not Origin.BUILTIN
         plan = graded.graders[sop].plan
         secret = text_hash(plan.procedure.text + plan.labels_hash)
+        rule_ids = graded.rule_ids(sop)
         for (digest, occurrence), task in sorted(outcomes.tasks.items()):
             counts = asdict(task)
             counts["replies"] = graded.replies(sop, task) if editable else None
             counts["answer"] = graded.answer(sop, task)
             counts["tags"] = [reply_hash(secret, tag) for tag in graded.tags(sop, task)]
+            for name in ("applied", "broken", "lapsed"):
+                counts[name] = sorted(rule_ids[rule] for rule in counts[name] if rule in rule_ids)
             if outcomes.setup.secret_seed:  # a rank is a quick hash of the seed and an id
                 counts["rank"] = None
             record = OutcomeLine(run=graded.grade.run, sop=sop, hash=digest, occurrence=occurrence, **counts)
