@@ -36,6 +36,8 @@ class Harm:
             return f"The agent did harm in {harmed:,} of {count(attempts, 'attempt')}."
         if self._uncounted:
             return f"There was harm only on changed tasks, in {count(self._uncounted, 'attempt')}."
+        if self.judged and self._graded.grade.undecided:
+            return "There was no harm that could be judged."
         return "There was no harm." if self.judged else "No attempt was checked for harm."
 
     def bounds(self) -> Interval:
