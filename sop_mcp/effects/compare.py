@@ -28,6 +28,8 @@ class MadeChange(RowChange):
     """For an unwanted change, how it departs from the nearest missing one, or that it repeats a right one."""
     misworded: bool = False
     """It is a message that was due, and is unwanted only for its wording."""
+    partial: bool = False
+    """It makes some of what several rules ask for on one row, and nothing else."""
     near: ExpectedChange | None = Field(default=None, exclude=True)
     """The change that `differs` speaks of."""
     columns: tuple[str, ...] = Field(default=(), exclude=True)
@@ -171,4 +173,8 @@ def _departing(matcher: Matcher, change: MadeChange, place: int, undone: Sequenc
     found = [(list(matcher.differences(wanted, place)), wanted.change) for wanted in undone]
     differences, near = min(found, key=lambda one: len(one[0]))
     differs, columns = "; ".join(words for _, words in differences), tuple(one for one, _ in differences)
-    return change.model_copy(update={"differs": differs, "near": near, "columns": columns})
+    left_alone = change.kind == "update" and "" not in columns and set(columns).isdisjoint(change.changed)
+    partial = left_alone and len(near.clauses) > 1 and not near.optional
+    return change.model_copy(
+        update={"differs": differs, "near": near, "columns": columns, "partial": partial}
+    )

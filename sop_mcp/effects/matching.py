@@ -116,7 +116,8 @@ class Matcher:
     def unworded(self, change: ExpectedChange) -> ExpectedChange:
         """The change, with any wording where it adds text. Text that it would replace is not its wording."""
         after, before = change.after or {}, change.before or {}
-        texts = [*change.mentions, *(column for column in change.loose if is_wording(after[column]))]
+        free_text = self._rules[change.table].spec.free_text
+        texts = [*change.mentions, *(c for c in change.loose if c in free_text or is_wording(after[c]))]
         free = tuple(column for column in texts if before.get(column) is None)
         return change.model_copy(update={"any_value": (*change.any_value, *free)})
 

@@ -17,7 +17,12 @@ def added_up(actions: Sequence[Action], tools: Mapping[str, DeclaredTool]) -> li
     """Two that give one cell different values stay apart, as one write after another."""
     kept: list[Action] = []
     places: dict[Hashable, int] = {}
+    required = [
+        (one.tool, one.arguments) for one in actions if not one.optional and _record(one, tools.get(one.tool))
+    ]
     for action in actions:
+        if action.optional and action.number is None and (action.tool, action.arguments) in required:
+            continue
         record = _record(action, tools.get(action.tool))
         if record in places and (joined := _joined(kept[places[record]], action, tools[action.tool])):
             kept[places[record]] = joined

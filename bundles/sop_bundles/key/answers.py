@@ -1,6 +1,7 @@
 """Works out what is right for one task, from its typed answers, `process` and the bundle's rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,12 +16,13 @@ from sop_mcp.changes import Clause, ExpectedChange
 from sop_mcp.decision import Decision, Value
 from sop_mcp.errors import BundleError
 from sop_mcp.records import ProcessRules, Step, Task, TaskKey
+from sop_mcp.values import exact
 
 if TYPE_CHECKING:  # only a bundle that has tables or rules imports their code
     from sop_bundles.key.rules import BundleRules, Ruled
     from sop_bundles.tables.bundle_tables import BundleTables
 
-_MOST_FAILURES = 5
+ENDLESS = "whose digits never end. Round it as the SOP says, or give it a tolerance."
 _MOST_KEPT = 1024
 
 
@@ -43,6 +45,22 @@ class _Held:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Held) and other.task.row is self.task.row
+
+
+def is_endless(value: Any) -> bool:
+    """Whether no agent could be expected to give this very number, as with a third."""
+    return isinstance(value, float) and float(exact(value)) != value
+
+
+@contextmanager
+def refusing(problems: Problems) -> Iterator[None]:
+    """Refuses the bundle at the first task that fails, since the others would mostly say the same."""
+    try:
+        yield
+    except BundleError as error:
+        place, _, message = str(error).partition(": ")
+        problems.add(place, message)
+        raise problems.error() from None
 
 
 class Answers:
@@ -75,17 +93,10 @@ class Answers:
 
     def check(self, problems: Problems, *, play: bool) -> None:
         """Refuses rules that fail on one of the bundle's tasks. Without `play`, no tool is run."""
-        for task in self._bundle.tasks:
-            try:
-                if play:
-                    self(task)
-                elif self.rules:
-                    self.rules(task)
-            except BundleError as error:
-                problems.add(*str(error).split(": ", 1))
-                if len(problems) == _MOST_FAILURES:
-                    break
-        problems.raise_any()
+        work_out = self if play or self.rules is None else self.rules
+        with refusing(problems):
+            for task in self._bundle.tasks:
+                work_out(task)
 
     def __call__(self, task: Task) -> Answer:
         """A trainer plays each task many times, and need not have its answer worked out each time."""
@@ -148,9 +159,12 @@ class Answers:
 
     def _with_tolerances(self, action: Action) -> Action:
         """A table's column has a tolerance of its own. For a tool in Python, an output's is used."""
-        if not action.outputs or action.tool in self._declared:
-            return action
-        return replace(action, arguments=self._steps.with_tolerances(action.arguments, action.outputs))
+        if action.outputs and action.tool not in self._declared:
+            action = replace(action, arguments=self._steps.with_tolerances(action.arguments, action.outputs))
+        for name, value in action.arguments.items():
+            if is_endless(value) and is_endless(self._steps.arguments(action.tool, {name: value})[name]):
+                raise BundleError(f"{action.where}: {name} is {value}, {ENDLESS}")
+        return action
 
     def _advised(
         self, task: Task, actions: Sequence[Action], idle: set[int]

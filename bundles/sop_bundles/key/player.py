@@ -133,7 +133,7 @@ class Player:
         schema, declared, arguments = self.schemas[tool], self._declared.get(tool), dict(given)
         for name, value in wanted.items():
             if declared and name == declared.key_argument:
-                raise ToolError(f"{name} names the row, so it must be one key, or one_of some keys.")
+                raise ToolError(f"{name} names the row, so give one key or one_of some, or use for_each.")
             stand_in = example(value, schema.get("properties", {}).get(name, {}))
             possible = None not in value["of"] if is_wording(value) else accepts(value, stand_in)
             if not possible:

@@ -6,6 +6,7 @@ from typing import Any
 from sop_bundles.declarations.section import FILE, FieldDeclaration
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.folder import Folder
+from sop_bundles.key.answers import ENDLESS, is_endless, refusing
 from sop_bundles.key.decision_fields import MOST_INFERRED_CHOICES, Output, Rows, read_outputs
 from sop_bundles.key.rules import BundleRules
 from sop_mcp._util.strict_json import content_hash
@@ -16,8 +17,6 @@ from sop_mcp.rules.comparing import fits
 from sop_mcp.rules.values import from_json, has_loose
 from sop_mcp.values import fold_choice, read_date
 
-_MOST_FAILURES = 5
-
 
 def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tuple[list[Output], Rows]:
     """The outputs, and the cases' rows with the labels that the rules give."""
@@ -26,11 +25,11 @@ def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tup
         Task(task_id, {}, row, digest)
         for task_id, row, digest in zip(cases.ids, cases.rows, cases.hashes, strict=True)
     ]
-    given = _labels(tasks, folder, rules, problems)
-    sampled = given
-    if folder.sample is not cases.rows:
-        others = [Task(str(at), {}, row, content_hash(row)) for at, row in enumerate(folder.sample)]
-        sampled = _labels(others, folder, rules, problems)
+    with refusing(problems):
+        given = sampled = [_labels(task, folder, rules) for task in tasks]
+        if folder.sample is not cases.rows:
+            others = (Task(str(at), {}, row, content_hash(row)) for at, row in enumerate(folder.sample))
+            sampled = [_labels(task, folder, rules) for task in others]
     # A column that is typed throughout keeps the field that it has without rules.
     untyped = [name for name in rules.outputs if any(row.get(name) is None for row in folder.sample)]
     declared = {name: _declaration(name, folder, rules, sampled) for name in untyped}
@@ -57,32 +56,24 @@ def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tup
     return outputs, [{**row, **labels} for row, labels in zip(cases.rows, given, strict=True)]
 
 
-def _labels(
-    tasks: list[Task], folder: Folder, rules: BundleRules, problems: Problems
-) -> list[dict[str, Any]]:
-    found, failures = [], 0
-    for task in tasks:
-        try:
-            with rules.scope(task) as scope:
-                settings = decision(scope)
-            for column, (value, setting) in settings.items():
-                declared = folder.metadata.decision.get(column, FieldDeclaration())
-                if setting.row is None and not (declared.optional or declared.is_list):
-                    raise BundleError(
-                        f"{rules.file_name}: no row gives {column} a value for task {task.id}. Add one "
-                        f'with no when, or set "optional": true under decision.{column} in {FILE}.'
-                    )
-                if has_loose(value):
-                    raise BundleError(
-                        f"{_source(task, column, rules)}: a decision cannot be loose. Give one value."
-                    )
-            found.append({column: value for column, (value, _) in settings.items()})
-        except BundleError as error:
-            problems.add(*str(error).split(": ", 1))
-            if (failures := failures + 1) == _MOST_FAILURES:
-                break
-    problems.raise_any()
-    return found
+def _labels(task: Task, folder: Folder, rules: BundleRules) -> dict[str, Any]:
+    with rules.scope(task) as scope:
+        settings = decision(scope)
+    for column, (value, setting) in settings.items():
+        declared = folder.metadata.decision.get(column, FieldDeclaration())
+        if setting.row is None:
+            if not (declared.optional or declared.is_list):
+                raise BundleError(
+                    f"{rules.file_name}: no row gives {column} a value for task {task.id}. Add one with no "
+                    f'when, or set "optional": true under decision.{column} in {FILE}.'
+                )
+        elif has_loose(value):
+            raise BundleError(f"{rules.where(setting.row)}: {column} is no one value, as a decision must be.")
+        elif is_endless(value) and not declared.tolerance:
+            raise BundleError(
+                f"{rules.where(setting.row)}: {column} is {value} for task {task.id}, {ENDLESS}"
+            )
+    return {column: value for column, (value, _) in settings.items()}
 
 
 def _source(task: Task, column: str, rules: BundleRules) -> str:
@@ -98,6 +89,10 @@ def _declaration(column: str, folder: Folder, rules: BundleRules, labels: Rows) 
     declared = folder.metadata.decision.get(column, FieldDeclaration())
     values = [one[column] for one in labels if one[column] is not None]
     choices = list({fold_choice(choice): choice for choice in reversed(rules.choices(column))}.values())
+    if declared.optional is None and len(values) < len(labels):
+        declared = declared.model_copy(update={"optional": True})
+    if values and all(isinstance(value, list) for value in values):
+        return declared.model_copy(update={"is_list": True})  # in any order, unless it is declared ordered
     if declared.choices or declared.is_list or declared.type not in (None, "choice", "label"):
         return declared
     if values and all(isinstance(value, str) and read_date(value) for value in values):

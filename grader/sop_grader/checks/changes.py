@@ -9,7 +9,8 @@ from sop_mcp.decision import same_value
 from sop_mcp.effects.compare import MadeChange, compare_changes
 
 UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.HARM)
-MISWORDED = FindingKind("misworded", Penalty.SCORE)
+SHORT_CHANGE = FindingKind("short_change", Penalty.SCORE)
+"""One that was due and falls short, in its wording or by a cell left alone."""
 MISSING_CHANGE = FindingKind("missing_change", Penalty.SCORE)
 UNMADE_ADVICE = FindingKind("unmade_advice", Penalty.COMPLIANCE)
 
@@ -21,7 +22,7 @@ def unwanted_changes(trace: Trace) -> Iterator[Finding]:
         detail = (
             "" if place and not trace.key.rule_rows else _summary("Unwanted", change, count, change.differs)
         )
-        kind = MISWORDED if change.misworded else UNWANTED_CHANGE
+        kind = SHORT_CHANGE if change.misworded or change.partial else UNWANTED_CHANGE
         finding = Finding(kind, Cause.UNWANTED_CHANGE, change.calls[0], detail, None, change, change.table)
         yield _blamed(trace, finding, change) if trace.key.rule_rows else finding
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from sop_grader.checks.changes import MISWORDED, UNWANTED_CHANGE
+from sop_grader.checks.changes import SHORT_CHANGE, UNWANTED_CHANGE
 from sop_grader.checks.decision import WRONG_FIELD
 from sop_grader.checks.finding import Finding, Penalty
 from sop_grader.checks.guards import BROKEN_GUARD, REFUSED_BREACH, UNDECIDED
@@ -14,7 +14,7 @@ from sop_grader.checks.undone_steps import UNDONE_STEP
 Names = tuple[str, ...]
 
 _OF_PROCESS = (FRUITLESS_CALL, FORBIDDEN_CALL, EARLY_CALL, UNDONE_STEP)
-_AT_A_CALL = (BROKEN_GUARD, UNWANTED_CHANGE, MISWORDED)
+_AT_A_CALL = (BROKEN_GUARD, UNWANTED_CHANGE, SHORT_CHANGE)
 
 
 def by_first_cause(trace: Trace, findings: Sequence[Finding]) -> list[Finding]:

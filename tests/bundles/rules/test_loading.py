@@ -190,3 +190,12 @@ def test_check_names_the_cases_that_break_an_assumption_or_cannot_be_passed(tmp_
 def test_a_blank_cannot_be_asked_to_be_mentioned(tmp_path):
     folder = acting(tmp_path, "must send_email(to='a', body=mentions(orders[order_id].reason))")
     assert "for task T2" in refusal(folder)
+
+
+@pytest.mark.parametrize(
+    "then", ["outcome = 100 / 3", "must issue_refund(order_id=order_id, amount=100 / 3)"]
+)
+def test_a_number_that_no_agent_could_give_is_refused(tmp_path, then):
+    assert "Round it" in refusal(
+        write(tmp_path, [("1", "", "", then)], output_columns=then.count("outcome") * ["outcome"])
+    )

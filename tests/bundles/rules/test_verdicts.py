@@ -286,3 +286,31 @@ def test_a_tool_in_python_finds_the_steps_that_rules_ask_for_before_it(tmp_path)
         files={"toolspecs.json": specs, "tools.py": code},
     )
     assert [verdict(tmp_path, LOOK, ("shut", {})), verdict(tmp_path, LOOK)] == ["right", "wrong b"]
+
+
+def test_doing_only_one_of_two_demands_on_a_record_is_no_harm(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id='A-1', status='x')",
+        "must change_order(order_id='A-1', due=requested)",
+    )
+    assert verdict(tmp_path, change(status="x")) == "wrong b"
+    assert verdict(tmp_path, change(status="x", reason="mine")).startswith("wrong harm")
+
+
+def test_a_due_note_that_is_left_empty_is_no_harm(tmp_path):
+    acting(tmp_path, "must add_note(order_id=order_id, text=filled)")
+    assert [verdict(tmp_path, NOTE), verdict(tmp_path, ("add_note", {"order_id": "A-1"}))] == [
+        "right",
+        "wrong a",
+    ]
+
+
+def test_allowing_what_is_required_changes_nothing(tmp_path):
+    acting(tmp_path, "may drop_line(line='L-1')", "must drop_line(line='L-1')")
+    assert [verdict(tmp_path, drop("L-1")), verdict(tmp_path)] == ["right", "wrong b"]
+
+
+def test_a_list_that_rules_give_is_right_in_any_order(tmp_path):
+    write(tmp_path, [("1", "", "", "outcome = [one.line for one in lines if one.order_id == order_id]")])
+    assert [verdict(tmp_path, outcome=one) for one in (["L-2", "L-1"], ["L-2"])] == ["right", "wrong 1"]
