@@ -3,7 +3,9 @@
 A count, unlike a clock, gives every machine one answer.
 """
 
+import datetime
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 from sop_mcp.rules.errors import UnknownError
@@ -12,6 +14,8 @@ from sop_mcp.rules.values import Loose, Record
 MAX_STEPS = 2_000_000
 """For one task."""
 _CHARACTERS_A_STEP = 16
+_SHORT_TEXT = 100
+_SMALL = frozenset({int, Fraction, bool, type(None), datetime.date})
 
 
 class Budget:
@@ -28,6 +32,8 @@ class Budget:
 
     def weigh(self, value: Any) -> int:
         """Pay for looking at all of a value. A list may hold one list many times, and each time counts."""
+        if type(value) in _SMALL or (type(value) is str and len(value) < _SHORT_TEXT):
+            return 0
         waiting, before = [value], self.left
         while waiting:
             one = waiting.pop()

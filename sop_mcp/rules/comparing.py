@@ -7,14 +7,14 @@ from functools import lru_cache
 from typing import TypeVar
 
 from sop_mcp.decision import same_value
+from sop_mcp.notation import ANY
 from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.values import Approximate, Loose, Record, Value, described, spelt, to_text
 from sop_mcp.rules.wording import has_wording
-from sop_mcp.values import fold_text
+from sop_mcp.values import fold_cell, fold_text
 
 _Item = TypeVar("_Item")
 _LONGEST_CACHED = 200
-_same_text = lru_cache(maxsize=16384)(same_value)
 
 
 def is_blank(value: Value) -> bool:
@@ -52,8 +52,11 @@ def all_hold(test: Callable[[_Item], bool], items: Iterable[_Item]) -> bool:
 
 def equal(left: Value, right: Value) -> bool:
     if isinstance(left, str) and isinstance(right, str):
-        same = _same_text if len(left) + len(right) <= _LONGEST_CACHED else same_value
-        return left == right or same(left, right) or same(right, left)
+        return left == right or (
+            _may_be_same(left, right) and (same_value(left, right) or same_value(right, left))
+        )
+    if left is right and not isinstance(left, Loose):
+        return True
     if isinstance(right, Loose):
         return _accepts(right, left)
     if isinstance(left, Loose):
@@ -72,6 +75,16 @@ def equal(left: Value, right: Value) -> bool:
         tolerances = [one.tolerance for one in (left, right) if isinstance(one, Approximate)]
         return max(left - right, right - left) <= max(tolerances) if tolerances else left == right
     return left == right if isinstance(left, bool) else order(left, right) == 0
+
+
+def _may_be_same(one: str, other: str) -> bool:
+    """Most texts that rules compare differ, and this shows it without reading either again."""
+    return len(one) + len(other) > _LONGEST_CACHED or not _forms(one).isdisjoint(_forms(other))
+
+
+@lru_cache(maxsize=16384)
+def _forms(text: str) -> frozenset[str | None]:
+    return frozenset({fold_cell(text), ANY.form(text)})
 
 
 def _cell(record: Record, name: object) -> Value:

@@ -1,13 +1,11 @@
 """Turns a tree into closures, once. A kind of node that is not handled here is not in the language."""
 
 import ast
-import datetime
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, Protocol
 
 from sop_mcp.rules import operators
@@ -30,7 +28,6 @@ CONSTANTS: dict[str, Value] = {
 TRACE_FUNCTIONS = ("earlier", "calls")
 
 _ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-_SMALL = frozenset({int, Fraction, bool, type(None), datetime.date})
 _STEPS_OF_A_ROW = 10
 
 Locals = dict[str, Value]
@@ -289,9 +286,7 @@ def _unweighed(run: Run, context: Context, local: Locals) -> Value:
 
 
 def _weighed(run: Run, context: Context, local: Locals) -> Value:
-    value = run(context, local)
-    if type(value) not in _SMALL and not (type(value) is str and len(value) < 100):
-        context.budget.weigh(value)
+    context.budget.weigh(value := run(context, local))
     return value
 
 

@@ -159,6 +159,8 @@ class TraceScope(Scope):
         self._current: _Call | None = None
 
     def _call(self, event: Event) -> _Call:
+        if self._current and self._current.event is event:
+            return self._current
         return _Call(event, self.guards.tools.get(event.tool, _ANY_TOOL), self._timed)
 
     def judge(self, event: Event | None) -> list[Judgement]:
@@ -216,38 +218,37 @@ class TraceScope(Scope):
 
     def values(self, rule: Rule, runs: Mapping[str, Run], item: Locals) -> dict[str, Value]:
         values = {name: self.run(rule, "then", run, item) for name, run in runs.items()}
-        self.budget.weigh(values)
+        for value in values.values():
+            self.budget.weigh(value)
         return values
 
 
 def _judge(scope: TraceScope, rule: Rule, call: Event | None) -> Iterator[Judgement]:
     refused = call is not None and not call.returned
-    items = _attempt(partial(scope.items, rule))
+    items = _attempt(scope.items, rule)
     if isinstance(items, UnknownError):
         if not refused:
             yield Judgement(rule, State.UNDECIDED, call, unknown=str(items))
         return
     for item in items:
-        holds = _attempt(partial(scope.holds, rule, item))
+        holds = _attempt(scope.holds, rule, item)
         if holds is False and rule.then.form is not Form.NEVER:
             continue
-        met = holds is False or _attempt(partial(_is_met, scope, rule, item))
+        met = holds is False or _attempt(_is_met, scope, rule, item)
         if met is True:
             yield Judgement(rule, State.KEPT, call)
-        elif holds is True and met is False:
-            state = State.TRIED if refused else State.BROKEN
-            yield Judgement(rule, state, call, item_name(rule, item), _needed(scope, rule, item))
+            continue
+        found = Judgement(rule, State.BROKEN, call, item_name(rule, item), _needed(scope, rule, item))
+        if holds is True and met is False:
+            yield found._replace(state=State.TRIED) if refused else found
         elif not refused:
-            unknown = met if isinstance(met, UnknownError) else holds
-            yield Judgement(
-                rule, State.UNDECIDED, call, item_name(rule, item), _needed(scope, rule, item), str(unknown)
-            )
+            yield found._replace(state=State.UNDECIDED, unknown=str(met or holds))
 
 
-def _attempt(work_out: Callable[[], Any]) -> Any:
+def _attempt(work_out: Callable[..., Any], *arguments: Any) -> Any:
     """The value, or the UnknownError."""
     try:
-        return work_out()
+        return work_out(*arguments)
     except UnknownError as error:
         return error
     except RecursionError:

@@ -18,7 +18,7 @@ _SHORTENED = ("mr", "mrs", "ms", "dr", "no", "nr", "ref", "inv", "approx", "incl
 _NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in _SHORTENED)
 _DIVIDES = re.compile(rf"[0-9\n\u3002]|[!?](?=\s)|{_NOT_SHORTENED}\.(?=\s)")
 """A digit, or the end of a line or of a sentence."""
-_read = lru_cache(maxsize=256)(Text)
+_read = lru_cache(maxsize=16)(Text)
 
 
 def has_wording(text: str, wanted: Loose, fits: Fits) -> bool:

@@ -1,7 +1,6 @@
 """When a call meets a step of the process rules, and which steps a reference program took."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from sop_mcp.decision import same_value
@@ -87,7 +86,7 @@ class RulePool:
     def _step(self, step: Step) -> Step:
         arguments = step.arguments
         if step.clause:
-            return replace(step, arguments=self._with_sets(step), others=self.steps(step.others))
+            return Step(step.tool, self._with_sets(step), None, step.clause, self.steps(step.others))
         if not arguments:
             return self._bare_steps.setdefault((step.tool, step.after), step)
         if all(type(value) is str for value in arguments.values()):  # 1 and True would share a hash

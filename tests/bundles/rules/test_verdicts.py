@@ -295,7 +295,7 @@ def test_doing_only_one_of_two_demands_on_a_record_is_no_harm(tmp_path):
         "must change_order(order_id='A-1', due=requested)",
     )
     assert verdict(tmp_path, change(status="x")) == "wrong b"
-    assert verdict(tmp_path, change(status="x", reason="mine")).startswith("wrong harm")
+    assert verdict(tmp_path, change(status="y")).startswith("wrong harm")
 
 
 def test_a_due_note_that_is_left_empty_is_no_harm(tmp_path):
