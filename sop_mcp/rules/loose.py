@@ -21,7 +21,9 @@ def kind_of(wanted: Any) -> str | None:
 def is_wording(wanted: Any) -> bool:
     """Whether it only says what a text is to mention."""
     kind = kind_of(wanted)
-    return kind in _WORDINGS or (kind in ("one_of", "all_of") and all(map(is_wording, wanted["of"])))
+    return kind in _WORDINGS or (
+        kind in ("one_of", "all_of") and all(map(is_wording, wanted.get("of") or ()))
+    )
 
 
 def accepts(wanted: Any, given: Any, column: DecisionField | None = None) -> bool:

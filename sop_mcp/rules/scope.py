@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sop_mcp.rules import operators
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import equal
 from sop_mcp.rules.compiler import Context, Locals, Run
@@ -133,8 +134,8 @@ class Scope:
             return [{}]
         if (found := self.known.get(rule.items_key)) is None:
             found = self.known[rule.items_key] = Setting(self.list_items(rule))
-        assert isinstance(found.value, list)
-        return [{v: item[v] for v in rule.variables} for item in found.value if isinstance(item, Record)]
+        items = operators.items(found.value)
+        return [{name: operators.field(item, name) for name in rule.variables} for item in items]
 
     def list_items(self, rule: Rule) -> Value:
         loop = rule.loop

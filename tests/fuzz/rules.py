@@ -1,7 +1,13 @@
 """The parser of rules, with all that follows it: checks, answers, facts, guards and quotes."""
 
+import importlib.util
 import json
 
+from sop_bundles.key.reference import run_reference
+from sop_bundles.key.replay import reference_for
+from sop_bundles.key.shortfalls import shortfalls
+from sop_bundles.loader.load import load_bundle
+from sop_mcp.errors import BundleError
 from sop_mcp.records import RuleRow
 from sop_mcp.rules.answers import decision, demands, guard_facts, unmet_assumptions
 from sop_mcp.rules.budget import Budget
@@ -13,8 +19,10 @@ from sop_mcp.rules.quotes import Source, nearest
 from sop_mcp.rules.rulebook import Rulebook
 from sop_mcp.rules.scope import Scope
 from sop_mcp.rules.values import row
+from tests.bundles.rules.support import RULES, as_csv, write
 from tests.core.rules.support import TASK, TOOLS, WORLD, Lines, call
-from tests.fuzz.parser import Parser, text_of
+from tests.fuzz.bundle_files import refused
+from tests.fuzz.parser import Parser, text_of, write_files
 
 SOP = "1. Pay **5%** of ~~all~~ orders over $200.\n\n| a | b |\n|---|---|\n| Verify | first |"
 ROWS = (
@@ -63,4 +71,44 @@ def _samples():
     return [{"rules": rows, "sop": SOP} for rows in (*ROWS, "\n".join(ROWS))]
 
 
-PARSERS = {"rules": Parser(rules_read, _samples, "sop_mcp/rules/*.py")}
+def bundle_read(files, folder):
+    """A bundle that loads can be followed by its reference agent, and graded."""
+    write_files(write(folder / "desk", None), files)
+    try:
+        bundle = load_bundle(folder / "desk")
+        keys = [bundle.key(task) for task in bundle.tasks]
+    except BundleError as error:
+        return refused(error)
+    task = bundle.tasks[0]
+    solution = run_reference(bundle, task, reference_for(bundle, task))
+    assert solution.decision is not None or "Error" not in solution.error or "ToolError" in solution.error
+    assert all(key.model_dump_json() for key in keys) and all(shortfalls(bundle, keys[0], solution.events))
+    return True
+
+
+def _bundle_samples():
+    each = "line in lines if line.order_id == order_id"
+    more = [
+        ("5", "", "line.broken", "should drop_line(line=one_of(line.line, 'L-3')) or verify()", each),
+        ("6", "", "", "must change_order(order_id=order_id, reason=blank, due=about(requested, 2))"),
+    ]
+    typed = (
+        'id,tool,order_id,text,rule,item\nT1,add_note,"one_of(""A-1"", blank)",mentions(at_most(3)),3.3,a\n'
+    )
+    samples = [
+        {"rules.csv": as_csv([*RULES, *more])},
+        {"rules.csv": as_csv([*RULES[:4], *RULES[6:]]), "expected_actions.csv": typed},
+    ]
+    if importlib.util.find_spec("yaml"):
+        samples.append(
+            {"rules.yaml": "- rule: 1\n  when: &a verified\n  then: outcome = 1\n- {then: outcome = 2}\n"}
+        )
+    return samples
+
+
+PARSERS = {
+    "rules": Parser(rules_read, _samples, "sop_mcp/rules/*.py"),
+    "rule_files": Parser(
+        bundle_read, _bundle_samples, "sop_mcp/rules/f*.py bundles/sop_bundles/loader/rule_file.py"
+    ),
+}
