@@ -17,7 +17,20 @@ from sop_bundles.folder.shown_files import BundleFiles
 from sop_mcp._util.strict_json import content_hash
 
 MAX_DOCUMENTS = 1000
-_NOT_DOCUMENTS = (*PICTURE_SUFFIXES, ".css", ".js", ".svg", ".ico", ".db", ".ini")  # what exports leave
+_UNREAD = {
+    ".doc",
+    ".odt",
+    ".rtf",
+    ".pages",
+    ".xls",
+    ".xlsx",
+    ".xlsm",
+    ".csv",
+    ".ppt",
+    ".pptx",
+    ".mht",
+    ".mhtml",
+}
 
 
 def read_texts(folder: Folder, made: Mapping[str, str | bytes], problems: Problems) -> Folder:
@@ -130,11 +143,8 @@ def _listed(entry: str, files: BundleFiles, problems: Problems) -> Iterator[Path
         problems.add(
             FILE, f"documents names {quote(entry)}, which holds no document. Add some, or remove it."
         )
-    if others := [one.name for one in inner if one.suffix.lower() not in (*SUFFIXES, *_NOT_DOCUMENTS)]:
-        problems.warn(
-            "unread_file",
-            entry,
-            f"holds files that agents do not get: {', '.join(others[:5])}.",
-            "Save them as text, Markdown, .docx, PDF or HTML.",
-        )
+    read = {one.stem for one in found}
+    for one in (one for one in inner if one.suffix.lower() in _UNREAD and one.stem not in read):
+        remedy = "Save it as text, Markdown, .docx, PDF or HTML, or move it out."
+        problems.add(f"{entry.rstrip('/')}/{one.name}", f"cannot be given to agents. {remedy}")
     yield from found

@@ -227,3 +227,12 @@ def test_read_prints_the_text_and_reports_what_was_lost(tmp_path):
     (saved,) = (tmp_path / "p").iterdir()
     assert of_file.stdout == of_bundle.stdout == f"Hold 10<sup>5</sup>![]({saved.name})\n"
     assert "Old rule" in of_file.stderr and "Old rule" in of_bundle.stderr
+
+
+def test_an_office_file_among_the_documents_needs_a_copy_that_can_be_read(tmp_path):
+    (tmp_path / "rules").mkdir()
+    files = {"rules/a.md": "One.", "rules/a.doc": "One.", "rules/a.bak": "One."}
+    assert load(tmp_path, files, documents=["rules"]).warnings == ()
+    assert "rules/b.doc: cannot be given" in refusal(
+        tmp_path, files | {"rules/b.doc": "Two."}, documents=["rules"]
+    )
