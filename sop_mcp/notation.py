@@ -24,7 +24,7 @@ def day_of(text: str) -> str:
     return moment[1] if moment else text
 
 
-def _digits(number: Decimal) -> str:
+def digits_of(number: Decimal) -> str:
     return f"{(number + 0).normalize():f}"
 
 
@@ -75,8 +75,7 @@ class Notation(BaseModel):
     def value(self, cell: object) -> str | None:
         """One spelling for all those of a value. An amount keeps any unit that it is written with."""
         if amount := self.amount(cell):
-            number, unit = amount
-            return f"{_digits(number)} {unit}".rstrip()
+            return f"{digits_of(amount[0])} {amount[1]}".rstrip()
         text = str(cell).strip()
         if self.kind in ("date", "any") and (moment := self.moment(text)):
             return moment
@@ -90,10 +89,8 @@ class Notation(BaseModel):
         """A key that equal cells share. It is None for a blank, and for a word such as N/A among values."""
         if cell is None or (self.kind != "any" and spells_blank(str(cell))):
             return None
-        if amount := self.amount(cell):
-            number, unit = amount
-            is_own = not self.unit or unit in ("", fold_unit(self.unit))
-            return _digits(number) if is_own else f"{_digits(number)} {unit}"
+        if (amount := self.amount(cell)) and (not self.unit or amount[1] == fold_unit(self.unit)):
+            return digits_of(amount[0])
         return self.value(cell) or fold_cell(str(cell))
 
     def equal(self, one: object, other: object) -> bool:

@@ -201,11 +201,8 @@ def read_amount(text: str) -> Amount | None:
     signs = match["sign"] + match["inner"] + match["last"] + "-" * bool(owed)
     units = [unit for unit in match.group("before", "after") if unit]
     dialled = signs == "+" and not units and not re.search("[.,]", text)
-    if (
-        len(signs) > 1
-        or dialled
-        or (len(units) > 1 and units[0] != "$" and len(set(map(fold_unit, units))) > 1)
-    ):
+    mixed = len(units) > 1 and units[0] != "$" and len(set(map(fold_unit, units))) > 1
+    if len(signs) > 1 or dialled or mixed:
         return None
     readings = {
         mark: Decimal(f"{signs}{number:f}{match['power'] or ''}")

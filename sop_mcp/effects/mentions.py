@@ -139,12 +139,8 @@ class Text:
         text, listed = self.folded, fold_prose(part.written)
         is_code = re.search("[0-9@]", listed)
         if _is_word(first):
-            before = max(0, first.start - 30)
-            if (
-                _CODE_GOES_BACK.match(text, first.start)
-                if is_code
-                else _NEGATED.search(text, before, first.start)
-            ):
+            negated = not is_code and _NEGATED.search(text, max(0, first.start - 30), first.start)
+            if negated or (is_code and _CODE_GOES_BACK.match(text, first.start)):
                 return False
         if not _is_word(last):
             return True

@@ -52,14 +52,13 @@ def read_text(
 ) -> str | None:
     """As `as_text`, or None after a fault."""
     try:
-        text = as_text(read_file(path, limit), encoding)
+        return as_text(read_file(path, limit), encoding, is_code=path.suffix == ".py")
     except DocumentError as error:
         problems.add(path.name, str(error))
         return None
-    return text if path.suffix == ".py" else composed(text)
 
 
-def as_text(data: bytes, encoding: str | None) -> str:
+def as_text(data: bytes, encoding: str | None, *, is_code: bool = False) -> str:
     """The text with LF line ends, or DocumentError. `encoding` is for a file that is not Unicode."""
     text = _decode(data, encoding)
     text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").removesuffix("\x1a")
@@ -69,12 +68,8 @@ def as_text(data: bytes, encoding: str | None) -> str:
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
         line = _line(text, marker.start())
         raise DocumentError(f"has a merge-conflict marker in line {line}. Resolve the conflict.")
-    return text
-
-
-def composed(text: str) -> str:
-    """macOS saves an accent apart from its letter, and a label in that form would equal no agent's answer."""
-    return unicodedata.normalize("NFC", text)
+    # macOS saves an accent apart from its letter, and a label in that form would equal no agent's answer.
+    return text if is_code else unicodedata.normalize("NFC", text)
 
 
 def _line(text: str, position: int) -> int:

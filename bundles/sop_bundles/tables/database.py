@@ -21,7 +21,7 @@ from sop_bundles.tables import sql_text
 from sop_bundles.tables.columns import Column, Row, Schema
 from sop_bundles.tables.sql_values import collation, in_sql
 from sop_bundles.tables.statements import Statement, check_statement, run_statement
-from sop_mcp.notation import ANY
+from sop_mcp.notation import ANY, digits_of
 
 MAX_QUERY_WORDS = 32
 
@@ -293,13 +293,12 @@ def _searched(column: Column, cell: Any) -> str:
 
 def _amount_word(number: Decimal) -> str:
     """One word, which also holds the sign and the decimal mark."""
-    return f"{(number + 0).normalize():f}".replace("-", "minus").replace(".", "point")
+    return digits_of(number).replace("-", "minus").replace(".", "point")
 
 
 def _term(term: str) -> str:
     """Words hold only letters and digits, so in quotes they cannot be read as FTS5's own syntax."""
-    if amount := ANY.amount(term):
-        return f'("{spaced(term)}" OR "{_amount_word(amount[0])}")'
     if value := ANY.value(term):
-        return f'("{spaced(term)}" OR "{spaced(value)}")'
+        words = _amount_word(amount[0]) if (amount := ANY.amount(term)) else spaced(value)
+        return f'("{spaced(term)}" OR "{words}")'
     return " AND ".join(f'"{phrase}"' for phrase in phrases(term))

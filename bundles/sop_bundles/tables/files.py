@@ -32,10 +32,8 @@ Rows = list[tuple[Any, ...]]
 def _column(name: str, declared: ColumnDeclaration, inferred: str, table: TableDeclaration) -> Column:
     kind = declared.type or ("label" if declared.choices else "number" if declared.tolerance else inferred)
     if kind == "list" or (declared.is_list and kind == "json"):
-        kind, declared = (
-            "label" if declared.choices else "text",
-            declared.model_copy(update={"is_list": True}),
-        )
+        kind = "label" if declared.choices else "text"
+        declared = declared.model_copy(update={"is_list": True})
     return Column(
         name, {"choice": "label", "shown": "text"}.get(kind, kind), declared, name in table.free_text
     )

@@ -226,9 +226,8 @@ class EpisodeTables:
         size = sum(len(str(cell)) for cell in cells)
         episode.characters += size
         self._state.characters += size
-        episode.pending.append(
-            (change, position, database.put(name, position, (change.after is None, *cells)))
-        )
+        replaced = database.put(name, position, (change.after is None, *cells))
+        episode.pending.append((change, position, replaced))
 
     def _write(self, database: Database, change: RowChange, position: int | None = None) -> Row:
         if len(self._episode.pending) >= MAX_WRITES_IN_CALL:

@@ -242,3 +242,8 @@ def test_a_file_from_words_own_template_is_read_in_order(tmp_path):
         "- Smile\n",
     ]
     assert data == picture()
+
+
+def test_a_list_that_counts_in_another_script_gets_digits(tmp_path):
+    data = word(item("Ask") + item("Pay"), numbering=numbering(("chineseCounting", "%1.")))
+    assert text_of(tmp_path, "a.docx", data) == "1. Ask\n\n2. Pay"

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -73,12 +74,28 @@ class Reading:
             message = f"has hidden text, which agents do not get, such as {words!r}."
             self.warn("hidden_text", message, "Show any that is a rule.")
 
-    def picture(self, data: bytes, description: str = "", view: View = AS_STORED, name: str = "") -> str:
-        """The picture's Markdown, or DocumentError, which calls it by `name`."""
+    def picture(
+        self,
+        source: bytes | str,
+        description: str = "",
+        view: View = AS_STORED,
+        name: str = "",
+        *,
+        aside: bool = False,
+    ) -> str:
+        """The Markdown of a picture, given as its bytes or its address; or DocumentError.
+
+        One that cannot be read is only noted if it is a logo or a badge, or its place sets it `aside`.
+        """
+        name, description = source if isinstance(source, str) else name, _one_line(description)
         try:
-            data = _fit(data, view)
-            stored = describe(data).name
+            data = self.linked(source, "shows the picture") if isinstance(source, str) else source
+            stored = describe(data := _fit(data, view)).name
         except Exception as error:  # given a damaged file, Pillow raises anything
+            if aside or _ORNAMENT.search(f"{description} {name[:300]}"):
+                return f"[picture not shown: {description}]" if description else "[picture not shown]"
+            if isinstance(error, DocumentError):
+                raise
             raise DocumentError(
                 f"shows the picture {(name or description)[:80]!r}, which is damaged, huge, or a drawing "
                 "(EMF, WMF, SVG). Put it in again as PNG or JPEG, or save the document as PDF."
@@ -86,10 +103,7 @@ class Reading:
         self.pictures[stored] = data
         if len(self.pictures) > _MOST_PICTURES:
             raise DocumentError(f"has more pictures than the limit of {_MOST_PICTURES}. Split it.")
-        return f"![{_one_line(description)}]({stored})"
-
-    def linked_picture(self, address: str, description: str = "", view: View = AS_STORED) -> str:
-        return self.picture(self.linked(address, "shows the picture"), description, view, address)
+        return f"![{description}]({stored})"
 
     def linked(self, address: str, use: str) -> bytes:
         """The bytes at a relative or `data:` address, or DocumentError, which begins with `use`."""
@@ -102,19 +116,6 @@ class Reading:
         except (DocumentError, ValueError) as error:
             cause = error if isinstance(error, DocumentError) else "is damaged. Put it in again."
             raise DocumentError(f"{use} {address[:80]!r}, which {cause}") from error
-
-
-def or_ornament(read: Callable[[], str], description: str, name: str, *, aside: bool = False) -> str:
-    """The picture that `read` gives. One that cannot be read is only noted if it is no part of the procedure.
-
-    That is so for a logo or a badge, and for one that its place or its size sets `aside`.
-    """
-    try:
-        return read()
-    except DocumentError:
-        if not (aside or _ORNAMENT.search(f"{description} {name[:300]}")):
-            raise
-    return f"[picture not shown: {_one_line(description)}]" if description else "[picture not shown]"
 
 
 def unreadable(what: str) -> DocumentError:
@@ -134,11 +135,8 @@ def _one_line(text: str) -> str:
 def _fit(data: bytes, view: View) -> bytes:
     """The picture as it is shown, in a format and size that models take."""
     if view == AS_STORED:
-        try:
+        with suppress(ValueError):  # models do not take it as it is
             describe(data)
-        except ValueError:
-            pass
-        else:
             return upright(data)
     from PIL import Image, ImageOps  # kept out of a plain server's start
 

@@ -30,19 +30,8 @@ from sop_bundles.files.readers.symbols import as_shown
 _BLOCKS = {
     *("p", "div", "section", "article", "main", "header", "footer", "aside", "nav", "address", "center"),
     *("h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "pre", "hr"),
-    *(
-        "figure",
-        "figcaption",
-        "details",
-        "summary",
-        "form",
-        "fieldset",
-        "legend",
-        "caption",
-        "tr",
-        "td",
-        "th",
-    ),
+    *("figure", "figcaption", "details", "summary", "form", "fieldset", "legend"),
+    *("caption", "tr", "td", "th"),
 }
 _BLOCK_DISPLAYS = ("block", "list-item", "flex", "grid", "table", "table-row")
 _SCRIPTS = {"sup": "sup", "super": "sup", "sub": "sub"}
@@ -199,9 +188,8 @@ class _Reader:
         parent, style = element.getparent(), self._styles.of(element)
         step = 1 if parent.get("reversed") is None else -1
         first = _integer(parent.get("start"), 1 if step > 0 else len(parent.findall("li")))
-        count = self._numbers[parent] = _integer(
-            element.get("value"), self._numbers.get(parent, first - step) + step
-        )
+        following = self._numbers.get(parent, first - step) + step
+        count = self._numbers[parent] = _integer(element.get("value"), following)
         kind = style.get("list-style") or self._styles.of(parent).get("list-style")
         kind = kind or _LIST_TYPES.get(parent.get("type"), "decimal" if parent.tag == "ol" else "disc")
         if "counter" in (counter := style.get("before content", "")):  # as Google Docs numbers its lists

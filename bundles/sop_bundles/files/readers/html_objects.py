@@ -1,9 +1,8 @@
 """The elements of a page that are not shown as their text: pictures, form fields, drawings and equations."""
 
 import math
-from functools import partial
 
-from sop_bundles.files.readers.document import ICON, Reading, or_ornament, unreadable
+from sop_bundles.files.readers.document import ICON, Reading, unreadable
 from sop_bundles.files.readers.html_paint import Paint, clipped_size
 from sop_bundles.files.readers.html_styles import Element, PageStyles, pixels
 
@@ -46,8 +45,7 @@ def _picture(element: Element, own: Paint, styles: PageStyles, reading: Reading)
         cuts = left, top, size[0] - left - window[0], size[1] - top - window[1]
         view = view._replace(crop=tuple(max(round(cut), 0) / size[n % 2] for n, cut in enumerate(cuts)))
     address, description = element.get("src", "").strip(), element.get("alt", "")
-    read = partial(reading.linked_picture, address, description, view)
-    return or_ornament(read, description, address, aside=_is_aside(element, description, styles))
+    return reading.picture(address, description, view, aside=_is_aside(element, description, styles))
 
 
 def _size(element: Element, styles: PageStyles) -> list[float]:

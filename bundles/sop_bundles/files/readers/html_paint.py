@@ -71,9 +71,7 @@ def paint(element: Element, style: Style, outer: Paint) -> Paint:
 def is_gone(element: Element, style: Style) -> bool:
     """Whether nothing in the element shows: it is switched off, moved off the page, or clipped away."""
     closed = element.get("hidden") is not None or (element.tag == "dialog" and element.get("open") is None)
-    if style.get("display", "none" * closed) == "none":
-        return True
-    if style.get("mso-hide") == "all" or style.get("content-visibility") == "hidden":
+    if style.get("display", "none" * closed) == "none" or style.get("content-visibility") == "hidden":
         return True
     x, y = _offset(style)
     if min(x, y) <= -_FAR or x > 2 * SCREEN:

@@ -124,11 +124,8 @@ def _screen_rules(rules: Iterable[Any]) -> Iterator[Any]:
 
 
 def _declarations(content: Any) -> list[tuple[bool, str, str]]:
-    return [
-        (one.important, _SHORTHAND.sub(r"\1", one.lower_name), _text(one))
-        for one in tinycss2.parse_blocks_contents(content, True, True)
-        if one.type == "declaration"
-    ]
+    found = (one for one in tinycss2.parse_blocks_contents(content, True, True) if one.type == "declaration")
+    return [(one.important, _SHORTHAND.sub(r"\1", one.lower_name), _text(one)) for one in found]
 
 
 def _text(declaration: Any) -> str:

@@ -2,7 +2,7 @@
 
 import colorsys
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 Colour = tuple[int, ...]
@@ -75,23 +75,21 @@ class Looks:
         self._named |= {kind for kind, pattern in _KINDS.items() if pattern.search(text)}
         if "colour" in self._named:
             self._named |= set(_HUES)
-        self._marks: dict[Look, str] = {}
+        self.mark = cache(self._mark)
         self.telling_shades: set[str] = set()
         """Those that a table has used to tell cells apart, as a legend does."""
 
-    def mark(self, look: Look) -> str:
+    def _mark(self, look: Look) -> str:
         """The classes of the `span` that text of this look goes in; mostly none."""
-        if look not in self._marks:
-            colour, shade = colour_name(look.colour), shade_name(look.fill)
-            shade_named = not self._named.isdisjoint((shade, shade.replace("pink", "red"), "shade"))
-            marks = {
-                colour: colour in self._named or (_is_vivid(look.colour) and not look.set_off),
-                f"shaded-{shade}": shade and (shade_named or (_is_vivid(look.fill) and not look.set_off)),
-                "italic": look.italic and "italic" in self._named,
-                "underlined": look.underlined and "underlined" in self._named,
-            }
-            self._marks[look] = " ".join(name for name, applies in marks.items() if applies)
-        return self._marks[look]
+        colour, shade = colour_name(look.colour), shade_name(look.fill)
+        shade_named = not self._named.isdisjoint((shade, shade.replace("pink", "red"), "shade"))
+        marks = {
+            colour: colour in self._named or (_is_vivid(look.colour) and not look.set_off),
+            f"shaded-{shade}": shade and (shade_named or (_is_vivid(look.fill) and not look.set_off)),
+            "italic": look.italic and "italic" in self._named,
+            "underlined": look.underlined and "underlined" in self._named,
+        }
+        return " ".join(name for name, applies in marks.items() if applies)
 
 
 def _is_vivid(colour: Colour | None) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -11,7 +10,7 @@ from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from sop_bundles.files.readers.document import Reading, or_ornament
+from sop_bundles.files.readers.document import Reading
 from sop_bundles.files.readers.html_paint import Paint, is_gone, paint
 from sop_bundles.files.readers.html_styles import Element, PageStyles
 
@@ -45,8 +44,7 @@ def as_previewed(text: str, reading: Reading, *, plain: bool) -> str:
         reading.hidden(re.sub("<[^<>!]*>", "", text[start:end]))
     for place, (address, description) in pictures.items():
         if not any(start <= place[0] < end and not new for (start, end), new in edits.items()):
-            read = partial(reading.linked_picture, address, description)
-            shown = or_ornament(read, description, address)
+            shown = reading.picture(address, description)
             if not address.startswith(("http://", "https://")):  # a badge's address says what it shows
                 edits[place] = shown
     # A definition that no link uses is a comment, or would give a picture's file name away.

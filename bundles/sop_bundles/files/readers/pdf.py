@@ -62,8 +62,7 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
     """Each page, and the pictures of each."""
     if len(pdf) > MAX_PAGES:
         raise DocumentError(f"has {len(pdf):,} pages, over the limit of {MAX_PAGES:,}. Split it.")
-    is_wordless = not any(_letters(pdf, index) >= _LEAST_LETTERS for index in range(len(pdf)))
-    if is_wordless and any(_has_image(pdf, index) for index in range(len(pdf))):
+    if _is_scan(pdf):
         raise DocumentError(
             "has no text to read: it is a scan. Run it through text recognition (OCR), "
             "or give the file that it was printed from."
@@ -87,14 +86,14 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
     return pages, figures
 
 
-def _letters(pdf: Any, index: int) -> int:
-    with closing(pdf[index]) as page:
-        return sum(map(str.isalpha, page.get_textpage().get_text_range()))
-
-
-def _has_image(pdf: Any, index: int) -> bool:
-    with closing(pdf[index]) as page:
-        return any(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]))
+def _is_scan(pdf: Any) -> bool:
+    has_image = False
+    for index in range(len(pdf)):
+        with closing(pdf[index]) as page:
+            if sum(map(str.isalpha, page.get_textpage().get_text_range())) >= _LEAST_LETTERS:
+                return False
+            has_image |= any(page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE]))
+    return has_image
 
 
 def _figures(content: Page) -> list[Box]:

@@ -115,12 +115,8 @@ class Ink:
         """The columns and the rows of these points or boxes' corners, or of the nearest on the page."""
         height, width, _ = self._paper.shape
         points = np.fromiter(chain.from_iterable(places), float).reshape(-1, 2)
-        return (
-            np.nan_to_num((points - self._page[:2]) * self._scale)
-            .clip(0, (width - 1, height - 1))
-            .astype(int)
-            .T
-        )
+        scaled = np.nan_to_num((points - self._page[:2]) * self._scale)
+        return scaled.clip(0, (width - 1, height - 1)).astype(int).T
 
     def _with_only(self, shown: set[int]) -> Pixels:
         hidden = [one for address, one in self._texts.items() if address not in shown]

@@ -36,8 +36,7 @@ class Line:
         """The stretches between wide gaps. A list's bullet or number stays with its text."""
         found = [[self.glyphs[0]]]
         for before, glyph in pairwise(self.glyphs):
-            wide = glyph.box.left - before.box.right > _COLUMN_GAP * self.size
-            if wide:
+            if glyph.box.left - before.box.right > _COLUMN_GAP * self.size:
                 found.append([])
             found[-1].append(glyph)
         if len(found) == 2 and _MARKER.fullmatch("".join(glyph.text for glyph in found[0])):

@@ -1,6 +1,6 @@
 """Finds the tables that a page's lines draw."""
 
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from sop_bundles.files.readers.pdf_parts import Box, Grid, around
 
@@ -36,13 +36,11 @@ def _joined(level: list[Box]) -> list[Box]:
         y = y if rule.top - y <= _NEAR else rule.top
         snapped.append(Box(rule.left, y, rule.right, y))
     joined: list[Box] = []
-    for _, alike in groupby(snapped, lambda rule: rule.top):
-        start = len(joined)
-        for rule in sorted(alike):
-            if len(joined) > start and rule.left <= joined[-1].right + _NEAR:
-                joined[-1] = around([joined[-1], rule])
-            else:
-                joined.append(rule)
+    for rule in sorted(snapped, key=lambda rule: (rule.top, rule.left)):
+        if joined and rule.top == joined[-1].top and rule.left <= joined[-1].right + _NEAR:
+            joined[-1] = around([joined[-1], rule])
+        else:
+            joined.append(rule)
     return joined
 
 
@@ -64,10 +62,8 @@ def _grid(rules: list[Box]) -> Grid:
     for rule in rules:
         lines, position = (level, rule.top) if rule.top == rule.bottom else (upright, rule.left)
         lines.setdefault(position, []).append(rule)
-    xs, ys = (
-        _positions(list(upright), whole.left, whole.right),
-        _positions(list(level), whole.top, whole.bottom),
-    )
+    xs = _positions(list(upright), whole.left, whole.right)
+    ys = _positions(list(level), whole.top, whole.bottom)
     owners: list[list[int]] = []
     boxes: list[Box] = []
     for top, bottom in pairwise(ys):

@@ -1,13 +1,14 @@
 """Reads a text, Markdown, Word, PDF or HTML file as the Markdown that agents get."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.readers.document import Document, Reading, check_length
-from sop_bundles.files.text import MAX_FILE_BYTES, as_text, composed, read_file
+from sop_bundles.files.text import MAX_FILE_BYTES, as_text, read_file
 from sop_mcp.values import clean_text
 
 # The module of each format, which is slow to import. Its `read(data, reading)` gives Markdown.
@@ -37,12 +38,11 @@ def read_document(path: Path, root: Path, encoding: str | None = None) -> Docume
     if not data:
         return Document("", {}, ())
     if suffix not in _READERS:
-        return read_markdown(composed(as_text(data, encoding)), reading, plain=suffix == ".txt")
+        return read_markdown(as_text(data, encoding), reading, plain=suffix == ".txt")
     if _READERS[suffix] == "html":
         declared = _CHARSET.search(data[:4096])
         data = as_text(data, _codec(declared[1].decode()) if declared else encoding).encode()
-    reader = import_module(f"{__package__}.{_READERS[suffix]}")
-    return _converted(lambda: reader.read(data, reading), reading)
+    return _converted(import_module(f"{__package__}.{_READERS[suffix]}").read, data, reading)
 
 
 def read_markdown(text: str, reading: Reading, *, plain: bool = False) -> Document:
@@ -75,9 +75,9 @@ def _codec(label: str) -> str | None:
     return str(found.codec_info.name) if found and found.name != "x-user-defined" else None
 
 
-def _converted(read: Callable[[], str], reading: Reading) -> Document:
+def _converted(read: Callable[[bytes, Reading], str], data: bytes, reading: Reading) -> Document:
     try:
-        text = read()
+        text = read(data, reading)
     except DocumentError:
         raise
     except RecursionError as error:
@@ -85,7 +85,7 @@ def _converted(read: Callable[[], str], reading: Reading) -> Document:
     except Exception as error:  # given a damaged file, the parsers raise anything
         raise DocumentError(f"is damaged ({type(error).__name__}). Open it and save it again.") from error
     check_length(len(text))
-    text = composed(_UNSEEN.sub("", clean_text(text))).strip()
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", clean_text(text))).strip()
     text = text.replace("\xa0", " ").replace("\uf0b7", "•")  # Symbol's bullet, pasted without its font
     if len(set(_UNKNOWN_BULLET.findall(text))) == 1:  # several may be ticks and crosses
         text = _UNKNOWN_BULLET.sub(lambda match: match[0][:-1] + "•", text)

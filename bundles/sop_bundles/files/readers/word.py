@@ -7,24 +7,16 @@ items, and mammoth starts those numbers again after any other paragraph.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 
 from sop_bundles.files.archive import DocumentError
-from sop_bundles.files.readers.document import ICON, Reading, View, check_length, or_ornament, unreadable
+from sop_bundles.files.readers.document import ICON, Reading, View, check_length, unreadable
 from sop_bundles.files.readers.looks import Look, Looks
-from sop_bundles.files.readers.markup import (
-    PLAIN,
-    Cell,
-    Format,
-    Span,
-    render,
-    table,
-    with_address,
-)
+from sop_bundles.files.readers.markup import PLAIN, Cell, Format, Span, render, table, with_address
 from sop_bundles.files.readers.symbols import UNKNOWN, as_shown
 from sop_bundles.files.readers.word_diagrams import arrows, chart, picture_view, smart_art
 from sop_bundles.files.readers.word_math import equation
-from sop_bundles.files.readers.word_package import Element, Package, number, switch, value, within
+from sop_bundles.files.readers.word_package import Element, Link, Package, number, switch, value, within
 from sop_bundles.files.readers.word_sections import in_sections
 from sop_bundles.files.readers.word_sight import DRAWINGS, Sight, as_colour, cell_shade, covers_text, place_of
 from sop_bundles.files.readers.word_styles import Numbering, RunProperties, Styles
@@ -88,7 +80,7 @@ class _Reader:
         self._looks = Looks(" ".join(map(_words, [body, *self._notes.values()])))
         self._note_numbers: dict[tuple[str, str], int] = {}
         self._waiting_notes: list[str] = []
-        self._pictures: dict[tuple[str, str, View], str] = {}
+        self._shown = cache(self._read_picture)
         self._fields: list[_Field] = []
         self._section_ends: list[int] = []
         self._length = 0
@@ -289,8 +281,7 @@ class _Reader:
             elif part.tag == "x_relIds":
                 paragraph.after.append(smart_art(self._data(part.get("r_dm"))))
             else:
-                read, name = partial(self._picture, part, description), value(element, ".//x_cNvPr", "name")
-                pieces.append(or_ornament(read, description, name or "", aside=self._is_aside(element)))
+                pieces.append(self._picture(part, description, self._is_aside(element)))
         paragraph.after += [f"> {arrow}" for arrow in arrows(element, self._labels)]
         return " ".join(filter(None, pieces))
 
@@ -309,17 +300,15 @@ class _Reader:
             raise unreadable("a chart or a diagram without its data")
         return root
 
-    def _picture(self, element: Element, description: str) -> str:
+    def _picture(self, element: Element, description: str, aside: bool) -> str:
         key = element.get("r_embed") or element.get("r_id") or element.get("r_link")
         if (link := self._package.links(self._part).get(key)) is None:
             return ""
-        view = picture_view(element)
-        if link.external:
-            return self._reading.linked_picture(link.target, description, view)
-        if (known := (link.target, description, view)) not in self._pictures:
-            data = self._package.read(link.target)
-            self._pictures[known] = self._reading.picture(data, description, view, description or link.target)
-        return self._pictures[known]
+        return self._shown(link, description, picture_view(element), aside)
+
+    def _read_picture(self, link: Link, description: str, view: View, aside: bool) -> str:
+        source = link.target if link.external else self._package.read(link.target)
+        return self._reading.picture(source, description, view, description or link.target, aside=aside)
 
 
 def _words(element: Element) -> str:

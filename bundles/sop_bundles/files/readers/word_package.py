@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -34,8 +35,7 @@ class Package:
     def __init__(self, data: bytes) -> None:
         self._archive = open_archive(data, ".docx", MAX_XML_BYTES)
         self._entries = {entry.filename.lower(): entry for entry in self._archive.infolist()}
-        self._names: dict[str, str] = {}
-        self._links: dict[str, dict[str, Link]] = {}
+        self.links = cache(self._links)
         self._unpacked = 0
 
     def read(self, part: str, limit: int = _MOST_MEDIA_BYTES) -> bytes:
@@ -59,29 +59,26 @@ class Package:
         if root.getroottree().docinfo.doctype:
             raise DocumentError("is damaged: its XML has a DOCTYPE, which Word refuses too. Save it again.")
         for element in root.iter():
-            element.tag = self._plain(element.tag)
+            element.tag = _plain(element.tag)
             for name, given in element.items():
                 if name[0] == "{":
-                    element.set(self._plain(name), given)
+                    element.set(_plain(name), given)
         return root
 
-    def links(self, part: str) -> dict[str, Link]:
+    def _links(self, part: str) -> dict[str, Link]:
         """A part's relationships, by id. The package's own are those of the part with no name."""
-        if part not in self._links:
-            folder, name = posixpath.split(part)
-            root = self.xml(posixpath.join(folder, "_rels", f"{name}.rels"))
-            self._links[part] = {one.get("Id"): _link(one, folder) for one in (() if root is None else root)}
-        return self._links[part]
+        folder, name = posixpath.split(part)
+        root = self.xml(posixpath.join(folder, "_rels", f"{name}.rels"))
+        return {one.get("Id"): _link(one, folder) for one in (() if root is None else root)}
 
     def linked(self, part: str, kind: str) -> str | None:
         return next((link.target for link in self.links(part).values() if link.kind == kind), None)
 
-    def _plain(self, name: str) -> str:
-        if name not in self._names:
-            space, _, local = name.rpartition("}")
-            prefix = next((prefix for endings, prefix in _PREFIXES if space.endswith(endings)), "x_")
-            self._names[name] = prefix + local
-        return self._names[name]
+
+@lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    space, _, local = name.rpartition("}")
+    return next((prefix for endings, prefix in _PREFIXES if space.endswith(endings)), "x_") + local
 
 
 def _link(element: Element, folder: str) -> Link:

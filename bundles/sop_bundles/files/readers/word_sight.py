@@ -12,13 +12,8 @@ DRAWINGS = ("drawing", "pict", "object")
 _UNTOLD: Colour = ()
 _NAMED = {
     **{"white": "FFFFFF", "black": "000000", "red": "FF0000", "green": "00FF00", "blue": "0000FF"},
-    **{
-        "yellow": "FFFF00",
-        "cyan": "00FFFF",
-        "magenta": "FF00FF",
-        "lightGray": "C0C0C0",
-        "darkGray": "808080",
-    },
+    **{"yellow": "FFFF00", "cyan": "00FFFF", "magenta": "FF00FF"},
+    **{"lightGray": "C0C0C0", "darkGray": "808080"},
     **{"darkRed": "800000", "darkGreen": "008000", "darkBlue": "000080", "darkYellow": "808000"},
     **{"darkCyan": "008080", "darkMagenta": "800080", "bg1": "FFFFFF", "lt1": "FFFFFF", "tx1": "000000"},
 }

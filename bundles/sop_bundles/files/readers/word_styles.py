@@ -19,17 +19,15 @@ class Styles:
         self.default = next((key for key in usual if self._styles[key].get("type") == "paragraph"), None)
         self._defaults = None if root is None else root.find("docDefaults/rPrDefault/rPr")
         self._properties: dict[object, RunProperties] = {}
-        self._chains: dict[str | None, list[Element]] = {}
+        self.chain = cache(self._chain)
 
-    def chain(self, style_id: str | None) -> list[Element]:
+    def _chain(self, style_id: str | None) -> list[Element]:
         """A style, then those that it is based on."""
-        if style_id not in self._chains:
-            chain, style = [], self._styles.get(style_id)
-            while style is not None and style not in chain:
-                chain.append(style)
-                style = self._styles.get(value(style, "basedOn"))
-            self._chains[style_id] = chain
-        return self._chains[style_id]
+        chain, style = [], self._styles.get(style_id)
+        while style is not None and style not in chain:
+            chain.append(style)
+            style = self._styles.get(value(style, "basedOn"))
+        return chain
 
     def heading_level(self, paragraph: Element, style_id: str | None) -> int:
         """From 1, or 0 for body text."""
@@ -148,6 +146,6 @@ def spell(count: int, form: str) -> str:
         text = f"{count}{'th' if count % 100 in (11, 12, 13) else _ORDINALS.get(count % 10, 'th')}"
     else:
         text = {"none": "", "decimalZero": f"{count:02}"}.get(form, str(count))
-        if not form.startswith(("decimal", "none", "lower", "upper")):
+        if not re.search("^(decimal|none|lower|upper)|Counting|Digital|Numbers", form):
             raise unreadable(f"a list that is numbered as {form[:40]!r}")
     return text.upper() if form.startswith("upper") else text

@@ -29,12 +29,7 @@ ColumnType = Literal["text", "number", "integer", "boolean", "json", "file", "da
 _PLAIN = re.compile(r"-?[0-9][0-9.,'\u2019\u00a0\u202f]*(?:[eE][-+]?[0-9]+)?")
 """An amount that has nothing but its digits and their separators."""
 _BOOLEANS = {"true": True, "false": False}
-_KINDS: Mapping[str, ValueKind] = {
-    "number": "number",
-    "integer": "number",
-    "boolean": "boolean",
-    "date": "date",
-}
+_KINDS: dict[str, ValueKind] = {"number": "number", "integer": "number", "boolean": "boolean", "date": "date"}
 _EXPECTED = {
     "number": "a number",
     "integer": "a whole number",
@@ -65,10 +60,8 @@ class Column:
     @property
     def stray(self) -> str | None:
         """A cell, such as TBD, that is no value of the notation and no word for blank."""
-        notation, filled = (
-            self.notation,
-            (cell for cell in self.served.values() if not spells_blank(str(cell))),
-        )
+        notation = self.notation
+        filled = (cell for cell in self.served.values() if not spells_blank(str(cell)))
         return next((str(cell) for cell in filled if notation and notation.value(cell) is None), None)
 
     @property
@@ -122,15 +115,12 @@ def read_columns(
         elif doubt and not kind:
             column = replace(column, doubt=doubt, fault=fault(doubt))
         if not doubt:
-            for text in islice(_misfits(column, cells), _MOST_FAULTS):
+            misfits = (text for text in cells.filled if column.served[text] is None)
+            for text in islice(misfits, _MOST_FAULTS):
                 wrong = Doubt(text, f"not {_EXPECTED[column.type]}. Correct it")
                 problems.add(*fault(wrong), kind=f"bad cells in {name}")
         columns[name] = column
     return columns
-
-
-def _misfits(column: Column, cells: Cells) -> Iterable[str]:
-    return (text for text in cells.filled if column.served[text] is None)
 
 
 def _inferred(texts: Sequence[str], cells: Cells, notation: Notation | None, evidence: Evidence) -> Column:
@@ -141,18 +131,14 @@ def _inferred(texts: Sequence[str], cells: Cells, notation: Notation | None, evi
         parsed = {text: literal(text) for text in cells.texts}
         if all(isinstance(value, list | dict) for value in parsed.values()):
             return Column("json", texts, parsed)
-    if notation is None or notation.kind != "number":
-        codes = (
-            notation is None and all(map(_PLAIN.fullmatch, cells.texts)) and len(cells.amounts) == len(shown)
-        )
-        return Column("text", texts, shown, notation, codes=codes)
-    numbers = cells.numbers(notation.mark)
-    plain = {
-        text: _served(text, numbers[text]) for text in cells.texts if text in numbers and _is_plain(text)
-    }
-    plain = {text: number for text, number in plain.items() if math.isfinite(number)}
-    if _may_be_lists(cells, evidence):
+    if notation is None:
+        codes = all(map(_PLAIN.fullmatch, cells.texts)) and len(cells.amounts) == len(shown)
+        return Column("text", texts, shown, codes=codes)
+    if notation.kind != "number" or _may_be_lists(cells, evidence):
         return Column("text", texts, shown, notation)
+    numbers = cells.numbers(notation.mark)
+    finite = (text for text in cells.texts if text in numbers and math.isfinite(numbers[text]))
+    plain = {text: _served(text, numbers[text]) for text in finite if _is_plain(text)}
     if len(plain) == len(shown):
         if all(isinstance(number, int) for number in plain.values()):
             return Column("integer", texts, plain)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sop_bundles.files.sheets.cells import Record
 
 _MOST_TITLE_LINES = 3
+_CODE = re.compile("[0-9@]")
 
 
 def column_form(name: str) -> str:
@@ -54,9 +55,7 @@ def _in_one_column(lines: list[int], texts: list[str]) -> tuple[int, bool]:
     if last < 1 or any(map(str.isdigit, texts[candidate])) or max(map(len, texts)) > 80:
         return 0, True
     below = texts[candidate + 1 :]
-    over_codes = all(re.search("[0-9@]", text) for text in below) and not re.search(
-        "[0-9@]", texts[candidate]
-    )
+    over_codes = all(map(_CODE.search, below)) and not _CODE.search(texts[candidate])
     titled = over_codes or (" " in texts[0] and _look(texts[candidate]) not in map(_look, below))
     if titled and after_gap:
         return after_gap, True

@@ -95,9 +95,8 @@ class _Sum:
     def results(self, *, any_measure: bool) -> set[Decimal]:
         """The sum; with `any_measure`, the mean and the count too."""
         sums = {self.low, self.high}
-        return (
-            {*sums, *(one / (self.figures or 1) for one in sums), Decimal(self.rows)} if any_measure else sums
-        )
+        means = {one / (self.figures or 1) for one in sums}
+        return {*sums, *means, Decimal(self.rows)} if any_measure else sums
 
 
 class _Table:
@@ -168,11 +167,8 @@ class _Table:
         pairs = [
             (cell, under) for cell, under in zip(row, below, strict=True) if cell and not spells_blank(cell)
         ]
-        if (
-            len(row) == 1
-            or not pairs
-            or not all(_numbers(under) and not _DIGITS.search(cell) for cell, under in pairs)
-        ):
+        over_figures = all(_numbers(under) and not _DIGITS.search(cell) for cell, under in pairs)
+        if len(row) == 1 or not pairs or not over_figures:
             return False
         return bool(below[0] and not row[0]) or all(_UNIT.fullmatch(cell) for cell, _ in pairs)
 
@@ -182,8 +178,8 @@ class _Table:
         words = [cell for cell in row if cell and not _numbers(cell) and not spells_blank(cell)]
         gaps, at_foot = self._has_gaps(row), index >= self._foot
         if not words:
-            unnamed = at_foot and self._lacks_name(row)
-            return Kind.OTHER if unnamed and self._adds_up(index, least=2, any_measure=False) else Kind.RECORD
+            is_total = at_foot and self._lacks_name(row) and self._adds_up(index, least=2, any_measure=False)
+            return Kind.OTHER if is_total else Kind.RECORD
         exact = _TOTAL.fullmatch(label)
         if not exact and not _WITH_TOTAL.fullmatch(label):
             last = gaps and index == len(self._rows) - 1 and words == [label] and not self._has_id(row)

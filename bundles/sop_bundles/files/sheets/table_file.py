@@ -4,10 +4,10 @@ import csv
 import itertools
 import re
 import warnings
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mode
 
 from sop_bundles.files.archive import DocumentError
 from sop_bundles.files.problems import Problems, quote
@@ -103,8 +103,7 @@ def _score(head: list[Record], forms: set[str]) -> tuple[int, int]:
     """How much like the table a reading is: the expected columns found, then the usual width."""
     if not head:
         return 0, 0
-    width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
-    return max(matches(cells, forms) for _, cells in head), width
+    return max(matches(cells, forms) for _, cells in head), mode(len(cells) for _, cells in head)
 
 
 def _table(
@@ -163,13 +162,11 @@ def _add_records(
         last_line = line + ("".join(cells).count("\n") if table.delimiter else 0)
         if any(cells[width:]) or (table.delimiter and len(cells) < width):
             ragged[len(rows)] = len(cells)
-        rows.append(
-            (*cells[:width], *[""] * (width - len(cells)))
-        )  # the collector soon stops scanning a tuple
+        row = (*cells[:width], *[""] * (width - len(cells)))  # the collector soon stops scanning a tuple
+        rows.append(row)
         lines.append(line)
-    others = (
-        {} if what == "rule" else dict(sort_rows(rows, apart))
-    )  # a rule may fill one cell, as a note does
+    # A rule may fill one cell, as a note does.
+    others = {} if what == "rule" else dict(sort_rows(rows, apart))
     for index in (index for index, kind in others.items() if kind is Kind.UNCLEAR):
         remedy = f"Remove the row; or, if it is a {what}, fill it in or rename it."
         message = f"{quote(next(filter(None, rows[index])))} may be a total or a note, or a {what}. {remedy}"
