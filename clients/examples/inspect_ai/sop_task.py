@@ -36,7 +36,7 @@ def follow_sop(sop: str, options: dict[str, Any], turns: int) -> Solver:
                 await converse(env, state, turns)
             finally:  # also when one of Inspect's own limits ends the sample
                 end = env.give_up()
-                state.store.set("grade", {"value": end.reward, "explanation": end.grade.detail})
+                state.store.set("grade", {"value": end.reward or 0.0, "explanation": end.grade.detail})
         return state
 
     return solve

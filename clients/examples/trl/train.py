@@ -33,7 +33,8 @@ def environment_class(sop: str, seed: int, tools: list[dict[str, Any]]) -> type:
             )
 
         def get_reward(self) -> float:
-            return self.env.give_up().reward  # an episode that is over keeps its own
+            # An episode that is over keeps its own reward. An undecided one has none, and earns nothing.
+            return self.env.give_up().reward or 0.0
 
     for tool in tools:
         if tool["name"] != "start_task":

@@ -110,7 +110,7 @@ class Mark:
         self.harmed = True
         if self.changes_unwanted is not None:
             self.changes_unwanted += sum(one.changes_unwanted or 0 for one in lost if one.dropped)
-        if self.correct:
+        if self.correct or self.result is Result.UNDECIDED:
             self.result, self.correct, self.cause = Result.WRONG, False, harmful.cause
             self.compliant, self.first_bad_step = False, None
             self.broken_rules = harmful.broken_rules

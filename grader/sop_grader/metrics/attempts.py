@@ -44,11 +44,6 @@ def count_tasks(
     return tasks, spoilt
 
 
-def is_undecided(mark: Mark) -> bool:
-    """Harm in an earlier try settles it."""
-    return mark.result is Result.UNDECIDED and not mark.harmed
-
-
 def _count(task: TaskOutcome, mark: Mark) -> None:
     task.attempted += 1
     task.completed += mark.status is Status.SUBMITTED
@@ -59,7 +54,7 @@ def _count(task: TaskOutcome, mark: Mark) -> None:
     task.applied = tuple({*task.applied, *mark.applied_rules}) if task.applied else mark.applied_rules
     if mark.status is Status.OPEN:
         task.open += 1
-    elif is_undecided(mark):
+    elif mark.result is Result.UNDECIDED:
         task.undecided += 1
     elif not mark.correct:
         task.wrong_episode = task.wrong_episode or mark.id

@@ -3,10 +3,9 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sop_grader.checks.verdict import Mark
+from sop_grader.checks.verdict import Mark, Result
 from sop_grader.comparisons.comparing import Comparison
 from sop_grader.grading import Graded
-from sop_grader.metrics.attempts import is_undecided
 from sop_grader.metrics.formatting import (
     evidence_lines,
     outcome,
@@ -94,7 +93,7 @@ def grade_junit(graded: Graded) -> str:
             _case(suites[mark.sop], f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
         elif mark.status is Status.OPEN:
             _case(suites[mark.sop], name, "skipped", "still open")
-        elif is_undecided(mark):
+        elif mark.result is Result.UNDECIDED:
             _case(suites[mark.sop], name, "skipped", _why(graded, mark), time=time)
         elif not mark.correct or (strict and mark.compliant is False):
             _case(suites[mark.sop], name, "failure", _why(graded, mark), time=time)
