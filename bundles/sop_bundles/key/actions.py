@@ -53,7 +53,8 @@ def read_actions(
             problems.add(
                 place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}."
             )
-        return partial(_generated, _arguments_of(specs)) if EXPECTED_ACTIONS in folder.cases.columns else None
+        has_actions = EXPECTED_ACTIONS in folder.cases.columns
+        return partial(_generated, _arguments_of(specs), tables) if has_actions else None
     if place is None:
         return None
     named = [folder.metadata.task_id_column, "tool"]
@@ -78,7 +79,7 @@ def _clauses(cells: dict[str, Any], arguments: Collection[str]) -> tuple[Clause,
     return named_clauses(rule, str(item) if item not in (None, "") else None)
 
 
-def _generated(known: Mapping[str, Collection[str]], task: Task) -> list[Action]:
+def _generated(known: Mapping[str, Collection[str]], tables: BundleTables, task: Task) -> list[Action]:
     given, actions = task.row.get(EXPECTED_ACTIONS) or [], []
     for number, entry in enumerate(given if isinstance(given, list) else [None], 1):
         where = f"cases.py, task {task.id}, expected action {number}"
@@ -92,6 +93,13 @@ def _generated(known: Mapping[str, Collection[str]], task: Task) -> list[Action]
             arguments = {name: _loose_or_plain(value) for name, value in cells.items() if value is not None}
         except RuleError as error:
             raise BundleError(f"{where}: an argument {error}") from None
+        declared = tables.tools.get(entry["tool"])
+        for name, column in declared.arguments.items() if declared else ():
+            if column.free_text and isinstance(arguments.get(name), str):
+                try:
+                    arguments[name] = read_mentions(arguments[name], None)
+                except ValueError as error:
+                    raise BundleError(f"{where}: {name} is {quote(arguments[name])}. {error}") from None
         actions.append(Action(entry["tool"], arguments, bool(entry.get("optional")), where, clauses, number))
     return actions
 

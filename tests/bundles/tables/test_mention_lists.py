@@ -23,3 +23,11 @@ def test_a_word_for_no_value_leaves_the_wording_free(tmp_path):
     play = Play(load(tmp_path, actions="case,tool,to,body\na,email,al@example.com,N/A\n"))
     play("email", to="al@example.com", body="Hello")
     assert play.counts == (1, 0, 0)
+
+
+def test_a_generated_list_is_parted_at_commas(tmp_path):
+    row = {"case": "a", "expected_actions": [{"tool": "email", "body": "A-1, 84.50"}]}
+    files = {"cases.py": f"def make_case(rng, index):\n    return {row!r}\n", "data.csv": None}
+    play = Play(load(tmp_path, None, files=files, options={"cases": 1}))
+    play("email", body="We paid 84.50 for A-1.")
+    assert play.counts == (1, 0, 0)

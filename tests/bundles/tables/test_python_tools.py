@@ -81,7 +81,7 @@ def test_a_function_may_take_the_task_and_the_calls_too(bundle):
 
 
 def test_an_agent_cannot_pass_the_tables(bundle):
-    assert Play(bundle)("look", tables={}) == Play(bundle)("look")
+    assert Play(bundle)("look", tables={}) == Play(bundle)("look") | {"ignored_arguments": ["tables"]}
 
 
 def test_replaying_another_functions_state_does_not_write_again(bundle):
