@@ -8,8 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from sop_mcp.decision import DecisionField
-from sop_mcp.rules.errors import UnknownError
-from sop_mcp.rules.values import from_key, has_loose, to_text
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import from_key, has_loose, to_text
 
 RowId = str | int | float
 """A row's key, or its number in a table that has no key."""

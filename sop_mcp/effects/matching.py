@@ -9,9 +9,9 @@ from typing import Any
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
 from sop_mcp.effects.augmenting import make_room
-from sop_mcp.effects.mentions import Part, Text, parts
+from sop_mcp.mentions import Part, Text, parts
+from sop_mcp.rule_values import has_loose
 from sop_mcp.rules.loose import accepts, is_wording
-from sop_mcp.rules.values import has_loose
 
 Keys = Mapping[RowId, RowId]
 """By the id of an expected new row, the id that the episode's row got."""

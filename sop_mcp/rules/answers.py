@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import MARK, Value
 from sop_mcp.rules.compiler import Locals, Run
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.forms import CallPattern, Form
 from sop_mcp.rules.names import name_form
 from sop_mcp.rules.rulebook import CompiledCall, Rule
 from sop_mcp.rules.scope import Scope, Setting, item_name
-from sop_mcp.rules.values import MARK, Value
 
 
 class Option(NamedTuple):

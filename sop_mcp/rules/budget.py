@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from sop_mcp.rules.errors import UnknownError
-from sop_mcp.rules.values import Loose, Record
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Loose, Record
 
 MAX_STEPS = 2_000_000
 """For one task."""

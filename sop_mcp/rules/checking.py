@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sop_mcp.rules.errors import RuleError
+from sop_mcp.rule_errors import RuleError
 from sop_mcp.rules.forms import CALL_GUARDS, GUARDS, CallPattern, Form
 from sop_mcp.rules.guards import CALL_PARTS, END_PARTS
 from sop_mcp.rules.inference import Inference, known_name

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from sop_mcp.decision import same_value
 from sop_mcp.notation import ANY
-from sop_mcp.rules.errors import UnknownError
-from sop_mcp.rules.values import Approximate, Loose, Record, Value, described, spelt, to_text
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Approximate, Loose, Record, Value, described, spelt, to_text
 from sop_mcp.rules.wording import has_wording
 from sop_mcp.values import fold_cell, fold_text
 

@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from sop_mcp.rule_errors import RuleError, UnknownError
+from sop_mcp.rule_values import Loose, Record, Table, Value, from_json, record
 from sop_mcp.rules import operators
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import equal, order, truth
-from sop_mcp.rules.errors import RuleError, UnknownError
 from sop_mcp.rules.functions import FUNCTIONS
 from sop_mcp.rules.names import name_form, suggestion
 from sop_mcp.rules.picks import picks
 from sop_mcp.rules.syntax import names_in
-from sop_mcp.rules.values import Loose, Record, Table, Value, from_json, record
 
 CONSTANTS: dict[str, Value] = {
     "blank": None,

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from sop_mcp.effects.prose import find_values, fold_prose
+from sop_mcp.prose import find_values, fold_prose
 from sop_mcp.rules.quotes import blocks
 from sop_mcp.rules.rulebook import Fault, Rule, Rulebook
 from sop_mcp.values import exact

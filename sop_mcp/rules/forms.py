@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from sop_mcp.rules.errors import RuleError
+from sop_mcp.rule_errors import RuleError
 from sop_mcp.rules.syntax import outline, parse, plain
 
 _TOOL = r"[\w.-]+"

@@ -7,11 +7,11 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Loose, Number, Record, Table, Value, described
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import as_value, order
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.operators import bounded, calculate, items, whole
-from sop_mcp.rules.values import Loose, Number, Record, Table, Value, described
 
 _ANY_NUMBER = 1000
 _MOST_PLACES = 100

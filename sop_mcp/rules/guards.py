@@ -9,16 +9,16 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from sop_mcp.records import Event, Outcome
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Record, Value, described, from_json, from_key, record
 from sop_mcp.rules import operators
 from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits
 from sop_mcp.rules.compiler import Locals, Run
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.forms import CALL_GUARDS, Form
 from sop_mcp.rules.names import find_name
 from sop_mcp.rules.rulebook import CompiledCall, Rule, Rulebook
 from sop_mcp.rules.scope import Scope, Setting, item_name
 from sop_mcp.rules.signatures import Signature
-from sop_mcp.rules.values import Record, Value, described, from_json, from_key, record
 
 CALL_PARTS = frozenset({"args", "result", "earlier()"})
 """What `only after` and `never` see of a trace."""

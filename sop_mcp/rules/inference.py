@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sop_mcp.rule_errors import RuleError, UnknownError
+from sop_mcp.rule_values import from_json
 from sop_mcp.rules.comparing import as_value, equal
 from sop_mcp.rules.compiler import CONSTANTS, TRACE_FUNCTIONS, tools_named
-from sop_mcp.rules.errors import RuleError, UnknownError
 from sop_mcp.rules.functions import LOOSE_FUNCTIONS
 from sop_mcp.rules.names import find_name, suggestion
 from sop_mcp.rules.shapes import ANY, BOOLEAN, DATE, NUMBER, TEXT, Shape, either, of_value
-from sop_mcp.rules.values import from_json
 
 _GIVES = dict.fromkeys(("len", "abs", "round", "floor", "ceil"), NUMBER)
 _GIVES |= {"any": BOOLEAN, "all": BOOLEAN, "date": DATE, "workday": DATE}

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from sop_mcp.decision import DecisionField, same_value
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import MARK, from_key, has_loose, to_text
 from sop_mcp.rules.comparing import equal
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.signatures import from_argument
-from sop_mcp.rules.values import MARK, from_key, has_loose, to_text
 
 _WORDINGS = ("mentions", "together")
 _EXAMPLES: dict[Any, Any] = {"number": 1, "integer": 1, "boolean": True, "object": {}}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable
 from functools import lru_cache
 
 from sop_mcp.errors import did_you_mean
-from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rule_errors import UnknownError
 
 _MOST_LISTED = 12
 

@@ -10,11 +10,11 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Arguments, Loose, Number, Record, Table, Value, described, number, to_text
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import any_holds, as_moment, as_quantity, as_value, equal, is_blank
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.names import find_name, suggestion
-from sop_mcp.rules.values import Arguments, Loose, Number, Record, Table, Value, described, number, to_text
 from sop_mcp.values import fold_text
 
 ARITHMETIC: dict[type[ast.operator], str] = {

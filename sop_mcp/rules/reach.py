@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Value, from_json
 from sop_mcp.rules.comparing import as_value, equal, order
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.rulebook import Rule
-from sop_mcp.rules.values import Value, from_json
 
 _MOST_TESTS = 200_000
 """For one name."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sop_mcp.records import RuleRow
+from sop_mcp.rule_errors import RuleError
 from sop_mcp.rules.compiler import CONSTANTS, Compiler, Loop, Run
-from sop_mcp.rules.errors import RuleError
 from sop_mcp.rules.forms import DEMANDS, GUARDS, CallPattern, Form, Then, parse_for_each, parse_then
 from sop_mcp.rules.names import name_form
 from sop_mcp.rules.picks import picks

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Record, Table, Value, described, identity, record, to_json, to_text
 from sop_mcp.rules import operators
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import equal
 from sop_mcp.rules.compiler import Context, Locals, Run
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.rulebook import Rule, Rulebook
-from sop_mcp.rules.values import Record, Table, Value, described, identity, record, to_json, to_text
 
 
 class Setting(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.notation import SEVERAL_UNITS
-from sop_mcp.rules.values import Value
+from sop_mcp.rule_values import Value
 
 
 @dataclass(frozen=True, eq=False)

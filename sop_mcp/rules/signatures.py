@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from sop_mcp.decision import DecisionField
-from sop_mcp.rules.values import Approximate, Arguments, Value, from_cell, number
+from sop_mcp.rule_values import Approximate, Arguments, Value, from_cell, number
 from sop_mcp.values import exact
 
 

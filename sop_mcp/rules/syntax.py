@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 
-from sop_mcp.rules.errors import RuleError
+from sop_mcp.rule_errors import RuleError
 
 MAX_CELL = 4000
 MAX_DEPTH = 40

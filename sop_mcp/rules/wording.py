@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from sop_mcp.effects.mentions import SEPARATOR, Text, parts
-from sop_mcp.effects.prose import Found, find_values
-from sop_mcp.rules.values import Loose, Value, number, spelt, to_text
+from sop_mcp.mentions import SEPARATOR, Text, parts
+from sop_mcp.prose import Found, find_values
+from sop_mcp.rule_values import Loose, Value, number, spelt, to_text
 
 Span = tuple[int, int]
 Fits = Callable[[Value, Value], bool]

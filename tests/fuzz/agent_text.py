@@ -14,7 +14,7 @@ from sop_clients.env import Env
 from sop_clients.redaction import redact
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, read_decision
-from sop_mcp.effects.mentions import Text, parts, read_mentions
+from sop_mcp.mentions import Text, parts, read_mentions
 from sop_mcp.notation import ANY
 from tests.fuzz.bundle_files import DECLARED, DESK, SCHEMA, TYPED, bundle
 from tests.fuzz.parser import Parser, as_files, json_of, text_of, write_files
@@ -146,7 +146,7 @@ PARSERS = {
     "mentions": Parser(
         mentions_read,
         lambda: [{"listed": listed, "text": text} for listed, text in EMAILS],
-        "sop_mcp/effects/mentions.py sop_mcp/effects/prose.py",
+        "sop_mcp/mentions.py sop_mcp/prose.py",
     ),
     "replies": Parser(
         reply_read,

@@ -9,16 +9,16 @@ from sop_bundles.key.shortfalls import shortfalls
 from sop_bundles.loader.load import load_bundle
 from sop_mcp.errors import BundleError
 from sop_mcp.records import RuleRow
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import row
 from sop_mcp.rules.answers import decision, demands, guard_facts, unmet_assumptions
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.checking import check
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.figures import stale_figures
 from sop_mcp.rules.guards import Guards
 from sop_mcp.rules.quotes import Source, nearest
 from sop_mcp.rules.rulebook import Rulebook
 from sop_mcp.rules.scope import Scope
-from sop_mcp.rules.values import row
 from tests.bundles.rules.support import RULES, as_csv, write
 from tests.core.rules.support import TASK, TOOLS, WORLD, Lines, call
 from tests.fuzz.bundle_files import refused

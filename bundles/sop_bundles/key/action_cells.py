@@ -10,13 +10,13 @@ from sop_bundles.files.sheets.notations import Doubt
 from sop_bundles.tables.columns import Column
 from sop_bundles.tables.keys import respelt
 from sop_mcp.notation import ANY
+from sop_mcp.rule_errors import RuleError, UnknownError
+from sop_mcp.rule_values import record, to_json
 from sop_mcp.rules.compiler import Compiler
-from sop_mcp.rules.errors import RuleError, UnknownError
 from sop_mcp.rules.functions import LOOSE_FUNCTIONS
 from sop_mcp.rules.rulebook import Rulebook
 from sop_mcp.rules.scope import Scope
 from sop_mcp.rules.syntax import parse, plain
-from sop_mcp.rules.values import record, to_json
 
 _CALL = re.compile(rf"({'|'.join(LOOSE_FUNCTIONS)})\(.*\)", re.DOTALL | re.IGNORECASE)
 

@@ -19,10 +19,10 @@ from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
 from sop_mcp.changes import Clause
-from sop_mcp.effects.mentions import read_mentions
 from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.mentions import read_mentions
 from sop_mcp.records import Task, ToolSpec
-from sop_mcp.rules.errors import RuleError
+from sop_mcp.rule_errors import RuleError
 from sop_mcp.spellings import YES_OR_NO
 from sop_mcp.values import spells_blank
 

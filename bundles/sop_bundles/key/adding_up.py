@@ -6,9 +6,9 @@ from typing import Any
 
 from sop_bundles.key.action import Action
 from sop_bundles.tables.table_tools import DeclaredTool
-from sop_mcp.effects.mentions import parts
+from sop_mcp.mentions import parts
+from sop_mcp.rule_values import has_loose, loose
 from sop_mcp.rules.loose import accepts, kind_of, same_argument
-from sop_mcp.rules.values import has_loose, loose
 
 _CLASH = object()
 

@@ -9,7 +9,7 @@ from sop_bundles.key.action import Action
 from sop_bundles.key.player import Player
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import ExpectedChange
-from sop_mcp.effects.mentions import SEPARATOR
+from sop_mcp.mentions import SEPARATOR
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.rules.loose import any_example, example, kind_of
 from sop_mcp.rules.names import name_form

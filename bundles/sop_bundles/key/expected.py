@@ -18,8 +18,8 @@ from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import Clause, ExpectedChange, RowChange, RowId, net_changes
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Task
+from sop_mcp.rule_values import has_loose, loose
 from sop_mcp.rules.loose import accepts, is_wording, kind_of
-from sop_mcp.rules.values import has_loose, loose
 
 Steps = list[tuple[int, RowChange]]
 """The writes behind a net change, each with its action's place."""

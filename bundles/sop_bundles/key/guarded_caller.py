@@ -8,10 +8,10 @@ from sop_bundles.bundle import CallTool, ToolError
 from sop_bundles.key.action import Action
 from sop_bundles.key.examples import made_plain
 from sop_mcp.records import Event, Outcome, Task, ToolSpec
+from sop_mcp.rule_values import from_json, to_json
 from sop_mcp.rules.comparing import fits
 from sop_mcp.rules.guards import Guards, Judgement, Needed, State, TraceScope
 from sop_mcp.rules.names import find_name
-from sop_mcp.rules.values import from_json, to_json
 
 _DEEPEST = 20
 

@@ -14,12 +14,12 @@ from sop_bundles.tables.bundle_tables import TASK_TABLES, BundleTables
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.changes import RowChange, RowId
-from sop_mcp.effects.mentions import SEPARATOR
 from sop_mcp.errors import BundleError, did_you_mean
+from sop_mcp.mentions import SEPARATOR
 from sop_mcp.records import Event, Outcome, Task
+from sop_mcp.rule_values import has_loose, loose
 from sop_mcp.rules.loose import accepts, example, is_wording, kind_of, same_argument
 from sop_mcp.rules.names import name_form
-from sop_mcp.rules.values import has_loose, loose
 
 # New rows get numbers that nothing else would hold, so that a cell that names one can be told by its value.
 _FIRST_NUMBER = 731 * 10**10

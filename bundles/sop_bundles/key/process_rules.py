@@ -12,7 +12,7 @@ from sop_bundles.tools.arguments import coerce
 from sop_mcp.decision import DecisionField, same_value
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import ProcessRules, Step, ToolSpec
-from sop_mcp.rules.values import loose
+from sop_mcp.rule_values import loose
 from sop_mcp.values import exact, fold_choice
 
 ArgumentFields = Mapping[str, Mapping[str, DecisionField]]

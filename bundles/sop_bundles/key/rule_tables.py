@@ -11,11 +11,11 @@ from sop_bundles.tables.state import MAX_ROWS_READ, EpisodeTables, TableState
 from sop_mcp.decision import DecisionField
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Task
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Loose, Record, Table, Value, described, row, to_json
 from sop_mcp.rules.comparing import as_value
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.names import find_name
 from sop_mcp.rules.shapes import Shape, of_field
-from sop_mcp.rules.values import Loose, Record, Table, Value, described, row, to_json
 
 _MOST_PICKED = 500
 """Values of one column in one statement."""

@@ -8,10 +8,10 @@ from sop_bundles.files.sheets.columns import Column
 from sop_bundles.folder.folder import Folder
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.records import Task, ToolSpec
+from sop_mcp.rule_values import Record, Table, from_json, row
 from sop_mcp.rules.checking import World
 from sop_mcp.rules.shapes import ANY, Shape, either, of_field, of_value
 from sop_mcp.rules.signatures import Signature
-from sop_mcp.rules.values import Record, Table, from_json, row
 
 if TYPE_CHECKING:  # only a bundle with tables imports their code
     from sop_bundles.tables.bundle_tables import BundleTables

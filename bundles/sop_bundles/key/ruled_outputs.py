@@ -12,9 +12,9 @@ from sop_bundles.key.rules import BundleRules
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Task
+from sop_mcp.rule_values import from_json, has_loose
 from sop_mcp.rules.answers import decision
 from sop_mcp.rules.comparing import fits
-from sop_mcp.rules.values import from_json, has_loose
 from sop_mcp.values import fold_choice, read_date
 
 

@@ -12,9 +12,9 @@ from sop_bundles.key.rule_world import RuleWorld
 from sop_mcp.changes import Clause
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Step, Task
+from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rules import answers
 from sop_mcp.rules.checking import check
-from sop_mcp.rules.errors import UnknownError
 from sop_mcp.rules.figures import stale_figures
 from sop_mcp.rules.forms import DEMANDS, Form
 from sop_mcp.rules.guards import Guards

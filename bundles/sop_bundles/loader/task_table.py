@@ -11,8 +11,8 @@ from sop_bundles.files.sheets.columns import Column, ColumnType, literal, read_c
 from sop_bundles.files.sheets.table_file import Table, column_form
 from sop_bundles.folder.cases import Cases, unhashed_columns
 from sop_bundles.folder.folder import Folder
-from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import FieldKind
+from sop_mcp.identity import task_hash
 
 _HASHED_AS_NUMBER = re.compile(
     r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,30}([eE][+-]?[0-9]{1,3})?|[eE][+-][0-9]{1,3})?"
@@ -53,7 +53,7 @@ def table_cases(table: Table, folder: Folder, problems: Problems) -> Cases:
 
     def hash_over(names: Collection[str], index: int) -> str:
         # As each cell reads by itself, so that neither declared types nor other rows change a hash.
-        return content_hash({form: cells[index] for name, (form, cells) in hashed.items() if name in names})
+        return task_hash({form: cells[index] for name, (form, cells) in hashed.items() if name in names})
 
     compared = [*metadata.output_columns, *(lookup.key for lookup in metadata.lookups.values())]
     numbers = range(len(rows))

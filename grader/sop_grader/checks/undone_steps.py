@@ -7,7 +7,7 @@ from sop_grader.checks.trace import Trace
 from sop_grader.key.step_matching import expected_calls, is_stray, overlap, wrong_argument
 from sop_mcp.changes import shown
 from sop_mcp.records import Event, Outcome, Step
-from sop_mcp.rules.values import has_loose
+from sop_mcp.rule_values import has_loose
 
 UNDONE_STEP = FindingKind("undone_step", Penalty.COMPLIANCE)
 UNDONE_MUST = FindingKind("undone_must", Penalty.SCORE)

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from sop_mcp.decision import same_value
 from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
+from sop_mcp.rule_values import has_loose
 from sop_mcp.rules.loose import accepts, same_argument
-from sop_mcp.rules.values import has_loose
 
 _Shared = TypeVar("_Shared", bound=Hashable)
 _UNCERTAIN = Outcome.UNCERTAIN

@@ -9,7 +9,7 @@ from sop_grader.checks.verdict import EpisodeGrader
 from sop_grader.key.judge import judge_of
 from sop_mcp.identity import AnswerHash, answer_hash, reply_hash
 from sop_mcp.records import RuleRow, Step, TaskKey
-from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rules.guards import CALL_PARTS, END_PARTS, Guards, TraceScope
 from sop_mcp.rules.names import name_form
 from sop_mcp.rules.rulebook import Rule

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sop_mcp.effects.mentions import Text, parts, read_mentions
+from sop_mcp.mentions import Text, parts, read_mentions
 
 NUMBERS = [
     "$1,234.50.",

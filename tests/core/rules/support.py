@@ -3,6 +3,7 @@
 import json
 
 from sop_mcp.records import Event, Outcome, RuleRow
+from sop_mcp.rule_values import Table, row, to_json
 from sop_mcp.rules.answers import guard_facts
 from sop_mcp.rules.checking import World, check
 from sop_mcp.rules.guards import Guards
@@ -10,7 +11,6 @@ from sop_mcp.rules.rulebook import Rulebook
 from sop_mcp.rules.scope import Scope
 from sop_mcp.rules.shapes import DATE, NUMBER, TEXT, Shape
 from sop_mcp.rules.signatures import Signature
-from sop_mcp.rules.values import Table, row, to_json
 
 LINES = [
     {"id": "L-1", "Order ID": "A", "Unit Price": 10.5, "held": False},

@@ -5,8 +5,8 @@ import math
 import random
 from fractions import Fraction
 
-from sop_mcp.rules.errors import UnknownError
-from sop_mcp.rules.values import Record
+from sop_mcp.rule_errors import UnknownError
+from sop_mcp.rule_values import Record
 from tests.core.rules.support import scope_of
 
 NAMES = {"n": 7, "m": -3, "word": "kiwi", "listed": [4, 1, 9, 4]}

@@ -2,8 +2,8 @@ import tracemalloc
 
 import pytest
 
+from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rules.answers import decision, demands, unmet_assumptions
-from sop_mcp.rules.errors import UnknownError
 from tests.core.rules.support import Lines, scope_of, value
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from sop_mcp.rule_values import from_json, from_key
 from sop_mcp.rules.comparing import fits
-from sop_mcp.rules.values import from_json, from_key
 from tests.core.rules.support import value
 
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from sop_mcp.effects.prose import SOME_CURRENCY, WORD, Found, find_values, fold_prose, is_currency
+from sop_mcp.prose import SOME_CURRENCY, WORD, Found, find_values, fold_prose, is_currency
 from sop_mcp.spellings import DIGITS, number_readings, plain_signs
 
 SEPARATOR = re.compile("[;\n]")

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.notation import ANY, SEVERAL_UNITS, Notation, day_of
-from sop_mcp.rules.errors import UnknownError
+from sop_mcp.rule_errors import UnknownError
 from sop_mcp.spellings import read_time
 from sop_mcp.values import exact
 
