@@ -29,15 +29,17 @@ ROUNDS = 5
 
 
 def write_bundle(folder: Path, rows: int) -> Path:
-    """The bundle of `sop-mcp new`, with this many rows of distinct ids and amounts."""
+    """The bundle of `sop-mcp new`, with typed labels and this many rows of distinct ids and amounts."""
     new_bundle(folder)
+    (folder / "rules.csv").unlink()
     header, *examples = csv.reader((folder / "data.csv").read_text(encoding="utf-8").splitlines())
     rng = random.Random(0)
     with (folder / "data.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(header)
+        writer.writerow([*header, "decision"])
         for number in range(rows):
             _, _, reason, _, *rest = rng.choice(examples)
+            rest.append(rng.choice(["approve", "deny", "escalate"]))
             writer.writerow([f"A-{number}", f"C-{number}", reason, rng.randrange(10**7) / 100, *rest])
     return folder
 

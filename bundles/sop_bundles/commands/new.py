@@ -13,8 +13,9 @@ from sop_mcp.errors import SopError
 _TEMPLATES = Path(__file__).resolve().parent.parent / "templates"
 _PURPOSES = {
     "sop.md": "the procedure that the agent reads",
-    "data.csv": "one task a row, with its right answer",
-    "metadata.json": "what the agent is given, what it decides, and the rules of the process",
+    "data.csv": "one task a row",
+    "rules.csv": "each clause of the procedure, which gives the right answers",
+    "metadata.json": "what the agent is given, and what it decides",
     "tables/orders.csv": "records that the tasks share",
     "tables/customers.csv": "another table",
     "tables/refunds.csv": "a table that the agent adds to",
@@ -54,7 +55,7 @@ def new_bundle(folder: Path, *, python: bool = False, tables: bool = False) -> l
 def command(folder: Path, python: bool, tables: bool) -> None:
     """Write a small working bundle into DIR, to edit into your own SOP.
 
-    By default it needs no code: a text, a spreadsheet and declared look-ups.
+    By default it needs no code: a text, its rules, a spreadsheet of cases and declared look-ups.
     """
     if python and tables:
         raise click.UsageError("Give --python or --tables, not both.")
@@ -69,6 +70,6 @@ def command(folder: Path, python: bool, tables: bool) -> None:
         "",
         "Try it, then make it yours:",
         f"  sop-mcp check {argument}",
-        f"  sop-mcp run {argument} --agent {'reference' if python or tables else 'majority'}",
+        f"  sop-mcp run {argument} --agent reference",
     ]
     click.echo(printable("\n".join(lines)))
