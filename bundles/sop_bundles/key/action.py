@@ -49,7 +49,7 @@ Actions = Callable[[Task], Sequence[Action] | None]
 """It gives None for a task that has no row."""
 
 
-def named_clauses(cell: Any, item: str | None = None) -> tuple[Clause, ...]:
+def named_clauses(cell: Any, item: str | None = None, follows: tuple[str, ...] = ()) -> tuple[Clause, ...]:
     """Of a typed or generated `rule`, which may list several with `;` between."""
     names = cell if isinstance(cell, list) else [] if cell is None else str(cell).split(";")
-    return tuple(Clause(rule=name, item=item) for one in names if (name := str(one).strip()))
+    return tuple(Clause(rule=name, item=item, follows=follows) for one in names if (name := str(one).strip()))

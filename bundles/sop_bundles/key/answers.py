@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # only a bundle that has tables or rules imports their code
 
 ENDLESS = "whose digits never end. Round it as the SOP says, or give it a tolerance."
 _MOST_KEPT = 1024
+Named = dict[str, tuple[Clause, ...]]
+"""By decision field."""
 
 
 class Answer(NamedTuple):
@@ -112,7 +114,8 @@ class Answers:
         actions = self._actions(typed or (), ruled)
         changes, idle = self.changes(task, actions) if self.changes else (None, set(range(len(actions))))
         process = rules_for(metadata.process, self._steps, row) if metadata.process else None
-        named = named_clauses(self._clauses.get(task.id))
+        by_field = self._named(task)
+        named = [clause for clauses in by_field.values() for clause in clauses]
         clauses = [*named, *(clause for action in typed or () for clause in action.clauses)]
         if self.rules or not self.rule_rows:
             self._check_names(task, named, typed or ())
@@ -122,7 +125,7 @@ class Answers:
             rules=self._with_steps(process, [actions[place] for place in sorted(idle)]) if ruled else process,
             changes=changes,
             advised=self._advised(task, actions, idle),
-            decided_by=self._decided_by(named, ruled),
+            decided_by=self._decided_by(by_field, ruled),
             unasked=ruled.unasked if ruled else (),
             facts=ruled.facts if ruled else {},
             applied=tuple(
@@ -142,6 +145,20 @@ class Answers:
         if ruled is None and self.rules and self.rules.outputs:
             ruled = {**task.row, **self.rules(task).decision}
         return {one.field.name: _label(one, task.row, ruled or task.row) for one in self._outputs}
+
+    def _named(self, task: Task) -> Named:
+        """`cases.py` may give a `rule` for each output column. Each then rests on those before it."""
+        cell, fields = self._clauses.get(task.id), {one.field.column: one.field.name for one in self._outputs}
+        if not isinstance(cell, dict):
+            return dict.fromkeys(fields.values(), named_clauses(cell))
+        if others := sorted(cell.keys() - fields.keys()):
+            raise BundleError(
+                f"{self._bundle.where(task)}: rule has {others[0]!r}. Name only output columns."
+            )
+        return {
+            fields[column]: named_clauses(names, follows=tuple(cell)[:place])
+            for place, (column, names) in enumerate(cell.items())
+        }
 
     def _check_names(self, task: Task, named: Sequence[Clause], typed: Sequence[Action]) -> None:
         places = [(None, named), *((action.where, action.clauses) for action in typed)]
@@ -197,11 +214,11 @@ class Answers:
         process = process or ProcessRules()
         return replace(process, required=(*process.required, *required), allowed=tuple(allowed))
 
-    def _decided_by(self, named: tuple[Clause, ...], ruled: "Ruled | None") -> dict[str, tuple[Clause, ...]]:
+    def _decided_by(self, named: Named, ruled: "Ruled | None") -> Named:
         fields = {one.field.column: one.field.name for one in self._outputs}
         found = {fields[column]: (clause,) for column, clause in ruled.decided_by.items()} if ruled else {}
         typed = {
-            name: named for name in fields.values() if named and not (name in found and found[name][0].rule)
+            name: one for name, one in named.items() if one and not (name in found and found[name][0].rule)
         }
         return {**found, **typed}
 

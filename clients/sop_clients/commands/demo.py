@@ -9,20 +9,11 @@ from rich.console import Console
 
 from sop_clients.demo import SOP, TASKS, run_demo
 from sop_grader.grading import grade_run
+from sop_grader.metrics.formatting import rule_words
 from sop_grader.metrics.models import RunGrade
-from sop_grader.reports.printing import (
-    Table,
-    json_text,
-    percent,
-    print_table,
-    say,
-    show,
-    span,
-    value_text,
-    write,
-)
+from sop_grader.reports.printing import Table, json_text, percent, print_table, say, show, span, write
+from sop_grader.runs.episode_report import explain_episode
 from sop_mcp.cli.options import db_option, format_option
-from sop_mcp.decision import same_decision
 from sop_mcp.store import Store, open_store
 
 _INTRODUCTION = f"""\
@@ -84,16 +75,11 @@ def _scores(grades: Sequence[RunGrade]) -> Table:
 
 
 def _first_mistake(store: Store, run: str) -> tuple[str, str] | None:
-    """A wrong episode's id, and what was wrong."""
-    fields, key = store.plans(run)[0].procedure.fields, store.answer_key(run, SOP)
-    for episode in list(store.episodes(run)):
-        if key is None or episode.decision is None:
-            continue
-        labels = key.tasks[episode.task_id].labels
-        if not same_decision(fields, episode.decision, labels):
-            given, due = (" / ".join(map(value_text, d.values())) for d in (episode.decision, labels))
-            return (
-                episode.id,
-                f"On task {episode.task_id} the corner-cutter decided {given}.\nThe SOP gives {due}.",
-            )
+    """The id of the first wrong episode in the plan's order, and the rule that it broke."""
+    episodes = {episode.task_id: episode.id for episode in store.episodes(run)}
+    for task in (task for task in store.plans(run)[0].tasks if task in episodes):
+        for broken in explain_episode(store, episodes[task]).rules:
+            rule = rule_words(broken.rule, broken.says, f"On task {task} the corner-cutter broke rule")
+            lines = (f"  expected  {one.expected}\n  done      {one.done}" for one in broken.findings)
+            return episodes[task], "\n".join([rule, *lines])
     return None

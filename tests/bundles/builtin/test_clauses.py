@@ -10,7 +10,11 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
+import sop_mcp
 from sop_bundles.loader.load import load_bundle
+from sop_mcp.errors import BundleError
 from sop_mcp.records import PlanOptions
 from tests.bundles.builtin.mutation import MOST_TURNS, Replayer, mutants
 from tests.bundles.builtin.suite import BUILTIN, load
@@ -75,3 +79,30 @@ def test_a_copy_passes_the_check_of_quotes_that_a_builtin_skips(name, tmp_path):
     copy.close()
     assert copy.key.answers.rules.rows == load(name).rule_rows
     assert not any(row.then for row in copy.rule_rows), "a built-in's rules are not run"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "broken"),
+    [
+        ({"disposition": "ship_regulated"}, "8.3"),
+        ({"packing_group": "I"}, "6.2"),
+        ({"packing_group": "I", "disposition": "refuse"}, "6.2"),
+    ],
+)
+def test_a_wrong_decision_names_the_clause_of_its_first_wrong_field(wrong, broken):
+    bundle = load("hazmat_classification")
+    keys = ((task, bundle.key(task)) for task in bundle.tasks if task.row["packing_group"] != "I")
+    repacked = ((task, key) for task, key in keys if key.labels["disposition"] == "repack")
+    task, key = next((task, key) for task, key in repacked if key.applied == ("6.2", "8.3"))
+    with sop_mcp.Env("hazmat_classification") as env:
+        env.reset(task.id)
+        assert env.step("submit_decision", {**key.labels, **wrong}).grade.broken_rules == (broken,)
+
+
+def test_a_rule_for_a_column_that_is_no_output_is_refused(tmp_path):
+    cases = shutil.copytree(BUILTIN / "hazmat_classification", tmp_path / "copy") / "cases.py"
+    cases.write_text(cases.read_text("utf-8").replace('"disposition": disposes', '"mode": disposes'), "utf-8")
+    with pytest.raises(BundleError, match="rule has 'mode'"):
+        bundle = load_bundle(cases.parent, PlanOptions(cases=1))
+        bundle.close()
+        bundle.key(bundle.tasks[0])

@@ -4,13 +4,17 @@ import datetime
 import io
 import math
 import re
+import shutil
+from pathlib import Path
 
+import openpyxl
 import pytest
 from PIL import Image
 
 from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
 from sop_mcp.effects.compare import compare_changes
+from sop_mcp.errors import BundleError
 from tests.support import ROOT
 
 
@@ -72,3 +76,40 @@ def test_a_program_that_follows_the_documents_gets_every_task(bundle):
 @pytest.mark.parametrize("part", ["photo", "yard", "second SOP"])
 def test_a_program_that_skips_a_part_fails_some_tasks(bundle, part):
     assert len(wrong_tasks(bundle, without=part)) >= 3
+
+
+def typed_copy(folder, charges):
+    """The example, with its answers typed as a second opinion."""
+    shutil.copytree(ROOT / "examples" / "hire_returns", folder)
+    shutil.copy(Path(__file__).with_name("hire_returns_actions.csv"), folder / "expected_actions.csv")
+    book = openpyxl.load_workbook(folder / "returns.xlsx")
+    for row, cell in enumerate(["charges", *charges], 1):
+        book["Cases"].cell(row, 8, cell)
+    book.save(folder / "returns.xlsx")
+    return folder
+
+
+CHARGES = [0, 185, 130, 35, 0, 150, 0, 125, 35, 70, 20, 185]
+
+
+def test_the_rules_give_the_typed_answers(tmp_path):
+    typed = load_bundle(typed_copy(tmp_path / "typed", CHARGES))
+    assert [typed.key(task).labels["charges"] for task in typed.tasks] == CHARGES
+    assert sum(len(typed.key(task).changes) for task in typed.tasks) == 34
+
+
+def test_a_rule_that_departs_from_the_typed_actions_is_refused(tmp_path):
+    rules = typed_copy(tmp_path / "typed", CHARGES) / "rules.csv"
+    rules.write_text(rules.read_text("utf-8").replace("billing_email", "contact_email"), "utf-8")
+    with pytest.raises(BundleError, match="differ from the rules'"):
+        load_bundle(rules.parent)
+
+
+def test_the_rules_of_the_other_example_give_its_typed_labels():
+    orders = load_bundle(ROOT / "examples" / "irrigation_orders")
+    orders.close()
+    assert len(orders.tasks) == 48
+    for task in orders.tasks:
+        assert orders.key.answers.rules(task).decision == {
+            one: task.row[one] for one in ("decision", "volume_m3")
+        }

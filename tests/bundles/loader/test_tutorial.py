@@ -1,9 +1,8 @@
 """The JSON and code in the guide and the reference page are real. test_manual.py runs their commands."""
 
+import csv
 import json
 import re
-
-import openpyxl
 
 from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.key.reference import run_reference
@@ -11,15 +10,16 @@ from tests.bundles.loader.support import Play, load, spec
 from tests.support import ROOT
 
 
-def test_the_guide_shows_the_examples_whole_metadata_and_real_rows_of_its_actions():
+def test_the_guide_shows_the_examples_whole_metadata_and_real_rows_of_its_rules():
     page = (ROOT / "docs" / "guides" / "your-own-sop.md").read_text(encoding="utf-8")
     example = ROOT / "examples" / "hire_returns"
     shown = json.loads("{" + ",".join(re.findall(r"```json\n(.*?)```", page, re.DOTALL)) + "}")
     whole = json.loads((example / "metadata.json").read_text(encoding="utf-8"))
     assert shown == {key: value for key, value in whole.items() if key not in ("description", "provenance")}
-    rows = [tuple(map(str.strip, line.split("|")[1:-1])) for line in re.findall(r"(?m)^\| H-.*", page)]
-    sheet = openpyxl.load_workbook(example / "returns.xlsx")["expected_actions"]
-    assert rows == [tuple(str(cell or "") for cell in row) for row in sheet.values if row[0] == rows[0][0]]
+    table = re.search(r"(?ms)^\| rule .*?\n\n", page)[0].splitlines()[2:-1]
+    rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table]
+    _, *rules = csv.reader((example / "rules.csv").read_text(encoding="utf-8").splitlines())
+    assert (len(rows), len(rules), [row for row in rows if row not in rules]) == (6, 20, [])
 
 
 def test_the_examples_of_the_format_reference_make_a_working_bundle(tmp_path):

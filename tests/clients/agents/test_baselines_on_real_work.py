@@ -134,6 +134,17 @@ def test_a_baseline_ends_a_task_that_has_no_decision_field(all_actions, agent, e
     assert (episode.status, episode.decision, len(episode.calls)) == ("submitted", {}, 1)
 
 
+@both
+def test_a_baseline_is_graded_by_rules_that_it_never_sees(tmp_path, agent):
+    assert CliRunner().invoke(main, ["new", str(tmp_path / "ruled")]).exit_code == 0
+    episode, requests = play(
+        tmp_path / "ruled", agent, lambda r: act(r, "submit_decision", {"decision": "deny"})
+    )
+    assert "must get_order" not in " ".join(requests[0].texts)
+    shown = CliRunner().invoke(main, ["show", episode.id]).stdout
+    assert 'Broke rule 1: "Look up the order with get_order"' in shown
+
+
 @pytest.mark.parametrize(("status", "end"), [(0, "submitted"), (1, "failed")])
 def test_with_no_decision_field_a_good_exit_submits(all_actions, marks, status, end):
     [episode] = run_one(all_actions, AgentSpec(command=program(f"exit:{status}"), answer="stdout"))

@@ -82,3 +82,17 @@ async def test_the_extension_carries_tables_and_documents(environment, db, tmp_p
         await call("submit_decision", outcome="refund")
     grade = json.loads(cli("grade", "r", "--format", "json").stdout)
     assert (grade["attempted"], grade["correct"]) == (1, 1)
+
+
+@pytest.mark.anyio
+async def test_the_extension_carries_rules(environment, db, tmp_path):
+    sop, file = tmp_path / "refunds", tmp_path / "sop.mcpb"
+    cli("new", sop)
+    cli("connect", "claude-desktop", sop, "--extension", file, "--run", "r")
+    shutil.rmtree(sop)
+    async with Client(install(file, tmp_path / "installed", environment, tmp_path)) as client:
+        task = json.loads((await client.call_tool("start_task", {"task_id": "0"})).content[0].text)
+        handle = {"sop_episode": task["sop_episode"]}
+        await client.call_tool("get_order", {"order_id": task["input"]["order_id"], **handle})
+        await client.call_tool("submit_decision", {"decision": "deny", **handle})
+    assert "Otherwise, the decision is approve" in " ".join(cli("grade", "r").stdout.split())

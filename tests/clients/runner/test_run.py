@@ -36,7 +36,9 @@ def test_the_demo_records_two_scripted_runs_and_its_advice_works():
     advice = [shlex.split(line)[1:] for line in output.splitlines() if line.startswith("  sop-mcp ")]
     assert [line[0] for line in advice] == ["show", "grade", "compare", "grader", "connect", *["run"] * 3]
     show, grade, compare = advice[:3]
-    assert "read_safety_sheet" in sop_mcp(*show).stdout
+    shown = sop_mcp(*show).stdout
+    assert "read_safety_sheet" in shown
+    assert re.search(r"broke rule (\S+):", output)[1] == re.search(r"Broke rule (\S+):", shown)[1] == "8.3"
     hasty = json.loads(sop_mcp(*grade, "--format", "json").stdout)
     assert f"{hasty['correct']}/30" in output
     assert hasty["macro"]["compliant_tsr"] < hasty["macro"]["tsr"] < 1

@@ -116,18 +116,13 @@ RULES = {
     "7.3": "skin_damage_minutes_limit",
     "7.4": "no_hazard",
     "7.5": "precedence one_sheet",
-    "8.2": "limited small_but_regulated inner_at_limit inner_over_limit total_at_limit total_over_limit air",
-    "8.3": "weak_grade expires_on_ship_date expired_yesterday",
+    "8.1": "air_refused",
+    "8.2": "limited small_but_regulated inner_at_limit inner_over_limit total_at_limit total_over_limit",
+    "8.3": "drums air weak_grade expired expires_on_ship_date expired_yesterday",
     "9.1": "lab_ld50_higher",
     "9.4": "air_weak_grade",
 }
-"""The branches that turn on each clause of rules.csv. In the next table, the hazards matter too."""
-BY_HAZARDS = {
-    ("flammable I", "air_refused"): "8.1",
-    ("toxic II", "air_refused"): "9.2",
-    ("flammable II, toxic II", "air"): "9.2",
-    ("flammable II, toxic II", "small_but_regulated"): "9.3",
-}
+"""The branches and stories that turn on each clause of rules.csv."""
 RULE_OF = {branch: rule for rule, branches in RULES.items() for branch in branches.split()}
 
 
@@ -145,8 +140,11 @@ def make_case(rng: Random, index: int) -> Row:
     packing = scenario.packing or _any_packing(rng, hazard, group or "III", len(hazards) > 1)
     disposition = next((d for d, stories in DISPOSITIONS.items() if packing in stories), "ship_regulated")
     outcome = (hazard, group, disposition if group else "ship_general")
+    classes = RULE_OF[papers if scenario.packing else scenario.branch]
+    exception = None if group == "I" else {"air_refused": "9.2", "small_but_regulated": "9.3"}.get(packing)
+    disposes = (exception or RULE_OF[packing]) if group else "7.4"
     if papers in HOLDS:
-        outcome = ("undetermined", None, "hold_for_documents")
+        outcome, disposes = ("undetermined", None, "hold_for_documents"), classes
     return {
         "consignment_id": _code(rng, "CN"),
         "shipper": rng.choice(["Orvane Coatings", "Pellam Agri", "Quillon Labs", "Brackwater Supply"]),
@@ -159,7 +157,7 @@ def make_case(rng: Random, index: int) -> Row:
         **_documents(rng, papers, ship, figures, decoy),
         **_shipment(rng, packing, ship, group or "III"),
         **dict(zip(("hazard_class", "packing_group", "disposition"), outcome, strict=True)),
-        "rule": BY_HAZARDS.get((scenario.hazards, scenario.branch)) or RULE_OF[scenario.branch],
+        "rule": {"hazard_class": classes, "packing_group": classes, "disposition": disposes},
         "branch": scenario.branch,
         "kind": scenario.kind,
     }

@@ -84,7 +84,7 @@ PHARMACY: dict[str, tuple[str, str, Row | None, Row]] = {
 }
 # A table, and how many of its first variants are everyday ones.
 PARTS: list[tuple[Row, int]] = [(IDENTITY, 3), (MEDICATION, 4), (COVERAGE, 5), (RISK, 4), (PHARMACY, 5)]
-BRANCHES = [(name, *variant[:2]) for table, _ in PARTS for name, variant in table.items()]
+BRANCHES = [(name, variant[1]) for table, _ in PARTS for name, variant in table.items()]
 # The age reached, and the day of that birthday.
 AGES = {"birthday_rule": (19, -40), "same_birthday": (22, -95), "child_nearly_26": (26, 1)}
 AGES |= {"child_turns_26": (26, 0), "nearly_75": (75, 1), "turns_75": (75, 0), "elderly": (83, -60)}
@@ -180,7 +180,7 @@ def pharmacies(rng: random.Random, variant: str, track: str) -> tuple[list[Row],
 
 
 def make_case(rng: random.Random, index: int) -> Row:
-    branch, rule, kind = BRANCHES[index % len(BRANCHES)]
+    branch, kind = BRANCHES[index % len(BRANCHES)]
     identity, medication, coverage, risk, pharmacy = (
         branch if branch in table else rng.choice(list(table)[:everyday]) for table, everyday in PARTS
     )
@@ -201,10 +201,13 @@ def make_case(rng: random.Random, index: int) -> Row:
     answer: Row = {"status": "registered_self_pay" if primary is None else "registered_insured"}
     answer |= {"primary_policy_id": None if primary is None else policies[0]["policy_id"]}
     answer |= {"care_track": track, "pharmacy_id": pharmacy_id}
+    screen = (IDENTITY | MEDICATION | COVERAGE).get(branch, MEDICATION[medication])
+    parts = (screen, COVERAGE[coverage], RISK[risk], PHARMACY[pharmacy])
+    rule = {column: part[0] for column, part in zip(answer, parts, strict=True)}
     if not IDENTITY[identity][3]:
-        answer = dict.fromkeys(answer) | {"status": "identity_review"}
+        answer, rule = dict.fromkeys(answer) | {"status": "identity_review"}, dict.fromkeys(rule, screen[0])
     elif MEDICATION[medication][4]:
-        answer = dict.fromkeys(answer) | {"status": "pharmacist_hold"}
+        answer, rule = dict.fromkeys(answer) | {"status": "pharmacist_hold"}, dict.fromkeys(rule, screen[0])
     return {
         **answer,
         **charts(rng, identity),
