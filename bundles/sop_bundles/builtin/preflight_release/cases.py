@@ -12,7 +12,7 @@ PLAIN, EDGE, FAIL = "ordinary", "boundary", "failure"
 DEFERRED, EXPIRED, LIMITED = "defects_deferred", "deferral_expired", "altitude_limited"
 
 # description, reference, category, days to repair, installed, required, further terms
-MEL: dict[str, tuple[str, str, str, str, int, int, int, Row]] = {
+MEL: dict[str, tuple[str, str, str, int, int, int, Row]] = {
     "recorder": ("Flight data recorder", "31-30-01", "A", 4, 1, 0, {}),
     "generator": ("Engine generator", "24-20-01", "B", 3, 2, 1, {"not_with": ["49-10-01"]}),
     "apu": ("Auxiliary power unit", "49-10-01", "C", 10, 1, 0, {}),
