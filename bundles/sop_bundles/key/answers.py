@@ -186,10 +186,12 @@ class Answers:
     def _advised(
         self, task: Task, actions: Sequence[Action], idle: set[int]
     ) -> tuple[ExpectedChange, ...] | None:
-        if self.changes is None or not any(one.advised for at, one in enumerate(actions) if at not in idle):
+        writes = {name for name, tool in self._declared.items() if tool.writes}
+        advised = (one.advised for at, one in enumerate(actions) if at not in idle or one.tool in writes)
+        if self.changes is None or not any(advised):
             return None
         fuller = [one.each(partial(replace, optional=False)) if one.advised else one for one in actions]
-        return self.changes(task, fuller)[0]
+        return self.changes(task, self.changes.prepared(fuller))[0]
 
     def _with_steps(self, process: ProcessRules | None, idle: Sequence[Action]) -> ProcessRules | None:
         """A call that need change nothing is a step, unless it is a write whose row is as it should be."""

@@ -92,13 +92,17 @@ def unmade_advice(trace: Trace) -> Iterator[Finding]:
     if trace.changes is None or trace.answer.advised is None:
         return
     blamed = {(one.table, one.row) for one in trace.changes.missing}
-    for change in compare_changes(trace.key.tables, trace.answer.advised, trace.calls).missing:
+    diff = compare_changes(trace.key.tables, trace.answer.advised, trace.calls)
+    for change in diff.missing:
+        columns = {column for made in diff.unwanted if made.near is change for column in made.columns}
+        advised = [clause for clause in change.clauses if clause.advised]
+        unmet = [clause for clause in advised if columns.intersection(clause.values)] or advised
         detail = _summary("Advised", change, 1)
         finding = Finding(
             UNMADE_ADVICE, Cause.MISSING_CHANGE, trace.decided_at, detail, change, None, change.table
         )
         if (change.table, change.row) not in blamed:
-            yield from (finding.under(clause) for clause in change.clauses if clause.advised)
+            yield from map(finding.under, unmet)
 
 
 def _summary(heading: str, first: RowChange, count: int, differs: str = "") -> str:
