@@ -212,9 +212,4 @@ def json_schema() -> dict[str, Any]:
     schema = Metadata.model_json_schema()
     declaration = schema["$defs"]["FieldDeclaration"]["properties"]
     declaration["labels"] = {**declaration["choices"], "description": "An older word for choices."}
-    decided = {"required": ["output_columns"], "properties": {"output_columns": {"minItems": 1}}}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **schema,
-        "anyOf": [decided, {"required": ["tables"]}],
-    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
