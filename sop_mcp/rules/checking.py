@@ -102,6 +102,8 @@ class _Checker:
         value: ast.expr | None = rule.then.value
         if value is not None and rule.then.form is not Form.SET:
             infer.condition(value)
+        elif value is not None and (column := self._book.outputs.get(name_form(rule.then.name))):
+            infer.equated(Shape(choices=self._world.columns.get(column, ANY).choices), value, column)
         return ANY if value is None else infer(value)
 
     def _check_call(self, call: CallPattern, infer: Inference) -> None:

@@ -22,6 +22,10 @@ _ARITHMETIC = {
     ("number", "date"): DATE,
 }
 _VALUES = ("number", "date", "time", "boolean")
+_WHOLES = {
+    "list": "a list. Count it with len, or look in it with: in",
+    "record": "a row or a call. Name one of its fields, after a dot",
+}
 _WORDS = {
     "number": "a number",
     "date": "a date",
@@ -136,6 +140,8 @@ class Inference:
                 waiting += one.values
             elif isinstance(one, ast.UnaryOp) and isinstance(one.op, ast.Not):
                 waiting.append(one.operand)
+            elif isinstance(one, ast.Call) and _source(one.func).lower() in LOOSE_FUNCTIONS:
+                raise RuleError(f"has {_source(one)} as a condition. Compare a value with it, by ==.")
             elif isinstance(one, ast.Constant) and not isinstance(one.value, bool):
                 raise RuleError(f"has {_source(one)} as a condition. Compare with it, as in: x in [a, b].")
 
@@ -162,6 +168,8 @@ class Inference:
                 _row_by_key(container, sliced=False)
             else:
                 shape = self(left)
+                if container.kind == "list" and container.item and container.item.kind == "record":
+                    self.equated(container.item, left, f"an item of {_source(right)}")
                 for item in right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else ():
                     self.equated(shape, item, _source(left))
         return BOOLEAN
@@ -175,6 +183,8 @@ class Inference:
         kinds = ["number" if kind == "boolean" else kind for kind in map(self._kind, (left, right))]
         if "blank" in kinds and any(getattr(side, "id", "") == "blank" for side in (left, right)):
             raise RuleError("orders a blank. Ask for one with == blank.")
+        if "list" in kinds and "number" in kinds:
+            raise RuleError("orders a list against a number. Count it with len.")
         if kinds[0] != kinds[1] and all(kind in _WORDS for kind in kinds):
             raise RuleError(
                 f"orders {_source(left)}, which is {_WORDS[kinds[0]]}, against {_source(right)}, which is "
@@ -191,6 +201,8 @@ class Inference:
             if not any(equal(other.choices[0], choice) for choice in shape.choices):
                 hint = suggestion(other.choices[0], shape.choices)
                 raise RuleError(f"has {_source(node)}, which {what} never is.{hint}")
+        elif shape.kind in _WHOLES and other.kind in _WORDS and getattr(node, "value", None) != "":
+            raise RuleError(f"has {_source(node)} for {what}, which is {_WHOLES[shape.kind]}.")
         elif shape.kind != other.kind and shape.kind in _VALUES and other.kind in _VALUES:
             raise RuleError(
                 f"has {_source(node)}, which is {_WORDS[other.kind]}, for {what}, which is "

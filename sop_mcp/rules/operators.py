@@ -209,6 +209,8 @@ def contains(container: Value, item: Value, budget: Budget) -> bool:
         return bool(_key(container, item, budget))
     if isinstance(container, str) and not isinstance(item, Loose | Record | list):
         return item is not None and fold_text(to_text(item)) in fold_text(container)
+    if isinstance(container, str) and isinstance(item, Loose):
+        return equal(container, Loose("mentions", (item,)))
     if isinstance(container, Loose):
         return equal(item, container)
     if isinstance(container, Table):

@@ -13,7 +13,8 @@ MAX_DEPTH = 40
 
 _TEXT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _STRAIGHT_OR_CURLY = re.compile(
-    _TEXT.pattern + "|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]|\u2018[^\u2019]*\u2019"
+    _TEXT.pattern + r"|[\u201c-\u201e]([^\u201c\u201d]*)[\u201c\u201d]|\xab ?([^\xbb]*?) ?\xbb"
+    r"|[\u2018-\u201a]((?:[^\u2018\u2019]|\b\u2019\b)*)[\u2018\u2019]"
 )
 _SIGNS = str.maketrans(
     {"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u00d7": "*", "\u2212": "-", "\u2013": "-"}
@@ -47,7 +48,7 @@ def plain(cell: str) -> str:
     cell = re.sub(r"\s", " ", cell)
     for match in _STRAIGHT_OR_CURLY.finditer(cell):
         pieces.append(cell[at : match.start()].translate(_SIGNS))
-        pieces.append(match[0] if match[0][0] in "\"'" else repr(match[0][1:-1]))
+        pieces.append(repr(match[match.lastindex]) if match.lastindex else match[0])
         at = match.end()
     return "".join([*pieces, cell[at:].translate(_SIGNS)]).strip()
 

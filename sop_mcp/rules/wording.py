@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from sop_mcp.mentions import SEPARATOR, Text, parts
-from sop_mcp.prose import Found, find_values
+from sop_mcp.prose import Found, find_values, fold_prose
 from sop_mcp.rule_values import Loose, Value, number, spelt, to_text
 
 Span = tuple[int, int]
@@ -18,6 +18,7 @@ _SHORTENED = ("mr", "mrs", "ms", "dr", "no", "nr", "ref", "inv", "approx", "incl
 _NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in _SHORTENED)
 _DIVIDES = re.compile(rf"[0-9\n\u3002]|[!?](?=\s)|{_NOT_SHORTENED}\.(?=\s)")
 """A digit, or the end of a line or of a sentence."""
+_LONG_NUMBER = 10
 _read = lru_cache(maxsize=16)(Text)
 
 
@@ -36,7 +37,8 @@ class _Search:
             return None
         if not isinstance(wanted, Loose):
             listed = parts(SEPARATOR.sub(" ", to_text(wanted)).lstrip("! "))
-            return [place for part in listed for place in self._text.places(part)] or None
+            places = [place for part in listed for place in self._text.places(part)]
+            return places or self._regrouped(fold_prose(to_text(wanted))) or None
         if wanted.kind in ("anything", "filled"):
             return [] if wanted.kind == "anything" or self._written.strip() else None
         if wanted.kind == "exactly":
@@ -52,6 +54,14 @@ class _Search:
         if not enough or (wanted.kind == "together" and not self._are_together(found)):
             return None
         return [place for places in found for place in places]
+
+    def _regrouped(self, code: str) -> list[Span]:
+        """A long number, such as a card's or an account's, is the same however its digits are grouped."""
+        if not re.fullmatch(r"\w[\w -]*", code) or sum(map(str.isdigit, code)) < _LONG_NUMBER:
+            return []
+        spaced = "[ -]?".join(re.findall(r"\w", code))
+        whole = rf"(?<!\w)(?<![0-9][.,-]){spaced}(?!\w|[.,-][0-9])"
+        return [found.span() for found in re.finditer(whole, self._text.folded)]
 
     def _values(self, limit: Loose) -> Iterator[Span]:
         for found in find_values(self._text.folded):

@@ -37,8 +37,9 @@ class RuleWorld:
             self._tables, hidden = RuleTables(tables.state), UNSEEN if folder.generated else hidden
         self._columns = [name for name in folder.cases.columns if name not in hidden]
         filled = tables.argument_fields if tables else {}
+        chosen = [name for name, one in folder.metadata.decision.items() if one.choices and not one.is_list]
         self.names = World(
-            {name: self._shape(name, folder) for name in self._columns},
+            {name: self._shape(name, folder) for name in (*self._columns, *chosen)},
             self._tables.shapes if self._tables else {},
             {spec.name: Signature(spec.input_schema, filled.get(spec.name, {})) for spec in specs},
         )

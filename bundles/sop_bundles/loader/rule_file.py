@@ -116,7 +116,9 @@ def _read_yaml(path: Path, encoding: str | None, problems: Problems) -> Table | 
 
     if (text := read_text(path, problems, encoding=encoding, limit=_MOST_YAML_BYTES)) is None:
         return None
-    remedy = "Write a list of records, and put a value that has a colon, a # or brackets in 'quotes'."
+    remedy = (
+        "Write a list of records, and put a value that has a colon, #, !, quotes or brackets in 'quotes'."
+    )
     try:
         root = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -137,7 +139,8 @@ def _read_yaml(path: Path, encoding: str | None, problems: Problems) -> Table | 
         cut = (
             one for one in texts if one.style is None and re.match(" +#[^ ]", text[one.end_mark.index :][:80])
         )
-        if not pairs or len(texts) < 2 * len(pairs) or len(record) < len(pairs) or any(cut):
+        tagged = (text.startswith("!", one.start_mark.index) for one in texts)  # it would drop `!verified`
+        if not pairs or len(texts) < 2 * len(pairs) or len(record) < len(pairs) or any(cut) or any(tagged):
             problems.add(f"{path.name}, line {node.start_mark.line + 1}", f"is no record of texts. {remedy}")
         else:
             records.append(record)
