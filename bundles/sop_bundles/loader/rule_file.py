@@ -21,7 +21,15 @@ _MOST_YAML_BYTES = 2**21
 
 
 def read_rule_file(folder: Folder, problems: Problems) -> RuleFile | None:
-    """None if the bundle has no rules, or after a fault that leaves none."""
+    """None if the bundle has no rules. A fault that leaves none is raised, since others would follow it."""
+    before = len(problems)
+    rules = _find_rules(folder, problems)
+    if rules is None and len(problems) > before:
+        problems.raise_any()
+    return rules
+
+
+def _find_rules(folder: Folder, problems: Problems) -> RuleFile | None:
     root = folder.source.path
     named = [path for path in sorted(root.glob("[!.~]*")) if same_name(path.stem, RULES) and path.is_file()]
     places = [

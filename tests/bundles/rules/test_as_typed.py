@@ -58,3 +58,8 @@ def test_a_condition_that_yaml_would_drop_is_refused(tmp_path):
     pytest.importorskip("yaml")
     write(tmp_path, None, {"rules.yaml": "- when: !verified\n  then: outcome = 'hold'\n"})
     assert "rules.yaml, line 1: is no record of texts" in refusal(tmp_path)
+
+
+def test_rules_that_cannot_be_read_are_the_only_fault_named(tmp_path):
+    faults = refusal(write(tmp_path, files={"rules.csv": "rule,says,when,then\n"})).splitlines()[1:]
+    assert faults == ["  - rules.csv: has no rules. Add a row with says or then, or remove it."]
