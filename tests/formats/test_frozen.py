@@ -23,8 +23,9 @@ COUNTS = {
         "lost": 1,
         "harm_rate": 1 / 3,
     },
+    "3": {"planned": 6, "attempted": 3, "completed": 2, "correct": 1, "open": 1, "harm_rate": 1 / 3},
 }
-COMPLIANT = {"1": 0.2, "2": 1 / 3}
+COMPLIANT = {"1": 0.2, "2": 1 / 3, "3": 1 / 3}
 each_format = pytest.mark.parametrize("version", COUNTS)
 
 
@@ -107,3 +108,18 @@ def test_an_open_episode_goes_on_with_the_changes_that_it_had_made(db):
         handle = raw_call(server.sop_url("refunds"), "start_task", resume=True)["sop_episode"]
         order = raw_call(server.sop_url("refunds"), "get_order", sop_episode=handle, order_id="PO-103")
     assert (order["status"], order["hold_reason"]) == ("held", "large_refund")
+
+
+def test_a_stored_guard_is_judged_with_no_bundle_at_hand():
+    rule = grade_traces(FILES / "3" / "export.jsonl").sops["refunds"].rules["1"]
+    assert (rule.says, rule.broken) == ("Read the order before you pay anything", 1)
+
+
+def test_a_run_with_rules_goes_on_and_is_judged_by_them(db):
+    with copied_store("3", db) as store:
+        with hosted(store, FILES / "3" / "refunds", run="kept") as server:
+            url = server.sop_url("refunds")
+            episode = {"sop_episode": raw_call(url, "start_task", resume=True)["sop_episode"]}
+            raw_call(url, "send_email", to="tom@example.com", body="We refunded PO-104.", **episode)
+            raw_call(url, "submit_decision", outcome="refund", **episode)
+        assert grade_run(store, "kept").sops["refunds"].correct == 2
