@@ -73,7 +73,7 @@ class Mark:
     calls: int
     seconds: float | None
     harmed: bool | None = None
-    """Whether it made an unwanted change or write; None where the bundle does not judge that."""
+    """Whether it made an unwanted change or call; None where the bundle does not judge that."""
     changes_expected: int | None = None
     changes_right: int | None = None
     changes_unwanted: int | None = None

@@ -24,7 +24,7 @@ TERMS = {
     "C-TSR": "right, of those that did",
     "TSR": "right, of all attempts",
     "Whole plan": "the least and most that TSR can come to",
-    "Harm": "attempts that made an unwanted change",
+    "Harm": "attempts that made an unwanted change or call",
     "Changes right": "expected changes that were made",
     "Constant answer": "the TSR of always giving the best single answer",
     "Reference": "the TSR of the SOP's own program",
