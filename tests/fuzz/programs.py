@@ -7,9 +7,10 @@ from unittest.mock import AsyncMock
 
 from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError
 from sop_clients.agents.coding.agent import CODING_CLIENTS, _Driver
-from sop_clients.agents.coding.client import SERVER
+from sop_clients.agents.coding.client import SERVER, Log
 from sop_clients.agents.command import CommandAgent, split_command
 from sop_clients.agents.process_group import Output
+from sop_clients.agents.provider_wait import ProviderWait
 from tests.fuzz.bundle_files import refused
 from tests.fuzz.parser import Parser
 
@@ -86,7 +87,7 @@ def events_read(files, _folder):
     driver = _Driver(client, "", None, None)
     driver._run = AsyncMock()  # which would start the program, for a probe
     assignment = Assignment("", "", "", "", 900)
-    log = driver._log(assignment)
+    log = Log(wait=ProviderWait(assignment))
     log.transcript.add("user", "Begin.")
     known = [
         client.read_line(line, log) or client.read_stderr(line.decode("utf-8", "replace"), log)

@@ -318,6 +318,7 @@ def test_users_code_neither_prints_to_stdout_nor_leaves_bytecode(tmp_path, capfd
     bundle = generated(write(tmp_path, {"reference.py": reference}), cases=2)
     assert "loading" not in (loaded := capfd.readouterr()).err and "making" in loaded.err
     assert run_reference(bundle, bundle.tasks[0]).decision == {"verdict": "pay"}
+    bundle.close()  # which waits for what its worker has printed
     print("ours")
     assert (loaded.out, *capfd.readouterr()) == ("", "ours\n", "loading\nsolving\n")
     assert not list(tmp_path.rglob("__pycache__"))
