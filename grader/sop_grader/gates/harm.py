@@ -59,7 +59,7 @@ class Harm:
         if not self.judged:
             if max_harm is None:
                 return Ruling(Verdict.PASS, "")
-            return Ruling(Verdict.INCONCLUSIVE, "--max-harm needs expected actions or a `writes` rule.")
+            return Ruling(Verdict.INCONCLUSIVE, "--max-harm needs expected actions, guards or `writes`.")
         (low, high), most = self.bounds(), max_harm or 0.0
         rate = (
             f"The harm rate is {percent(low)}"

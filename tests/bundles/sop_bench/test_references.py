@@ -163,7 +163,7 @@ def test_a_changed_file_is_named_but_other_line_ends_are_no_change(tmp_path):
     with (folder / "sop.txt").open("a", encoding="utf-8") as text:
         text.write("One more rule.")
     (warning,) = map(str, load_bundle(folder).warnings)
-    assert "sop.txt changed" in warning
+    assert "sop.txt: changed" in warning
 
 
 def test_no_sentence_of_a_procedure_is_in_our_code_or_docs():
