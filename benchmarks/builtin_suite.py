@@ -26,7 +26,7 @@ from pathlib import Path
 import anyio
 import click
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.reference import run_reference
 from sop_bundles.loader.load import load_bundle
 from sop_mcp.records import PlanOptions
@@ -50,7 +50,7 @@ COLUMNS = [
 ]
 
 
-def fresh(name: str, seed: int = 0, cases: int | None = None) -> Bundle:
+def fresh(name: str, seed: int = 0, cases: int | None = None) -> KeyedBundle:
     return load_bundle(BUILTIN / name, PlanOptions(seed=seed, cases=cases))
 
 
@@ -64,7 +64,7 @@ def load_seconds(name: str) -> float:
     return statistics.median(timeit.repeat(lambda: fresh(name), number=1, repeat=5))
 
 
-async def over_mcp(bundle: Bundle, db: str) -> tuple[int, float]:
+async def over_mcp(bundle: KeyedBundle, db: str) -> tuple[int, float]:
     """The default tasks solved over stdio, and the seconds from starting the server to its list of tools."""
     started = time.perf_counter()
     async with stdio_client(bundle.name, "--run", "suite", "--db", db, "--log-level", "warning") as client:

@@ -4,7 +4,7 @@
 
 The export is of a built-in procedure, with its key. Without it, grading also generates the tasks and runs
 the reference program. A script follows that program, but guesses on three attempts in ten, one of them
-after a single step. Calls are repeated until there are ten an episode. Each measurement is a process of
+after a single step. Reads are repeated until there are ten an episode. Each measurement is a process of
 its own, and its time is CPU time after imports.
 """
 
@@ -48,7 +48,8 @@ def export_lines(
         for trial in range(trials):
             luck = rng.random()
             made = steps[:1] if luck < 0.1 else steps
-            calls = [*made, *rng.choices(made, k=max(0, CALLS - len(made)))]
+            reads = [step for step in made if step["tool"] not in bundle.key(task).rules.writes]
+            calls = [*made, *rng.choices(reads, k=max(0, CALLS - len(made)))]
             decision = bundle.key(rng.choice(bundle.tasks)).labels if luck < 0.3 else labels
             expected["correct"] += decision == labels
             expected["calls"] += len(calls)
