@@ -62,7 +62,9 @@ def check_key(bundle: KeyedBundle, key: AnswerKey) -> None:
 def _given(bundle: KeyedBundle, task_ids: Iterable[str]) -> Iterator[object]:
     yield bundle.procedure.model_dump()
     yield from (dict(bundle.tasks_by_id[task].row) for task in task_ids)
-    yield from (rows for _, rows in (bundle.key.tables.shared if bundle.key.tables else ()))
+    if tables := bundle.key.tables:
+        for name, schema in tables.state.schemas.items():
+            yield from (tables.state.database.shared_cells(name, column) for column in schema.columns)
 
 
 def _has(value: str, parts: Iterable[object]) -> bool:

@@ -34,7 +34,7 @@ class ExpectedChanges:
         keys = {table.key for table in bundle.tables}
         self._quantities = {
             (schema.name, name)
-            for schema, _ in tables.shared
+            for schema in tables.state.schemas.values()
             for name, column in schema.columns.items()
             if column.type in ("number", "integer") or (column.notation and column.notation.kind == "number")
             if name not in keys and not _NAMES_A_RECORD.search(name)

@@ -109,7 +109,7 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
         path=folder.source.path,
         options=folder.options,
         limits=folder.limits,
-        tables=tuple(schema.spec for schema, _ in tools.tables.shared) if tools.tables else (),
+        tables=tuple(one.spec for one in tools.tables.state.schemas.values()) if tools.tables else (),
         enforce_arguments=metadata.arguments == "enforce",
         distractors=tuple(metadata.distractors),
         read_picture=folder.pictures.data,

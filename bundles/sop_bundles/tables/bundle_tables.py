@@ -1,6 +1,6 @@
 """A bundle's loaded tables. A tool runs with the episode's tables open, and hands back what it changed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,6 @@ from typing import Any
 from sop_bundles.bundle import Arguments, Attempt, ToolResult
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
 from sop_bundles.files.sheets.table_file import column_form
-from sop_bundles.tables.columns import Schema
-from sop_bundles.tables.files import Rows
 from sop_bundles.tables.state import EpisodeTables, TableState
 from sop_bundles.tables.table_tools import DeclaredTool
 from sop_mcp.decision import DecisionField
@@ -23,8 +21,6 @@ UNSEEN = frozenset({TASK_TABLES, EXPECTED_ACTIONS})
 @dataclass(frozen=True)
 class BundleTables:
     state: TableState
-    shared: Sequence[tuple[Schema, Rows]]
-    """Each table with the rows that every task has."""
     tools: Mapping[str, DeclaredTool]
 
     @cached_property
@@ -40,9 +36,9 @@ class BundleTables:
     def cells_named(self, column: str) -> dict[str, list[Any]]:
         """By table, the shared cells of its column of this name."""
         return {
-            schema.name: [row[at] for row in rows]
-            for schema, rows in self.shared
-            for at, name in enumerate(schema.columns)
+            schema.name: self.state.database.shared_cells(schema.name, name)
+            for schema in self.state.schemas.values()
+            for name in schema.columns
             if column_form(name) == column_form(column)
         }
 

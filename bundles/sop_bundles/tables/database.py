@@ -131,6 +131,13 @@ class Database:
             self._db.executemany(table.insert, ((at, owner, 0, *row) for at, row in enumerate(rows, start)))
             self._index_words(table, start, (owner + 1) * _POSITIONS - 1)
 
+    def shared_cells(self, name: str, column: str) -> list[Any]:
+        """A column of the rows that every task has."""
+        table = self._tables[name]
+        with self.lock:
+            found = self._db.execute(f"SELECT {table.cell[column]} FROM {table.name} WHERE id < {_POSITIONS}")
+            return [cell for (cell,) in found]
+
     def put(self, name: str, position: int, record: Record | None) -> Record | None:
         """Set or remove the episode's own record at a position, and give the one that it had."""
         table, owner = self._tables[name], self._owners[1]

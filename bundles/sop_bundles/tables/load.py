@@ -42,7 +42,7 @@ def read_tables(
         return task_rows(task.row.get(TASK_TABLES) or {}, schemas, files.cell) if generated else {}
 
     state = TableState(schemas, {name: rows for name, (_, rows) in loaded.items()}, own_rows)
-    tables = BundleTables(state, list(loaded.values()), _tools(folder, state, problems))
+    tables = BundleTables(state, _tools(folder, state, problems))
     _check_overrides(described, tables, problems)
     _check_keys(tables, folder, problems)
     served = {f"table {name}": _digest(*table) for name, table in loaded.items()}
@@ -85,7 +85,7 @@ def _tools(folder: Folder, state: TableState, problems: Problems) -> dict[str, D
 def _check_keys(tables: BundleTables, folder: Folder, problems: Problems) -> None:
     """A column that has a key's name must spell it as the key does, or tools would miss its rows."""
     cases = folder.cases
-    for keyed, key in ((schema, schema.key) for schema, _ in tables.shared if schema.key):
+    for keyed, key in ((schema, schema.key) for schema in tables.state.schemas.values() if schema.key):
         naming = {f"The table {name}": cells for name, cells in tables.cells_named(key).items()}
         keys = naming.pop(f"The table {keyed.name}")
         for name in () if folder.generated else cases.columns:
