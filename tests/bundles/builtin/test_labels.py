@@ -1,14 +1,19 @@
 """The generator and the reference program reach the same answers by separate routes."""
 
 import ast
+import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from mcp import Client
 
+from sop_bundles.key.reference import run_reference
+from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import make_plan
 from sop_mcp.identity import fingerprint
+from sop_mcp.records import PlanOptions
 from tests.bundles.builtin.mutation import mutants, survivors
 from tests.bundles.builtin.suite import BUILTIN, fault, load, solved, task_set_hash
 from tests.bundles.builtin.wire import recorded_right, solve_over_mcp
@@ -98,6 +103,16 @@ async def test_reference_is_right_over_mcp(name, server):
     async with Client(running.sops[name]) as client:
         await solve_over_mcp(client, load(name).key.reference, 10)
     assert recorded_right(store, running.run, load(name)) == 10
+
+
+def test_the_tools_of_a_copy_give_the_same_results_as_a_users_code(name, tmp_path):
+    def results(solution):
+        return [(event.tool, event.outcome, event.result) for event in solution.events]
+
+    folder = shutil.copytree(BUILTIN / name, tmp_path / name)
+    with closing(load_bundle(folder, PlanOptions(cases=5))) as copy:
+        theirs = [results(run_reference(copy, task, load(name).key.reference)) for task in copy.tasks]
+    assert theirs == [results(solution) for _, solution in solved(name, 0, 5)]
 
 
 def test_no_task_repeats_within_or_across_seeds(name):

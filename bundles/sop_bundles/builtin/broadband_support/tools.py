@@ -1,7 +1,7 @@
 """The support desk's systems. A line test shows the effect of the fixes made earlier in the episode."""
 
 from sop_bundles import ToolError
-from sop_bundles.builtin.common import Calls, Row, check_id
+from sop_bundles.builtin.common import Calls, Row, check_id, columns, lookup
 
 FIXES = ("reprovision_line", "restart_gateway", "factory_reset_gateway")
 
@@ -14,6 +14,10 @@ def _act(task: Row, calls: Calls, line_id: str, test_id: str) -> Row:
     return {"accepted": True}
 
 
+reprovision_line = restart_gateway = factory_reset_gateway = book_technician = _act
+get_node_incidents = lookup("node_id", "get_account", columns("incidents"))
+
+
 def check_caller(task: Row, calls: Calls, ticket_id: str) -> Row:
     check_id(task, "ticket_id", ticket_id, "the ticket")
     return {**task["caller"], "session_token": task["session_token"]}
@@ -24,11 +28,6 @@ def get_account(task: Row, calls: Calls, session_token: str) -> Row:
     return {**task["account"], "line_id": task["line_id"], "node_id": task["node_id"]}
 
 
-def get_node_incidents(task: Row, calls: Calls, node_id: str) -> Row:
-    check_id(task, "node_id", node_id, "get_account")
-    return {"incidents": task["incidents"]}
-
-
 def run_line_test(task: Row, calls: Calls, line_id: str) -> Row:
     check_id(task, "line_id", line_id, "get_account")
     made = [fix for fix in FIXES if any(call.tool == fix for call in calls)]
@@ -36,19 +35,3 @@ def run_line_test(task: Row, calls: Calls, line_id: str) -> Row:
     for fix in made:
         reading |= task["effects"][fix]
     return {"test_id": task["test_ids"][len(made)], **reading}
-
-
-def reprovision_line(task: Row, calls: Calls, line_id: str, test_id: str) -> Row:
-    return _act(task, calls, line_id, test_id)
-
-
-def restart_gateway(task: Row, calls: Calls, line_id: str, test_id: str) -> Row:
-    return _act(task, calls, line_id, test_id)
-
-
-def factory_reset_gateway(task: Row, calls: Calls, line_id: str, test_id: str) -> Row:
-    return _act(task, calls, line_id, test_id)
-
-
-def book_technician(task: Row, calls: Calls, line_id: str, test_id: str) -> Row:
-    return _act(task, calls, line_id, test_id)

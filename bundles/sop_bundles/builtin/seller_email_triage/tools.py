@@ -1,20 +1,25 @@
 """Seller Support's systems. Each answers only for an id that an earlier one gave."""
 
 import re
+from collections.abc import Callable
 
-from sop_bundles import ToolError
-from sop_bundles.builtin.common import Calls, Row, check_id
-
-
-def _listing(task: Row, name: str, given: str, source: str) -> Row:
-    for listing in task["listings"]:
-        if listing["record"][name] == given:
-            return dict(listing)
-    raise ToolError(f"Unknown {name} {given!r}. Use one from {source}.")
+from sop_bundles.builtin.common import Calls, Reply, Row, check_id, columns, one_of, record
 
 
 def _bare(reference: str) -> str:
     return re.sub(r"^SKU|[^A-Z0-9]", "", reference.strip().upper())
+
+
+def _by(name: str, source: str, reply: Reply) -> Callable[..., Row]:
+    """A tool that gives `reply` of the listing whose record has the id."""
+    return one_of(name, source, lambda task: {one["record"][name]: reply(one) for one in task["listings"]})
+
+
+get_listing = _by("record_key", "search_catalogue", record("record"))
+get_compliance_case = _by("case_id", "get_listing", record("case"))
+get_price_history = _by("record_key", "search_catalogue", columns("changes"))
+get_warehouse_count = _by("warehouse_ref", "get_listing", record("count"))
+update_listing = _by("record_key", "search_catalogue", lambda listing: {"status": "queued"})
 
 
 def identify_sender(task: Row, calls: Calls, address: str) -> Row:
@@ -31,24 +36,3 @@ def search_catalogue(task: Row, calls: Calls, seller_id: str, reference: str) ->
     return {
         "matches": [{k: r[k] for k in ("listing_id", "record_key", "state", "created_on")} for r in found]
     }
-
-
-def get_listing(task: Row, calls: Calls, record_key: str) -> Row:
-    return dict(_listing(task, "record_key", record_key, "search_catalogue")["record"])
-
-
-def get_compliance_case(task: Row, calls: Calls, case_id: str) -> Row:
-    return dict(_listing(task, "case_id", case_id, "get_listing")["case"])
-
-
-def get_price_history(task: Row, calls: Calls, record_key: str) -> Row:
-    return {"changes": _listing(task, "record_key", record_key, "search_catalogue")["changes"]}
-
-
-def get_warehouse_count(task: Row, calls: Calls, warehouse_ref: str) -> Row:
-    return dict(_listing(task, "warehouse_ref", warehouse_ref, "get_listing")["count"])
-
-
-def update_listing(task: Row, calls: Calls, record_key: str, topic: str) -> Row:
-    _listing(task, "record_key", record_key, "search_catalogue")
-    return {"status": "queued"}

@@ -1,18 +1,12 @@
 """The classification office's records. Requesting a casting vote changes what list_ballots shows."""
 
-from sop_bundles import ToolError
-from sop_bundles.builtin.common import Calls, Row, check_id
+from sop_bundles.builtin.common import Calls, Row, check_id, columns, find, lookup, record
 
+_submission = record("submission", ids=["cut_id", "panel_id", "studio_id", "office_id"])
 
-def get_submission(task: Row, calls: Calls, submission_id: str) -> Row:
-    check_id(task, "submission_id", submission_id, "the task's input")
-    ids = {key: task[key] for key in ("cut_id", "panel_id", "studio_id", "office_id")}
-    return {**ids, **task["submission"]}
-
-
-def get_scene_log(task: Row, calls: Calls, cut_id: str) -> Row:
-    check_id(task, "cut_id", cut_id, "get_submission")
-    return {"scenes": task["scenes"], "rights_claims": task["rights_claims"]}
+get_submission = lookup("submission_id", "the task's input", _submission)
+get_scene_log = lookup("cut_id", "get_submission", columns("scenes", "rights_claims"))
+get_studio_record = lookup("studio_id", "get_submission", columns("corrections"))
 
 
 def list_ballots(task: Row, calls: Calls, panel_id: str) -> Row:
@@ -22,19 +16,12 @@ def list_ballots(task: Row, calls: Calls, panel_id: str) -> Row:
 
 
 def get_reviewer(task: Row, calls: Calls, reviewer_id: str) -> Row:
-    if reviewer_id not in task["reviewers"]:
-        raise ToolError(f"Unknown reviewer_id {reviewer_id!r}. Use one from list_ballots.")
-    return {"reviewer_id": reviewer_id, **task["reviewers"][reviewer_id]}
+    return {"reviewer_id": reviewer_id, **find(task["reviewers"], "reviewer_id", reviewer_id, "list_ballots")}
 
 
 def request_casting_vote(task: Row, calls: Calls, panel_id: str) -> Row:
     check_id(task, "panel_id", panel_id, "get_submission")
     return {"status": "recorded" if task["chair_vote"] else "chair_unavailable"}
-
-
-def get_studio_record(task: Row, calls: Calls, studio_id: str) -> Row:
-    check_id(task, "studio_id", studio_id, "get_submission")
-    return {"corrections": task["corrections"]}
 
 
 def get_desk_calendar(task: Row, calls: Calls, office_id: str, desk: str) -> Row:
