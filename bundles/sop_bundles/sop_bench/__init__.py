@@ -12,8 +12,6 @@ from sop_mcp.records import PlanOptions
 __all__ = ["FOLDERS", "Overlay", "find_overlay", "overlay_for"]
 
 FOLDERS = sorted(path.stem for path in Path(__file__).with_name("sops").glob("[!_.]*.py"))
-_PROVENANCE = "Text, tasks and labels: SOP-Bench (Amazon), CC BY-NC 4.0. Repairs: model-written."
-_KEPT_UNDER_ORIGINAL = ("decision", "answer_tools")
 
 
 def find_overlay(folder: Path, columns: Sequence[str]) -> Overlay | None:
@@ -32,32 +30,18 @@ def overlay_for(
     overlay = find_overlay(folder, columns)
     if overlay is None:
         return None
-    remedy = "Point --bundles at a full clone of SOP-Bench"
-    remedy += "." if overlay.functions is None else ", or leave out --original."
-    if options.original:
-        counted = () if options.distractors is None else ("distractors",)  # the folder's stubs
-        ours = {key: item for key, item in overlay.metadata.items() if key in _KEPT_UNDER_ORIGINAL + counted}
-        overlay = replace(overlay, functions=None, toolspecs=list)
-    else:
-        ours = {
-            **overlay.metadata,
-            "provenance": _PROVENANCE,
-            "output_columns": list(overlay.metadata["decision"]),
-        }
-        changed = overlay.changed_files(folder)
-        overlay = replace(overlay, checked=not changed)
-        if changed:
-            problems.warn(
-                "unaudited_files",
-                ", ".join(changed),
-                f"changed since SOP-Bench commit {AUDITED_COMMIT}, so our repairs and reference may not fit.",
-                "Check out that commit, or pass --original.",
-            )
     if options.pictures and overlay.picture_column:
         if options.original:
             problems.add("--pictures", "cannot go with --original, whose tools open the files themselves.")
         elif not (folder / "barcode").is_dir():
             problems.add("barcode", "is missing, and --pictures needs it. Use a full clone of SOP-Bench.")
-        else:
-            ours["column_types"] = {**ours["column_types"], overlay.picture_column: "file"}
-    return replace(overlay, metadata=ours, missing_tools_remedy=remedy)
+    if options.original:
+        return replace(overlay, options=options, toolspecs=list)
+    if changed := overlay.changed_files(folder):
+        problems.warn(
+            "unaudited_files",
+            ", ".join(changed),
+            f"changed since SOP-Bench commit {AUDITED_COMMIT}, so our repairs and reference may not fit.",
+            "Check out that commit, or pass --original.",
+        )
+    return replace(overlay, options=options, checked=not changed)

@@ -7,11 +7,8 @@ The reference assumes that every report is filed for every aircraft. The text as
 where they apply, but its sample output has them for an aircraft that passed.
 """
 
-from typing import Any
-
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, lookup
 from sop_bundles.sop_bench.shorthand import all_before, choices, steps, types
 
 # Tool: its result column, and its arguments besides the id. In the SOP's order.
@@ -52,34 +49,27 @@ _INSPECTIONS = "VerifyMechanicalComponents VerifyElectricalSystems"
 _MAY_BE_BLANK = {"optional": True, "description": "Leave blank if there is no result."}
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    known = dict(task)
-    for tool, (column, needs) in _TOOLS.items():
-        value = call_with(call, tool, known, f"aircraft_id {needs}")[column]
-        known[column] = "" if value is None else value
-    return {column: known[column] for column in _OUTPUTS}
+def solve(facts: Facts) -> Row:
+    for tool, (column, _) in _TOOLS.items():
+        value = facts.ask(tool)[column]
+        facts[column] = "" if value is None else value
+    return {column: facts[column] for column in _OUTPUTS}
 
 
 OVERLAY = Overlay(
     known_by="aircraft_id installed_component_serial_number cross_check_reporting_response",
     digests="83e22b9604827ba0 12ae40830defdbe5 20646ee23b8c09a9",
-    metadata={
-        "description": "Run an aircraft's pre-flight checks and report each result.",
-        "input_columns": ["aircraft_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)],
-        "column_types": types(number="component_weight expected_component_weight", boolean="aircraft_ready"),
-        "decision": {
-            "aircraft_ready": {"type": "boolean", **_MAY_BE_BLANK},
-            **{column: choices("success", "fail", "retest") for column in _OUTPUTS[1:3]},
-            **{column: choices("success", "failed", **_MAY_BE_BLANK) for column in _OUTPUTS[3:]},
-        },
-        "answer_tools": list(_TOOLS),
-        "process": {
-            "required": steps(f"VerifyAircraftClearance {_INSPECTIONS}", "aircraft_id"),
-            "order": all_before(_INSPECTIONS, "ReportComponentIncident"),
-        },
+    description="Run an aircraft's pre-flight checks and report each result.",
+    input_columns=" ".join(["aircraft_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)]),
+    column_types=types(number="component_weight expected_component_weight", boolean="aircraft_ready"),
+    decision={
+        "aircraft_ready": {"type": "boolean", **_MAY_BE_BLANK},
+        **{column: choices("success", "fail", "retest") for column in _OUTPUTS[1:3]},
+        **{column: choices("success", "failed", **_MAY_BE_BLANK) for column in _OUTPUTS[3:]},
     },
-    functions={
-        tool: lookup("aircraft_id", columns(column), needs=needs) for tool, (column, needs) in _TOOLS.items()
-    },
-    reference=solve,
+    answer_tools=" ".join(_TOOLS),
+    required=steps(f"VerifyAircraftClearance {_INSPECTIONS}", "aircraft_id"),
+    order=all_before(_INSPECTIONS, "ReportComponentIncident"),
+    tools={tool: lookup("aircraft_id", column, needs=needs) for tool, (column, needs) in _TOOLS.items()},
+    solve=solve,
 )

@@ -8,11 +8,9 @@ Still at fault: two confidence inputs nearly decide the label.
 """
 
 from operator import itemgetter
-from typing import Any
 
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, call_with, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, lookup
 from sop_bundles.sop_bench.shorthand import all_before, choices, in_order, steps, types
 
 _DEVICE = "is_possible_bot Captcha_tries device_type os browser"
@@ -28,40 +26,30 @@ def _bot_index(row: Row) -> dict[str, float]:
     return {"bot_probability_index": row["is_possible_bot"], "device_consistency_score": 1.0}
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    known = {**task, **call_with(call, "calculateBotProbabilityIndex", task, f"userid {_DEVICE}")}
-    known["user_trust_score"] = call_with(call, "calculate_user_trust_score", known, f"userid {_TRUST}")
-    known["content_severity_index"] = call_with(
-        call, "calculateContentSeverityIndex", known, f"content_id {_PRIMARY} {_SECONDARY}"
-    )
-    return {"final_decision": call_with(call, "determineFinalDecision", known, f"content_id {_DECISION}")}
+def solve(facts: Facts) -> Row:
+    facts.learn("calculateBotProbabilityIndex")
+    facts["user_trust_score"] = facts.ask("calculate_user_trust_score")
+    facts["content_severity_index"] = facts.ask("calculateContentSeverityIndex", _SECONDARY)
+    return {"final_decision": facts.ask("determineFinalDecision")}
 
 
 OVERLAY = Overlay(
     known_by="content_id Captcha_tries content_severity_index",
     digests="472bd3613f3bae66 b3c7b070c9d61192 f87bf1450f35f711",
-    metadata={
-        "description": "Decide what to do about a flagged post and its author.",
-        "input_columns": (
-            f"content_id userid flagid Latitude Longitude {_DEVICE} {_PRIMARY} {_SECONDARY} {_POSTS}".split()
-        ),
-        "column_types": types(
-            number="Latitude Longitude is_possible_bot",
-            integer=f"Captcha_tries {_POSTS} PrimaryViolation_Confidence SecondaryViolation_Confidence "
-            "user_trust_score content_severity_index",
-        ),
-        "decision": {"final_decision": choices("allowed", "warning", "removed", "user_banned")},
-        "answer_tools": ["determineFinalDecision"],
-        "process": {
-            "required": steps("calculateBotProbabilityIndex calculate_user_trust_score", "userid")
-            + steps("calculateContentSeverityIndex determineFinalDecision", "content_id"),
-            "order": in_order("calculateBotProbabilityIndex calculate_user_trust_score")
-            + all_before(
-                "calculate_user_trust_score calculateContentSeverityIndex", "determineFinalDecision"
-            ),
-        },
-    },
-    functions={
+    description="Decide what to do about a flagged post and its author.",
+    input_columns=f"content_id userid flagid Latitude Longitude {_DEVICE} {_PRIMARY} {_SECONDARY} {_POSTS}",
+    column_types=types(
+        number="Latitude Longitude is_possible_bot",
+        integer=f"Captcha_tries {_POSTS} PrimaryViolation_Confidence SecondaryViolation_Confidence "
+        "user_trust_score content_severity_index",
+    ),
+    decision={"final_decision": choices("allowed", "warning", "removed", "user_banned")},
+    answer_tools="determineFinalDecision",
+    required=steps("calculateBotProbabilityIndex calculate_user_trust_score", "userid")
+    + steps("calculateContentSeverityIndex determineFinalDecision", "content_id"),
+    order=in_order("calculateBotProbabilityIndex calculate_user_trust_score")
+    + all_before("calculate_user_trust_score calculateContentSeverityIndex", "determineFinalDecision"),
+    tools={
         "calculateBotProbabilityIndex": lookup("userid", _bot_index, needs=_DEVICE),
         "calculate_user_trust_score": lookup("userid", itemgetter("user_trust_score"), needs=_TRUST),
         "calculateContentSeverityIndex": lookup(
@@ -69,5 +57,5 @@ OVERLAY = Overlay(
         ),
         "determineFinalDecision": lookup("content_id", itemgetter("final_decision"), needs=_DECISION),
     },
-    reference=solve,
+    solve=solve,
 )

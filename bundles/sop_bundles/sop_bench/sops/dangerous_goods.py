@@ -11,11 +11,9 @@ The reference assumes:
 
 import re
 from bisect import bisect_right
-from typing import Any
 
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, Tool, call_with, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, RowTool, lookup
 from sop_bundles.sop_bench.shorthand import choices, dropping, types
 
 # Score column: the input column that is scored.
@@ -30,20 +28,17 @@ _CUTS = (8, 12, 16)
 _UNDECIDED = "Unable to Decide"
 
 
-def _score_tool(score: str, text: str) -> Tool:
-    def result(row: Row) -> dict[str, Any]:
+def _score_tool(score: str, text: str) -> RowTool:
+    def result(row: Row) -> Row:
         return {"product_id": row["product_id"], score: None if row[score] is None else int(row[score])}
 
     return lookup("product_id", result, needs=text)
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    if not re.fullmatch(r"P_[0-9]{5}", task["product_id"]):
+def solve(facts: Facts) -> Row:
+    if not re.fullmatch(r"P_[0-9]{5}", facts["product_id"]):
         return {"hazard_class": _UNDECIDED}
-    scores = [
-        call_with(call, f"calculate_{score}", task, f"product_id {text}")[score]
-        for score, text in _SCORES.items()
-    ]
+    scores = [facts.ask(f"calculate_{score}")[score] for score in _SCORES]
     present = [score for score in scores if score]
     missing = len(scores) - len(present)
     if missing > 2:
@@ -55,13 +50,11 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     known_by="product_id sds_label_score handling_and_storage_guidelines",
     digests="4fa1c29f031a8067 6f8a65d80aa582a3 f7a40880d717bbdf",
-    metadata={
-        "description": "Give a product a hazard class from four severity scores.",
-        "input_columns": ["product_id", *_SCORES.values()],
-        "column_types": types(number=" ".join(_SCORES)),
-        "decision": {"hazard_class": choices(*_CLASSES, _UNDECIDED)},
-    },
+    description="Give a product a hazard class from four severity scores.",
+    input_columns=" ".join(["product_id", *_SCORES.values()]),
+    column_types=types(number=" ".join(_SCORES)),
+    decision={"hazard_class": choices(*_CLASSES, _UNDECIDED)},
     toolspecs=dropping({"product_id": "pattern"}),
-    functions={f"calculate_{score}": _score_tool(score, text) for score, text in _SCORES.items()},
-    reference=solve,
+    tools={f"calculate_{score}": _score_tool(score, text) for score, text in _SCORES.items()},
+    solve=solve,
 )

@@ -12,11 +12,9 @@ Still at fault: tool results never change the answer.
 """
 
 import re
-from typing import Any
 
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, columns, lookup, renamed
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, columns, lookup
 from sop_bundles.sop_bench.shorthand import choices, steps, types
 from sop_mcp.records import ToolSpec
 
@@ -45,98 +43,75 @@ _TOOLS = {
     ),
     "get_product_listing_status": (
         "Get any notice on a product's listing. It is empty if there is none.",
-        renamed(
-            {
-                "product_id": "product_id",
-                "marketplace_id": "marketplace_id",
-                "current_status": "listing_status_details",
-            },
-            blank="",
-        ),
+        columns("product_id marketplace_id current_status=listing_status_details", blank=""),
     ),
     "get_inventory_status": (
         "Get how many units of a product are in stock.",
-        renamed(
-            {
-                "product_id": "product_id",
-                "marketplace_id": "marketplace_id",
-                "current_stock": "product_inventory",
-            }
-        ),
+        columns("product_id marketplace_id current_stock=product_inventory"),
     ),
 }
 
 
 def _toolspecs(declared: list[ToolSpec]) -> list[ToolSpec]:
-    def schema() -> dict[str, Any]:
-        properties = {
-            "product_id": {"type": "string", "description": "The product's id, as the email gives it."},
-            "marketplace_id": {"type": "string", "description": "The task's marketplace."},
-        }
-        return {"type": "object", "properties": properties, "required": ["product_id"]}
-
-    return [
-        ToolSpec(name=name, description=text, input_schema=schema()) for name, (text, _) in _TOOLS.items()
-    ]
+    properties = {
+        "product_id": {"type": "string", "description": "The product's id, as the email gives it."},
+        "marketplace_id": {"type": "string", "description": "The task's marketplace."},
+    }
+    schema = {"type": "object", "properties": properties, "required": ["product_id"]}
+    return [ToolSpec(name=name, description=text, input_schema=schema) for name, (text, _) in _TOOLS.items()]
 
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", text.lower()))
 
 
-def _action(intent: str, email: str, call: CallTool) -> str:
+def _action(intent: str, email: str, facts: Facts) -> str:
     if intent == _GENERIC:
         return "no action"
     found = _PRODUCT_ID.search(email)
     if intent == _UNDECIDED or not found:
         return _CLARIFY
-    product = found[0]
+    product = facts["product_id"] = found[0]
     if intent == _UNLISTED:
-        call("get_product_listing_status", product_id=product)
-        call("get_inventory_status", product_id=product)
+        facts.ask("get_product_listing_status")
+        facts.ask("get_inventory_status")
         return "share listing status"
     if intent == _DESCRIPTION:
-        held = call("get_product_description", product_id=product)["product_description"]
+        held = facts.ask("get_product_description")["product_description"]
         return "update description" if _words(email) - _words(f"{held} {product}") - _FILLER else "no action"
-    listed = call("get_product_price", product_id=product)["listing_price"]
+    listed = facts.ask("get_product_price")["listing_price"]
     named = {float(amount.replace(",", "")) for amount in re.findall(r"\$(\d[\d,]*(?:\.\d+)?)", email)}
     if not named:
         return _CLARIFY
     return "update price" if named - {listed} else "no action"
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    email = task["email_body"]
+def solve(facts: Facts) -> Row:
+    email = facts["email_body"]
     intent = next((name for name, words in _INTENTS.items() if re.search(words, email.lower())), _UNDECIDED)
-    return {"seller_intent": intent, "action": _action(intent, email, call)}
+    return {"seller_intent": intent, "action": _action(intent, email, facts)}
 
 
 OVERLAY = Overlay(
     known_by="email_id listing_status_details seller_intent",
     digests="25c56950dc6127a5 16f43c6b33d1e0ec 982b2d241a7e1ed6",
-    metadata={
-        "description": "Work out what a seller's email asks for, and what to do about it.",
-        "input_columns": ["email_id", "email_body", "marketplace_id"],
-        "column_types": types(number="listing_price", integer="product_inventory"),
-        "decision": {
-            "seller_intent": choices(*_INTENTS, _UNDECIDED),
-            "action": choices(
-                "no action", "update price", "update description", "share listing status", _CLARIFY
-            ),
-        },
-        "process": {
-            "required": [
-                *steps("get_product_price", "product_id", when={"seller_intent": _PRICE}),
-                *steps("get_product_description", "product_id", when={"seller_intent": _DESCRIPTION}),
-                *steps(
-                    "get_product_listing_status get_inventory_status",
-                    "product_id",
-                    when={"seller_intent": _UNLISTED},
-                ),
-            ]
-        },
+    description="Work out what a seller's email asks for, and what to do about it.",
+    input_columns="email_id email_body marketplace_id",
+    column_types=types(number="listing_price", integer="product_inventory"),
+    decision={
+        "seller_intent": choices(*_INTENTS, _UNDECIDED),
+        "action": choices(
+            "no action", "update price", "update description", "share listing status", _CLARIFY
+        ),
     },
+    required=[
+        *steps("get_product_price", "product_id", when={"seller_intent": _PRICE}),
+        *steps("get_product_description", "product_id", when={"seller_intent": _DESCRIPTION}),
+        *steps(
+            "get_product_listing_status get_inventory_status", "product_id", when={"seller_intent": _UNLISTED}
+        ),
+    ],
     toolspecs=_toolspecs,
-    functions={name: lookup("product_id", result) for name, (_, result) in _TOOLS.items()},
-    reference=solve,
+    tools={name: lookup("product_id", result) for name, (_, result) in _TOOLS.items()},
+    solve=solve,
 )

@@ -16,11 +16,9 @@ The reference assumes:
 import ast
 import re
 from datetime import datetime, timedelta
-from typing import Any
 
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, lookup
 from sop_bundles.sop_bench.shorthand import choices, dropping, steps, types
 
 _KEY = "business_id"
@@ -29,23 +27,8 @@ _PROFILE = (
     "business_name business_website business_address business_email business_type registration_number "
     "license_number tax_id business_registration_state"
 )
+_CHECKS = "verifyBusinessRegistration verifyUBO performSanctionsCheck verifyBankAccount calculateRiskScore"
 _DOMAIN = r"([a-z0-9-]+\.)+[a-z]{2,}"
-
-
-def _gather(task: Row, call: CallTool) -> dict[str, Any]:
-    facts = {_KEY: task[_KEY]}
-    for tool in ("getBusinessProfile", "getOwnershipData", "getBankData"):
-        facts |= call_with(call, tool, facts, _KEY)
-    facts["ubo_list"] = ast.literal_eval(facts["ubo_list"])
-    for tool, needs in {
-        "verifyBusinessRegistration": "registration_number business_registration_state license_number",
-        "verifyUBO": "ubo_list",
-        "performSanctionsCheck": "ubo_list",
-        "verifyBankAccount": _ACCOUNT,
-        "calculateRiskScore": "",
-    }.items():
-        facts |= call_with(call, tool, facts, f"{_KEY} {needs}")
-    return facts
 
 
 def _statuses(people: list[Row]) -> set[str]:
@@ -79,8 +62,10 @@ def _is_complete(facts: Row) -> bool:
     )
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    facts = _gather(task, call)
+def solve(facts: Facts) -> Row:
+    facts.learn("getBusinessProfile getOwnershipData getBankData")
+    facts["ubo_list"] = ast.literal_eval(facts["ubo_list"])
+    facts.learn(_CHECKS)
     if _must_escalate(facts):
         return {"escalation_status": "escalate"}
     return {"escalation_status": "approve" if _is_complete(facts) else "awaiting information"}
@@ -89,52 +74,40 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     known_by="business_id ubo_list sanction_check_status",
     digests="3c086285f9657657 937bc3c9cb8954fc 149544ac0468a496",
-    metadata={
-        "description": "Approve a business, escalate it, or ask it for more information.",
-        "input_columns": [_KEY],
-        "column_types": types(
-            text="ubo_list bank_account_number",
-            integer="ownership_layer_count",
-            number="risk_score",
-            boolean="shell_company_suspected offshore_jurisdiction_flag",
-            json="sanction_check_status pep_status",
-        ),
-        "decision": {"escalation_status": choices("approve", "escalate", "awaiting information")},
-        # The text lets a review end at its first fault, so only an approval needs every check.
-        "process": {
-            "required": steps("getBusinessProfile", _KEY)
-            + steps(
-                "verifyBusinessRegistration verifyUBO performSanctionsCheck verifyBankAccount "
-                "calculateRiskScore",
-                _KEY,
-                when={"escalation_status": "approve"},
-            )
-        },
-    },
+    description="Approve a business, escalate it, or ask it for more information.",
+    input_columns=_KEY,
+    column_types=types(
+        text="ubo_list bank_account_number",
+        integer="ownership_layer_count",
+        number="risk_score",
+        boolean="shell_company_suspected offshore_jurisdiction_flag",
+        json="sanction_check_status pep_status",
+    ),
+    decision={"escalation_status": choices("approve", "escalate", "awaiting information")},
+    # The text lets a review end at its first fault, so only an approval needs every check.
+    required=steps("getBusinessProfile", _KEY) + steps(_CHECKS, _KEY, when={"escalation_status": "approve"}),
     toolspecs=dropping({"bank_account_number": "minLength"}),
-    functions={
-        "getBusinessProfile": lookup(_KEY, columns(_PROFILE)),
+    tools={
+        "getBusinessProfile": lookup(_KEY, _PROFILE),
         "verifyBusinessRegistration": lookup(
             _KEY,
-            columns("registration_status date_of_entry license_expiry_date"),
+            "registration_status date_of_entry license_expiry_date",
             match="registration_number license_number",
             needs="business_registration_state",
         ),
-        "getOwnershipData": lookup(_KEY, columns("ubo_list")),
+        "getOwnershipData": lookup(_KEY, "ubo_list"),
         "verifyUBO": lookup(
-            _KEY,
-            columns("shell_company_suspected ownership_layer_count offshore_jurisdiction_flag"),
-            needs="ubo_list",
+            _KEY, "shell_company_suspected ownership_layer_count offshore_jurisdiction_flag", needs="ubo_list"
         ),
-        "performSanctionsCheck": lookup(_KEY, columns("sanction_check_status pep_status"), needs="ubo_list"),
-        "getBankData": lookup(_KEY, columns(f"{_ACCOUNT} bank_verification_status")),
+        "performSanctionsCheck": lookup(_KEY, "sanction_check_status pep_status", needs="ubo_list"),
+        "getBankData": lookup(_KEY, f"{_ACCOUNT} bank_verification_status"),
         "verifyBankAccount": lookup(
             _KEY,
-            columns("bank_verification_status"),
+            "bank_verification_status",
             match="bank_account_number",
             needs="banking_institution bank_account_type",
         ),
-        "calculateRiskScore": lookup(_KEY, columns("risk_score")),
+        "calculateRiskScore": lookup(_KEY, "risk_score"),
     },
-    reference=solve,
+    solve=solve,
 )

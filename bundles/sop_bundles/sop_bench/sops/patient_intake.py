@@ -6,11 +6,8 @@ blank habit is the habit "None".
 Repaired: ids and dates fit the schemas, blank habits are accepted, and every tool requires the id.
 """
 
-from typing import Any
-
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, call_with, columns, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, lookup
 from sop_bundles.sop_bench.shorthand import all_before, choices, dropping, in_order, steps, types
 from sop_mcp.records import ToolSpec
 
@@ -50,38 +47,31 @@ def _toolspecs(specs: list[ToolSpec]) -> list[ToolSpec]:
     return repaired
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    known = {name: "None" if value in (None, "") else value for name, value in task.items()}
-    for tool, (_, needs) in _TOOLS.items():
-        known |= call_with(call, tool, known, f"patient_id {needs}")
-    return {column: known[column] for column in _OUTPUTS}
+def solve(facts: Facts) -> Row:
+    facts.update({name: "None" for name, value in facts.items() if value in (None, "")})
+    facts.learn(" ".join(_TOOLS))
+    return {column: facts[column] for column in _OUTPUTS}
 
 
 OVERLAY = Overlay(
     known_by="patient_id prescription_insurance_validation life_style_risk_level",
     digests="b5b45e864da06fef 4593535221fe7815 07588389201e02a4",
-    metadata={
-        "description": "Check a new patient's insurance, risks and pharmacy, then register them.",
-        "input_columns": ["patient_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)],
-        "column_types": types(json="previous_surgeries chronic_conditions"),
-        "decision": {
-            "insurance_validation": choices("valid", "invalid"),
-            "prescription_insurance_validation": choices("valid", "invalid"),
-            "life_style_risk_level": choices("low", "medium", "high"),
-            "overall_risk_level": choices("low", "medium", "high"),
-            "pharmacy_check": choices("yes", "no"),
-            "user_registration": choices("success", "failure"),
-        },
-        "answer_tools": list(_TOOLS),
-        "process": {
-            "required": steps(" ".join(_TOOLS), "patient_id"),
-            "order": in_order("calculateLifestyleRisk calculateOverallRisk")
-            + all_before(" ".join(list(_TOOLS)[:-1]), "registerPatient"),
-        },
+    description="Check a new patient's insurance, risks and pharmacy, then register them.",
+    input_columns=" ".join(["patient_id", *(name for name in _ARGUMENTS if name not in _OUTPUTS)]),
+    column_types=types(json="previous_surgeries chronic_conditions"),
+    decision={
+        "insurance_validation": choices("valid", "invalid"),
+        "prescription_insurance_validation": choices("valid", "invalid"),
+        "life_style_risk_level": choices("low", "medium", "high"),
+        "overall_risk_level": choices("low", "medium", "high"),
+        "pharmacy_check": choices("yes", "no"),
+        "user_registration": choices("success", "failure"),
     },
+    answer_tools=" ".join(_TOOLS),
+    required=steps(" ".join(_TOOLS), "patient_id"),
+    order=in_order("calculateLifestyleRisk calculateOverallRisk")
+    + all_before(" ".join(list(_TOOLS)[:-1]), "registerPatient"),
     toolspecs=_toolspecs,
-    functions={
-        tool: lookup("patient_id", columns(column), needs=needs) for tool, (column, needs) in _TOOLS.items()
-    },
-    reference=solve,
+    tools={tool: lookup("patient_id", column, needs=needs) for tool, (column, needs) in _TOOLS.items()},
+    solve=solve,
 )

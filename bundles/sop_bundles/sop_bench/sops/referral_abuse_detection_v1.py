@@ -3,11 +3,8 @@
 Still at fault: `account_status`, `website_verified` and `order_patterns_suspicious` each mirror the label.
 """
 
-from typing import Any
-
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, columns, lookup
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, lookup
 from sop_bundles.sop_bench.shorthand import choices, steps, types
 
 ACCOUNT_COLUMNS = (
@@ -27,7 +24,7 @@ COLUMN_TYPES = types(
 _EVIDENCE = "investigate_account analyze_traffic_patterns"
 
 
-def _guidance(row: Row) -> dict[str, Any]:
+def _guidance(row: Row) -> Row:
     return {
         "account_id": row["account_id"],
         "enforcement_guidelines": {
@@ -38,11 +35,6 @@ def _guidance(row: Row) -> dict[str, Any]:
         },
         "note": "This table is the same for every account. Score the account to find its entry.",
     }
-
-
-def gather(task: Row, call: CallTool, tools: str) -> dict[str, Any]:
-    """The results of the tools, merged."""
-    return {k: v for tool in tools.split() for k, v in call(tool, account_id=task["account_id"]).items()}
 
 
 def indicators(facts: Row) -> dict[str, int]:
@@ -59,8 +51,9 @@ def indicators(facts: Row) -> dict[str, int]:
     }
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    score = indicators(gather(task, call, _EVIDENCE))
+def solve(facts: Facts) -> Row:
+    facts.learn(_EVIDENCE)
+    score = indicators(facts)
     if score["creation"] >= 3 or score["ads"] >= 3:
         return {"enforcement_action": "Account Closure"}
     if score["personal"] >= 3 or score["clean"] >= 4:
@@ -71,18 +64,16 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
 OVERLAY = Overlay(
     known_by="account_id login_geographic_consistency enforcement_action",
     digests="6a74960069a8fbce 4249a2300e19b17a ff70ec7de0188a07",
-    metadata={
-        "description": "Decide whether to close an account for referral abuse.",
-        "input_columns": ["account_id"],
-        "column_types": COLUMN_TYPES,
-        "decision": {"enforcement_action": choices("Account Closure", "No Action", "Inconclusive")},
-        "answer_tools": _EVIDENCE.split(),  # each has a field that mirrors the label
-        "process": {"required": steps(_EVIDENCE, "account_id")},
-    },
-    functions={
-        "investigate_account": lookup("account_id", columns(ACCOUNT_COLUMNS)),
-        "analyze_traffic_patterns": lookup("account_id", columns(TRAFFIC_COLUMNS)),
+    description="Decide whether to close an account for referral abuse.",
+    input_columns="account_id",
+    column_types=COLUMN_TYPES,
+    decision={"enforcement_action": choices("Account Closure", "No Action", "Inconclusive")},
+    answer_tools=_EVIDENCE,  # each has a field that mirrors the label
+    required=steps(_EVIDENCE, "account_id"),
+    tools={
+        "investigate_account": lookup("account_id", ACCOUNT_COLUMNS),
+        "analyze_traffic_patterns": lookup("account_id", TRAFFIC_COLUMNS),
         "determine_enforcement_action": lookup("account_id", _guidance),
     },
-    reference=solve,
+    solve=solve,
 )

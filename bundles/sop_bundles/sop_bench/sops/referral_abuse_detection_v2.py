@@ -6,14 +6,13 @@ The reference assumes:
 """
 
 from datetime import datetime, timedelta
-from typing import Any
 
-from sop_bundles.bundle import CallTool
-from sop_bundles.sop_bench.overlay import Overlay
+from sop_bundles.sop_bench.overlay import Facts, Overlay
 from sop_bundles.sop_bench.row_tools import Row, columns, lookup
 from sop_bundles.sop_bench.shorthand import choices, steps, types
 from sop_bundles.sop_bench.sops import referral_abuse_detection_v1 as v1
 
+_KEY = "account_id"
 _EVIDENCE = (
     "investigate_account analyze_traffic_patterns analyze_temporal_patterns get_violation_history "
     "get_financial_impact"
@@ -31,7 +30,7 @@ _LOW, _MEDIUM, _HIGH, _CRITICAL = 1, 2, 3, 4
 _THRESHOLDS = {"temporal": 4, "creation": 4, "ads": 4, "personal": 3, "clean": 6}
 
 
-def _history(row: Row) -> dict[str, Any]:
+def _history(row: Row) -> Row:
     status = row["account_rehabilitation_status"]
     return {
         **columns("account_id previous_violations_count last_violation_date warning_issued")(row),
@@ -80,8 +79,8 @@ def _severity(facts: Row) -> int:
     return _LOW
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    facts = v1.gather(task, call, _EVIDENCE)
+def solve(facts: Facts) -> Row:
+    facts.learn(_EVIDENCE)
     verdict = _verdict(facts)
     if verdict is None:
         action = "Manual Review Required" if facts["previous_violations_count"] else "Inconclusive"
@@ -92,36 +91,33 @@ def solve(task: Row, call: CallTool) -> dict[str, Any]:
     return {"final_decision": action}
 
 
-_RESULTS = {
-    "investigate_account": columns(
-        f"{v1.ACCOUNT_COLUMNS} user_email registration_timestamp account_age_days"
-    ),
-    "analyze_traffic_patterns": columns(v1.TRAFFIC_COLUMNS),
-    "analyze_temporal_patterns": columns(
-        "account_id registration_burst_detected off_hours_activity_percentage activity_spike_detected"
-    ),
-    "get_violation_history": _history,
-    "get_financial_impact": columns(
-        "account_id total_lifetime_revenue refund_rate_percentage customer_complaint_count"
-    ),
-    "determine_enforcement_action": _guidance,
-}
-
 OVERLAY = Overlay(
     known_by="account_id registration_burst_detected final_decision",
     digests="3fe50a576532071e 0f48801f7bf1614b 7a3f3b4d9d0a65d0",
-    metadata={
-        "description": "Choose one of seven actions against referral abuse, by kind and severity.",
-        "input_columns": ["account_id"],
-        "column_types": v1.COLUMN_TYPES
-        | types(
-            integer="account_age_days previous_violations_count customer_complaint_count",
-            number="off_hours_activity_percentage total_lifetime_revenue refund_rate_percentage",
-            boolean="registration_burst_detected activity_spike_detected warning_issued",
+    description="Choose one of seven actions against referral abuse, by kind and severity.",
+    input_columns=_KEY,
+    column_types=v1.COLUMN_TYPES
+    | types(
+        integer="account_age_days previous_violations_count customer_complaint_count",
+        number="off_hours_activity_percentage total_lifetime_revenue refund_rate_percentage",
+        boolean="registration_burst_detected activity_spike_detected warning_issued",
+    ),
+    decision={"final_decision": choices(*_ACTIONS, "Manual Review Required", "Inconclusive")},
+    required=steps(_EVIDENCE, _KEY),
+    tools={
+        "investigate_account": lookup(
+            _KEY, f"{v1.ACCOUNT_COLUMNS} user_email registration_timestamp account_age_days"
         ),
-        "decision": {"final_decision": choices(*_ACTIONS, "Manual Review Required", "Inconclusive")},
-        "process": {"required": steps(_EVIDENCE, "account_id")},
+        "analyze_traffic_patterns": lookup(_KEY, v1.TRAFFIC_COLUMNS),
+        "analyze_temporal_patterns": lookup(
+            _KEY,
+            "account_id registration_burst_detected off_hours_activity_percentage activity_spike_detected",
+        ),
+        "get_violation_history": lookup(_KEY, _history),
+        "get_financial_impact": lookup(
+            _KEY, "account_id total_lifetime_revenue refund_rate_percentage customer_complaint_count"
+        ),
+        "determine_enforcement_action": lookup(_KEY, _guidance),
     },
-    functions={tool: lookup("account_id", result) for tool, result in _RESULTS.items()},
-    reference=solve,
+    solve=solve,
 )

@@ -14,13 +14,11 @@ They date their results with the shipment's receipt, so that a call can be repea
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
-from sop_bundles.bundle import Call, CallTool, ToolError
-from sop_bundles.sop_bench.overlay import Overlay
-from sop_bundles.sop_bench.row_tools import Row, call_with, check_call, lookup
+from sop_bundles.bundle import ToolError
+from sop_bundles.sop_bench.overlay import Facts, Overlay
+from sop_bundles.sop_bench.row_tools import Row, RowTool, lookup
 from sop_bundles.sop_bench.shorthand import all_before, choices, steps, types
 
 _KEY = "po_number"
@@ -28,11 +26,7 @@ _BARCODE = "confirmed_product_id received_product_bar_code"
 _QUANTITIES = "ordered_quantity confirmed_quantity received_quantity"
 _WAREHOUSES = "intended_warehouse_id actual_warehouse_id"
 _CHARGE = "problem_type ordered_quantity received_quantity unit_cost"
-_CHECKS = {
-    "calculateQuantityVariance": _QUANTITIES,
-    "verifyWarehouseLocation": _WAREHOUSES,
-    "assessPackageCondition": "package_image_path",
-}
+_CHECKS = "calculateQuantityVariance verifyWarehouseLocation assessPackageCondition"
 _RETURNED = "Returned to Vendor"
 _STATUSES = ("Pending", "Processing", "Resolved", _RETURNED)
 _PROBLEMS = (
@@ -43,24 +37,24 @@ _PROBLEMS = (
 )
 
 
-def _barcode(row: Row) -> dict[str, Any]:
+def _barcode(row: Row) -> Row:
     if row["barcode_match"]:
         return {"barcode_match": True, "problem_type": [], "resolution_status": "Processing"}
     return {"barcode_match": False, "problem_type": ["Wrong Item"], "resolution_status": _RETURNED}
 
 
-def _condition(row: Row) -> dict[str, Any]:
+def _condition(row: Row) -> Row:
     if row["package_condition"] == "damaged":
         return {"package_condition": "damaged", "problem_type": ["Vendor Damaged"]}
     return {"package_condition": "intact", "problem_type": []}
 
 
-def _location(row: Row) -> dict[str, Any]:
+def _location(row: Row) -> Row:
     same = row["intended_warehouse_id"] == row["actual_warehouse_id"]
     return {"location_match": same, "problem_type": [] if same else ["Wrong Warehouse"]}
 
 
-def _chargeback(row: Row) -> dict[str, Any]:
+def _chargeback(row: Row) -> Row:
     return {"chargeable": row["chargeable"], "charge_amount": round(float(row["charge_back_amt"] or 0), 2)}
 
 
@@ -71,8 +65,7 @@ def _number(arguments: Row, name: str, default: float) -> float:
     return value
 
 
-def _variance(row: Row, calls: Sequence[Call], /, **arguments: Any) -> dict[str, Any]:
-    check_call(row, arguments, _KEY, match=_QUANTITIES)
+def _variance(row: Row, arguments: Row) -> Row:
     limit = _number(arguments, "QVT", 5)
     ordered, confirmed, received = (row[name] for name in _QUANTITIES.split())
     if confirmed == 0:
@@ -108,8 +101,7 @@ def _received(row: Row) -> datetime:
     return datetime.strptime(row["receipt_date"], "%m/%d/%y")
 
 
-def _update_status(row: Row, calls: Sequence[Call], /, **arguments: Any) -> dict[str, Any]:
-    check_call(row, arguments, _KEY, needs="problem_type current_status")
+def _update_status(row: Row, arguments: Row) -> Row:
     problems, status = _problems(arguments), _status(arguments, "current_status")
     if "Wrong Item" in problems:
         status = _RETURNED
@@ -118,8 +110,7 @@ def _update_status(row: Row, calls: Sequence[Call], /, **arguments: Any) -> dict
     return {"resolution_status": status, "updated_at": _received(row).isoformat()}
 
 
-def _report(row: Row, calls: Sequence[Call], /, **arguments: Any) -> dict[str, Any]:
-    check_call(row, arguments, _KEY, match="vendor_id", needs="vendor_name problem_type")
+def _report(row: Row, arguments: Row) -> Row:
     problems, charge = _problems(arguments), _number(arguments, "charge_amount", 0.0)
     first, day = next(iter(problems), "None"), _received(row).date().isoformat()
     return {
@@ -145,62 +136,50 @@ def _report(row: Row, calls: Sequence[Call], /, **arguments: Any) -> dict[str, A
     }
 
 
-def solve(task: Row, call: CallTool) -> dict[str, Any]:
-    known = {**task, "charge_amount": 0.0, "current_status": "Pending"}
-    if call_with(call, "validateBarcode", task, f"{_KEY} {_BARCODE}")["barcode_match"]:
-        results = [call_with(call, tool, task, f"{_KEY} {needs}") for tool, needs in _CHECKS.items()]
-        known["problem_type"] = [problem for result in results for problem in result["problem_type"]]
-        known |= call_with(call, "calculateChargeback", known, f"{_KEY} {_CHARGE}")
-        known |= call_with(call, "updateResolutionStatus", known, f"{_KEY} problem_type current_status")
+def solve(facts: Facts) -> Row:
+    facts.update(charge_amount=0.0, current_status="Pending")
+    if facts.ask("validateBarcode")["barcode_match"]:
+        results = [facts.ask(tool) for tool in _CHECKS.split()]
+        facts["problem_type"] = [problem for result in results for problem in result["problem_type"]]
+        facts.learn("calculateChargeback updateResolutionStatus")
     else:
-        known |= {"problem_type": ["Wrong Item"], "resolution_status": _RETURNED}
-    report = f"{_KEY} vendor_id vendor_name problem_type charge_amount resolution_status"
-    call_with(call, "generateProblemReport", known, report)
-    return {"resolution_status": known["resolution_status"]}
+        facts.update(problem_type=["Wrong Item"], resolution_status=_RETURNED)
+    facts.ask("generateProblemReport", "charge_amount resolution_status")
+    return {"resolution_status": facts["resolution_status"]}
 
 
 OVERLAY = Overlay(
     known_by="po_number received_product_bar_code charge_back_amt",
     digests="95d636c7b226af57 8a94b979de9aa4c5 aaa6cc652400f1ba",
-    metadata={
-        "description": "Inspect a delivery for the wrong item, count, place or condition.",
-        "input_columns": (
-            f"{_KEY} vendor_id vendor_name product_name {_BARCODE} {_QUANTITIES} {_WAREHOUSES} "
-            "receipt_date package_image_path unit_cost"
-        ).split(),
-        "column_types": types(
-            text="confirmed_product_id receipt_date",
-            integer=_QUANTITIES,
-            number="unit_cost charge_back_amt",
-            boolean="barcode_match chargeable",
-        ),
-        "decision": {"resolution_status": choices(*_STATUSES)},
-        "process": {
-            "required": [
-                *steps("validateBarcode generateProblemReport", _KEY),
-                *steps(" ".join(_CHECKS), _KEY, when={"barcode_match": True}),
-                *steps(
-                    "calculateChargeback updateResolutionStatus",
-                    _KEY,
-                    when={"resolution_status": "Processing"},
-                ),
-            ],
-            "order": [
-                *(["validateBarcode", tool] for tool in _CHECKS),
-                *all_before(" ".join(_CHECKS), "calculateChargeback"),
-            ],
-            "forbidden": steps(" ".join([*_CHECKS, "calculateChargeback"]), when={"barcode_match": False}),
-        },
-    },
-    functions={
+    description="Inspect a delivery for the wrong item, count, place or condition.",
+    input_columns=f"{_KEY} vendor_id vendor_name product_name {_BARCODE} {_QUANTITIES} {_WAREHOUSES} "
+    "receipt_date package_image_path unit_cost",
+    column_types=types(
+        text="confirmed_product_id receipt_date",
+        integer=_QUANTITIES,
+        number="unit_cost charge_back_amt",
+        boolean="barcode_match chargeable",
+    ),
+    decision={"resolution_status": choices(*_STATUSES)},
+    required=[
+        *steps("validateBarcode generateProblemReport", _KEY),
+        *steps(_CHECKS, _KEY, when={"barcode_match": True}),
+        *steps("calculateChargeback updateResolutionStatus", _KEY, when={"resolution_status": "Processing"}),
+    ],
+    order=[
+        *(["validateBarcode", tool] for tool in _CHECKS.split()),
+        *all_before(_CHECKS, "calculateChargeback"),
+    ],
+    forbidden=steps(f"{_CHECKS} calculateChargeback", when={"barcode_match": False}),
+    tools={
         "validateBarcode": lookup(_KEY, _barcode, needs=_BARCODE),
-        "calculateQuantityVariance": _variance,
+        "calculateQuantityVariance": RowTool(_KEY, _variance, match=_QUANTITIES),
         "verifyWarehouseLocation": lookup(_KEY, _location, match=_WAREHOUSES),
         "assessPackageCondition": lookup(_KEY, _condition, needs="package_image_path"),
         "calculateChargeback": lookup(_KEY, _chargeback, needs=_CHARGE),
-        "updateResolutionStatus": _update_status,
-        "generateProblemReport": _report,
+        "updateResolutionStatus": RowTool(_KEY, _update_status, needs="problem_type current_status"),
+        "generateProblemReport": RowTool(_KEY, _report, match="vendor_id", needs="vendor_name problem_type"),
     },
-    reference=solve,
+    solve=solve,
     picture_column="received_product_bar_code",
 )
