@@ -14,7 +14,6 @@ from sop_mcp.records import START_TOOL, SUBMIT_TOOL, ToolSpec
 _T = TypeVar("_T")
 _LONGEST_NAME = 64
 _KEY_WORDS = {"id", "ref", "reference", "number"}
-_TWISTS = {twist.suffix: twist for twist in TWISTS}
 _STYLES: dict[str, Callable[[Sequence[str]], str]] = {
     "snake": "_".join,
     "kebab": "-".join,
@@ -31,8 +30,7 @@ class Decoy(NamedTuple):
 
 def decoys(bundle: Bundle, needed: Sequence[ToolSpec]) -> Iterator[Decoy]:
     """Near-duplicates and neighbours in turn. A longer list begins with the shorter one."""
-    vocabulary = Vocabulary(bundle)
-    maker = _Maker(bundle, needed, vocabulary)
+    maker = _Maker(bundle, needed)
     neighbours = list(maker.neighbours())
     pairs = itertools.zip_longest(maker.twins(needed), neighbours)
     candidates = itertools.chain(*pairs, maker.twins([one.spec for one in neighbours]))
@@ -56,9 +54,9 @@ def _style(name: str) -> str:
 
 
 class _Maker:
-    def __init__(self, bundle: Bundle, needed: Sequence[ToolSpec], vocabulary: Vocabulary) -> None:
+    def __init__(self, bundle: Bundle, needed: Sequence[ToolSpec]) -> None:
         self._seed = bundle.options.seed
-        self._vocabulary = vocabulary
+        self._vocabulary = Vocabulary(bundle)
         self._needed = needed
         self._schemas = _keyed_schemas(needed)
 
@@ -81,18 +79,18 @@ class _Maker:
         by_name = {tool.name: tool for tool in tools}
         order = shuffled(by_name, self._seed, "twins")
         for turn, name in itertools.product(range(len(TWISTS)), order):
-            tool, twist = by_name[name], _TWISTS[shuffled(_TWISTS, self._seed, name)[turn]]
+            tool, suffix = by_name[name], shuffled(TWISTS, self._seed, name)[turn]
             verb, *rest = words(name) or ["call"]
             group = next((group for group in SYNONYMS if verb in group and rest), ())
             verbs = shuffled((other for other in group if other != verb), self._seed, name)
-            parts = [verbs[turn], *rest] if turn < len(verbs) else [verb, *rest, twist.suffix]
+            parts = [verbs[turn], *rest] if turn < len(verbs) else [verb, *rest, suffix]
             # The original's first sentence, without what it says that it returns.
             lead = re.split(r"(?<=[.!?])\s|\n", tool.description.strip())[0].rstrip(".")
             lead = lead or " ".join([verb, *rest]).capitalize()
-            fields = twist.fields.split()
-            description = self._description(f"{lead}. {twist.sentence}", fields)
+            sentence, fields = TWISTS[suffix]
+            description = self._description(f"{lead}. {sentence}", fields.split())
             spec = tool.model_copy(update={"name": _STYLES[_style(name)](parts), "description": description})
-            yield Decoy(spec, fields)
+            yield Decoy(spec, fields.split())
 
     def neighbours(self) -> Iterator[Decoy]:
         """From the nearest domain first, but for topics that the bundle itself speaks of."""
@@ -113,9 +111,8 @@ class _Maker:
                 subject = [word for word in words(schema["required"][0]) if word not in _KEY_WORDS]
                 lead = f"{opening}{ending} the {topic} {link} this {' '.join(subject) or 'case'}."
                 description = self._description(lead, fields)
-                yield Decoy(
-                    ToolSpec(name=name, description=description, input_schema=schema, writes=writes), fields
-                )
+                spec = ToolSpec(name=name, description=description, input_schema=schema, writes=writes)
+                yield Decoy(spec, fields)
 
 
 def _keyed_schemas(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:

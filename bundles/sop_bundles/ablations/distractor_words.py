@@ -1,68 +1,48 @@
 """The words from which distractor tools are made. `filler` gives each result field its form."""
 
-from typing import NamedTuple
-
-
-class Twist(NamedTuple):
-    """What makes a near-duplicate useless. Its description says so, and its name does not."""
-
-    suffix: str
-    sentence: str
-    fields: str
-
-
-TWISTS = (
-    Twist(
-        "v1",
+TWISTS = {
+    # A near-duplicate's suffix: why it is useless, which only its description says, and its result's fields.
+    "v1": (
         "It works on the system that was retired at the last migration, which has no current records.",
         "matching_rows migrated_on",
     ),
-    Twist(
-        "direct",
+    "direct": (
         "It works on the staff training copy, which has no real records.",
         "matching_rows copy_refreshed_on",
     ),
-    Twist(
-        "preview",
+    "preview": (
         "It only rehearses the request to time it: no record is read or changed.",
         "rehearsal_id expected_ms",
     ),
-    Twist(
-        "summary",
+    "summary": (
         "It reports how often all teams made this request last month, and does not carry it out.",
         "request_count median_ms",
     ),
-    Twist(
-        "info",
+    "info": (
         "It gives the edition of the form that this request uses, and does not carry it out.",
         "form_id form_version form_published_on",
     ),
-    Twist(
-        "quote",
+    "quote": (
         "It prices the request for internal recharging, and does not carry it out.",
         "recharge_cents cost_centre_id",
     ),
-    Twist(
-        "draft",
+    "draft": (
         "It saves the request as an unsent draft: no record is read or changed.",
         "draft_id draft_kept_days",
     ),
-    Twist(
-        "view",
+    "view": (
         "It gives the screen layout in which the answer would be shown, with none of the content.",
         "layout_id panel_count layout_version",
     ),
-    Twist(
-        "report",
+    "report": (
         "It orders a blank paper form for making this request by post, and does nothing else.",
         "print_job_id sheet_count",
     ),
-    Twist(
-        "details",
+    "details": (
         "It names the team that maintains this service, and does not carry the request out.",
         "maintainer_team_id runbook_version",
     ),
-)
+}
 
 SYNONYMS = (
     ("get", "fetch", "read", "retrieve", "load"),

@@ -2,9 +2,9 @@
 
 import itertools
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from sop_bundles.ablations._shared import Vocabulary, digest, draw, shuffled
@@ -30,8 +30,14 @@ _INPUT = ""
 def with_noise(bundle: Bundle, reference: Reference | None) -> tuple[Bundle, Reference | None]:
     """The bundle with noise, and its reference program shielded from it."""
     noise = _Noise(bundle)
+    episodes = lru_cache(_CACHED_EPISODES)(lambda episode_id, task_hash: _QuietEpisode(noise))
+
+    def run(tool: Tool, attempt: Attempt, arguments: Arguments) -> ToolResult:
+        result = tool.run(*episodes(attempt.id, attempt.task.hash).without_noise(attempt, arguments))
+        return replace(result, value=noise.add(tool.spec.name, result.value))
+
     tasks = [replace(task, input=noise.add(_INPUT, dict(task.input))) for task in bundle.tasks]
-    return replace(bundle, tasks=tasks).wrapped(_Noisy(noise)), reference and _shielded(reference, noise)
+    return replace(bundle, tasks=tasks).wrapped(run), reference and partial(_shielded, reference, noise)
 
 
 def _names(vocabulary: Vocabulary, least: int) -> list[str]:
@@ -49,15 +55,9 @@ class _Noise:
 
     def __init__(self, bundle: Bundle) -> None:
         self._seed, count = bundle.options.seed, bundle.options.noise
-        self._pool = _names(Vocabulary(bundle), count)
-        self._names = frozenset(self._pool)
-        self._count = count
-        self._chosen: dict[str, list[str]] = {}
-
-    def _fields(self, source: str) -> list[str]:
-        if source not in self._chosen:
-            self._chosen[source] = shuffled(self._pool, self._seed, source)[: self._count]
-        return self._chosen[source]
+        pool = _names(Vocabulary(bundle), count)
+        self._names = frozenset(pool)
+        self._fields = cache(lambda source: shuffled(pool, self._seed, source)[:count])
 
     def may_be_in(self, value: Mapping[str, Any]) -> bool:
         return any(key.rstrip("_") in self._names for key in value)
@@ -87,53 +87,36 @@ def _longest_keys(value: Mapping[str, Any]) -> dict[str, str]:
     return {key.rstrip("_"): key for key in sorted(value, key=len)}
 
 
-@dataclass
 class _QuietEpisode:
-    """An episode's history as its tools are to see it, kept so that each event is converted once."""
+    """An episode as its tools are to see it, kept so that each event is converted once."""
 
-    seen: list[tuple[Any, Any]]
-    """Each object that the agent was given, with and without its noise."""
-    history: list[Event] = field(default_factory=list)
-    last: Event | None = None
-    """The last event that was converted, as it is recorded."""
-
-
-class _Noisy:
     def __init__(self, noise: _Noise) -> None:
-        self._noise = noise
-        self._episodes: OrderedDict[tuple[str, str], _QuietEpisode] = OrderedDict()
-        self._lock = threading.Lock()
+        self._noise, self._lock = noise, threading.Lock()
+        self._history: list[Event] = []
+        self._last: Event | None = None
+        """The last event that was converted, as it is recorded."""
+        self._seen: list[tuple[Any, Any]] = []
+        """Each object that the agent was given, with and without its noise."""
 
-    def __call__(self, tool: Tool, attempt: Attempt, arguments: Arguments) -> ToolResult:
-        given, key = self._noise.remove(_INPUT, dict(attempt.task.input)), (attempt.id, attempt.task.hash)
+    def without_noise(self, attempt: Attempt, arguments: Arguments) -> tuple[Attempt, Arguments]:
+        task = replace(attempt.task, input=self._noise.remove(_INPUT, dict(attempt.task.input)))
         with self._lock:
-            episode = self._episodes.pop(key, None)
-        known = len(episode.history) if episode else 0
-        if episode is None or list(attempt.history[max(known - 1, 0) : known]) != [episode.last]:
-            episode = _QuietEpisode([(attempt.task.input, given)])
-        self._catch_up(episode, attempt.history)
-        quiet = replace(attempt, task=replace(attempt.task, input=given), history=episode.history)
-        try:
-            result = tool.run(quiet, self._plain(arguments, episode))
-        finally:
-            with self._lock:
-                self._episodes[key] = episode
-                if len(self._episodes) > _CACHED_EPISODES:
-                    self._episodes.popitem(last=False)
-        return replace(result, value=self._noise.add(tool.spec.name, result.value))
+            known = len(self._history)
+            if list(attempt.history[max(known - 1, 0) : known]) != [self._last]:
+                self._history, self._seen = [], [(attempt.task.input, task.input)]
+            for event in attempt.history[len(self._history) :]:
+                self._history.append(event if event.tool == SUBMIT_TOOL else self._convert(event))
+                self._last = event
+            return replace(attempt, task=task, history=tuple(self._history)), self._plain(arguments)
 
-    def _catch_up(self, episode: _QuietEpisode, history: Sequence[Event]) -> None:
-        for event in history[len(episode.history) :]:
-            episode.last = event
-            if event.tool != SUBMIT_TOOL:
-                result = self._noise.remove(event.tool, event.result)
-                passed = self._plain(event.effective_arguments, episode)
-                if isinstance(result, dict):
-                    episode.seen.append((event.result, result))
-                event = event.model_copy(update={"result": result, "coerced": passed})
-            episode.history.append(event)
+    def _convert(self, event: Event) -> Event:
+        result = self._noise.remove(event.tool, event.result)
+        passed = self._plain(event.effective_arguments)
+        if isinstance(result, dict):
+            self._seen.append((event.result, result))
+        return event.model_copy(update={"result": result, "coerced": passed})
 
-    def _plain(self, arguments: Mapping[str, Any], episode: _QuietEpisode) -> dict[str, Any]:
+    def _plain(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments, without the noise of an input or result that the agent has passed on whole."""
 
         def plain(value: Any) -> Any:
@@ -141,10 +124,10 @@ class _Noisy:
                 return [plain(item) for item in value]
             if not isinstance(value, dict):
                 return value
-            for noisy, quiet in episode.seen if self._noise.may_be_in(value) else ():
+            for noisy, quiet in self._seen if self._noise.may_be_in(value) else ():
                 if value == noisy:
                     return quiet
-            return self._plain(value, episode)
+            return self._plain(value)
 
         return {name: plain(value) for name, value in arguments.items()}
 
@@ -161,10 +144,6 @@ class _QuietCaller:
         return getattr(self.call, name)
 
 
-def _shielded(reference: Reference, noise: _Noise) -> Reference:
+def _shielded(reference: Reference, noise: _Noise, task_input: Mapping[str, Any], call: CallTool) -> Any:
     """A program may add up or pass on every field that it gets, and is not wrong to."""
-
-    def solve(task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
-        return reference(noise.remove(_INPUT, dict(task_input)), _QuietCaller(call, noise))
-
-    return solve
+    return reference(noise.remove(_INPUT, dict(task_input)), _QuietCaller(call, noise))

@@ -62,7 +62,7 @@ def test_a_near_duplicate_has_the_same_arguments_and_says_how_it_differs():
         lead = real.description.partition(". ")[0]
         (twin,) = [t for t in bundle.procedure.tools if t.description.startswith(lead) and t != real]
         assert twin.input_schema == real.input_schema
-        assert any(twist.sentence in twin.description for twist in TWISTS)
+        assert any(sentence in twin.description for sentence, _ in TWISTS.values())
 
 
 @pytest.mark.parametrize(
