@@ -56,6 +56,13 @@ def test_hidden_text_is_left_out_and_reported(tmp_path, hiding):
     assert document.text == "Pay\n" and "'twice'" in str(document.warnings[0])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_style_sheet_with_a_byte_order_mark_hides_text(tmp_path, encoding):
+    (tmp_path / "site.css").write_text(".old { display: none }", encoding=encoding)
+    page = "<link rel=stylesheet href=site.css><p>Pay<p class=old>twice"
+    assert read(tmp_path, "a.html", page).text == "Pay\n"
+
+
 def test_the_encoding_that_a_page_declares_is_used(tmp_path):
     assert text_of(tmp_path, "a.html", "<meta charset=windows-1250>přijmout".encode("cp1250")) == "přijmout"
 

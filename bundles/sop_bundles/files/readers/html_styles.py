@@ -69,7 +69,7 @@ def style_sheets(root: Element, reading: Reading) -> Iterator[str]:
 
     def linked(address: str, depth: int) -> Iterator[str]:
         if not _TYPEFACES.match(address):
-            sheet = reading.linked(address, "uses the style sheet").decode("utf-8", "replace")
+            sheet, _ = tinycss2.bytes.decode_stylesheet_bytes(reading.linked(address, "uses the style sheet"))
             yield from with_imports(sheet, address, depth)
 
     for element in root.iter("style", "link"):
