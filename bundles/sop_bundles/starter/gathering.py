@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
@@ -34,7 +35,7 @@ _TABLES = (*TABLE_SUFFIXES, ".tsv")
 _RESERVED = ("task_id", "request", "args", "result", "blank", "filled", "anything", PICTURES)
 """Names that rules or the bundle have another use for."""
 _KEY = re.compile(
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY|\b(?:AKIA[A-Z0-9]{16}|(?:sk|xox[abp]|gh[pos])[-_][\w-]{30})"
+    r"-----BEGIN [A-Z ]*PRIVATE KEY|\b(?:AKIA[A-Z0-9]{16}|(?:sk|xox[abp]|gh[pos])[-_][\w-]{30})", re.ASCII
 )
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FIELD = re.compile(r'"([\w .-]{1,80})"\s*:')
@@ -114,8 +115,8 @@ class Gathered:
             raise DocumentError("has a name that cannot be typed. Rename it.")
         if any(is_named(part, SECRET) for part in (*name.parent.parts, name.stem)):
             raise DocumentError(_SECRET)
-        if suffix in (*SUFFIXES, *_TABLES, *_JSON) and _KEY.search(data):
-            raise DocumentError("holds what looks like a secret key. Take that out.")
+        if suffix not in PICTURE_SUFFIXES:
+            _refuse_keys(data.decode("ascii", "replace"))
         if name.name in (FILE, toolspecs.FILE) or same_name(name.stem, EXPECTED_ACTIONS):
             raise DocumentError(_OURS)
         if suffix in (*_TABLES, *_JSON):
@@ -149,6 +150,7 @@ class Gathered:
         try:
             if not (text := read_document(path, self.root).text).strip():
                 raise DocumentError("has no text.")
+            _refuse_keys(text)
         except DocumentError:
             path.unlink()
             raise
@@ -159,10 +161,14 @@ class Gathered:
         suffix = name.suffix.lower().replace(".tsv", ".csv")
         path = self._write(PurePosixPath(FOLDER, name.stem + suffix), data, [])
         sheets = list(read_sheets(path))
-        headers = (column for table, _ in sheets for column in (table.header if table else ()))
-        if secret := next((column for column in headers if is_named(column, SECRET)), None):
+        try:
+            for table in (table for table, _ in sheets if table):
+                if secret := next((column for column in table.header if is_named(column, SECRET)), None):
+                    raise DocumentError(f"the column {quote(secret)} {_SECRET}")
+                _refuse_keys(" ".join(chain(table.header, *table.rows)))
+        except DocumentError:
             path.unlink()
-            raise DocumentError(f"the column {quote(secret)} {_SECRET}")
+            raise
         for table, faults in sheets:
             fault = next((one for one in faults if _NO_VALUE not in one), None)
             if fault or table is None:
@@ -199,6 +205,7 @@ class Gathered:
 
     def _take_json(self, name: PurePosixPath, data: bytes) -> None:
         text, problems = as_text(data, None), Problems(self.root)
+        _refuse_keys(text)
         if name.suffix.lower() != ".json" and not text.lstrip().startswith("["):
             text = "[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]"
         value = parse_json(text, str(name), problems)
@@ -234,6 +241,12 @@ class Gathered:
                 self._kept[digest] = None
                 self.left_out.append(f"{source}, attachment {name}: {error}")
         return self._kept[digest]
+
+
+def _refuse_keys(text: str) -> None:
+    """It is asked of a file's bytes and of what is read from them, as a file may be compressed or UTF-16."""
+    if _KEY.search(text):
+        raise DocumentError("holds what looks like a secret key. Take that out.")
 
 
 def read_sheets(path: Path) -> Iterator[tuple[Table | None, list[str]]]:

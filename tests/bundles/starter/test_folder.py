@@ -10,7 +10,7 @@ from sop_bundles.loader.load import load_bundle
 from sop_bundles.starter.json_lists import record_lists
 from sop_mcp import Env
 from sop_mcp.errors import BundleError
-from tests.bundles.documents.support import picture
+from tests.bundles.documents.support import paragraph, picture, word
 from tests.bundles.starter.support import CHAT, MAILBOX, SOP, Started, start, workbook
 from tests.bundles.tables.support import Play
 
@@ -63,6 +63,22 @@ def test_the_folder_is_only_read(desk):
 
 def test_no_secret_and_no_linked_file_is_copied(desk):
     assert not [path for path, data in contents(desk.path).items() if b"hunter2" in data]
+
+
+KEY = "-----BEGIN RSA PRIVATE KEY-----"
+WITH_KEY = {
+    "access.docx": word(paragraph(KEY)),
+    "access.xlsx": workbook(Systems=[["System", "Value"], ["billing", KEY]]),
+    "access.txt": KEY.encode("utf-16"),
+    "access.json": f'[{{"value": "{KEY}"}}]'.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("name", WITH_KEY)
+def test_a_secret_key_is_left_out_however_its_file_is_encoded(tmp_path, name):
+    desk = Started(tmp_path, {"sop.md": SOP, name: WITH_KEY[name]}).run()
+    assert f"{name}: holds what looks like a secret key" in desk.said
+    assert not list(desk.path.rglob("access.*"))
 
 
 @pytest.mark.parametrize(
