@@ -162,10 +162,7 @@ class Gathered:
         path = self._write(PurePosixPath(FOLDER, name.stem + suffix), data, [])
         sheets = list(read_sheets(path))
         try:
-            for table in (table for table, _ in sheets if table):
-                if secret := next((column for column in table.header if is_named(column, SECRET)), None):
-                    raise DocumentError(f"the column {quote(secret)} {_SECRET}")
-                _refuse_keys(" ".join(chain(table.header, *table.rows)))
+            _refuse_secrets([table for table, _ in sheets if table])
         except DocumentError:
             path.unlink()
             raise
@@ -247,6 +244,13 @@ def _refuse_keys(text: str) -> None:
     """It is asked of a file's bytes and of what is read from them, as a file may be compressed or UTF-16."""
     if _KEY.search(text):
         raise DocumentError("holds what looks like a secret key. Take that out.")
+
+
+def _refuse_secrets(tables: list[Table]) -> None:
+    for table in tables:
+        if secret := next((column for column in table.header if is_named(column, SECRET)), None):
+            raise DocumentError(f"the column {quote(secret)} {_SECRET}")
+        _refuse_keys(" ".join(chain(table.header, *table.rows)))
 
 
 def read_sheets(path: Path) -> Iterator[tuple[Table | None, list[str]]]:
