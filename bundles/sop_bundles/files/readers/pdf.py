@@ -17,7 +17,7 @@ from sop_bundles.files.readers.markup import PAGE_NUMBER, Cell
 from sop_bundles.files.readers.pdf_layout import Block, Layout
 from sop_bundles.files.readers.pdf_lines import lines_of
 from sop_bundles.files.readers.pdf_page import PageReader
-from sop_bundles.files.readers.pdf_parts import Box, Grid, Page, around
+from sop_bundles.files.readers.pdf_parts import Box, Grid, Page
 from sop_bundles.files.readers.pdf_words import mend_ligatures, plain_text, whole_words
 
 MAX_PAGES = 1000
@@ -30,13 +30,13 @@ _PDFIUM = threading.Lock()  # it is not safe in threads
 
 def read(data: bytes, reading: Reading) -> str:
     with _PDFIUM, closing(_open(data)) as pdf:
-        pages, figures = _read_pages(pdf, reading)
+        pages = _read_pages(pdf, reading)
     glyphs = [glyph for page in pages for glyph in page.glyphs]
     mend_ligatures(glyphs)
     looks = Looks(plain_text(glyphs))
     body_size = Counter(round(glyph.size, 1) for glyph in glyphs).most_common(1)[0][0] or 1
     layout = Layout(body_size, looks)
-    laid_out = [_lay_out(page, own, layout) for page, own in zip(pages, figures, strict=True)]
+    laid_out = [_lay_out(page, layout) for page in pages]
     stamps = dict.fromkeys(stamp for page in pages for stamp in page.stamps)
     blocks = _join_tables(_without_running_lines(laid_out, [page.box for page in pages], body_size))
     return whole_words("\n\n".join([*stamps, *(text for block in blocks for text in block.markdown(looks))]))
@@ -58,8 +58,7 @@ def _open(data: bytes) -> Any:
     return pdf
 
 
-def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block]]]:
-    """Each page, and the pictures of each."""
+def _read_pages(pdf: Any, reading: Reading) -> list[Page]:
     if len(pdf) > MAX_PAGES:
         raise DocumentError(f"has {len(pdf):,} pages, over the limit of {MAX_PAGES:,}. Split it.")
     if _is_scan(pdf):
@@ -67,23 +66,17 @@ def _read_pages(pdf: Any, reading: Reading) -> tuple[list[Page], list[list[Block
             "has no text to read: it is a scan. Run it through text recognition (OCR), "
             "or give the file that it was printed from."
         )
-    pages, figures, glyphs = [], [], 0
+    pages, glyphs = [], 0
     for index in range(len(pdf)):
         with closing(pdf[index]) as page:
-            reader = PageReader(page)
-            content = reader.read()
-            if (glyphs := glyphs + len(content.glyphs)) > _MOST_GLYPHS:
-                raise DocumentError(f"has more text than the limit of {_MOST_GLYPHS:,} characters. Split it.")
-            pages.append(content)
-            figures.append([Block(box, [reading.picture(reader.picture(box))]) for box in _figures(content)])
-            reading.hidden(content.hidden)
-            if content.has_comments:
-                reading.comments()
+            pages.append(PageReader(page, reading).read())
+        if (glyphs := glyphs + len(pages[-1].glyphs)) > _MOST_GLYPHS:
+            raise DocumentError(f"has more text than the limit of {_MOST_GLYPHS:,} characters. Split it.")
     if not glyphs:
         raise DocumentError(
             "has no text to read: its pages are empty, or all is hidden or too small. Save it again."
         )
-    return pages, figures
+    return pages
 
 
 def _is_scan(pdf: Any) -> bool:
@@ -96,21 +89,8 @@ def _is_scan(pdf: Any) -> bool:
     return has_image
 
 
-def _figures(content: Page) -> list[Box]:
-    """The places to show as pictures: each image, and one with all the shapes and their lines."""
-    images = content.images if len(content.images) <= 20 else [around(content.images)]  # cut into strips
-    if len(content.shapes) < 2:
-        return images
-    page, drawing = content.box, around(content.shapes)
-    reach = page._replace(top=drawing.top - 60, bottom=drawing.bottom + 60)
-    lines = [rule for rule in content.rules if reach.holds(*rule.middle)]
-    drawing = around([drawing, *lines])
-    drawing = page._replace(top=max(drawing.top - 20, page.top), bottom=min(drawing.bottom + 20, page.bottom))
-    return [drawing, *(image for image in images if not drawing.holds(*image.middle))]
-
-
-def _lay_out(page: Page, figures: list[Block], layout: Layout) -> list[Block]:
-    glyphs, blocks = list(page.glyphs), list(figures)
+def _lay_out(page: Page, layout: Layout) -> list[Block]:
+    glyphs, blocks = list(page.glyphs), [Block(box, [text]) for box, text in page.figures]
     for grid in page.grids:
         if not _is_in_line(grid, page):
             blocks.append(layout.fill(grid, page.shades, glyphs, blocks))
@@ -179,14 +159,13 @@ def _join_tables(pages: list[list[Block]]) -> list[Block]:
     """A table that ends a page goes on in one with the same columns that begins the next."""
     joined: list[Block] = []
     for blocks in pages:
-        last, first = joined[-1] if joined else None, blocks[0] if blocks else None
-        if last and first and _same_columns(last, first):
+        if joined and blocks and _same_columns(joined[-1], blocks[0]):
+            last, first = joined[-1], blocks.pop(0)
             heads = [[cell and cell.text for cell in block.grid[0]] for block in (last, first)]
             rows = first.grid[heads[0] == heads[1] :]
             if rows and _is_rest_of_row(rows[0], last.grid):
                 _extend(last.grid, rows.pop(0))
             last.grid += rows
-            blocks = blocks[1:]
         joined += blocks
     return joined
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
+from sop_bundles.files.readers.document import Reading
 from sop_bundles.files.readers.markup import with_address
 from sop_bundles.files.readers.pdf_parts import Box, Font, Glyph, Page
 
@@ -18,7 +19,7 @@ _DRAWN = (raw.FPDF_ANNOT_LINE, raw.FPDF_ANNOT_INK, raw.FPDF_ANNOT_POLYLINE)
 _PICTURED = (*_DRAWN, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_CIRCLE, raw.FPDF_ANNOT_POLYGON)
 
 
-def read_annotations(page: Any, turned: Turned, found: Page) -> None:
+def read_annotations(page: Any, turned: Turned, found: Page, reading: Reading) -> None:
     """Highlights and boxes need no reading: they are in the rendered page, which gives each text its fill."""
     links: dict[int, str] = {}
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
@@ -43,7 +44,8 @@ def read_annotations(page: Any, turned: Turned, found: Page) -> None:
             _write(_string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"), box, found)
         elif kind in _PICTURED and min(box.width, box.height) >= 2:
             found.images.append(box)
-        found.has_comments |= kind == raw.FPDF_ANNOT_TEXT
+        if kind == raw.FPDF_ANNOT_TEXT:
+            reading.comments()
         raw.FPDFPage_CloseAnnot(annotation)
     for target, linked in groupby(found.glyphs if links else (), lambda glyph: links.get(glyph.order)):
         glyphs = list(linked)

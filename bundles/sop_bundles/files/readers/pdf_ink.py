@@ -99,10 +99,8 @@ class Ink:
             owners = np.repeat(np.arange(len(boxes)), heights)  # the box of each row of pixels
             rows = np.arange(len(owners)) + (bottom + 1 - heights.cumsum())[owners]
             starts = rows * drawn.shape[1]
-            counts = ink.searchsorted(starts + right[owners], "right") - ink.searchsorted(
-                starts + left[owners]
-            )
-            return np.bincount(owners, counts) > 0
+            first, last = starts + left[owners], starts + right[owners]
+            return np.bincount(owners, ink.searchsorted(last, "right") - ink.searchsorted(first)) > 0
 
         xs, ys = self._pixels(boxes)
         left, top, right, bottom = xs[::2], ys[::2] - 1, xs[1::2], ys[1::2] + 1

@@ -12,6 +12,7 @@ import pypdfium2
 import pypdfium2.raw as raw
 
 from sop_bundles.files.archive import DocumentError
+from sop_bundles.files.readers.document import Reading
 from sop_bundles.files.readers.looks import WHITE, Colour, alike
 from sop_bundles.files.readers.pdf_annotations import read_annotations
 from sop_bundles.files.readers.pdf_characters import characters, fill_colour
@@ -27,8 +28,8 @@ _RENDERED_SIDE = 1600
 
 
 class PageReader:
-    def __init__(self, page: Any) -> None:
-        self._page, self._turn = page, 0
+    def __init__(self, page: Any, reading: Reading) -> None:
+        self._page, self._reading, self._turn = page, reading, 0
         self._panels: list[tuple[Box, Colour]] = []
         self._texts: dict[int, Any] = {}
 
@@ -38,12 +39,11 @@ class PageReader:
         self._draw(found)
         ink = Ink(self._pixels, self._box, self._texts)
         self._write(self._shown(glyphs, ink, found), found)
-        read_annotations(self._page, self._turned, found)
+        read_annotations(self._page, self._turned, found, self._reading)
         found.grids = find_grids(found.rules)
         cells = [box for grid in found.grids for row in grid.cells for box in row]
-        found.shades = dict(
-            zip(cells, ink.behind([(box.left + _THIN, box.middle[1]) for box in cells]), strict=True)
-        )
+        shades = ink.behind([(box.left + _THIN, box.middle[1]) for box in cells])
+        found.shades = dict(zip(cells, shades, strict=True))
         places = [(glyph.box.left + 1, glyph.baseline - 0.6 * glyph.size) for glyph in found.glyphs]
         for glyph, place, fill in zip(found.glyphs, places, ink.behind(places), strict=True):
             on_picture = found.images and any(one.holds(*place) for one in found.images)
@@ -51,6 +51,7 @@ class PageReader:
         found.shapes += _bars(self._panels, found)
         _mark_lines(found)
         _mark_words(found.glyphs)
+        found.figures = [(box, self._reading.picture(self._picture(box))) for box in _figures(found)]
         return found
 
     def _glyphs(self) -> list[Glyph]:
@@ -82,7 +83,9 @@ class PageReader:
             if font.legible and self._box.holds(*box.middle):
                 stands_in = not ink.is_blank(box) if is_scan else not font.drawn and ink.is_written(line)
                 seen.update(glyph.order for glyph in line if stands_in)
-        found.hidden = "".join(" " * one.after_space + one.text for one in glyphs if one.order not in seen)
+        self._reading.hidden(
+            "".join(" " * one.after_space + one.text for one in glyphs if one.order not in seen)
+        )
         shown = [glyph for glyph in glyphs if glyph.order in seen]
         return _once(shown) if ink.overlaps else shown
 
@@ -102,7 +105,7 @@ class PageReader:
                 found.glyphs.append(glyph)
             before, last = font, box
 
-    def picture(self, box: Box) -> bytes:
+    def _picture(self, box: Box) -> bytes:
         """That part of the page as it is shown, as PNG."""
         page = self._box
         cuts = (box.left - page.left, page.bottom - box.bottom, page.right - box.right, box.top - page.top)
@@ -132,7 +135,12 @@ class PageReader:
 
     def _draw(self, found: Page) -> None:
         count = 0
-        for one, matrix in _objects(self._page, None, pypdfium2.PdfMatrix()):
+        matrices = {None: pypdfium2.PdfMatrix()}  # by the form that holds an object
+        for one in self._page.get_objects(max_depth=16):
+            matrix = matrices[one.container]
+            if one.type == raw.FPDF_PAGEOBJ_FORM:
+                matrices[one] = one.get_matrix().multiply(matrix)
+                continue
             if one.type == raw.FPDF_PAGEOBJ_TEXT:
                 self._texts[ctypes.addressof(one.raw.contents)] = one.raw
                 continue
@@ -206,13 +214,17 @@ def _as_rule(box: Box) -> Box:
     return Box(box.left, y, box.right, y) if level else Box(x, box.top, x, box.bottom)
 
 
-def _objects(page: Any, form: Any, matrix: Any, depth: int = 0) -> Iterator[tuple[Any, Any]]:
-    """In the order of drawing, each with the matrix of the forms that hold it."""
-    for one in page.get_objects(max_depth=1, form=form):
-        if one.type == raw.FPDF_PAGEOBJ_FORM and depth < 15:
-            yield from _objects(page, one, one.get_matrix().multiply(matrix), depth + 1)
-        elif one.type != raw.FPDF_PAGEOBJ_FORM:
-            yield one, matrix
+def _figures(found: Page) -> list[Box]:
+    """The places to show as pictures: each image, and one with all the shapes and their lines."""
+    images = found.images if len(found.images) <= 20 else [around(found.images)]  # cut into strips
+    if len(found.shapes) < 2:
+        return images
+    page, drawing = found.box, around(found.shapes)
+    reach = page._replace(top=drawing.top - 60, bottom=drawing.bottom + 60)
+    lines = [rule for rule in found.rules if reach.holds(*rule.middle)]
+    drawing = around([drawing, *lines])
+    drawing = page._replace(top=max(drawing.top - 20, page.top), bottom=min(drawing.bottom + 20, page.bottom))
+    return [drawing, *(image for image in images if not drawing.holds(*image.middle))]
 
 
 def _outlines(path: Any) -> Iterator[tuple[list[tuple[float, float]], bool]]:

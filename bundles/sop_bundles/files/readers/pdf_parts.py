@@ -102,5 +102,5 @@ class Page:
     """Curves, slanting lines and bars."""
     stamps: list[str] = field(default_factory=list)
     """Slanting text, such as a watermark."""
-    hidden: str = ""
-    has_comments: bool = False
+    figures: list[tuple[Box, str]] = field(default_factory=list)
+    """The places that are shown as pictures, with their Markdown."""
