@@ -1,4 +1,4 @@
-"""The tools `read_document` and `search_documents`."""
+"""Reads a bundle's documents by the page, and searches them."""
 
 import re
 import sqlite3
@@ -13,20 +13,18 @@ from sop_bundles.files.pictures import MAX_IN_REPLY, NAME
 from sop_bundles.files.problems import quote
 from sop_bundles.files.words import spaced
 from sop_mcp.errors import did_you_mean
-from sop_mcp.records import ToolSpec
 
 READ_TOOL = "read_document"
 SEARCH_TOOL = "search_documents"
 SOP_NAME = "sop"
 PAGE_CHARACTERS = 20_000
+MOST_LISTED = 40
 
 _PASSAGE_CHARACTERS = 1200
 _RESULTS_ON_A_PAGE = 8
 _MOST_WORDS = 32
-_MOST_LISTED = 40
 _TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\|\n")
 _HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
-_PAGE = {"type": "integer", "minimum": 1, "description": "Default 1."}
 
 
 def split(text: str, size: int) -> list[str]:
@@ -58,31 +56,6 @@ class Library:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._pages = {name: split(text, PAGE_CHARACTERS) for name, text in texts.items()}
         self._lock = threading.Lock()
-
-    def read_spec(self) -> ToolSpec:
-        own = f' "{SOP_NAME}" is the SOP itself.' if SOP_NAME in self._pages else ""
-        name: dict[str, Any] = {"type": "string", "description": f"The document's name.{own}"}
-        if len(self._pages) <= _MOST_LISTED:
-            name["enum"] = list(self._pages)
-        return ToolSpec(
-            name=READ_TOOL,
-            description="Read one page of a document. The result says how many pages it has.",
-            input_schema={
-                "type": "object",
-                "properties": {"name": name, "page": _PAGE},
-                "required": ["name"],
-            },
-            writes=False,
-        )
-
-    def search_spec(self) -> ToolSpec:
-        properties = {"query": {"type": "string", "description": "Words to look for."}, "page": _PAGE}
-        return ToolSpec(
-            name=SEARCH_TOOL,
-            description=f"Find passages in the documents, best first. {READ_TOOL} gives a passage's page.",
-            input_schema={"type": "object", "properties": properties, "required": ["query"]},
-            writes=False,
-        )
 
     def read(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         name = str(arguments.get("name"))
@@ -135,8 +108,8 @@ class Library:
 
     def _listed(self) -> str:
         names = list(self._pages)
-        more = f", and {len(names) - _MOST_LISTED} more that a search finds" * (len(names) > _MOST_LISTED)
-        return ", ".join(names[:_MOST_LISTED]) + more
+        more = f", and {len(names) - MOST_LISTED} more that a search finds" * (len(names) > MOST_LISTED)
+        return ", ".join(names[:MOST_LISTED]) + more
 
 
 def _page(arguments: Mapping[str, Any]) -> int:
