@@ -9,7 +9,7 @@ from tinycss2 import color4
 
 from sop_bundles.files.readers.document import AS_STORED, View
 from sop_bundles.files.readers.html_styles import SCREEN, Element, pixels
-from sop_bundles.files.readers.looks import BLACK, LEAST_SIZE, WHITE, Colour, alike
+from sop_bundles.files.readers.looks import BLACK, LEAST_SIZE, WHITE, Colour, alike, blend
 
 Style = dict[str, str]
 
@@ -38,8 +38,8 @@ class Paint(NamedTuple):
         if self.visibility in ("hidden", "collapse") or self.size * self.scale * 0.75 < LEAST_SIZE:
             return True
         if self.colour is None or self.fill is None:
-            return alike(_blend(BLACK, WHITE, opacity), WHITE)
-        return alike(_blend(self.colour, self.fill, opacity), self.fill)
+            return alike(blend(BLACK, WHITE, opacity), WHITE)
+        return alike(blend(self.colour, self.fill, opacity), self.fill)
 
 
 def paint(element: Element, style: Style, outer: Paint) -> Paint:
@@ -147,7 +147,7 @@ def _fill(element: Element, style: Style, outer: Colour | None) -> Colour | None
     for token in [given, *tinycss2.parse_component_value_list(given)] if given else ():
         colour, opacity = _colour(token)
         if colour:
-            return colour if opacity == 1 else outer and _blend(colour, outer, opacity)
+            return colour if opacity == 1 else outer and blend(colour, outer, opacity)
     return None if "(" in given else outer
 
 
@@ -159,10 +159,6 @@ def _colour(given: object) -> tuple[Colour | None, float]:
     if found.space not in ("srgb", "hsl", "hwb"):
         return None, found.alpha
     return tuple(round(255 * min(max(one or 0, 0), 1)) for one in found.to("srgb").coordinates), found.alpha
-
-
-def _blend(colour: Colour, under: Colour, opacity: float) -> Colour:
-    return tuple(round(a * opacity + b * (1 - opacity)) for a, b in zip(colour, under, strict=True))
 
 
 def _share(text: str) -> float:

@@ -48,6 +48,10 @@ def alike(one: Colour, other: Colour) -> bool:
     return all(abs(a - b) < LEAST_CONTRAST for a, b in zip(one, other, strict=True))
 
 
+def blend(colour: Colour, under: Colour, opacity: float) -> Colour:
+    return tuple(round(a * opacity + b * (1 - opacity)) for a, b in zip(colour, under, strict=True))
+
+
 @lru_cache(maxsize=1024)
 def colour_name(colour: Colour | None) -> str:
     """Nothing for white, and for black and what is nearly so."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from sop_bundles.files.readers.looks import BLACK, LEAST_SIZE, WHITE, Colour, alike
+from sop_bundles.files.readers.looks import BLACK, LEAST_SIZE, WHITE, Colour, alike, blend
 from sop_bundles.files.readers.word_package import Element, number, value
 from sop_bundles.files.readers.word_styles import RunProperties, Styles
 
@@ -226,5 +226,4 @@ def _shade(shading: Element | None) -> Colour | None:
     if pattern == "clear":
         return fill
     share = 1 if pattern == "solid" else min(number(pattern.removeprefix("pct"), 30) / 100, 1)
-    pairs = zip(as_colour(shading.get("color")) or BLACK, fill or WHITE, strict=True)
-    return tuple(round(ink * share + paper * (1 - share)) for ink, paper in pairs)
+    return blend(as_colour(shading.get("color")) or BLACK, fill or WHITE, share)
