@@ -7,7 +7,6 @@ from sop_mcp.errors import SopError
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
-_STRICT = b"http://purl.oclc.org/ooxml/"
 
 
 class DocumentError(SopError):
@@ -39,8 +38,3 @@ def open_archive(data: bytes, suffix: str, most_xml_bytes: int) -> zipfile.ZipFi
             "Split it, or save only the part that is needed."
         )
     return archive
-
-
-def is_strict(archive: zipfile.ZipFile) -> bool:
-    """Whether the file was saved as Strict Open XML, which names its parts in other namespaces."""
-    return "_rels/.rels" in archive.namelist() and _STRICT in archive.read("_rels/.rels")

@@ -1,6 +1,7 @@
 """Cells are the text that a sheet shows. Those of a workbook may know more than their text."""
 
 from decimal import Decimal
+from itertools import accumulate
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -26,7 +27,4 @@ COVERED = _Covered()
 
 def uncovered(cells: tuple[str, ...]) -> tuple[str, ...]:
     """With a cell that is merged across columns in each of them."""
-    filled: list[str] = []
-    for cell in cells:
-        filled.append(filled[-1] if cell is COVERED and filled else cell)
-    return tuple(filled)
+    return tuple(accumulate(cells, lambda left, cell: left if cell is COVERED else cell))

@@ -210,8 +210,7 @@ def literal(text: str) -> Any:
         try:
             return to_json(json.loads(text))
         except json.JSONDecodeError:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about backslashes
+            with warnings.catch_warnings(action="ignore"):  # about backslashes
                 return to_json(ast.literal_eval(text))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None

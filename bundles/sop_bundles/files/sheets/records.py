@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
-from functools import cached_property
+from statistics import median_high
 
 from sop_bundles.files.sheets.cells import COVERED, NumberCell
 from sop_mcp.spellings import CURRENCY, MEASURE, PERCENT, read_amount
@@ -104,12 +104,15 @@ class _Table:
         self._rows, self._apart = rows, apart
         marked = {index for index, row in enumerate(rows) if _is_marked(row)}
         plain = [index for index in range(min(len(rows), _SAMPLE)) if index not in marked]
-        self._sample = [rows[index] for index in plain]
+        sample = [rows[index] for index in plain]
+        self._columns = [list(filter(None, cells)) for cells in zip(*sample, strict=True)]
         self._usual = [
             column
-            for column, cells in enumerate(zip(*self._sample, strict=True))
-            if sum(map(bool, cells)) * 2 > len(cells) or (len(cells) == 2 and cells[0])
+            for column, filled in enumerate(self._columns)
+            if len(filled) * 2 > len(sample) or (len(sample) == 2 and sample[0][column])
         ]
+        self._usual_count = median_high([sum(map(bool, row)) for row in sample] or [len(rows[0])])
+        self._id_shapes = {_DIGITS.sub("0", row[0]) for row in sample}
         self._foot = len(rows)
         """Where the rows begin that are all marked or have gaps, down to the last."""
         while self._foot and (self._foot - 1 in marked or self._has_gaps(rows[self._foot - 1])):
@@ -117,7 +120,6 @@ class _Table:
         self.suspects = sorted({0, *marked, *range(self._foot, len(rows))})
         self.left_out: set[int] = set()
         self._under_note = self._under_total = False
-        self._columns = [list(filter(None, cells)) for cells in zip(*self._sample, strict=True)]
         self._sums: dict[int, tuple[int, _Sum, _Sum]] = defaultdict(lambda: (0, _Sum(), _Sum()))
         """By column: the row that has been reached, and the sums of all records and of the last group."""
 
@@ -131,19 +133,10 @@ class _Table:
         """Whether it has at most two thirds of the cells that a record usually has."""
         return sum(map(bool, row)) * 3 <= self._usual_count * 2
 
-    @cached_property
-    def _usual_count(self) -> int:
-        counts = sorted(sum(map(bool, row)) for row in self._sample)
-        return counts[len(counts) // 2] if counts else len(self._rows[0])
-
     def _has_id(self, row: Row) -> bool:
         """Whether it begins as a record does, but for the digits."""
         shape = _DIGITS.sub("0", row[0])
         return "0" in shape and shape in self._id_shapes
-
-    @cached_property
-    def _id_shapes(self) -> set[str]:
-        return {_DIGITS.sub("0", row[0]) for row in self._sample}
 
     def kind(self, index: int) -> Kind:
         """It is asked in the order of the rows."""

@@ -205,8 +205,7 @@ def _read_workbook(
 ) -> Table | None:
     """The named sheet, or else the visible one that has most of the expected columns."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             book = Workbook(read_file(path, MAX_BYTES), 2 * MAX_BYTES)
             sheet = (
                 _likeliest_sheet(book, forms, unlikely, what) if named is None else _named_sheet(book, named)

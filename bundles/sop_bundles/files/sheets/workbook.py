@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from sop_bundles.files.archive import is_strict, open_archive
+from sop_bundles.files.archive import open_archive
 
 if TYPE_CHECKING:
     from sop_bundles.files.sheets.sheet import Sheet
@@ -33,7 +33,8 @@ class Workbook:
         import openpyxl  # slow to import
 
         with open_archive(data, ".xlsx", most_xml_bytes) as archive:
-            data = _as_transitional(archive) if is_strict(archive) else data
+            if "_rels/.rels" in archive.namelist() and _STRICT_NAMESPACE.search(archive.read("_rels/.rels")):
+                data = _as_transitional(archive)
         self._book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, rich_text=True)
         self.sheets: dict[str, bool] = {s.title: s.sheet_state == "visible" for s in self._book.worksheets}
         """By name, whether the sheet is visible."""
