@@ -19,6 +19,7 @@ from sop_bundles.bundle import ToolError
 from sop_bundles.files.words import phrases, spaced
 from sop_bundles.tables import sql_text
 from sop_bundles.tables.columns import Column, Row, Schema
+from sop_bundles.tables.sql_clock import remove_clock
 from sop_bundles.tables.sql_values import collation, in_sql
 from sop_bundles.tables.statements import Statement, check_statement, run_statement
 from sop_mcp.notation import ANY, digits_of
@@ -76,9 +77,8 @@ class Database:
 
     def __init__(self, schemas: Iterable[Schema]) -> None:
         self.lock = threading.RLock()
-        self._db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
-        weakref.finalize(self, self._db.close)
-        self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
+        self._db = self._connect()
+        remove_clock(self._db, self._connect())
         self._db.execute("PRAGMA temp_store = FILE")
         self._db.execute("PRAGMA automatic_index = OFF")  # it would index a whole table for each statement
         # No statement can spell these names, so the views are the only way in.
@@ -98,6 +98,12 @@ class Database:
                 f"CREATE INDEX {table.name}_owner ON {table.name} (owner);"
             )
         self._make_views()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
+        weakref.finalize(self, db.close)
+        db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
+        return db
 
     def _make_views(self, ending: str = "") -> None:
         for name, table in self._tables.items():

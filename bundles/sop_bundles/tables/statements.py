@@ -12,7 +12,7 @@ from typing import Any
 
 from sop_bundles.bundle import ToolError
 from sop_bundles.files.problems import quote
-from sop_bundles.tables import sql_text
+from sop_bundles.tables import sql_clock, sql_text
 from sop_bundles.tables.columns import Column, Row, Schema
 from sop_bundles.tables.sql_values import bound
 from sop_mcp.notation import SEVERAL_UNITS
@@ -25,11 +25,6 @@ MAX_RESULT = 64 * 2**20
 
 _STEPS_AT_A_TIME = 5000
 _UNREPEATABLE = {"random", "randomblob", "changes", "total_changes", "last_insert_rowid", "load_extension"}
-_CLOCK = re.compile(
-    r"'now'|\bcurrent_(date|time|timestamp)\b|\b(date|time|datetime|julianday|unixepoch)\s*\(\s*\)"
-    r"|\bstrftime\s*\(\s*'[^']*'\s*\)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Statement:
 
 def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Schema]) -> Statement:
     """Or ToolError. `schemas` has each table by its own name, and by the one under which it is stored."""
-    if _CLOCK.search(text):
+    if sql_clock.reads_clock(text):
         raise ToolError("The statement reads the clock. Take the date from a table or an argument.")
     if not re.match(r"(\s|--[^\n]*|/\*.*?\*/)*+(select|with|values)\b", text, re.IGNORECASE | re.DOTALL):
         raise ToolError("The statement does more than read; it must be one SELECT.")
@@ -70,7 +65,14 @@ def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[A
     if sql_text.is_used_as_text(parameter, text):
         return lambda value: str(value) if type(value) in (int, float) else value
     compared = (column for column in columns if sql_text.is_compared_with(column.name, parameter, text))
-    return partial(bound, next(compared, None))
+    binder = partial(bound, next(compared, None))
+    return partial(_time, parameter, binder) if sql_clock.is_used_as_time(parameter, text) else binder
+
+
+def _time(parameter: str, binder: Callable[[Any], Any], value: Any) -> Any:
+    if sql_clock.means_now(value):
+        raise ToolError(f"{parameter} is {quote(value)}, but there is no clock here. Write YYYY-MM-DD.")
+    return binder(value)
 
 
 def _tables_read(db: sqlite3.Connection, text: str, schemas: Mapping[str, Schema]) -> frozenset[str]:

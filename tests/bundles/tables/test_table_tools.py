@@ -167,6 +167,27 @@ def test_a_statement_that_does_not_just_read_the_tables_is_refused_at_load(tmp_p
     assert message in load_error(tmp_path, tools={"report": {"sql": statement}})
 
 
+@pytest.mark.parametrize("day", ["now", "NOW", "now\0 and then"])
+@pytest.mark.parametrize("time", ["julianday(:day)", "strftime('%J', :day, 'start of day')"])
+def test_now_is_refused_as_a_time(tmp_path, time, day):
+    play = Play(
+        load(tmp_path, tools={"ages": {"sql": f"SELECT {time} - julianday(placed) AS n FROM orders"}})
+    )
+    assert "there is no clock" in play("ages", day=day)["error"]
+    assert play("ages", day="2026-02-05")["rows"] == [{"n": 34}, {"n": 2}]
+
+
+@pytest.mark.parametrize(
+    "time", ["datetime(note)", "time(:word || '')", "date(CAST(:word AS BLOB))", "strftime('%s' || :word)"]
+)
+def test_no_cell_or_argument_leads_a_statement_to_the_clock(tmp_path, time):
+    play = Play(
+        load(tmp_path, tools={"report": {"sql": f"SELECT {time} AS t FROM orders WHERE note = :word"}})
+    )
+    play("change_order", order_id="A-1", note="Now")
+    assert play("report", word="now")["rows"] == [{"t": None}]
+
+
 def test_a_statement_may_join_and_use_tables_of_its_own(tmp_path):
     statement = """WITH big AS (SELECT * FROM orders WHERE total > :least)
         SELECT "customer", count(r.amount) AS n, (SELECT count(*) FROM big) AS "of all"
