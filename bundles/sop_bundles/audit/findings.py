@@ -40,7 +40,7 @@ class Flaw(Record):
     """One fault of a bundle."""
 
     kind: Kind
-    severity: Severity
+    severity: Severity = Severity.WARNING
     message: str
     evidence: str
     """What was seen."""

@@ -21,6 +21,8 @@ class Basis(IntEnum):
     """Made up from the schema, so a refusal says nothing about the tool."""
     LABEL = 2
     """The task's label, so a result that gives the label back is no leak."""
+    REFERENCE = 3
+    """The reference program."""
 
 
 class Arguments(NamedTuple):

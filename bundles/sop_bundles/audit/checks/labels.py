@@ -1,16 +1,13 @@
 """Finds labels that are lopsided, or that disagree with the text or the reference program."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from sop_bundles.audit.checks.repeats import find_equal_cases
-from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short, some
-from sop_bundles.audit.probe import Probe, is_small_sample
-from sop_bundles.audit.wording import Wording
-from sop_bundles.key.key import KeyedBundle
+from sop_bundles.audit.findings import Flaw, Kind, error_if, short, some
+from sop_bundles.audit.probe import Survey
 from sop_bundles.key.shortfalls import shortfalls
 from sop_mcp._util.strict_json import dumps
-from sop_mcp.decision import ConstantAnswer, Decision, constant_answer, same_decision
-from sop_mcp.records import Event, Origin, TaskKey
+from sop_mcp.decision import ConstantAnswer, constant_answer, same_decision
+from sop_mcp.records import Origin
 
 _LOPSIDED = 0.8
 # SOP-Bench's labels are not the user's to change.
@@ -20,20 +17,9 @@ _MISMATCH_EXCUSES = {
 }
 
 
-def find_label_faults(
-    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
-) -> Iterator[Flaw]:
-    """`keys` is by task id."""
-    wording = Wording(bundle)
-    yield from find_equal_cases(bundle, keys, probes, wording)
-    yield from _unnamed_labels(bundle, keys, wording)
-    if not is_small_sample(bundle, len(keys)):
-        yield from _imbalance(bundle, keys)
-    yield from _reference_mismatches(bundle, keys, probes)
-
-
-def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: Wording) -> Iterator[Flaw]:
-    for field in bundle.procedure.fields:
+def find_unnamed_labels(survey: Survey) -> Iterator[Flaw]:
+    keys, wording = survey.keys, survey.wording
+    for field in survey.bundle.procedure.fields:
         unnamed = {choice for choice in field.choices if not wording.mentions(choice, field.description)}
         labels = ((task, key.labels[field.name]) for task, key in keys.items() if unnamed)
         used = {task: unnamed.intersection(one if isinstance(one, tuple) else [one]) for task, one in labels}
@@ -41,7 +27,6 @@ def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: W
             names = sorted({repr(choice) for choices in used.values() for choice in choices})
             yield Flaw(
                 kind=Kind.LABEL_NOT_IN_SOP,
-                severity=Severity.WARNING,
                 message=f"The SOP never mentions {some(names)}, which {field.column} expects.",
                 evidence=f"{len(found)} of {len(keys)} tasks are labelled so: {some(found)}.",
                 remedy="Say in the SOP when each choice applies, or correct those tasks' labels.",
@@ -50,16 +35,16 @@ def _unnamed_labels(bundle: KeyedBundle, keys: Mapping[str, TaskKey], wording: W
             )
 
 
-def idle_answer(bundle: KeyedBundle, keys: Iterable[TaskKey]) -> ConstantAnswer:
+def idle_answer(survey: Survey) -> ConstantAnswer:
     """The best that an agent can do without reading or changing anything."""
-    idle = (key.labels for key in keys if key.needs_no_call)
-    return constant_answer(bundle.procedure.fields, idle)
+    idle = (key.labels for key in survey.keys.values() if key.needs_no_call)
+    return constant_answer(survey.bundle.procedure.fields, idle)
 
 
-def _imbalance(bundle: KeyedBundle, keys: Mapping[str, TaskKey]) -> Iterator[Flaw]:
-    answer, count = idle_answer(bundle, keys.values())
-    if len(keys) > 1 and count >= _LOPSIDED * len(keys):
-        acts = any(key.changes is not None for key in keys.values())
+def find_imbalance(survey: Survey) -> Iterator[Flaw]:
+    keys, acts = survey.keys, survey.has_actions
+    answer, count = idle_answer(survey)
+    if len(keys) > 1 and count >= _LOPSIDED * len(keys) and not survey.too_few(len(keys)):
         facts = ["expect no change"] * acts + [f"are labelled {short(dumps(answer))}"] * bool(answer)
         yield Flaw(
             kind=Kind.IMBALANCE,
@@ -70,25 +55,18 @@ def _imbalance(bundle: KeyedBundle, keys: Mapping[str, TaskKey]) -> Iterator[Fla
         )
 
 
-def _disagreement(
-    bundle: KeyedBundle, key: TaskKey, decision: Decision, events: Sequence[Event]
-) -> str | None:
-    if not same_decision(bundle.procedure.fields, decision, key.labels):
-        return f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
-    faults = list(shortfalls(bundle, key, events))
-    return f"the program {some(faults, 2)}." if faults else None
-
-
-def _reference_mismatches(
-    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe]
-) -> Iterator[Flaw]:
-    solutions = {probe.task.id: probe.solution for probe in probes if probe.solution}
-    failed = {task: f"{one.error}" for task, one in solutions.items() if one.decision is None}
-    differing = {
-        task: how
-        for task, one in solutions.items()
-        if one.decision is not None and (how := _disagreement(bundle, keys[task], one.decision, one.events))
-    }
+def find_reference_mismatches(survey: Survey) -> Iterator[Flaw]:
+    bundle = survey.bundle
+    solutions = {probe.task.id: probe.solution for probe in survey.probes if probe.solution}
+    failed, differing = {}, {}
+    for task, solution in solutions.items():
+        key, decision = survey.keys[task], solution.decision
+        if decision is None:
+            failed[task] = f"{solution.error}"
+        elif not same_decision(bundle.procedure.fields, decision, key.labels):
+            differing[task] = f"the label is {dumps(key.labels)} and the program answers {dumps(decision)}."
+        elif faults := list(shortfalls(bundle, key, solution.events)):
+            differing[task] = f"the program {some(faults, 2)}."
     follower = "follows the rules" if bundle.rule_rows else "makes the expected actions"
     program = "The reference program" if bundle.key.reference else f"An agent that {follower}"
     differs = "does not pass" if bundle.rule_rows else "disagrees with the label"

@@ -2,15 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sop_bundles.audit.findings import Flaw, Kind, Severity, short, some
-from sop_bundles.audit.probe import Probe
+from sop_bundles.audit.probe import Survey
 from sop_bundles.audit.wording import Wording
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN
 from sop_bundles.files.json_values import leaves
-from sop_bundles.key.key import KeyedBundle
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import same_decision
 from sop_mcp.records import Origin, TaskKey
@@ -43,20 +42,19 @@ def _shape(value: Any) -> str:
     return re.sub(r"[^\W_]+", "x", "" if value is None else str(value))
 
 
-def _cases(bundle: KeyedBundle, probes: Sequence[Probe], wording: Wording) -> dict[str, str]:
+def _cases(survey: Survey) -> dict[str, str]:
     """By task id, a hash of all that could decide the task. Ids do not count."""
-    first = bundle.tasks[0]
-    withheld = {ID_COLUMN, EXPECTED_ACTIONS, *bundle.key(first).tags}
-    withheld.update(field.column for field in bundle.procedure.fields)
+    bundle, probes, first = survey.bundle, survey.probes, survey.bundle.tasks[0]
+    withheld = {ID_COLUMN, EXPECTED_ACTIONS, *survey.keys[first.id].tags, *survey.outputs}
     columns = [name for name in dict.fromkeys(n for p in probes for n in p.task.row) if name not in withheld]
     results = {
-        probe.task.id: {f"{e.tool} {path}": v for e in probe.events for path, v in leaves(e.result)}
+        probe.task.id: {f"{e.tool} {path}": v for _, e, _ in probe.own for path, v in leaves(e.result)}
         for probe in probes
     }
     own_code = bundle.blocking and (bundle.path / "tools.py").is_file()
     if bundle.origin is Origin.USER and not (own_code or bundle.tables or bundle.question_tools):
         # Look-ups name their columns, so a column that no agent sees cannot hide a conflict.
-        seen = {key for p in probes for e in p.events if isinstance(e.result, dict) for key in e.result}
+        seen = {key for p in probes for _, e, _ in p.own if isinstance(e.result, dict) for key in e.result}
         columns = [name for name in columns if name in first.input or name in seen]
     # A user's code may hold data of its own, so there only tasks that were run can be compared.
     tasks = [probe.task for probe in probes] if own_code else bundle.tasks
@@ -66,7 +64,7 @@ def _cases(bundle: KeyedBundle, probes: Sequence[Probe], wording: Wording) -> di
     ids = {
         name
         for name in (() if bundle.tables else columns)  # an id leads to rows, which are facts
-        if _is_id(name, [task.row.get(name) for task in tasks], wording, arguments)
+        if _is_id(name, [task.row.get(name) for task in tasks], survey.wording, arguments)
     }
     cases = {}
     for task in tasks:
@@ -82,20 +80,18 @@ def _answer(key: TaskKey) -> str:
     return short("; ".join([dumps(key.labels), *changes]))
 
 
-def find_equal_cases(
-    bundle: KeyedBundle, keys: Mapping[str, TaskKey], probes: Sequence[Probe], wording: Wording
-) -> Iterator[Flaw]:
+def find_equal_cases(survey: Survey) -> Iterator[Flaw]:
+    keys, fields = survey.keys, survey.bundle.procedure.fields
     groups: dict[str, list[str]] = defaultdict(list)
-    for task, case in _cases(bundle, probes, wording).items():
+    for task, case in _cases(survey).items():
         groups[case].append(task)
     conflicts: list[tuple[str, str]] = []
     repeats: list[tuple[str, str]] = []
     for first, *others in groups.values():
         for other in others:
-            agree = same_decision(bundle.procedure.fields, keys[first].labels, keys[other].labels)
-            (repeats if agree and keys[first].changes == keys[other].changes else conflicts).append(
-                (first, other)
-            )
+            one, two = keys[first], keys[other]
+            agree = same_decision(fields, one.labels, two.labels) and one.changes == two.changes
+            (repeats if agree else conflicts).append((first, other))
     if conflicts:
         first, other = conflicts[0]
         tasks = tuple(dict.fromkeys(task for pair in conflicts for task in pair))
@@ -111,7 +107,6 @@ def find_equal_cases(
     if repeats:
         yield Flaw(
             kind=Kind.DUPLICATE,
-            severity=Severity.WARNING,
             message=f"{len(repeats)} of {len(keys)} tasks repeat another, ids aside.",
             evidence=f"Task {some([f'{other} repeats {first}' for first, other in repeats], 3)}.",
             remedy="Remove or vary them. Repeats make a score look more certain than it is.",

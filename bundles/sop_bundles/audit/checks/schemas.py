@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sop_bundles.audit.findings import Flaw, Kind, Severity, error_if, short, some
-from sop_bundles.audit.probe import Probe
+from sop_bundles.audit.probe import Survey
 from sop_bundles.audit.probe_arguments import is_blank, shaped
 from sop_bundles.declarations.section import argument_name
 from sop_bundles.documents.library import READ_TOOL
 from sop_bundles.documents.tools import LONG_SOP
-from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.json_schema import as_object, normalise_schema
 from sop_bundles.tools.arguments import ArgumentChecker
 from sop_mcp._util.strict_json import dumps
@@ -24,16 +23,14 @@ _MOST_TOOLS = 80
 _MOST_CHARACTERS = 40_000
 
 
-def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
-    """Check each column against the arguments of its name, and each result against its tool's schema."""
-    for tool in (tool for tool in bundle.procedure.tools if "outputSchema" in tool.listed):
-        yield from _broken_results(tool, probes)
-    outputs = {field.column for field in bundle.procedure.fields}
-    columns = {name_form(name): name for probe in probes for name in probe.task.row if name not in outputs}
+def find_broken_columns(survey: Survey) -> Iterator[Flaw]:
+    """Check each column against the arguments of its name."""
+    bundle, probes = survey.bundle, survey.probes
+    columns = {name_form(name): name for p in probes for name in p.task.row if name not in survey.outputs}
     tasks = bundle.tasks
     if bundle.enforce_arguments and bundle.key.reference:
         # A value may be malformed on purpose. It does no harm if the reference is never refused.
-        tasks = [p.task for p in probes if any(event.violation for event in p.reference_events)]
+        tasks = [probe.task for probe in probes if any(call.event.violation for call in probe.solving)]
     found: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
     for tool in bundle.procedure.tools:
         for argument, schema in tool.input_schema["properties"].items():
@@ -58,27 +55,27 @@ def find_schema_mismatches(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iter
         )
 
 
-def _broken_results(tool: ToolSpec, probes: Sequence[Probe]) -> Iterator[Flaw]:
+def find_broken_results(survey: Survey) -> Iterator[Flaw]:
     from jsonschema import Draft202012Validator  # slow to import
 
-    validator = Draft202012Validator(normalise_schema(tool.listed["outputSchema"]))
-    broken = {
-        probe.task.id: error.message
-        for probe in probes
-        for event in (*probe.events, *probe.reference_events)
-        if event.tool == tool.name and event.outcome is Outcome.OK
-        for error in validator.iter_errors(as_object(event.result))
-    }
-    for task, violation in list(broken.items())[:1]:
-        yield Flaw(
-            kind=Kind.SCHEMA_MISMATCH,
-            severity=Severity.ERROR,
-            message=f"A result of {tool.name} breaks its outputSchema, so clients will refuse it.",
-            evidence=f"Task {task}: {short(violation)}.",
-            remedy="Correct the tool, or the schema in toolspecs.json.",
-            tool=tool.name,
-            tasks=tuple(broken),
-        )
+    for tool in (tool for tool in survey.bundle.procedure.tools if "outputSchema" in tool.listed):
+        validator = Draft202012Validator(normalise_schema(tool.listed["outputSchema"]))
+        broken = {
+            task.id: error.message
+            for task, event, _ in survey.calls[tool.name]
+            if event.outcome is Outcome.OK
+            for error in validator.iter_errors(as_object(event.result))
+        }
+        for task, violation in list(broken.items())[:1]:
+            yield Flaw(
+                kind=Kind.SCHEMA_MISMATCH,
+                severity=Severity.ERROR,
+                message=f"A result of {tool.name} breaks its outputSchema, so clients will refuse it.",
+                evidence=f"Task {task}: {short(violation)}.",
+                remedy="Correct the tool, or the schema in toolspecs.json.",
+                tool=tool.name,
+                tasks=tuple(broken),
+            )
 
 
 def _violations(
@@ -99,9 +96,9 @@ def _violations(
     return broken
 
 
-def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterator[Flaw]:
+def find_client_problems(survey: Survey) -> Iterator[Flaw]:
     """Limits that clients and model APIs are reported to have. Loading has already normalised the schemas."""
-    procedure = bundle.procedure
+    procedure = survey.bundle.procedure
     for tool in procedure.tools:
         yield from _tool_problems(procedure.name, tool)
     spellings = Counter(tool.name.replace("-", "_") for tool in procedure.tools)
@@ -121,11 +118,10 @@ def find_client_problems(bundle: KeyedBundle, probes: Sequence[Probe]) -> Iterat
             f'Keep the SOP under {LONG_SOP:,} characters, and move annexes to files under "documents".',
             "start_task",
         )
-    sizes = {
-        "start_task": len(procedure.text) * (not long) + max(len(dumps(dict(p.task.input))) for p in probes)
-    }
-    for event in (event for probe in probes for event in (*probe.events, *probe.reference_events)):
-        sizes[event.tool] = max(sizes.get(event.tool, 0), len(dumps(event.result)))
+    longest_input = max(len(dumps(dict(probe.task.input))) for probe in survey.probes)
+    sizes = {"start_task": len(procedure.text) * (not long) + longest_input}
+    for name, calls in survey.calls.items():
+        sizes[name] = max((len(dumps(call.event.result)) for call in calls), default=0)
     for name, size in sizes.items():
         if size > _MOST_CHARACTERS:
             yield _problem(
@@ -173,11 +169,4 @@ def _tool_problems(sop: str, tool: ToolSpec) -> Iterator[Flaw]:
 
 
 def _problem(message: str, evidence: str, remedy: str, tool: str | None = None) -> Flaw:
-    return Flaw(
-        kind=Kind.CLIENT_COMPATIBILITY,
-        severity=Severity.WARNING,
-        message=message,
-        evidence=evidence,
-        remedy=remedy,
-        tool=tool,
-    )
+    return Flaw(kind=Kind.CLIENT_COMPATIBILITY, message=message, evidence=evidence, remedy=remedy, tool=tool)
