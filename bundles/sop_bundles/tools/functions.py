@@ -25,7 +25,7 @@ def run_with_tables(
 ) -> Any:
     if "tables" in arguments:
         raise ToolError(f"{tool} has no argument 'tables'.")
-    return run_function(function, tool, leading, {**arguments, "tables": tables})
+    return run_function(function, tool, leading[: before_tables(function)], {**arguments, "tables": tables})
 
 
 def no_implementation(tool: str) -> ToolError:
@@ -91,7 +91,7 @@ def call_function(
     function: ToolFunction, tool: str, attempt: Attempt, arguments: Arguments, tables: Tables | None
 ) -> Any:
     """Call one of our own functions, with as many of `task`, `calls` and `tables` as it takes."""
-    if tables is not None and (count := before_tables(function)) is not None:
-        leading = (attempt.task.row, _Calls(attempt))[:count]
+    leading = attempt.task.row, _Calls(attempt)
+    if tables is not None and before_tables(function) is not None:
         return run_with_tables(function, tool, leading, tables, arguments)
-    return run_function(function, tool, (attempt.task.row, _Calls(attempt)), arguments)
+    return run_function(function, tool, leading, arguments)

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -69,13 +70,8 @@ def _without_patterns(schema: Any, value: Any) -> Any:
     return plain
 
 
-def _additional_properties(validator: Any, setting: Any, value: Any, schema: Schema) -> Errors:
-    plain = _without_patterns(schema, value) if "patternProperties" in schema else schema
-    yield from _STANDARD["additionalProperties"](validator, setting, value, plain)
-
-
-def _unevaluated_properties(validator: Any, setting: Any, value: Any, schema: Schema) -> Errors:
-    yield from _STANDARD["unevaluatedProperties"](validator, setting, value, _without_patterns(schema, value))
+def _for_other_names(keyword: str, validator: Any, setting: Any, value: Any, schema: Schema) -> Errors:
+    yield from _STANDARD[keyword](validator, setting, value, _without_patterns(schema, value))
 
 
 def _unique_items(validator: Any, setting: bool, value: Any, schema: Schema) -> Errors:
@@ -96,8 +92,8 @@ _Bounded = validators.extend(  # type: ignore[no-untyped-call]
     {
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
-        "additionalProperties": _additional_properties,
-        "unevaluatedProperties": _unevaluated_properties,
+        "additionalProperties": partial(_for_other_names, "additionalProperties"),
+        "unevaluatedProperties": partial(_for_other_names, "unevaluatedProperties"),
         "uniqueItems": _unique_items,
     },
 )

@@ -61,7 +61,7 @@ class Channel:
         if len(json.dumps(message)) > _MAX_REPLY_BYTES:
             raise ToolError(f"The values are larger than the limit of {_MAX_REPLY_BYTES // 2**20} MiB.")
         with self._asking:
-            self.send(message)
+            self.send(message | {"progress": "asking_is_progress" in self.setup})
             reply = self.receive()
         if "misuse" in reply:
             raise TypeError(reply["misuse"])

@@ -36,7 +36,7 @@ def _serve(channel: Channel) -> None:
         cause = error.__cause__ if isinstance(error, BundleError) else None
         channel.send({"error": describe(cause or error, channel.path)})
         return
-    channel.send({"ready": True})
+    channel.send({"result": None})
     while True:
         channel.arm(0)
         request = channel.receive()

@@ -20,7 +20,7 @@ from sop_bundles.bundle import Attempt, ToolError, ToolFailureError
 from sop_bundles.files.problems import Problems
 from sop_bundles.files.text import read_text
 from sop_bundles.tools.functions import returned_calls
-from sop_bundles.tools.worker_process import Answer, NotLoadedError, Worker, WorkerLostError
+from sop_bundles.tools.worker_process import Answers, NotLoadedError, Worker, WorkerLostError
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Event, Failure
@@ -57,18 +57,6 @@ def _calls(history: Sequence[Event], first: int) -> dict[str, Any]:
     return {"from": mark(first), "to": mark(len(history)), "calls": calls}
 
 
-def _answer(attempt: Attempt, tables: Any, message: Mapping[str, Any]) -> dict[str, Any]:
-    """The episode's calls, or what a method of its tables gives."""
-    if message["question"] == "calls":
-        return {"result": _calls(attempt.history, *message["args"])}
-    try:
-        return {"result": getattr(tables, message["question"])(*message["args"], **message["named"])}
-    except ToolError as error:
-        return {"error": str(error)}
-    except (TypeError, ValueError) as error:
-        return {"misuse": str(error)}
-
-
 def _stop_all(workers: list[Worker]) -> None:
     for worker in list(workers):
         worker.stop()
@@ -97,8 +85,12 @@ class WorkerPool:
             "tool": tool,
             "arguments": dict(arguments),
         }
+        answers: Answers = {
+            "calls": partial(_calls, attempt.history),
+            "tables": lambda method, /, *args, **named: getattr(tables, method)(*args, **named),
+        }
         try:
-            reply = self._workers.ask(attempt.id, request, self._timeout, partial(_answer, attempt, tables))
+            reply = self._workers.ask(attempt.id, request, self._timeout, answers)
         except NotLoadedError as error:
             if not self._warned:
                 self._warned = True
@@ -127,13 +119,13 @@ class Workers:
         self._changed = threading.Condition()
         weakref.finalize(self, _stop_all, self._workers)
 
-    def ask(self, episode: str, request: Mapping[str, Any], timeout: float, answer: Answer) -> dict[str, Any]:
+    def ask(self, episode: str, request: dict[str, Any], timeout: float, answers: Answers) -> dict[str, Any]:
         """As `Worker.ask`, of one that has served the episode if it is free."""
         worker, reply = self._acquire(episode), None
         try:
             if not worker.ready:
-                self._start(worker)
-            reply = worker.ask(request, timeout, answer)
+                self._load(worker)
+            reply = worker.ask(request, timeout, answers)
             return reply
         finally:
             self._release(worker, episode, usable=reply is not None)
@@ -144,11 +136,10 @@ class Workers:
             self._changed.notify_all()
         _stop_all(workers)
 
-    def _start(self, worker: Worker) -> None:
+    def _load(self, worker: Worker) -> None:
         limit = max(self._setup["timeout"], _LEAST_START_SECONDS)
         try:
-            worker.start(self._folder)
-            reply = worker.ask({**self._setup, "start_timeout": limit}, limit)
+            reply = worker.ask({**self._setup, "start_timeout": limit}, limit, {})
         except WorkerLostError as error:
             raise NotLoadedError(error) from None
         if "error" in reply:
@@ -167,7 +158,7 @@ class Workers:
                     self._workers.remove(worker)
                     worker.stop()
                 elif self._may_grow(time.monotonic() - arrived):
-                    self._workers.append(Worker())
+                    self._workers.append(Worker(self._folder))
                     return self._workers[-1]
                 else:
                     self._changed.wait(_PATIENCE)

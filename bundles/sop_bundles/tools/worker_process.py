@@ -14,12 +14,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from sop_bundles.bundle import ToolError, UncertainWriteError
 from sop_mcp._util.terminal import printable
 
-Answer = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+Answers = Mapping[str, Callable[..., Any]]
+"""By name, the functions that a worker may ask its parent to call."""
 
 _MOST_PRINTED = 64 * 1024
 """Bytes that are passed on for each request."""
+_LEFT_OUT = f"\n[What the bundle's code prints beyond {_MOST_PRINTED // 1024} KiB is left out.]\n"
 _DRAIN_SECONDS = 0.2
 _MAIN = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
@@ -36,22 +39,16 @@ class NotLoadedError(WorkerLostError):
 
 
 class Worker:
-    def __init__(self) -> None:
+    """A process that has been started in `folder`. It is `ready` once it has loaded the user's file."""
+
+    def __init__(self, folder: Path | None) -> None:
         self.ready = False
         self.idle = False
         self.since = time.monotonic()
         """When it last became idle or busy."""
         self.episodes: deque[str] = deque(maxlen=64)
-        self._process: subprocess.Popen[bytes] | None = None
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._printer: threading.Thread | None = None
         self._printed = 0
-
-    @property
-    def alive(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    def start(self, folder: Path | None) -> None:
         paths = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
         try:
             self._process = subprocess.Popen(
@@ -65,56 +62,45 @@ class Worker:
                 start_new_session=True,
             )
         except OSError as error:
-            raise WorkerLostError(f"could not be started: {error.strerror}") from error
+            raise NotLoadedError(f"could not be started: {error.strerror}") from error
+        assert self._process.stdin is not None
+        self._requests = self._process.stdin
         # A thread, since Windows cannot wait on a pipe with a time limit.
         threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
         self._printer = threading.Thread(target=self._print, args=(self._process.stderr,), daemon=True)
         self._printer.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
 
     def _print(self, stream: IO[bytes]) -> None:
         with stream:
             while line := stream.readline(_MOST_PRINTED):
                 room = _MOST_PRINTED - self._printed
                 self._printed += len(line)
-                text = printable(line[: max(room, 0)].decode("utf-8", "replace").replace("\r\n", "\n"))
-                if 0 <= room < len(line):
-                    text += (
-                        f"\n[What the bundle's code prints beyond {_MOST_PRINTED // 1024} KiB is left out.]\n"
-                    )
-                if text:
-                    with contextlib.suppress(
-                        OSError, ValueError, AttributeError
-                    ):  # a closed or absent stream
-                        sys.stderr.write(text)
+                if room >= 0:
+                    text = printable(line[:room].decode("utf-8", "replace").replace("\r\n", "\n"))
+                    with contextlib.suppress(OSError, ValueError, AttributeError):  # closed, or absent
+                        sys.stderr.write(text + _LEFT_OUT if len(line) > room else text)
 
     def _send(self, message: Mapping[str, Any]) -> None:
-        assert self._process is not None and self._process.stdin is not None
-        self._process.stdin.write(json.dumps(message).encode("ascii") + b"\n")
-        self._process.stdin.flush()
+        self._requests.write(json.dumps(message).encode("ascii") + b"\n")
+        self._requests.flush()
 
-    def ask(
-        self,
-        request: Mapping[str, Any],
-        timeout: float,
-        answer: Answer = dict,
-    ) -> dict[str, Any]:
-        """The reply. An empty message reports progress, and starts the time limit again.
-
-        Meanwhile the worker may ask questions of its own, which `answer` answers. An answer with
-        `progress` starts the limit again too.
-        """
+    def ask(self, request: Mapping[str, Any], timeout: float, answers: Answers) -> dict[str, Any]:
+        """The reply. Meanwhile the worker may ask questions, and may have its time limit start again."""
         self._printed = 0
         try:
             self._send(request)
             deadline = time.monotonic() + timeout
             while (left := deadline - time.monotonic()) > 0:
-                reply: dict[str, Any] = json.loads(self._replies.get(timeout=left))
-                if "question" in reply:
-                    self._send(answered := answer(reply))
-                    deadline = time.monotonic() + timeout if "progress" in answered else deadline
-                elif reply:
-                    return reply
-                else:
+                message: dict[str, Any] = json.loads(self._replies.get(timeout=left))
+                if "result" in message or "error" in message:
+                    return message
+                if "question" in message:
+                    self._send(_answer(answers[message["question"]], message["args"], message["named"]))
+                if message["progress"]:
                     deadline = time.monotonic() + timeout
             raise queue.Empty
         except queue.Empty:
@@ -123,19 +109,24 @@ class Worker:
             raise WorkerLostError("ended its process without an answer") from None
 
     def stop(self) -> None:
-        process = self._process
-        if process is None:
-            return
         with contextlib.suppress(OSError):
-            if sys.platform != "win32" and process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)  # with any program that the tool started
-        process.kill()
-        process.wait()
+            if sys.platform != "win32" and self._process.returncode is None:
+                os.killpg(self._process.pid, signal.SIGKILL)  # with any program that the tool started
+        self._process.kill()
+        self._process.wait()
         with contextlib.suppress(OSError):
-            if process.stdin is not None:
-                process.stdin.close()
-        if self._printer and self._printer is not threading.current_thread():
+            self._requests.close()
+        if self._printer is not threading.current_thread():
             self._printer.join(_DRAIN_SECONDS)
+
+
+def _answer(function: Callable[..., Any], args: list[Any], named: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"result": function(*args, **named)}
+    except ToolError as error:
+        return {"error": str(error), "uncertain": isinstance(error, UncertainWriteError)}
+    except (TypeError, ValueError) as error:
+        return {"misuse": str(error)}
 
 
 def _forward(stream: IO[bytes], replies: queue.SimpleQueue[bytes]) -> None:

@@ -2,13 +2,11 @@
 
 import base64
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import CallTool, ToolError, UncertainWriteError
 from sop_bundles.tools.worker_pool import Workers
-from sop_bundles.tools.worker_process import NotLoadedError, WorkerLostError
+from sop_bundles.tools.worker_process import Answers, NotLoadedError, WorkerLostError
 from sop_mcp.errors import BundleError
 
 SECONDS_BETWEEN_CALLS = 20.0
@@ -30,23 +28,24 @@ class WorkerReference:
 
     def __init__(self, path: Path) -> None:
         self._seconds = SECONDS_BETWEEN_CALLS
-        self._workers = Workers({"path": str(path), "timeout": self._seconds}, None, _LONGEST_WAIT)
+        setup = {"path": str(path), "timeout": self._seconds, "asking_is_progress": True}
+        self._workers = Workers(setup, None, _LONGEST_WAIT)
         self._not_loaded: str | None = None
         self.close = self._workers.close
 
     def load(self) -> None:
         """Raise now if the program does not load."""
-        self._ask({}, None)
+        self._ask({}, {})
 
-    def __call__(self, task_input: Mapping[str, Any], call: CallTool) -> Any:
-        return self._ask({"input": dict(task_input)}, call)
+    def __call__(self, task_input: Mapping[str, Any], call: Any) -> Any:
+        answers = {"call": call, "picture": lambda name: base64.b64encode(call.picture(name)).decode()}
+        return self._ask({"input": dict(task_input)}, answers)
 
-    def _ask(self, request: Mapping[str, Any], call: CallTool | None) -> Any:
+    def _ask(self, request: dict[str, Any], answers: Answers) -> Any:
         if self._not_loaded:
             raise ReferenceImportError(self._not_loaded)
-        seconds = self._seconds + _TO_NAME_ITS_LINE
         try:
-            reply = self._workers.ask("", request, seconds, partial(_answer, call))
+            reply = self._workers.ask("", request, self._seconds + _TO_NAME_ITS_LINE, answers)
         except NotLoadedError as error:
             self._not_loaded = f"reference.py {error}"
             raise ReferenceImportError(self._not_loaded) from None
@@ -54,15 +53,5 @@ class WorkerReference:
             raise ReferenceStoppedError(f"reference.py {error}.") from None
         if "error" in reply:
             kinds = {"stopped": ReferenceStoppedError, "import": ReferenceImportError}
-            raise kinds.get(reply.get("kind", ""), BundleError)(reply["error"])
+            raise kinds.get(reply["kind"], BundleError)(reply["error"])
         return reply["result"]
-
-
-def _answer(call: Any, message: Mapping[str, Any]) -> dict[str, Any]:
-    """The program's time starts again with each answer."""
-    try:
-        if message["question"] == "picture":
-            return {"result": base64.b64encode(call.picture(*message["args"])).decode(), "progress": True}
-        return {"result": call(*message["args"], **message["named"]), "progress": True}
-    except ToolError as error:
-        return {"error": str(error), "uncertain": isinstance(error, UncertainWriteError), "progress": True}

@@ -39,15 +39,14 @@ class Solver:
             finally:
                 self._alarm(0)
         except _TimeIsUp as error:
-            return {
-                "error": f"{place(error, path)}: it made no call for {seconds:g} seconds.",
-                "kind": "stopped",
-            }
+            message = f"{place(error, path)}: it made no call for {seconds:g} seconds."
+            return {"error": message, "kind": "stopped"}
+        except MemoryError as error:
+            return {"error": describe(error, path), "kind": "stopped"}
         except BaseException as error:  # noqa: BLE001 - a user's code may raise anything
-            kind = "import" if isinstance(error, ImportError) else None
             return {
                 "error": describe(error, path),
-                "kind": "stopped" if isinstance(error, MemoryError) else kind,
+                "kind": "import" if isinstance(error, ImportError) else "",
             }
 
     def __call__(self, tool: str, /, **arguments: Any) -> Any:

@@ -12,7 +12,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from sop_bundles.bundle import Call, ToolError, ToolFailureError
@@ -27,6 +27,7 @@ from sop_mcp._util.strict_json import content_hash
 from sop_mcp.records import Failure
 
 _CACHED_EPISODES = 64
+_TABLE_METHODS = ("get", "rows", "search", "sql", "insert", "update", "delete")
 
 
 class _Code:
@@ -123,21 +124,13 @@ class _Episode:
         """Such a call is never replayed, so its randomness comes from the state of the tables."""
         tool, arguments = request["tool"], request["arguments"]
         function = getattr(self._module, _function_name(tool))
-        count = before_tables(function)
-        if count == 2:
+        if before_tables(function) == 2:
             history.update(request["news"], ask)
-        leading = (request["task"], history.first(len(history.calls)))[:count]
+        leading = request["task"], history.first(len(history.calls))
+        tables = SimpleNamespace(**{method: partial(ask, "tables", method) for method in _TABLE_METHODS})
         self._randomness = Randomness(content_hash([request["seed"], request["writes"], tool, arguments]))
         with self._active():
-            return run_with_tables(function, tool, leading, _RemoteTables(ask), arguments)
-
-
-class _RemoteTables:
-    """Passes each use of `tables` to the process that holds them."""
-
-    def __init__(self, ask: Callable[..., Any]) -> None:
-        for method in ("get", "rows", "search", "sql", "insert", "update", "delete"):
-            setattr(self, method, partial(ask, method))
+            return run_with_tables(function, tool, leading, tables, arguments)
 
 
 def _function_name(tool: str) -> str:
@@ -228,6 +221,6 @@ class Tools:
     def _progress(self) -> None:
         """Start the time limit again, unless next to none of it is used. That costs more than most calls."""
         if time.monotonic() - self._limit_began > self._channel.timeout / 1000:
-            self._channel.send({})
+            self._channel.send({"progress": True})
             self._channel.arm(self._channel.timeout)
             self._limit_began = time.monotonic()
