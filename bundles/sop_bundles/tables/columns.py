@@ -22,6 +22,8 @@ MAX_WRITTEN_CELL = 10_000
 _LARGEST_INTEGER = 2**63 - 1
 
 Row = dict[str, Any]
+Page = tuple[list[Row], int]
+"""The rows at the places that were asked for, and the number of all."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import Any
 from sop_bundles.bundle import ToolError
 from sop_bundles.files.words import phrases, spaced
 from sop_bundles.tables import sql_text
-from sop_bundles.tables.columns import Column, Row, Schema
+from sop_bundles.tables.columns import Column, Page, Row, Schema
 from sop_bundles.tables.sql_clock import remove_clock
 from sop_bundles.tables.sql_values import collation, in_sql
 from sop_bundles.tables.statements import Statement, check_statement, run_statement
@@ -223,9 +223,7 @@ class Database:
         query = f"SELECT 1 FROM {table.name} AS r WHERE {table.has_key} AND {table.owned}"
         return bool(self._db.execute(query, table.schema.key_form(key)).fetchone())
 
-    def select(
-        self, name: str, among: Mapping[str, Sequence[Any]], skip: int, most: int
-    ) -> tuple[list[Row], int]:
+    def select(self, name: str, among: Mapping[str, Sequence[Any]], part: range) -> Page:
         """Some of the rows that have one of these values in each column, and the number of all that do."""
         table, where, values = self._tables[name], "", []
         self.index(name, among)
@@ -234,11 +232,9 @@ class Database:
             test = "IS ?" if len(cells) == 1 else f"IN ({', '.join('?' * len(cells))})"
             where += f"{table.form[column_name]} {test} AND "
             values += [column.form(column.stored(cell)) for cell in cells]
-        return self._page(table, f"{table.name} AS r WHERE {where}", values, skip, most)
+        return self._page(table, f"{table.name} AS r WHERE {where}", values, part)
 
-    def search(
-        self, name: str, columns: Sequence[str] | None, query: str, skip: int, most: int
-    ) -> tuple[list[Row], int]:
+    def search(self, name: str, columns: Sequence[str] | None, query: str, part: range) -> Page:
         """As `select`, for the rows that have all the words of `query` in these columns."""
         table, wanted = self._tables[name], set(phrases(query))
         if not table.searched:
@@ -252,17 +248,15 @@ class Database:
         match = f"{{{cells}}}: ({' AND '.join(map(_term, terms))})"
         joined = f"{table.words} AS w CROSS JOIN {table.name} AS r ON r.id = w.rowid"
         source = f"{joined} WHERE {table.words} MATCH ? AND "
-        return self._page(table, source, [match], skip, most)
+        return self._page(table, source, [match], part)
 
-    def _page(
-        self, table: _Stored, source: str, values: list[Any], skip: int, most: int
-    ) -> tuple[list[Row], int]:
+    def _page(self, table: _Stored, source: str, values: list[Any], part: range) -> Page:
         source += table.visible
         cells = ", ".join(f"r.{cell}" for cell in table.cell.values())
         query = f"SELECT {cells} FROM {source} ORDER BY r.id % {_POSITIONS} LIMIT ? OFFSET ?"
-        rows = [table.schema.row(row) for row in self._db.execute(query, (*values, most, skip))]
-        if len(rows) < most and (rows or not skip):
-            return rows, skip + len(rows)
+        rows = [table.schema.row(row) for row in self._db.execute(query, (*values, len(part), part.start))]
+        if len(rows) < len(part) and (rows or not part.start):
+            return rows, part.start + len(rows)
         return rows, self._db.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0]
 
     def statement(self, text: str) -> Statement:
@@ -289,9 +283,9 @@ class Database:
         self._db.execute(f"DROP VIEW {view}")
         return statement, kinds
 
-    def run(self, text: str, values: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+    def run(self, text: str, values: Mapping[str, Any], part: range) -> Page:
         """As `select`, for a statement's rows. A column that is merely selected is given as it is shown."""
-        run = partial(run_statement, self._db, self.statement(text), values, skip, most)
+        run = partial(run_statement, self._db, self.statement(text), values, part)
         try:
             rows, total = run()
         except ToolError as error:

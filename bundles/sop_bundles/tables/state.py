@@ -5,15 +5,16 @@ The recorded calls are authoritative. What is kept here is a cache, which any pr
 
 import itertools
 import re
+import weakref
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sop_bundles.bundle import Attempt, ToolError
 from sop_bundles.files.json_values import to_json
-from sop_bundles.tables.columns import ANY_VALUE, Row, Schema, schema_of
+from sop_bundles.tables.columns import ANY_VALUE, Page, Row, Schema, schema_of
 from sop_bundles.tables.database import Database, Record
 from sop_mcp.changes import RowChange, RowId
 from sop_mcp.records import Event, Task
@@ -42,22 +43,6 @@ class _Layer:
     size: int = 0
 
 
-@dataclass
-class _Episode:
-    owner: int
-    task: _Layer
-    applied: int = 0
-    """How many events have been applied, of which `last` is the last."""
-    last: Event | None = None
-    writes: int = 0
-    characters: int = 0
-    inserts: Counter[str] = field(default_factory=Counter)
-    touched: set[str] = field(default_factory=set)
-    pending: list[tuple[RowChange, int, Record | None]] = field(default_factory=list)
-    """The latest call's changes, which may never be recorded, with the position and record to restore."""
-    in_use: bool = False
-
-
 class TableState:
     """A bundle's tables. It is safe to use from several threads."""
 
@@ -70,7 +55,7 @@ class TableState:
         self.characters = 0
         """Those of all cached episodes."""
         self._owners = itertools.count(1)
-        self._episodes: OrderedDict[tuple[str, str], _Episode] = OrderedDict()
+        self._episodes: OrderedDict[tuple[str, str], EpisodeTables] = OrderedDict()
         self._tasks: OrderedDict[str, _Layer] = OrderedDict()
         self._shared = self._layer(0, _Layer(0, Counter(), {}), shared)
         for schema in schemas.values():
@@ -100,17 +85,15 @@ class TableState:
         """The tables for one call. Its writes are undone at the next, unless the history then has them."""
         with self.database.lock:
             episode = self._episode(attempt)
-            tables = EpisodeTables(self, episode, attempt.planning)
-            tables.catch_up(attempt.history)
-            episode.in_use = True
+            episode.begin_call(attempt)
             self._evict()
         try:
-            yield tables
+            yield episode
         finally:
             with self.database.lock:
                 episode.in_use = False
                 if self._episodes.get((attempt.id, attempt.task.hash)) is not episode:
-                    self._free(episode)
+                    episode.free()
 
     @contextmanager
     def scratch(self, task: Task, history: Sequence[Event] = ()) -> Iterator[Attempt]:
@@ -124,24 +107,16 @@ class TableState:
 
     def _drop(self, key: tuple[str, str]) -> None:
         if (episode := self._episodes.pop(key, None)) and not episode.in_use:
-            self._free(episode)
+            episode.free()
 
-    def _free(self, episode: _Episode) -> None:
-        self.characters -= episode.characters
-        self.database.forget(episode.owner, episode.touched)
-
-    def _episode(self, attempt: Attempt) -> _Episode:
-        key, history = (attempt.id, attempt.task.hash), attempt.history
-        if episode := self._episodes.get(key):
-            last = history[episode.applied - 1] if 0 < episode.applied <= len(history) else None
-            if not episode.in_use and (last is episode.last or last == episode.last):
-                self._episodes.move_to_end(key)
-                if key[1] in self._tasks:
-                    self._tasks.move_to_end(key[1])
-                return episode
+    def _episode(self, attempt: Attempt) -> "EpisodeTables":
+        key = (attempt.id, attempt.task.hash)
+        if key in self._episodes and not self._episodes[key].can_follow(attempt.history):
             self._drop(key)
         task = self._task(attempt.task)
-        self._episodes[key] = _Episode(next(self._owners), task)
+        if key not in self._episodes:
+            self._episodes[key] = EpisodeTables(self, next(self._owners), task)
+        self._episodes.move_to_end(key)
         return self._episodes[key]
 
     def _task(self, task: Task) -> _Layer:
@@ -169,44 +144,58 @@ class TableState:
 
 
 class EpisodeTables:
-    """The `tables` of one call; `sop_bundles.Tables` describes it.
+    """One episode's tables; `sop_bundles.Tables` describes them. They serve one call at a time.
 
     While expected actions are planned, `planning` gives the numbers of new rows, and `*` fits any column.
     """
 
-    def __init__(self, state: TableState, episode: _Episode, planning: Callable[[], int] | None) -> None:
-        self._state = state
-        self._episode = episode
-        self._planning = planning
+    def __init__(self, state: TableState, owner: int, task: _Layer) -> None:
+        self._state: TableState = weakref.proxy(state)  # or a cycle would keep the database in memory
+        self._owner, self.task = owner, task
+        self.in_use = False
+        self.writes = 0
+        """How many row changes the episode has made."""
+        self._planning: Callable[[], int] | None = None
+        self._applied = 0
+        """How many events have been applied, of which `_last` is the last."""
+        self._last: Event | None = None
+        self._characters = 0
+        self._inserts: Counter[str] = Counter()
+        self._touched: set[str] = set()
+        self._pending: list[tuple[RowChange, int, Record | None]] = []
+        """The latest call's changes, which may never be recorded, with the position and record to restore."""
 
     @property
     def changes(self) -> tuple[RowChange, ...]:
         """What this call has changed so far."""
-        return tuple(change for change, _, _ in self._episode.pending)
-
-    @property
-    def writes(self) -> int:
-        """How many row changes the episode has made."""
-        return self._episode.writes
+        return tuple(change for change, _, _ in self._pending)
 
     def _database(self) -> Database:
-        return self._state.database.using((self._episode.task.owner, self._episode.owner))
+        return self._state.database.using((self.task.owner, self._owner))
 
-    def catch_up(self, history: Sequence[Event]) -> None:
-        episode = self._episode
-        recorded = [change for event in history[episode.applied :] for change in event.changes]
-        made = self.changes if episode.pending else ()
-        with self._database() as database:
-            if tuple(recorded[: len(made)]) != made:
-                for change, position, record in reversed(episode.pending):
+    def can_follow(self, history: Sequence[Event]) -> bool:
+        """Whether they are free, and this history goes on from the one that they have seen."""
+        last = history[self._applied - 1] if 0 < self._applied <= len(history) else None
+        return not self.in_use and (last is self._last or last == self._last)
+
+    def begin_call(self, attempt: Attempt) -> None:
+        history, made = attempt.history, self.changes
+        recorded = [change for event in history[self._applied :] for change in event.changes]
+        if tuple(recorded[: len(made)]) != made:
+            with self._database() as database:
+                for change, position, record in reversed(self._pending):
                     database.put(change.table, position, record)
-                    episode.inserts[change.table] -= change.before is None
-                    episode.writes -= 1
-                made = ()
-            for change in recorded[len(made) :]:
-                self._apply(database, change)
-        episode.pending.clear()
-        episode.applied, episode.last = len(history), history[-1] if history else None
+                    self._inserts[change.table] -= change.before is None
+                    self.writes -= 1
+            made = ()
+        self.redo(recorded[len(made) :])
+        self._pending.clear()
+        self._applied, self._last = len(history), history[-1] if history else None
+        self._planning, self.in_use = attempt.planning, True
+
+    def free(self) -> None:
+        self._state.characters -= self._characters
+        self._state.database.forget(self._owner, self._touched)
 
     def redo(self, changes: Sequence[RowChange]) -> None:
         """Make changes that a call to these same tables gave."""
@@ -215,23 +204,23 @@ class EpisodeTables:
                 self._apply(database, change)
 
     def _apply(self, database: Database, change: RowChange, position: int | None = None) -> None:
-        episode, name = self._episode, change.table
+        name = change.table
         if change.before is None:
-            episode.inserts[name] += 1
-            position = episode.task.counts[name] + episode.inserts[name]
+            self._inserts[name] += 1
+            position = self.task.counts[name] + self._inserts[name]
         elif position is None:
             position = self._find(database, self._state.schemas[name], change.row)[0]
         cells = self._state.schemas[name].stored(change.after or change.before or {})
-        episode.touched.add(name)
-        episode.writes += 1
+        self._touched.add(name)
+        self.writes += 1
         size = sum(len(str(cell)) for cell in cells)
-        episode.characters += size
+        self._characters += size
         self._state.characters += size
         replaced = database.put(name, position, (change.after is None, *cells))
-        episode.pending.append((change, position, replaced))
+        self._pending.append((change, position, replaced))
 
     def _write(self, database: Database, change: RowChange, position: int | None = None) -> Row:
-        if len(self._episode.pending) >= MAX_WRITES_IN_CALL:
+        if len(self._pending) >= MAX_WRITES_IN_CALL:
             raise ToolError(f"One call may change at most {MAX_WRITES_IN_CALL:,} rows. Send fewer at a time.")
         if change.before != change.after:
             self._apply(database, change, position)
@@ -262,40 +251,38 @@ class EpisodeTables:
         value = self._schema(table).key_cells(to_json(key))
         with self._database() as database:
             found = database.find(table, value)
-        return None if found is None else dict(found[1])
+        return None if found is None else found[1]
 
-    def page(self, table: str, equal: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+    def page(self, table: str, equal: Mapping[str, Any], part: range) -> Page:
         schema = self._schema(table)
         values = {name: [schema.column(name).read(to_json(value))] for name, value in equal.items()}
         with self._database() as database:
-            return database.select(table, values, skip, most)
+            return database.select(table, values, part)
 
     def picked(self, table: str, among: Mapping[str, Sequence[Any]], most: int) -> list[Row]:
         """The first rows whose cells are among these, which are as the table holds them."""
         with self._database() as database:
-            return database.select(table, among, 0, most)[0] if all(among.values()) else []
+            return database.select(table, among, range(most))[0] if all(among.values()) else []
 
     def rows_at_start(self, table: str) -> int:
-        return self._episode.task.counts[table]
+        return self.task.counts[table]
 
-    def search_page(
-        self, table: str, columns: Sequence[str] | None, query: str, skip: int, most: int
-    ) -> tuple[list[Row], int]:
+    def search_page(self, table: str, columns: Sequence[str] | None, query: str, part: range) -> Page:
         with self._database() as database:
-            return database.search(self._schema(table).name, columns, str(query), skip, most)
+            return database.search(self._schema(table).name, columns, str(query), part)
 
-    def sql_page(self, text: str, values: Mapping[str, Any], skip: int, most: int) -> tuple[list[Row], int]:
+    def sql_page(self, text: str, values: Mapping[str, Any], part: range) -> Page:
         with self._database() as database:
-            return database.run(text, to_json(values), skip, most)
+            return database.run(text, to_json(values), part)
 
     def rows(self, table: str, /, **equal: Any) -> list[Row]:
-        return _all(self.page(table, equal, 0, MAX_ROWS_READ))
+        return _all(self.page(table, equal, range(MAX_ROWS_READ)))
 
     def search(self, table: str, query: str, /) -> list[Row]:
-        return _all(self.search_page(table, None, query, 0, MAX_ROWS_READ))
+        return _all(self.search_page(table, None, query, range(MAX_ROWS_READ)))
 
     def sql(self, statement: str, /, **parameters: Any) -> list[Row]:
-        return _all(self.sql_page(statement, parameters, 0, MAX_ROWS_READ))
+        return _all(self.sql_page(statement, parameters, range(MAX_ROWS_READ)))
 
     def insert(self, table: str, values: Mapping[str, Any], /) -> Row:
         schema = self._schema(table)
@@ -317,15 +304,13 @@ class EpisodeTables:
 
     def _new_key(self, database: Database, schema: Schema) -> RowId:
         """The next in the style of the highest key. It is never one that the episode has seen."""
-        episode, name = self._episode, schema.name
+        name, added = schema.name, self._inserts[schema.name]
         if not isinstance(schema.key, str):
-            return (
-                self._planning() if self._planning else episode.task.counts[name] + episode.inserts[name] + 1
-            )
-        highest, is_text = episode.task.highest.get(name, 0), schema.columns[schema.key].type == "text"
+            return self._planning() if self._planning else self.task.counts[name] + added + 1
+        highest, is_text = self.task.highest.get(name, 0), schema.columns[schema.key].type == "text"
         style = re.fullmatch(r"(.*?)([0-9]{1,15})", highest) if isinstance(highest, str) else None
         prefix, digits = style.groups() if style else (f"{name}-", "0" if is_text else str(int(highest)))
-        number = self._planning() if self._planning else int(digits) + episode.inserts[name] + 1
+        number = self._planning() if self._planning else int(digits) + added + 1
         keys = (f"{prefix}{n:0{len(digits)}}" if is_text else n for n in itertools.count(number))
         return next(key for key in keys if not database.ever_held(name, [key]))
 
@@ -354,7 +339,7 @@ def not_found(schema: Schema, key: Any) -> str:
     return f"{schema.name} has no row whose {schema.key_words(key)}. Check the value."
 
 
-def _all(page: tuple[list[Row], int]) -> list[Row]:
+def _all(page: Page) -> list[Row]:
     if page[1] > len(page[0]):
         raise ToolError(f"{page[1]:,} rows match, over the limit of {MAX_ROWS_READ:,}. Ask for fewer.")
     return page[0]

@@ -13,7 +13,7 @@ from typing import Any
 from sop_bundles.bundle import ToolError
 from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_clock, sql_text
-from sop_bundles.tables.columns import Column, Row, Schema
+from sop_bundles.tables.columns import Column, Page, Schema
 from sop_bundles.tables.sql_values import bound
 from sop_mcp.notation import SEVERAL_UNITS
 
@@ -134,9 +134,8 @@ def _scratch_folder() -> str:
 
 
 def run_statement(
-    db: sqlite3.Connection, statement: Statement, values: Mapping[str, Any], skip: int, most: int
-) -> tuple[list[Row], int]:
-    """Some of the statement's rows, and the number of all."""
+    db: sqlite3.Connection, statement: Statement, values: Mapping[str, Any], part: range
+) -> Page:
     binders = statement.parameters
     given = {name: binders[name](value) for name, value in values.items() if name in binders}
     rows, total, size, budget = [], 0, 0, _Budget()
@@ -148,7 +147,7 @@ def run_statement(
         if len(set(names)) < len(names):
             raise ToolError("The statement gives two columns of one name. Rename one with AS.")
         for total, row in enumerate(cursor, 1):
-            if skip < total <= skip + most:
+            if total - 1 in part:
                 size += sum(len(cell) for cell in row if isinstance(cell, str | bytes))
                 if size > MAX_RESULT:
                     raise ToolError(f"The statement gives over {MAX_RESULT // 2**20} MiB. Ask it for less.")

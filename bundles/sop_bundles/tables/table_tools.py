@@ -16,8 +16,19 @@ from sop_mcp.records import HANDLE_ARGUMENT, ToolSpec
 
 _PAGE = Column("page", "integer", ColumnDeclaration(description="Which page of rows, from 1."))
 _QUERY = Column("query", "text", ColumnDeclaration(description="Words that a row must all have."))
+_PAGED = ("list", "search", "sql")
 _UNSEARCHED = ("boolean", "json", "file")
 _LAST_PAGE = 10**9
+
+
+class _Untyped(Column):
+    """A parameter of a statement that takes text or a number."""
+
+    def read(self, given: Any) -> Any:
+        return given if isinstance(given, int | float) else super().read(given)
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"anyOf": [{"type": "string"}, {"type": "number"}]}
 
 
 def _argument_names(columns: Iterable[Column]) -> dict[str, Column]:
@@ -36,7 +47,6 @@ class DeclaredTool:
     def __init__(self, name: str, declared: TableTool, state: TableState) -> None:
         self.name, self.declared, self.kind = name, declared, declared.kind
         self.searched: list[str] = []
-        self._untyped: set[str] = set()
         if self.kind == "sql":
             statement = state.database.statement(declared.target)
             self.tables = statement.tables
@@ -48,9 +58,8 @@ class DeclaredTool:
             given, needed = self._columns()
             if doubt := next((c.doubt for c in given if c.doubt and c.name not in self.schema.keys), None):
                 raise ToolError(doubt)
-        paged = self.kind in ("list", "search", "sql")
-        self.arguments = _argument_names([_PAGE, *given] if paged else given)
-        if paged:
+        self.arguments = _argument_names([_PAGE, *given] if self.kind in _PAGED else given)
+        if self.kind in _PAGED:
             self.arguments["page"] = self.arguments.pop("page")
         self.by_value = self._by_value(state)
         """The columns of amounts, dates and the like that it writes, or that its SQL works on."""
@@ -83,8 +92,7 @@ class DeclaredTool:
         alike = [table.columns[name] for table in tables if name in table.columns]
         if len({column.type for column in alike}) == 1 and not alike[0].nested:
             return Column(name, alike[0].type, alike[0].declared)
-        self._untyped.add(name)
-        return Column(name, "text", ColumnDeclaration())
+        return _Untyped(name, "text", ColumnDeclaration())
 
     def _columns(self) -> tuple[list[Column], list[Column]]:
         """The columns that are arguments, and those of them that are required."""
@@ -145,8 +153,7 @@ class DeclaredTool:
     def spec(self) -> ToolSpec:
         properties = {}
         for name, column in self.arguments.items():
-            either: dict[str, Any] = {"anyOf": [{"type": "string"}, {"type": "number"}]}
-            schema = either if column.name in self._untyped and column is not _PAGE else column.json_schema()
+            schema = column.json_schema()
             if column.name != name and not column.declared.description:
                 schema["description"] = f"{column.name}. {schema.get('description', '')}".strip()
             properties[name] = schema
@@ -182,7 +189,7 @@ class DeclaredTool:
         if absent := [name for name in self.required if self._lacks(name, arguments)]:
             raise ToolError(f"{self.name} needs {', '.join(absent)}.")
         values = {self.arguments[n].name: v for n, v in arguments.items() if self.arguments[n] is not _PAGE}
-        if self.kind in ("list", "search", "sql"):
+        if self.kind in _PAGED:
             return self._page(tables, values, _PAGE.read(arguments.get("page")))
         table = self.schema.name
         key = None
@@ -206,29 +213,21 @@ class DeclaredTool:
         return name not in arguments if only else _is_blank(arguments.get(name))
 
     def _page(self, tables: EpisodeTables, values: Row, page: int | None) -> Row:
-        page, size = 1 if page is None else page, self.declared.page_size
+        page = 1 if page is None else page
         if not 1 <= page <= _LAST_PAGE:
             raise ToolError("page counts from 1. Give the next_page of the last result.")
-        skip = (page - 1) * size
+        target, size = self.declared.target, self.declared.page_size
+        part = range((page - 1) * size, page * size)
         if self.kind == "list":
-            rows, total = tables.page(self.schema.name, values, skip, size)
-        elif self.kind == "search" and _is_blank(values.get("query")):
-            rows, total = tables.page(self.schema.name, {}, skip, size)
-        elif self.kind == "search":
-            query = _QUERY.read(values["query"])
-            rows, total = tables.search_page(self.schema.name, self.searched, query, skip, size)
+            rows, total = tables.page(target, values, part)
+        elif self.kind == "sql":
+            bound = {c.name: c.read(values[c.name]) for c in self.arguments.values() if c is not _PAGE}
+            rows, total = tables.sql_page(target, bound, part)
+        elif query := _QUERY.read(values.get("query")):
+            rows, total = tables.search_page(target, self.searched, query, part)
         else:
-            rows, total = tables.sql_page(self.declared.target, self._bound(values), skip, size)
-        return {"rows": rows, "total": total, "next_page": page + 1 if skip + size < total else None}
-
-    def _bound(self, values: Row) -> Row:
-        columns = {column.name: column for column in self.arguments.values() if column is not _PAGE}
-        return {
-            name: value
-            if name in self._untyped and isinstance(value, int | float)
-            else columns[name].read(value)
-            for name, value in values.items()
-        }
+            rows, total = tables.page(target, {}, part)
+        return {"rows": rows, "total": total, "next_page": page + 1 if part.stop < total else None}
 
 
 def _is_blank(value: Any) -> bool:
