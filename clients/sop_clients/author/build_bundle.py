@@ -1,8 +1,7 @@
 """Writes the bundle's files from the approved stages, and checks the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from sop_bundles.audit import audit_bundle
@@ -17,14 +16,16 @@ from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError
 
 
-def assemble(work: Work, space: Workspace, tell: Callable[[str], None]) -> bool:
+def assemble(work: Work, space: Workspace) -> bool:
     """False if the user has edited one of the files. Such an edit stands, and is never replaced."""
     job = space.job
     files = bundle_files(work, None if work.bundle else _record(work, job))
     own = read_parts(work.bundle)[0].rules if work.bundle else None
     if own and rules_csv(rows_of(own)) != files[RULES_FILE]:
         kept = own.path.replace(space.earlier(own.path.name))
-        tell(f"The rules are in {space.bundle / RULES_FILE}. What {own.path.name} held is kept as {kept}.")
+        space.tell(
+            f"The rules are in {space.bundle / RULES_FILE}. What {own.path.name} held is kept as {kept}."
+        )
     elif own:
         return True  # they are there already, perhaps as the user saved them
     present = {name: read_file(space.bundle / name) for name in (*files, *job.bundle)}
@@ -84,11 +85,11 @@ def _record(work: Work, job: Job) -> dict[str, Any]:
     }
 
 
-def check(folder: Path, tell: Callable[[str], None]) -> Result:
+def check(space: Workspace) -> Result:
     """What `sop-mcp check` finds. This runs the bundle's code."""
-    with closing(load_bundle(folder)) as bundle:
+    with closing(load_bundle(space.bundle)) as bundle:
         for warning in bundle.warnings:
-            tell(f"Warning: {warning}")
+            space.warn(warning)
         untested = [row.says for row in bundle.rule_rows if row.says and not row.then]
         return Result(status="done", audit=audit_bundle(bundle), untested=untested)
 

@@ -1,7 +1,5 @@
 """Starts a job, or brings one up to date with what the command line says."""
 
-from pathlib import Path
-
 from pydantic import TypeAdapter, ValidationError
 
 from sop_bundles.discovery import SOP_FILES
@@ -9,26 +7,24 @@ from sop_bundles.files.sheets.table_file import TABLE_FILES
 from sop_bundles.folder.cases import UNWRITTEN_CASE
 from sop_clients.author.options import Request
 from sop_clients.author.rule_rows import rows_of, rules_csv
-from sop_clients.author.sources import Sources, Warn, check_length
+from sop_clients.author.sources import Sources, check_length
 from sop_clients.author.stages import STAGES, Sheet, Work
 from sop_clients.author.trial import RULES_FILE, read_parts
-from sop_clients.author.workspace import OWN_RULES, WORKBOOK, Workspace, text_hash, write_file
+from sop_clients.author.workspace import DOCUMENT, OWN_RULES, WORKBOOK, Workspace, text_hash, write_file
 from sop_mcp.errors import SopError
 from sop_mcp.values import clean_text
 
 _SOURCE = STAGES["draft"].file
-_DOCUMENT = "0-documents/{}.md"
 _OLD_HEADING = "## Questions for the author"
 _BUNDLE_FILES = {*SOP_FILES[:2], *TABLE_FILES, "metadata.json", "toolspecs.json", "expected_actions.csv"}
 _BUNDLE_FILES |= {"tools.py", "cases.py", "reference.py", "rules.csv", "rules.xlsx", "rules.yaml"}
 
 
-def open_job(folder: Path, request: Request) -> bool:
+def open_job(space: Workspace, request: Request) -> bool:
     """Whether only rules are to be written. A job that could not finish is refused before it begins."""
-    starts = request.sop is not None or bool((request.title or "").strip())
-    if Workspace.exists(folder):
-        rules_only = Workspace(folder).job.rules_only
-    elif not (rules_only := (folder / "metadata.json").is_file()):
+    folder, starts = space.bundle, request.sop is not None or bool((request.title or "").strip())
+    rules_only = (folder / "metadata.json").is_file() if space.is_new else space.job.rules_only
+    if space.is_new and not rules_only:
         if not starts:
             raise SopError(
                 f"There is no job or bundle in {folder} yet. Start one with --sop FILE, or with --title to "
@@ -47,7 +43,7 @@ def open_job(folder: Path, request: Request) -> bool:
     return rules_only
 
 
-def upgrade(space: Workspace, request: Request, warn: Warn) -> None:
+def upgrade(space: Workspace, request: Request) -> None:
     """Lets a job of format 1 go on with its sources, its questions and their answers."""
     job, file = space.job, STAGES["sop"].file
     if job.bundle and list(request.redo) == ["rules"]:
@@ -58,7 +54,7 @@ def upgrade(space: Workspace, request: Request, warn: Warn) -> None:
             space.shelve(path.name)
         if questions:
             space.write(file, questions)
-        warn(
+        space.warn(
             "An earlier version began this job. Its schema and cases must be written anew, and rules replace "
             f"its reference program. Agents get {_SOURCE} with your answers, so copy into it any refined "
             f"wording that you want. The files of the old stages are in {space.folder / 'earlier'}."
@@ -67,7 +63,7 @@ def upgrade(space: Workspace, request: Request, warn: Warn) -> None:
     space.save()
 
 
-def take_in(space: Workspace, request: Request, sources: Sources, warn: Warn) -> Work:
+def take_in(space: Workspace, request: Request, sources: Sources) -> Work:
     job = space.job
     for name in ("title", "context", "answered_by", "provenance"):
         if (given := getattr(request, name)) is not None:
@@ -79,14 +75,13 @@ def take_in(space: Workspace, request: Request, sources: Sources, warn: Warn) ->
         write_file(space.folder / name, data)
     if sources.sop is not None:
         _take_sop(space, request, sources.sop)
-    files = {_DOCUMENT.format(name): text for name, text in (sources.documents or {}).items()}
-    for name, text in (files | ({WORKBOOK: sources.workbook} if sources.workbook else {})).items():
+    for name, text in sources.files.items():
         _replace(space, name, text)
-    job.documents = list(sources.documents) if sources.documents else job.documents
+    job.documents = [path.stem for path in request.documents] or job.documents
     for name in request.redo:
         if name != "draft" or sources.sop is None:
             space.shelve(STAGES[name].file)
-    work = _own_bundle(space, warn) if job.rules_only else _new_bundle(space)
+    work = _own_bundle(space) if job.rules_only else _new_bundle(space)
     space.save()
     return work
 
@@ -101,17 +96,17 @@ def _new_bundle(space: Workspace) -> Work:
         title=job.title,
         context=job.context,
         least_cases=job.cases,
-        documents={name: space.read(_DOCUMENT.format(name)) or "" for name in job.documents or ()},
+        documents={name: space.read(DOCUMENT.format(name)) or "" for name in job.documents or ()},
         workbook=workbook,
         pictures=space.pictures(),
     )
 
 
-def _own_bundle(space: Workspace, warn: Warn) -> Work:
+def _own_bundle(space: Workspace) -> Work:
     """Takes a copy of the rules that the user typed, since the writer's will stand in their place."""
     folder, tools = read_parts(space.bundle)
     if any(UNWRITTEN_CASE in row.values() for row in folder.cases.rows):
-        warn(
+        space.warn(
             f"Replace the unwritten case in {folder.cases.file} first: rules can use only the cases' columns."
         )
     documents = {"": folder.text, **folder.documents}

@@ -4,6 +4,8 @@ A stage passes when its file is valid, its text is the one approved, and the ear
 that it was written from. Code is run only after its own stage has passed.
 """
 
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sop_clients.author import checks
@@ -14,12 +16,13 @@ from sop_clients.author.parsing import InvalidStageError
 from sop_clients.author.questions import read_questions
 from sop_clients.author.sources import read_sources
 from sop_clients.author.stages import STAGES, Stage, Work
-from sop_clients.author.workspace import WORKBOOK, Progress, Workspace, alone_in, text_hash, write_file
-from sop_clients.author.writers import from_answer_file, from_model, leave_brief
+from sop_clients.author.workspace import WORKBOOK, Progress, Workspace, alone_in, text_hash
+from sop_clients.author.writers import write_stage
 from sop_clients.llm.options import split_name
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError, did_you_mean
 
+_STALE_EDIT = "It has your edits, and an earlier stage has changed since. Check that it still fits."
 _FINISHED_EARLIER = (
     "An earlier version finished this job, so its bundle is only checked, and no stage is read. To have "
     "rules written for it, add --redo rules. To make it anew from its SOP, add --redo schema."
@@ -32,28 +35,18 @@ def author(folder: Path, request: Request, approvals: Approvals, reviewer: Revie
         raise SopError(f"{name!r} is not a stage.{did_you_mean(name, STAGES)} They are {', '.join(STAGES)}.")
     if request.model is not None:
         split_name(request.model)
-
-    def warn(text: str) -> None:
-        reviewer.tell(f"Warning: {text}")
-
     try:
-        rules_only = open_job(folder, request)
-        sources = read_sources(request, warn)
+        space = Workspace(folder, reviewer.tell)
+        rules_only, sources = open_job(space, request), read_sources(request, space.warn)
         with alone_in(folder):
-            space = Workspace(folder)
+            space = Workspace(folder, reviewer.tell)  # another command may have changed it before the lock
             space.job.rules_only = rules_only
             if space.job.format == 1 and space.job.bundle and not request.redo:
-                warn(_FINISHED_EARLIER)
-                return check(folder, reviewer.tell)
+                space.warn(_FINISHED_EARLIER)
+                return check(space)
             if space.job.format == 1:
-                upgrade(space, request, warn)
-            work = take_in(space, request, sources, warn)
-            run = _Run(space, work, request, approvals, reviewer)
-            if (result := run.advance()) is None:
-                as_written = assemble(work, space, reviewer.tell)
-                found = list(disagreements(work)) if as_written and not work.bundle else []
-                result = Result(status="done", disagreements=found) if found else check(folder, reviewer.tell)
-            return result.model_copy(update={"stages": run.standing(), **_questions(space)})
+                upgrade(space, request)
+            return _Run(space, take_in(space, request, sources), request, approvals, reviewer).result()
     except OSError as error:
         raise SopError(
             f"Cannot use {error.filename or folder}: {error.strerror}. The finished stages are kept; "
@@ -61,66 +54,66 @@ def author(folder: Path, request: Request, approvals: Approvals, reviewer: Revie
         ) from error
 
 
-def _questions(space: Workspace) -> dict[str, list[str]]:
-    """From the file, so that they are known before their stage has passed."""
-    try:
-        questions = read_questions(space.read(STAGES["sop"].file) or "")
-    except InvalidStageError:
-        questions = []
-    return {
-        "open_questions": [question for question, answer in questions if not answer],
-        "answered_questions": [question for question, answer in questions if answer],
-    }
-
-
+@dataclass
 class _Run:
-    def __init__(
-        self, space: Workspace, work: Work, request: Request, approvals: Approvals, reviewer: Reviewer
-    ) -> None:
-        self._space = space
-        self._request = request
-        self._approvals = approvals
-        self._reviewer = reviewer
-        self._work = work
+    space: Workspace
+    work: Work
+    request: Request
+    approvals: Approvals
+    reviewer: Reviewer
 
-    def advance(self) -> Result | None:
+    def result(self) -> Result:
+        result = self._advance() or self._finish()
+        questions = []
+        with suppress(InvalidStageError):  # from the file, as their stage may not have passed
+            questions = read_questions(self.space.read(STAGES["sop"].file) or "")
+        standing = {
+            "stages": {name: self._standing(stage) for name, stage in STAGES.items()},
+            "open_questions": [question for question, answer in questions if not answer],
+            "answered_questions": [question for question, answer in questions if answer],
+        }
+        return result.model_copy(update=standing)
+
+    def _advance(self) -> Result | None:
         """None once every stage has passed."""
         for stage in STAGES.values():
             if self._needed(stage):
                 if stop := self._settle(stage):
                     return stop
-            elif stage.name == "draft" and not self._work.bundle:
-                source = self._space.read(stage.file) or ""
-                if checks.problems(stage, self._work, source):
+            elif stage.name == "draft" and not self.work.bundle:
+                source = self.space.read(stage.file) or ""
+                if checks.is_too_short(source):
                     raise SopError(f"{self._path(stage.file)} is missing or all but empty. Give --sop again.")
-                self._work.texts[stage.name] = source
+                self.work.texts[stage.name] = source
         return None
 
+    def _finish(self) -> Result:
+        as_written = assemble(self.work, self.space)
+        found = list(disagreements(self.work)) if as_written and not self.work.bundle else []
+        return Result(status="done", disagreements=found) if found else check(self.space)
+
     def _needed(self, stage: Stage) -> bool:
-        if self._work.bundle:
+        if self.work.bundle:
             return stage.name == "rules"
         if stage.name == "tools":
-            return "schema" in self._work.texts and bool(self._work.schema.coded)
-        return stage.name != "draft" or self._space.job.source is None
+            return "schema" in self.work.texts and bool(self.work.schema.coded)
+        return stage.name != "draft" or self.space.job.source is None
 
     def _path(self, name: str) -> str:
-        return str(self._space.folder / name)
+        return str(self.space.folder / name)
 
     def _basis(self, stage: Stage) -> str:
-        work, space = self._work, self._space
+        work, space = self.work, self.space
         texts = [work.texts.get(name) or space.read(STAGES[name].file) for name in stage.rests_on]
         if texts:
             texts += [*work.documents, *work.documents.values(), space.read(WORKBOOK), work.own_rules]
             texts += work.names
         return content_hash([work.title, work.context, stage.name == "cases" and work.least_cases, texts])
 
-    def standing(self) -> dict[str, str]:
-        return {name: self._standing(stage) for name, stage in STAGES.items()}
-
     def _standing(self, stage: Stage) -> str:
         if not self._needed(stage):
             return "not needed"
-        text, progress = self._space.read(stage.file), self._space.job.stages.get(stage.name, Progress())
+        text, progress = self.space.read(stage.file), self.space.job.stages.get(stage.name, Progress())
         if text is None:
             return "to do"
         if progress.basis not in (None, self._basis(stage)):
@@ -131,16 +124,16 @@ class _Run:
 
     def _settle(self, stage: Stage) -> Result | None:
         """None once the stage has passed, else what it waits for."""
-        space, basis = self._space, self._basis(stage)
+        space, basis = self.space, self._basis(stage)
         # Approval given in advance cannot be of a text that does not exist yet.
-        named = stage.name in self._approvals.stages
+        named = stage.name in self.approvals.stages
         while True:
             text, progress = space.read(stage.file), space.progress(stage.name)
-            problems = None if text is None else checks.problems(stage, self._work, text)
+            problems = None if text is None else checks.problems(stage, self.work, text)
             stale = progress.basis not in (None, basis)
-            keep = (self._approvals.keep or named) and problems is None
+            keep = (self.approvals.keep or named) and problems is None
             if text is None or (stale and not keep and text_hash(text) == progress.written):
-                if not self._write(stage, basis, text):
+                if not write_stage(stage, self.work, space, self.request, basis, text):
                     brief, answer = self._path(stage.brief_file), self._path(stage.answer_file)
                     return Result(status="needs_answer", stage=stage.name, brief=brief, answer=answer)
                 named = False
@@ -160,41 +153,12 @@ class _Run:
                 continue
             if not approved:
                 return Result(status="needs_approval", stage=stage.name, file=self._path(stage.file))
-            self._work.texts[stage.name] = text
+            self.work.texts[stage.name] = text
             space.remove(stage.brief_file)
             return None
 
-    def _write(self, stage: Stage, basis: str, before: str | None) -> bool:
-        """Whether the stage has a new text. If not, its brief is waiting."""
-        space, request = self._space, self._request
-        text, by = from_answer_file(stage, self._work, space, basis, self._reviewer), space.job.answered_by
-        answered = text is not None
-        if text is None:
-            if request.model is None:
-                leave_brief(stage, self._work, space, basis)
-                return False
-            self._reviewer.tell(f"Asking {request.model} for {stage.title}.")
-            text, by = from_model(stage, self._work, space, request, self._reviewer), request.model
-        if space.read(stage.file) != before:
-            spare = space.earlier(stage.file)
-            write_file(spare, text)
-            self._reviewer.tell(
-                f"{self._path(stage.file)} was edited just now. The new answer is in {spare}."
-            )
-            return True
-        # In this order, an interruption leaves a stage to do, never one that looks like the user's edit.
-        space.shelve(stage.file)
-        space.job.stages[stage.name] = Progress(by=by, written=text_hash(text), basis=basis, briefed=basis)
-        space.save()
-        space.write(stage.file, text)
-        if answered:
-            space.remove(stage.answer_file)
-        space.remove(stage.brief_file)
-        self._reviewer.tell(f"Accepted the answer for {stage.title}. It is now {self._path(stage.file)}.")
-        return True
-
     def _approve(self, stage: Stage, text: str, basis: str, named: bool) -> bool:
-        progress, approvals, this = self._space.progress(stage.name), self._approvals, text_hash(text)
+        progress, approvals, this = self.space.progress(stage.name), self.approvals, text_hash(text)
         if named and (progress.shown == this or not stage.is_code):
             reviewed = True
         elif progress.approved == this and progress.basis == basis:
@@ -203,19 +167,14 @@ class _Run:
             reviewed = False
         else:
             if named:
-                self._reviewer.tell("This code is not what was last shown, so --approve does not cover it.")
-            self._reviewer.tell(self._display(stage, text, stale=progress.basis != basis))
+                self.reviewer.tell("This code is not what was last shown, so --approve does not cover it.")
+            shown = f"==== {self._path(stage.file)}: {stage.title} ====\n{text.rstrip()}\n==== end ===="
+            self.reviewer.tell(shown if progress.basis == basis else f"{shown}\n{_STALE_EDIT}")
             progress.shown = this
-            self._space.save()
+            self.space.save()
             reviewed = not (stage.is_code and approvals.trust_code)
             question = "Run this code on your machine?" if stage.is_code else f"Approve {stage.title}?"
-            if reviewed and not self._reviewer.approves(question):
+            if reviewed and not self.reviewer.approves(question):
                 return False
         progress.approved, progress.reviewed, progress.basis = this, reviewed, basis
         return True
-
-    def _display(self, stage: Stage, text: str, *, stale: bool) -> str:
-        note = (
-            "\nIt has your edits, and an earlier stage has changed since. Check that it still fits." * stale
-        )
-        return f"==== {self._path(stage.file)}: {stage.title} ====\n{text.rstrip()}\n==== end ===={note}"

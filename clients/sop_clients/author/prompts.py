@@ -10,6 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from sop_bundles.audit.findings import some
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN, RULE_COLUMN
 from sop_bundles.files.problems import quote
 from sop_clients.author.code import MODULES
@@ -119,8 +120,7 @@ def _columns(columns: Iterable[tuple[str, Iterable[Any]]]) -> str:
         values = sorted(
             {"blank" if cell is None else quote(cell) for cell in cells}, key=lambda v: (v != "blank", v)
         )
-        more = f" and {len(values) - _MOST_VALUES} more" if len(values) > _MOST_VALUES else ""
-        lines.append(f"{name}: {', '.join(values[:_MOST_VALUES])}{more}")
+        lines.append(f"{name}: {some(values, _MOST_VALUES)}")
     return "\n".join(lines)
 
 

@@ -15,6 +15,7 @@ from sop_bundles.files.sheets.workbook import WORKBOOK_SUFFIXES
 from sop_bundles.starter.gathering import read_sheets
 from sop_clients.author.checks import is_too_short
 from sop_clients.author.options import Request
+from sop_clients.author.workspace import DOCUMENT, WORKBOOK
 from sop_mcp.errors import SopError
 
 _MOST_CHARACTERS = 300_000  # a brief holds them all, and must fit a model's context
@@ -24,31 +25,29 @@ Warn = Callable[[str], None]
 
 @dataclass
 class Sources:
-    """None stands for what was not given this time."""
+    """What was given this time."""
 
     sop: str | None = None
-    documents: dict[str, str] | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    """By their names in the job's folder, the other documents and the workbook."""
     pictures: dict[str, bytes] = field(default_factory=dict)
-    workbook: str | None = None
-    """JSON: for each sheet, the types of its `columns`, and its `rows` by their numbers."""
 
 
 def read_sources(request: Request, warn: Warn) -> Sources:
     """The files that a request names, or SopError. `warn` is told of what could not be read."""
-    sources = Sources()
+    sources, taken = Sources(), {SOP_NAME}
     if request.sop is not None:
         sources.sop = _read(request.sop, sources, warn)
         if is_too_short(sources.sop):
             raise SopError(f"{request.sop} is too short to be a procedure. Use --title to draft one.")
-    documents: dict[str, str] = {}
     for path in request.documents:
-        if path.stem.casefold() in (SOP_NAME, *map(str.casefold, documents)):
+        if path.stem.casefold() in taken:
             raise SopError(f"{path} would have the same name as the SOP or another document. Rename it.")
-        documents[path.stem] = _read(path, sources, warn)
-    sources.documents = documents or None
-    check_length([sources.sop or "", *documents.values()])
+        taken.add(path.stem.casefold())
+        sources.files[DOCUMENT.format(path.stem)] = _read(path, sources, warn)
+    check_length([sources.sop or "", *sources.files.values()])
     if request.workbook is not None:
-        sources.workbook = _read_workbook(request.workbook, warn)
+        sources.files[WORKBOOK] = _read_workbook(request.workbook, warn)
     return sources
 
 
@@ -77,6 +76,7 @@ def _read(path: Path, sources: Sources, warn: Warn) -> str:
 
 
 def _read_workbook(path: Path, warn: Warn) -> str:
+    """As JSON, a `Sheet` for each name."""
     if not path.is_file() or path.suffix.lower() not in WORKBOOK_SUFFIXES:
         raise SopError(f"{path} is no .xlsx file. Give --workbook an Excel workbook.")
     sheets: dict[str, Any] = {}

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,7 @@ from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import SopError
 
 FOLDER = "authoring"
+DOCUMENT = "0-documents/{}.md"
 WORKBOOK = "0-workbook.json"
 OWN_RULES = "0-rules.csv"
 _STATE = "job.json"
@@ -79,10 +80,13 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 
 class Workspace:
-    def __init__(self, bundle: Path) -> None:
-        self.bundle = bundle
+    """A job's folder. `tell` gives its user a message."""
+
+    def __init__(self, bundle: Path, tell: Callable[[str], None]) -> None:
+        self.bundle, self.tell = bundle, tell
         self.folder = bundle / FOLDER
-        state = read_file(self.folder / _STATE)
+        state = self.read(_STATE)
+        self.is_new = state is None
         try:
             self.job = Job() if state is None else Job.model_validate_json(state)
         except ValidationError as error:
@@ -91,9 +95,8 @@ class Workspace:
                 "and start again with --sop or --title, which keeps the stages' files."
             ) from error
 
-    @staticmethod
-    def exists(bundle: Path) -> bool:
-        return (bundle / FOLDER / _STATE).exists()
+    def warn(self, text: object) -> None:
+        self.tell(f"Warning: {text}")
 
     def save(self) -> None:
         self.write(_STATE, self.job.model_dump_json(indent=2, exclude_none=True) + "\n")
@@ -120,6 +123,11 @@ class Workspace:
         return next(
             path for n in itertools.count(1) if not (path := folder / f"v{n}-{Path(name).name}").exists()
         )
+
+    def set_aside(self, name: str, text: str) -> Path:
+        """Keep a text in earlier/."""
+        write_file(path := self.earlier(name), text)
+        return path
 
     def shelve(self, name: str) -> Path | None:
         """Move a file to earlier/, if there is one."""
