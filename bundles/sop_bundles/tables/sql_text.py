@@ -1,14 +1,9 @@
-"""What is read from the text of an SQL statement, and changed in it, before SQLite gets it."""
+"""What is read from the text of an SQL statement before SQLite gets it."""
 
 import re
-from collections.abc import Collection
 
-TRUE_DIVISION = "* 1.0 /"
-
-_QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
-_PARAMETER = re.compile(rf"{_QUOTED}|:(\w+)", re.DOTALL)
-_TOKEN = re.compile(rf"{_QUOTED}|\w+|\S", re.DOTALL)
-_WHOLE_WORDS = ("strftime", "unixepoch", "integer", "int")
+QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
+_PARAMETER = re.compile(rf"{QUOTED}|:(\w+)", re.DOTALL)
 _OPERATOR = r"\s*(?:[=<>!]{1,2}|\bis\b|(?:\bnot\s+)?\b(?:in\s*\([^()]*?|between\b(?:\s+\S+\s+and\b)?))\s*"
 _TEXT_CALL = r"\b(?:strftime|substr|substring|lower|upper|trim|replace|printf)\s*\((?:[^()]|\([^()]*\))*\)"
 _TEXT_OPERATOR = r"(?:\|\||\blike\b|\bglob\b|\b(?:lower|upper|trim|length|substr|instr)\s*\((?:[^(),]*,)?)"
@@ -27,29 +22,6 @@ def for_checking(text: str) -> str:
         return "NULL" if token[1] else token[0]
 
     return _PARAMETER.sub(checked, text)
-
-
-def with_true_division(text: str, integers: Collection[str]) -> str:
-    """SQLite makes 250 / 4 62. That stays only after an integer column or cast, or a part of a date."""
-    whole = {*_WHOLE_WORDS, *map(str.lower, integers)}
-    groups = [False]
-    last = False
-
-    def divided(token: re.Match[str]) -> str:
-        nonlocal last
-        if token[0] == "/":
-            return "/" if last else TRUE_DIVISION
-        if token[0] == "(":
-            groups.append(last)
-            last = False
-        elif token[0] == ")" and len(groups) > 1:
-            last = groups.pop()
-        else:
-            last = token[0].strip('"`[]').lower() in whole
-        groups[-1] |= last
-        return token[0]
-
-    return _TOKEN.sub(divided, text)
 
 
 def _name(column: str) -> str:

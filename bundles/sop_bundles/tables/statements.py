@@ -14,6 +14,7 @@ from sop_bundles.bundle import ToolError
 from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_clock, sql_text
 from sop_bundles.tables.columns import Column, Page, Schema
+from sop_bundles.tables.sql_division import TRUE_DIVISION, with_true_division
 from sop_bundles.tables.sql_values import bound
 from sop_mcp.notation import SEVERAL_UNITS
 
@@ -57,8 +58,13 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
                 f"{column.name} has several units, so SQL can only select it. Give it a column each."
             )
     integers = [column.name for column in columns if column.declared.type == "integer"]
+    amounts = [column.name for column in columns if _holds_amounts(column)]
     parameters = {name: _binder(name, text, columns) for name in sql_text.parameters(text)}
-    return Statement(sql_text.with_true_division(text, integers), parameters, tables)
+    return Statement(with_true_division(text, integers, amounts), parameters, tables)
+
+
+def _holds_amounts(column: Column) -> bool:
+    return column.notation.kind in ("number", "any") if column.notation else column.type == "number"
 
 
 def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[Any], Any]:
@@ -143,7 +149,7 @@ def run_statement(
     cursor = db.cursor()
     try:
         cursor.execute(statement.text, given)
-        names = [column[0].replace(sql_text.TRUE_DIVISION, "/") for column in cursor.description]
+        names = [column[0].replace(TRUE_DIVISION, "/") for column in cursor.description]
         if len(set(names)) < len(names):
             raise ToolError("The statement gives two columns of one name. Rename one with AS.")
         for total, row in enumerate(cursor, 1):

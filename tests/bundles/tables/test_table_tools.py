@@ -188,6 +188,39 @@ def test_no_cell_or_argument_leads_a_statement_to_the_clock(tmp_path, time):
     assert play("report", word="now")["rows"] == [{"t": None}]
 
 
+@pytest.mark.parametrize(
+    ("division", "value"),
+    [
+        ("sum(CASE WHEN strftime('%Y', placed) = '2026' THEN total END) / 4", 62.5),
+        ("sum(CASE strftime('%Y', placed) WHEN '2026' THEN 1 END) / count(*)", 0.5),
+        ("sum(strftime('%Y', placed) = '2026') / count(*)", 0.5),
+        ("sum(iif(qty > 5, total, 0)) / 4", 62.5),
+        ("count(*) FILTER (WHERE qty > 5) / 2", 0.5),
+        ("(SELECT total FROM orders WHERE qty > 5) / 4", 62.5),
+        ("sum(total * qty) / 8", 220.5),
+        ("sum(fee * qty) / 2", 23.5),
+        ("o.total * o.qty / 4", 437.5),
+        ("total * max(qty) / 4", 437.5),
+        ("qty / 2", 3),
+        ("3 * o.qty / 2", 10),
+        ("total + qty / 2", 253),
+        ("sum(CASE WHEN total > 9 THEN qty ELSE 0 END) / 2", 3),
+        ("(SELECT qty FROM orders WHERE total > 9) / 2", 3),
+        ("CAST(total AS INTEGER) / 4", 62),
+        ("(strftime('%d', placed) + 2) / 3", 2),
+    ],
+)
+def test_division_is_whole_only_where_what_is_divided_is_an_integer(tmp_path, division, value):
+    orders = "order_id,customer,total,fee,qty,placed\nA-1,Al,250,$5,7,2026-01-05\nA-2,Bo,7,$6,2,2025-01-04\n"
+    bundle = load(
+        tmp_path,
+        files={"tables/orders.csv": orders},
+        tables={"orders": {"key": "order_id", "columns": {"qty": "integer"}}},
+        tools={"report": {"sql": f"SELECT {division} AS n FROM orders AS o"}},
+    )
+    assert Play(bundle)("report")["rows"][0]["n"] == value
+
+
 def test_a_statement_may_join_and_use_tables_of_its_own(tmp_path):
     statement = """WITH big AS (SELECT * FROM orders WHERE total > :least)
         SELECT "customer", count(r.amount) AS n, (SELECT count(*) FROM big) AS "of all"

@@ -1,0 +1,71 @@
+"""Rewrites a statement so that it divides as people do, except where whole numbers are plainly meant."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import IntEnum
+
+from sop_bundles.tables.sql_text import QUOTED
+
+TRUE_DIVISION = "* 1.0 /"
+
+_TOKEN = re.compile(rf"{QUOTED}|\w+|\S", re.DOTALL)
+_DATE_PARTS = ("strftime", "unixepoch")
+_WHOLE_TYPES = ("integer", "int")
+_FACTOR_SIGNS = ("*", "/", "%", ".")
+_COMPARISONS = ("=", "<", ">", "is", "in", "between", "like")
+_CONDITION_STARTS = ("case", "when", "from", "where")
+_VALUE_STARTS = ("select", "then", "else", ",")
+
+
+class _Kind(IntEnum):
+    """What a value is made of. Several together are of the highest kind among them."""
+
+    OTHER = 0
+    WHOLE = 1
+    AMOUNT = 2
+
+
+@dataclass
+class _Bracket:
+    opened_after: str = ""
+    kind: _Kind = _Kind.OTHER
+    """Of its value, of which a condition is no part."""
+    in_condition: bool = False
+    product: _Kind = _Kind.OTHER
+    """Of the factors that were read last."""
+
+    def take(self, word: str, kind: _Kind) -> None:
+        self.product = max(self.product, kind)
+        if word in _COMPARISONS and not self.in_condition:
+            self.kind, self.in_condition = _Kind.OTHER, True
+        elif word in _CONDITION_STARTS + _VALUE_STARTS:
+            self.in_condition = word in _CONDITION_STARTS
+        elif not self.in_condition:
+            self.kind = max(self.kind, kind)
+
+
+def with_true_division(text: str, integers: Collection[str], amounts: Collection[str]) -> str:
+    """SQLite makes 250 / 4 62. That stays only after an integer column or cast, or a part of a date."""
+    kinds = {name.lower(): _Kind.AMOUNT for name in amounts}
+    kinds |= {name.lower(): _Kind.WHOLE for name in integers}
+    brackets, previous, last = [_Bracket()], "", _Kind.OTHER
+
+    def divided(token: re.Match[str]) -> str:
+        nonlocal previous, last
+        word, inner = token[0].strip('"`[]').lower(), brackets[-1]
+        is_whole = last is _Kind.WHOLE and inner.product is _Kind.WHOLE
+        last = kinds.get(word, _Kind.OTHER)
+        if word == "(":
+            brackets.append(_Bracket(previous))
+        elif word == ")" and len(brackets) > 1:
+            brackets.pop()
+            made_whole = inner.opened_after in _DATE_PARTS or previous in _WHOLE_TYPES
+            last = _Kind.WHOLE if made_whole else inner.kind
+        elif word not in _FACTOR_SIGNS and previous not in _FACTOR_SIGNS:
+            inner.product = _Kind.OTHER
+        brackets[-1].take(word, last)
+        previous = word
+        return TRUE_DIVISION if token[0] == "/" and not is_whole else token[0]
+
+    return _TOKEN.sub(divided, text)
