@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.declarations.metadata import Metadata, parse_metadata
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.discovery import SOP_FILES, BundleSource
 from sop_bundles.files.problems import Problems, quote
@@ -117,11 +117,12 @@ def _generate(folder: Folder, generator: Generator, problems: Problems) -> Folde
     cases = generator.cases(options, problems)
     if cases is None:
         return folder
-    named = {column for column, _ in metadata.named_columns()}
-    if needs_inference(metadata) or named - set(cases.columns):
+    lacks_named = any(column not in cases.columns for column, _ in metadata.named_columns())
+    lacks_actions = bool(metadata.tables) and EXPECTED_ACTIONS not in cases.columns
+    if needs_inference(metadata) or lacks_named or lacks_actions:
         # Always the same sample: the labels of a small run, listed, would be its answers.
         sample = cases if options == PlanOptions() else generator.cases(PlanOptions(), problems)
-        if sample is not None:
+        if sample and (needs_inference(metadata) or lacks_named or EXPECTED_ACTIONS in sample.columns):
             folder = replace(folder, sample=sample.rows if needs_inference(metadata) else ())
             columns = dict.fromkeys([*sample.columns, *cases.columns])  # a few cases may lack some
             cases = replace(cases, columns=list(columns))

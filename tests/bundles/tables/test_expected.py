@@ -195,3 +195,17 @@ def test_a_faulty_action_is_named_with_its_place(tmp_path, actions, message):
 
 def test_actions_cannot_name_tasks_by_their_row_numbers(tmp_path):
     assert 'Set "id_column"' in load_error(tmp_path, "task_id,tool,amount\n0,refund,5\n", id_column=None)
+
+
+def generated(tmp_path, code, **options):
+    files = {"cases.py": f"def make_case(rng, index):\n    return {code}\n", "data.csv": None}
+    decision = {"output_columns": ["outcome"], "decision": {"outcome": {"choices": ["pay", "deny"]}}}
+    return load(tmp_path, None, files=files, options=options, **decision)
+
+
+def test_a_write_is_unwanted_in_a_run_too_short_to_have_a_task_with_actions(tmp_path):
+    actions = {"expected_actions": [{"tool": "refund", "order_id": "A-1", "amount": 5}]}
+    code = f"{{'case': f'c{{index}}', 'outcome': 'deny', **({actions} if index == 50 else {{}})}}"
+    play = Play(generated(tmp_path, code, cases=3), "c0")
+    play("refund", order_id="A-1", amount=5)
+    assert play.counts == (0, 0, 1)
