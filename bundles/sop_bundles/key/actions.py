@@ -98,7 +98,8 @@ def _generated(known: Mapping[str, Collection[str]], tables: BundleTables, task:
                     arguments[name] = read_mentions(arguments[name], None)
                 except ValueError as error:
                     raise BundleError(f"{where}: {name} is {quote(arguments[name])}. {error}") from None
-        actions.append(Action(entry["tool"], arguments, bool(entry.get("optional")), where, clauses, number))
+        optional = _MARKS.get(str(entry.get("optional")).strip().casefold(), bool(entry.get("optional")))
+        actions.append(Action(entry["tool"], arguments, optional, where, clauses, number))
     return actions
 
 

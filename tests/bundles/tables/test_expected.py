@@ -209,3 +209,10 @@ def test_a_write_is_unwanted_in_a_run_too_short_to_have_a_task_with_actions(tmp_
     play = Play(generated(tmp_path, code, cases=3), "c0")
     play("refund", order_id="A-1", amount=5)
     assert play.counts == (0, 0, 1)
+
+
+@pytest.mark.parametrize(("mark", "missing"), [("no", 1), (False, 1), ("yes", 0), (True, 0)])
+def test_a_generated_action_is_optional_as_its_mark_would_be_in_a_sheet(tmp_path, mark, missing):
+    action = {"tool": "refund", "order_id": "A-1", "amount": 5, "optional": mark}
+    row = {"case": "a", "outcome": "pay", "expected_actions": [action]}
+    assert Play(generated(tmp_path, row, cases=1)).counts == (0, missing, 0)
