@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from sop_bundles.bundle import Bundle, ToolError
+from sop_bundles.bundle import ToolError
 from sop_bundles.cases.coverage import uncaught_by
 from sop_bundles.cases.facts import Facts
 from sop_bundles.cases.results import Readings, Result
@@ -56,8 +56,7 @@ def with_made_cases(key: BundleKey, problems: Problems) -> BundleKey:
     if len(tasks) < count:
         message = f"gives only {len(tasks)} tasks, as no more can be made that are fair and that differ."
         problems.warn("few_cases", option, message, "`sop-mcp check` says which cells are left alone.")
-    where, visible_hash = partial(_where, bundle), partial(_visible_hash, bundle)
-    return replace(key, plain=replace(bundle, tasks=tasks, where=where, visible_hash=visible_hash))
+    return replace(key, plain=replace(bundle, tasks=tasks))
 
 
 def _left_to_typing(key: BundleKey) -> Iterator[str]:
@@ -67,16 +66,6 @@ def _left_to_typing(key: BundleKey) -> Iterator[str]:
     for action in (action for task in key.plain.tasks for action in key.answers(task).actions):
         if action.number and not (action.optional and action.tool in rules.asked_tools):
             yield f"the typed calls of {action.tool}"
-
-
-def _where(bundle: Bundle, task: Task) -> str:
-    own = bundle.where(bundle.tasks_by_id[task.made_from or task.id])
-    return f"a case made from {own}" if task.made_from else own
-
-
-def _visible_hash(bundle: Bundle, task: Task) -> str:
-    own = bundle.visible_hash(bundle.tasks_by_id[task.made_from or task.id])
-    return content_hash([own, task.changed]) if task.made_from else own
 
 
 class _Maker:

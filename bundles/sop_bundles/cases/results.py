@@ -1,11 +1,11 @@
 """What a reading of the rules wants of a case, and which misreadings the case would catch."""
 
-import copy
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sop_bundles.cases.trials import Changes, Source, Trial, Work
+from sop_bundles.key.action import single_values
 from sop_bundles.key.key import BundleKey
 from sop_mcp.records import Task, TaskKey
 from sop_mcp.rule_errors import UnknownError
@@ -64,9 +64,7 @@ class Readings:
 
     def key_by(self, misreading: Misreading, task: Task) -> TaskKey:
         """What would be right if the misreading were the rule; or BundleError."""
-        rules = copy.copy(self.rules)
-        rules.book = misreading.book
-        return self.key.answers.by(rules).work_out(task).key
+        return self.key.answers.by(misreading.book, task).key
 
     def caught_by(self, task: Task, among: Iterable[Misreading], until: int) -> list[Misreading]:
         with suppress(UnknownError):  # only a guard's facts can be unknown
@@ -135,12 +133,7 @@ def asked_values(result: Result) -> Iterator[tuple[tuple[int, str], Any]]:
     """Each single value in a call that is due, with its row and argument."""
     for demand in result.due:
         for name, value in (one for option in demand.options for one in option.arguments.items()):
-            yield from (((demand.rule.index, name), leaf) for leaf in _leaves(value))
-
-
-def _leaves(value: Any) -> list[Any]:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return [value] if parts is None else [leaf for part in parts for leaf in _leaves(part)]
+            yield from (((demand.rule.index, name), leaf) for leaf in single_values(value))
 
 
 def blanks(result: Result) -> set[tuple[int, str]]:

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
-from sop_bundles.declarations.generator import GeneratorSettings
 from sop_bundles.declarations.person import Conversation, Person
 from sop_bundles.declarations.section import FILE, FieldDeclaration, Section, argument_name
 from sop_bundles.declarations.tables import TableDeclaration, TableTool
@@ -81,6 +80,23 @@ class Logs(Section):
     join_by: str | None = Field(
         default=None, description="Conversations that share this key's value are one."
     )
+
+
+class Growth(Section):
+    """A limit that is `base`, and `per_item` more for each item of a task."""
+
+    base: int = Field(ge=1)
+    per_item: int = Field(default=0, ge=0)
+
+
+class GeneratorSettings(Section):
+    """How `cases.py` is used."""
+
+    tasks: int = Field(default=200, ge=1, description="The number of tasks, unless --cases gives another.")
+    size: int = Field(default=1, ge=1, le=1000, description="Items in a task, unless --size gives another.")
+    calls: Growth | None = Field(default=None, description="The default limit on an episode's tool calls.")
+    turns: Growth | None = Field(default=None, description="The default limit on a baseline agent's turns.")
+    seconds: Growth | None = Field(default=None, description="The default limit on an episode's time.")
 
 
 def _known_codec(name: str) -> str:

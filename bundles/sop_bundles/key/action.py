@@ -1,7 +1,7 @@
 """One call that a task expects, whether it is typed, generated or asked for by a rule."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,11 +38,12 @@ class Action:
 
     def each(self, change: Callable[["Action"], "Action"]) -> "Action":
         """With each of its options changed."""
-        first, *others = map(change, self.options)
-        return first.or_else(others)
+        return any_of(map(change, self.options))
 
-    def or_else(self, others: Sequence["Action"]) -> "Action":
-        return replace(self, others=tuple(others)) if others else self
+
+def any_of(options: Iterable[Action]) -> Action:
+    first, *others = options
+    return replace(first, others=tuple(others)) if others else first
 
 
 Actions = Callable[[Task], Sequence[Action] | None]
@@ -53,3 +54,10 @@ def named_clauses(cell: Any, item: str | None = None, follows: tuple[str, ...] =
     """Of a typed or generated `rule`, which may list several with `;` between."""
     names = cell if isinstance(cell, list) else [] if cell is None else str(cell).split(";")
     return tuple(Clause(rule=name, item=item, follows=follows) for one in names if (name := str(one).strip()))
+
+
+def single_values(value: Any) -> list[Any]:
+    """Those in an argument or a cell, at any depth."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [one for part in value for one in single_values(part)] if isinstance(value, list) else [value]

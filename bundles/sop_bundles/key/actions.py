@@ -1,28 +1,38 @@
 """Reads expected actions, from their CSV file or sheet or from a generated row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, ID_COLUMN, REMARKS, RULE_COLUMN
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.cells import NumberCell
+from sop_bundles.files.sheets.columns import Column as Cells
 from sop_bundles.files.sheets.columns import ColumnType, read_columns
+from sop_bundles.files.sheets.notations import Doubt
 from sop_bundles.files.sheets.table_file import Table, column_form, read_table
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.places import only_place, places_of_actions
-from sop_bundles.key.action import EARLIER_KEY, Action, Actions, named_clauses
-from sop_bundles.key.action_cells import argument, cell_fault, is_loose_cell, read_loose_cell
+from sop_bundles.key.action import EARLIER_KEY, Action, Actions, named_clauses, single_values
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE, Column
 from sop_bundles.tables.files import read_as
+from sop_bundles.tables.keys import respelt
 from sop_mcp.changes import Clause
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.mentions import read_mentions
+from sop_mcp.notation import ANY
 from sop_mcp.records import Task, ToolSpec
-from sop_mcp.rule_errors import RuleError
+from sop_mcp.rule_errors import RuleError, UnknownError
+from sop_mcp.rule_values import record, to_json
+from sop_mcp.rules.compiler import Compiler
+from sop_mcp.rules.functions import LOOSE_FUNCTIONS
+from sop_mcp.rules.rulebook import Rulebook
+from sop_mcp.rules.scope import Scope
+from sop_mcp.rules.syntax import parse, plain
 from sop_mcp.spellings import YES_OR_NO
 from sop_mcp.values import spells_blank
 
@@ -34,40 +44,34 @@ _TYPES: dict[Any, ColumnType] = {
     "object": "json",
 }
 _ITEM = "item"
+_LOOSE = re.compile(rf"({'|'.join(LOOSE_FUNCTIONS)})\(.*\)", re.DOTALL | re.IGNORECASE)
 _MARKS = YES_OR_NO | {"x": True, "1": True, "optional": True, "": False, "0": False, "required": False}
 
 
-Given = dict[tuple[str, str], dict[int, tuple[str, dict[str, Any]]]]
-"""By tool and column, and then by row: a cell, and the arguments of that row's action."""
+Schemas = Mapping[str, Mapping[str, Any]]
+"""By tool and argument."""
 
 
 def read_actions(
     folder: Folder, specs: Sequence[ToolSpec], tables: BundleTables, problems: Problems
 ) -> Actions | None:
     """What gives each task's typed actions; None if the bundle has none, or after a fault."""
-    place = only_place(places_of_actions(folder), "the actions", problems)
+    place, metadata = only_place(places_of_actions(folder), "the actions", problems), folder.metadata
+    schemas = {spec.name: spec.input_schema.get("properties", {}) for spec in specs}
     if folder.generated:
         if place:
-            problems.add(
-                place.path.name, f"cannot name generated tasks. Have make_case give {EXPECTED_ACTIONS}."
-            )
-        has_actions = EXPECTED_ACTIONS in folder.cases.columns
-        return partial(_generated, _arguments_of(specs), tables) if has_actions else None
+            remedy = f"Have make_case give {EXPECTED_ACTIONS}."
+            problems.add(place.path.name, f"cannot name generated tasks. {remedy}")
+        return partial(_generated, schemas, tables) if EXPECTED_ACTIONS in folder.cases.columns else None
     if place is None:
         return None
-    named = [folder.metadata.task_id_column, "tool"]
-    table = read_table(
-        place.path, named, folder.metadata.encoding, problems, sheet=place.sheet, what="record"
-    )
+    named = [metadata.task_id_column, "tool"]
+    table = read_table(place.path, named, metadata.encoding, problems, sheet=place.sheet, what="record")
     if table and not table.rows and not problems:
         remedy = "Add a row for each; or, if no task is to change anything, one row with a task's id alone."
         problems.add(table.file, f"has a header and no actions. {remedy}")
-    by_task = {} if table is None else _Sheet(table, folder, specs, tables, problems).actions()
+    by_task = {} if table is None else _Sheet(table, folder, schemas, tables, problems).actions()
     return lambda task: by_task.get(task.id)
-
-
-def _arguments_of(specs: Sequence[ToolSpec]) -> dict[str, Collection[str]]:
-    return {spec.name: spec.input_schema.get("properties", {}) for spec in specs}
 
 
 def _clauses(cells: dict[str, Any], arguments: Collection[str]) -> tuple[Clause, ...]:
@@ -77,14 +81,14 @@ def _clauses(cells: dict[str, Any], arguments: Collection[str]) -> tuple[Clause,
     return named_clauses(rule, str(item) if item not in (None, "") else None)
 
 
-def _generated(known: Mapping[str, Collection[str]], tables: BundleTables, task: Task) -> list[Action]:
+def _generated(schemas: Schemas, tables: BundleTables, task: Task) -> list[Action]:
     given, actions = task.row.get(EXPECTED_ACTIONS) or [], []
     for number, entry in enumerate(given if isinstance(given, list) else [None], 1):
         where = f"cases.py, task {task.id}, expected action {number}"
         if not isinstance(entry, dict) or not isinstance(entry.get("tool"), str):
             raise BundleError(f'{where}: {EXPECTED_ACTIONS} must be a list of dicts, each with a "tool".')
         cells = {name: value for name, value in entry.items() if name not in ("tool", "optional")}
-        clauses = _clauses(cells, () if "arguments" in cells else known.get(entry["tool"], ()))
+        clauses = _clauses(cells, () if "arguments" in cells else schemas.get(entry["tool"], ()))
         if cells.keys() == {"arguments"} and isinstance(cells["arguments"], dict):
             cells = cells["arguments"]
         try:
@@ -104,31 +108,46 @@ def _generated(known: Mapping[str, Collection[str]], tables: BundleTables, task:
 
 
 def _loose_or_plain(cell: Any) -> Any:
-    return read_loose_cell(cell) if isinstance(cell, str) and is_loose_cell(cell) else cell
+    """The value of a cell such as `one_of("a", "b")`, or RuleError. Any other cell is as it is."""
+    if not (isinstance(cell, str) and _LOOSE.fullmatch(cell)):
+        return cell
+    compiler = Compiler()
+    run = compiler(parse(plain(cell)))
+    for name in compiler.names:
+        remedy = f'Put text in quotes, as in "{name}".'
+        raise RuleError(f"has the name {name}, which only a rule can use. {remedy}")
+    scope = Scope(Rulebook([], []), record({}), {})
+    try:
+        scope.budget.weigh(value := run(scope, {}))
+    except UnknownError as error:
+        raise RuleError(f"has no value: {error}") from None
+    return to_json(value)
+
+
+class _Argument(NamedTuple):
+    name: str
+    type: ColumnType
+    column: Column | None
+    """Of the table that gets it."""
 
 
 class _Sheet:
     """One row an action. A cell is read in the type of its own tool's argument."""
 
     def __init__(
-        self,
-        table: Table,
-        folder: Folder,
-        specs: Sequence[ToolSpec],
-        tables: BundleTables,
-        problems: Problems,
+        self, table: Table, folder: Folder, schemas: Schemas, tables: BundleTables, problems: Problems
     ) -> None:
-        self._tools, self._tables = tables.tools, tables
-        self._table, self._folder, self._problems = table, folder, problems
+        self._table, self._folder, self._tables, self._problems = table, folder, tables, problems
         self._forms = [column_form(name) for name in table.header]
-        self._arguments: dict[str, dict[str, tuple[str, ColumnType]]] = {}
-        for spec in specs:
-            known = self._arguments[spec.name] = {}
-            for name, schema in spec.input_schema.get("properties", {}).items():
-                if column := self._column(spec.name, name):
-                    known[column_form(column.name)] = known[column_form(name)] = name, read_as(column)
-                else:
-                    known[column_form(name)] = name, _type_of(schema)
+        self._arguments: dict[str, dict[str, _Argument]] = {tool: {} for tool in schemas}
+        """By tool, and by the form of a header."""
+        self._given: dict[tuple[str, str], dict[int, tuple[str, dict[str, Any]]]] = defaultdict(dict)
+        """By tool and form, and then by row: a cell yet to be read, and its action's arguments."""
+        for tool, known in self._arguments.items():
+            for name, schema in schemas[tool].items():
+                column = tables.tools[tool].arguments.get(name) if tool in tables.tools else None
+                argument = _Argument(name, read_as(column) if column else _type_of(schema), column)
+                known[column_form(column.name if column else name)] = known[column_form(name)] = argument
 
     def actions(self) -> dict[str, list[Action]]:
         table, id_column = self._table, self._folder.metadata.task_id_column
@@ -145,11 +164,8 @@ class _Sheet:
         remarks = REMARKS.difference([id_form], *self._arguments.values())
         ids = set(self._folder.cases.ids)
         by_task: dict[str, list[Action]] = defaultdict(list)
-        given: Given = defaultdict(dict)
         for index, cells in enumerate(table.rows):
-            row = dict(zip(self._forms, cells, strict=True))
-            for form in remarks:
-                row.pop(form, None)
+            row = {form: cell for form, cell in zip(self._forms, cells, strict=True) if form not in remarks}
             task_id, tool, mark = row.pop(id_form), row.pop("tool"), row.pop("optional", "").casefold()
             tool = next((name for name in self._arguments if name.casefold() == tool.casefold()), tool)
             clauses = _clauses(row, self._arguments.get(tool, ()))
@@ -158,29 +174,26 @@ class _Sheet:
                 continue
             actions = by_task[task_id]
             if tool:
-                arguments = self._arguments_in(index, tool, row | {id_form: task_id}, given)
+                arguments = self._arguments_in(index, tool, row | {id_form: task_id})
                 number = len(actions) + 1
                 actions.append(Action(tool, arguments, _MARKS[mark], table.where(index), clauses, number))
-        self._read_cells(given)
+        self._read_cells()
         return by_task
 
-    def _arguments_in(self, index: int, tool: str, row: Mapping[str, str], given: Given) -> dict[str, Any]:
-        """Cells that are to be read with the rest of their column are added to `given`."""
+    def _arguments_in(self, index: int, tool: str, row: Mapping[str, str]) -> dict[str, Any]:
+        """Cells that are to be read with the rest of their column are put by for that."""
         arguments: dict[str, Any] = {}
         for form, text in row.items():
             if not text or form not in self._arguments[tool]:
                 continue
-            name = self._arguments[tool][form][0]
+            name = self._arguments[tool][form].name
             try:
                 arguments[name] = _loose_or_plain(str(text))
             except RuleError as error:
                 self._problems.add(self._table.where(index), f"{name} {error}", kind="bad expected actions")
-            if text != ANY_VALUE and not EARLIER_KEY.fullmatch(text) and not is_loose_cell(text):
-                given[tool, form][index] = text, arguments
+            if text != ANY_VALUE and not EARLIER_KEY.fullmatch(text) and not _LOOSE.fullmatch(text):
+                self._given[tool, form][index] = text, arguments
         return arguments
-
-    def _column(self, tool: str, name: str) -> Column | None:
-        return self._tools[tool].arguments.get(name) if tool in self._tools else None
 
     def _fault(self, task_id: str, ids: set[str], tool: str, mark: str, row: Mapping[str, str]) -> str | None:
         if task_id not in ids:
@@ -192,38 +205,33 @@ class _Sheet:
         if tool not in self._arguments:
             return f"there is no tool {quote(tool)}.{did_you_mean(tool, self._arguments)}"
         for form in (form for form, text in row.items() if text and form not in self._arguments[tool]):
-            known = ", ".join(dict(self._arguments[tool].values())) or "none"
+            known = ", ".join(dict.fromkeys(one.name for one in self._arguments[tool].values())) or "none"
             header = self._table.header[self._forms.index(form)]
             return f"{tool} has no argument {quote(header)}, so leave that cell blank. It takes {known}."
         return None
 
-    def _read_cells(self, given: Given) -> None:
+    def _read_cells(self) -> None:
         """Read each tool's cells of an argument as one column, and put their values in the actions."""
-        table, decimal = self._table, self._folder.metadata.decimal
-        header, types = [], {}
+        table, given, header, types = self._table, self._given, [], {}
         for tool, form in given:
-            name, kind = self._arguments[tool][form]
+            name, kind, column = self._arguments[tool][form]
             header.append(f"{name} of {tool}" if [other for _, other in given].count(form) > 1 else name)
-            if not (column := self._column(tool, name)) or not column.notation:
+            if not (column and column.notation):
                 types[header[-1]] = kind
-        rows = [
-            tuple(cells[at][0] if at in cells else "" for cells in given.values())
-            for at in range(len(table.rows))
-        ]
-        read = read_columns(
-            replace(table, header=header, rows=rows), types, decimal, self._problems, entry="tables"
-        )
+        places = range(len(table.rows))
+        rows = [tuple(cells[at][0] if at in cells else "" for cells in given.values()) for at in places]
+        by_tool = replace(table, header=header, rows=rows)
+        read = read_columns(by_tool, types, self._folder.metadata.decimal, self._problems, entry="tables")
         for ((tool, form), cells), own in zip(given.items(), read.values(), strict=False):
-            name = self._arguments[tool][form][0]
-            column = self._column(tool, name)
+            name, _, column = self._arguments[tool][form]
             if column and column.free_text:
                 self._read_lists(name, cells)
                 continue
-            if fault := cell_fault(own, column, self._known(form)):
-                where = table.where(own.texts.index(fault.text))
-                self._problems.add(where, f"{name} is {quote(fault.text)}, {fault.cause}.")
+            if doubt := _doubt(own, column, self._known(form)):
+                where = table.where(own.texts.index(doubt.text))
+                self._problems.add(where, f"{name} is {quote(doubt.text)}, {doubt.cause}.")
             for text, arguments in cells.values():
-                arguments[name] = argument(text, own, column)
+                arguments[name] = _value(text, own, column)
                 if arguments[name] is None:
                     del arguments[name]
 
@@ -247,12 +255,35 @@ class _Sheet:
 
 
 def _type_of(schema: Mapping[str, Any]) -> ColumnType:
-    branches = schema.get("anyOf") or [schema]
-    kinds = [kind for one in branches for kind in _listed(one.get("type")) if kind != "null"]
     if schema.get("format") == "date":
         return "date"
+    kinds = single_values([one.get("type") for one in schema.get("anyOf") or [schema]])
+    kinds = [kind for kind in kinds if kind != "null"]
     return _TYPES.get(kinds[0], "text") if len(kinds) == 1 else "text"
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _value(text: str, own: Cells, column: Column | None) -> Any:
+    """The value of a cell among its `own`, for the table's column that gets it, if any. None is blank."""
+    value = own.served[text]
+    if not (column and column.notation):
+        return value
+    if own.notation is None:
+        return value if own.type in ("number", "integer") and "," in text else str(text)
+    alike = own.doubt or own.notation.value(value) == column.notation.value(text)
+    return str(text) if alike else own.notation.value(value) or str(text)
+
+
+def _doubt(own: Cells, column: Column | None, known: Sequence[object]) -> Doubt | None:
+    """A cell that could mean two values. `known` is what the tasks and tables hold under its name."""
+    if column and column.notation == ANY:
+        if own.codes and (text := next((text for text in own.served if "." in text), None)):
+            return Doubt(text, 'which is a code or a number. Give its column the type "text" or "number"')
+        return own.doubt
+    if own.type == "text" and not (column and column.notation) and (pair := respelt(own.served, known)):
+        cell = next(text for text in own.served if text == pair[0])
+        return Doubt(cell, f"which the tasks or tables spell {quote(pair[1])}. Write them alike")
+    numbers = [cell for cell in known if isinstance(cell, int | float)]
+    if any(numbers) and all(0 <= number <= 1 for number in numbers):
+        cause = "but the tables hold fractions there. Write the very number that the tool is to get"
+        return next((Doubt(text, cause) for text in own.served if text.endswith("%")), None)
+    return None

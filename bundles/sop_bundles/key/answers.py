@@ -13,7 +13,7 @@ from sop_bundles.files.problems import Problems
 from sop_bundles.folder.folder import Folder
 from sop_bundles.key.action import Action, Actions, named_clauses
 from sop_bundles.key.decision_fields import Output
-from sop_bundles.key.process_rules import StepMaker, rules_for
+from sop_bundles.key.process_rules import StepMaker
 from sop_mcp.changes import Clause, ExpectedChange
 from sop_mcp.decision import Decision, Value
 from sop_mcp.errors import BundleError
@@ -21,14 +21,15 @@ from sop_mcp.records import ProcessRules, Step, Task, TaskKey
 from sop_mcp.values import exact
 
 if TYPE_CHECKING:  # only a bundle that has tables or rules imports their code
-    from sop_bundles.key.rules import BundleRules, Ruled
+    from sop_bundles.key.rules import BundleRules
     from sop_bundles.tables.bundle_tables import BundleTables
+    from sop_mcp.rules.rulebook import Rulebook
 
 ENDLESS = "whose digits never end. Round it as the SOP says, or give it a tolerance."
 _MOST_KEPT = 50_000
 """Answers and their actions, each of which takes a few kilobytes."""
 Named = dict[str, tuple[Clause, ...]]
-"""By decision field."""
+"""By output column."""
 
 
 class Answer(NamedTuple):
@@ -39,24 +40,22 @@ class Answer(NamedTuple):
     """The typed ones that change nothing."""
 
 
-class _Kept:
-    """Answers by task. When it is full the newest go, so that a pass over more tasks still finds some."""
+class Ruled(NamedTuple):
+    """What the rules give for one task."""
 
-    def __init__(self) -> None:
-        self._answers: dict[tuple[str, int], tuple[Mapping[str, Any], Answer]] = {}
-        self._size = 0
-        self._lock = threading.Lock()
+    decision: dict[str, Any]
+    """By each output column that they set."""
+    decided_by: dict[str, Clause]
+    """By output column, each after those on which it rests."""
+    actions: Sequence[Action] = ()
+    """Every call that is asked for or allowed, whether it writes or not."""
+    facts: Mapping[str, Any] = {}
+    unasked: tuple[Step, ...] = ()
+    applied: tuple[str, ...] = ()
+    topics: tuple[str, ...] | None = None
 
-    def find(self, task: Task) -> Answer | None:
-        return found[1] if (found := self._answers.get((task.id, id(task.row)))) else None
 
-    def add(self, task: Task, answer: Answer) -> None:
-        with self._lock:
-            while self._size > _MOST_KEPT:
-                self._size -= 1 + len(self._answers.popitem()[1][1].actions)
-            if (task.id, id(task.row)) not in self._answers:
-                self._answers[task.id, id(task.row)] = task.row, answer  # so that no row gets its id
-                self._size += 1 + len(answer.actions)
+UNRULED = Ruled({}, {})
 
 
 def is_endless(value: Any) -> bool:
@@ -92,83 +91,71 @@ class Answers:
         self.rules, self.changes = rules, None
         self.rule_rows = folder.rules.rows if folder.rules else ()
         self._bundle, self._metadata, self._outputs, self._typed = bundle, folder.metadata, outputs, typed
+        self._field_names = {one.field.column: one.field.name for one in outputs}
         self._clauses = dict(zip(folder.cases.ids, folder.cases.clauses, strict=False))
         self._declared = tables.tools if tables else {}
-        self._steps = StepMaker(
-            bundle.tools, bundle.procedure.fields, tables.argument_fields if tables else {}
-        )
-        self._kept = _Kept()
+        self._steps = StepMaker(bundle, tables.argument_fields if tables else {})
+        self._kept: dict[tuple[str, int], tuple[Task, Answer]] = {}
+        self._kept_size, self._lock = 0, threading.Lock()
         if tables and acts:
             from sop_bundles.key.expected import ExpectedChanges
 
             self.changes = ExpectedChanges(bundle, tables)
 
-    def by(self, rules: "BundleRules") -> "Answers":
-        """For working out answers by other rules, to which typed actions are not held."""
+    def by(self, book: "Rulebook", task: Task) -> Answer:
+        """By other rules, to which typed actions are not held."""
         other = copy.copy(self)
-        other.rules, other._typed = rules, None
-        return other
-
-    def check(self, problems: Problems, *, play: bool) -> None:
-        """Refuses rules that fail on one of the bundle's tasks. Without `play`, no tool is run."""
-        work_out = self if play or self.rules is None else self.rules
-        with refusing(problems):
-            for task in self._bundle.tasks:
-                work_out(task)
+        other.rules, other._typed = copy.copy(self.rules), None
+        assert other.rules is not None
+        other.rules.book = book
+        return other.work_out(task)
 
     def __call__(self, task: Task, *, keep: bool = True) -> Answer:
         """A trainer plays each task many times, and need not have its answer worked out each time."""
-        if (answer := self._kept.find(task)) is None:
-            answer = self.work_out(task)
-            if keep:
-                self._kept.add(task, answer)
+        name = task.id, id(task.row)
+        if kept := self._kept.get(name):
+            return kept[1]
+        answer = self.work_out(task)
+        with self._lock:
+            if keep and name not in self._kept:
+                while self._kept_size > _MOST_KEPT:  # the newest go, so that a long pass still finds some
+                    self._kept_size -= 1 + len(self._kept.popitem()[1][1].actions)
+                self._kept[name] = task, answer  # with the task, so that no other row gets its id
+                self._kept_size += 1 + len(answer.actions)
         return answer
 
     def work_out(self, task: Task) -> Answer:
-        row, metadata = task.row, self._metadata
-        ruled = self.rules(task) if self.rules and self.rules.book.rules else None
-        if ruled and ruled.decision:
-            row = {**row, **ruled.decision}
+        metadata, ruled = self._metadata, self.rules(task) if self.rules else UNRULED
+        row = {**task.row, **ruled.decision} if ruled.decision else task.row
         typed = self._typed(task) if self._typed else None
-        actions = self._actions(typed or (), ruled)
-        changes, idle = self.changes(task, actions) if self.changes else (None, set(range(len(actions))))
-        process = rules_for(metadata.process, self._steps, row) if metadata.process else None
-        by_field = self._named(task)
-        named = [clause for clauses in by_field.values() for clause in clauses]
-        clauses = [*named, *(clause for action in typed or () for clause in action.clauses)]
-        if self.rules or not self.rule_rows:
-            self._check_names(task, named, typed or ())
+        # Typed actions stand for themselves on tools that no `must` or `should` names.
+        required = self.rules.required_tools if self.rules else ()
+        actions = [action for action in typed or () if action.tool not in required]
+        actions += [action.each(self._with_tolerances) for action in ruled.actions]
+        changes, idle = None, set(range(len(actions)))
+        if self.changes:
+            actions = self.changes.prepared(actions)
+            changes, idle = self.changes(task, actions)
+        idle_actions = [actions[place] for place in sorted(idle)]
+        named = self._named(task)
+        applied = [*ruled.applied, *self._known(task, named, typed or ())]
         key = TaskKey(
             labels=self.labels(task, row),
             tags={name: str(row[name]) for name in metadata.tag_columns if row.get(name) is not None},
-            rules=self._with_steps(process, [actions[place] for place in sorted(idle)]) if ruled else process,
+            rules=self._process(row, idle_actions),
             changes=changes,
             advised=self._advised(task, actions, idle),
-            decided_by=self._decided_by(by_field, ruled),
-            unasked=ruled.unasked if ruled else (),
-            facts=ruled.facts if ruled else {},
-            topics=self._topics(ruled),
-            applied=tuple(
-                dict.fromkeys([*(ruled.applied if ruled else ()), *(one.rule or "" for one in clauses)])
-            ),
+            decided_by=self._decided_by(named, ruled),
+            unasked=ruled.unasked,
+            facts=dict(ruled.facts),
+            topics=None if self._typed and not required else ruled.topics,
+            applied=tuple(dict.fromkeys(applied)),
         )
-        if self._typed and self.changes and self.rules and self.rules.required_tools:
-            from sop_bundles.key.second_opinion import hold_typed_to_rules
-
-            # A task with no action and no label typed is left to the rules.
-            if typed is not None or any(task.row.get(one.field.column) is not None for one in self._outputs):
-                hold_typed_to_rules(self._bundle, self.changes, task, typed or (), actions)
-        return Answer(key, actions, [actions[place] for place in sorted(idle) if actions[place].number])
-
-    def _topics(self, ruled: "Ruled | None") -> tuple[str, ...] | None:
-        """Only rules that give the whole answer can tell which facts it needs."""
-        if not (self._metadata.conversation and self.rules and ruled):
-            return None
-        if len(ruled.decision) < len(self._outputs) or (self._typed and not self.rules.required_tools):
-            return None
-        from sop_bundles.key.talking import needed_topics
-
-        return needed_topics(self._metadata, self.rules.book, ruled.read, ruled.actions)
+        # A task with no action and no label typed is left to the rules.
+        is_typed = typed is not None or any(task.row.get(column) is not None for column in self._field_names)
+        if self._typed and self.changes and required and is_typed:
+            self.changes.hold_typed_to_rules(task, typed or (), actions)
+        return Answer(key, actions, [action for action in idle_actions if action.number])
 
     def labels(self, task: Task, ruled: Mapping[str, Any] | None = None) -> Decision:
         """No tool is run for these. `ruled` is the task's row with what the rules give."""
@@ -178,31 +165,33 @@ class Answers:
 
     def _named(self, task: Task) -> Named:
         """`cases.py` may give a `rule` for each output column. Each then rests on those before it."""
-        cell, fields = self._clauses.get(task.id), {one.field.column: one.field.name for one in self._outputs}
+        cell = self._clauses.get(task.id)
         if not isinstance(cell, dict):
-            return dict.fromkeys(fields.values(), named_clauses(cell))
-        if others := sorted(cell.keys() - fields.keys()):
-            raise BundleError(
-                f"{self._bundle.where(task)}: rule has {others[0]!r}. Name only output columns."
-            )
-        return {
-            fields[column]: named_clauses(names, follows=tuple(cell)[:place])
-            for place, (column, names) in enumerate(cell.items())
-        }
+            return dict.fromkeys(self._field_names, named_clauses(cell))
+        if others := sorted(cell.keys() - self._field_names.keys()):
+            where = self._bundle.where(task)
+            raise BundleError(f"{where}: rule has {others[0]!r}. Name only output columns.")
+        columns = tuple(cell)
+        return {column: named_clauses(cell[column], follows=columns[:at]) for at, column in enumerate(cell)}
 
-    def _check_names(self, task: Task, named: Sequence[Clause], typed: Sequence[Action]) -> None:
-        places = [(None, named), *((action.where, action.clauses) for action in typed)]
-        for where, clause in ((where, clause) for where, clauses in places for clause in clauses):
-            lack = "rule names a clause, and the bundle has no rules. Add rules.csv, with rule and says."
-            if fault := self.rules.unknown_rule(clause.rule or "") if self.rules else lack:
+    def _known(self, task: Task, named: Named, typed: Sequence[Action]) -> Iterator[str]:
+        """The names of the clauses that a task and its typed actions give. The rules must have each."""
+        places = [(None, clauses) for clauses in named.values()] + [(one.where, one.clauses) for one in typed]
+        for where, name in ((where, clause.rule or "") for where, clauses in places for clause in clauses):
+            fault = self.rules.unknown_rule(name) if self.rules else None
+            if not self.rule_rows:
+                fault = "rule names a clause, and the bundle has no rules. Add rules.csv, with rule and says."
+            if fault:
                 raise BundleError(f"{where or self._bundle.where(task)}: {fault}")
+            yield name
 
-    def _actions(self, typed: Sequence[Action], ruled: "Ruled | None") -> list[Action]:
-        """Typed actions stand for themselves on tools that no `must` or `should` names."""
-        required = self.rules.required_tools if self.rules else ()
-        actions = [action for action in typed if action.tool not in required]
-        actions += [action.each(self._with_tolerances) for action in (ruled.actions if ruled else ())]
-        return self.changes.prepared(actions) if self.changes else actions
+    def _decided_by(self, named: Named, ruled: Ruled) -> dict[str, tuple[Clause, ...]]:
+        """By decision field. A typed clause counts where the rules name none."""
+        found: Named = {column: (clause,) for column, clause in ruled.decided_by.items()}
+        for column, clauses in named.items():
+            if clauses and not (column in found and found[column][0].rule):
+                found[column] = clauses
+        return {self._field_names[column]: clauses for column, clauses in found.items()}
 
     def _with_tolerances(self, action: Action) -> Action:
         """A table's column has a tolerance of its own. For a tool in Python, an output's is used."""
@@ -223,9 +212,11 @@ class Answers:
         fuller = [one.each(partial(replace, optional=False)) if one.advised else one for one in actions]
         return self.changes(task, self.changes.prepared(fuller))[0]
 
-    def _with_steps(self, process: ProcessRules | None, idle: Sequence[Action]) -> ProcessRules | None:
+    def _process(self, row: Mapping[str, Any], idle: Sequence[Action]) -> ProcessRules | None:
         """A call that need change nothing is a step, unless it is a write whose row is as it should be."""
-        assert self.rules is not None
+        process = self._steps.for_row(self._metadata.process, row) if self._metadata.process else None
+        if self.rules is None:
+            return process
         required, allowed = [], []
         for action in idle:
             tools = (self._declared.get(option.tool) for option in action.options)
@@ -245,14 +236,6 @@ class Answers:
             return None
         process = process or ProcessRules()
         return replace(process, required=(*process.required, *required), allowed=tuple(allowed))
-
-    def _decided_by(self, named: Named, ruled: "Ruled | None") -> Named:
-        fields = {one.field.column: one.field.name for one in self._outputs}
-        found = {fields[column]: (clause,) for column, clause in ruled.decided_by.items()} if ruled else {}
-        typed = {
-            name: one for name, one in named.items() if one and not (name in found and found[name][0].rule)
-        }
-        return {**found, **typed}
 
 
 def _label(output: Output, typed: Mapping[str, Any], ruled: Mapping[str, Any]) -> Value:

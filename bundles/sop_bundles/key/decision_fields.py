@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from sop_bundles.declarations.section import FILE, FieldDeclaration
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.cells import NumberCell
 from sop_bundles.files.sheets.columns import Column
+from sop_bundles.folder.cases import Cases
 from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError, Scalar, Value, field_name
 from sop_mcp.errors import did_you_mean
 from sop_mcp.notation import SEVERAL_UNITS
@@ -95,7 +96,16 @@ def _check_declaration(declared: FieldDeclaration, where: str, problems: Problem
         problems.add(FILE, f'{where} has a tolerance, so its type must be "number".')
     if declared.ordered and not declared.is_list:
         problems.add(FILE, f'{where} is ordered, so it needs "list": true.')
-    _check_distinct([choice.strip() for choice in declared.choices or ()], where, problems)
+    seen: dict[str, str] = {}
+    for choice in map(str.strip, declared.choices or ()):
+        form = fold_choice(choice)
+        if not form:
+            problems.add(FILE, f'{where} has a blank choice. Remove it and set "optional": true.')
+        elif form in seen:
+            both = f"the choices {quote(seen[form])} and {quote(choice)}"
+            message = f"{where} has {both}, which are equal once case and separators are ignored."
+            problems.add(FILE, f"{message} Keep one.")
+        seen[form] = choice
 
 
 def _field(
@@ -204,21 +214,6 @@ def _unfit_as_choices(kind: FieldKind, values: Mapping[str, Any], choices: Seque
     return timed or len(set(map(repr, meant))) < len(meant)
 
 
-def _check_distinct(choices: Sequence[str], where: str, problems: Problems) -> None:
-    seen: dict[str, str] = {}
-    for choice in choices:
-        form = fold_choice(choice)
-        if not form:
-            problems.add(FILE, f'{where} has a blank choice. Remove it and set "optional": true.')
-        elif form in seen:
-            problems.add(
-                FILE,
-                f"{where} has the choices {quote(seen[form])} and {quote(choice)}, which are equal "
-                "once case and separators are ignored. Keep one.",
-            )
-        seen[form] = choice
-
-
 def _infer_choices(column: str, rows: Rows, sop_text: str) -> list[str]:
     """The column's values if they are few and repeat, and if listing them points to no task's answer."""
     counts = Counter(str(row[column]).strip() for row in rows if not _blank(row.get(column)))
@@ -231,44 +226,28 @@ def _infer_choices(column: str, rows: Rows, sop_text: str) -> list[str]:
     sop = fold_choice(sop_text)
     unnamed = {form for form in spellings if form not in sop}
     lone = {form for form in unnamed if sum(counts[text] for text in spellings[form]) == 1}
-    if len(lone) * 2 > len(spellings) or _quotes_own_task(column, rows, lone):
+    if len(lone) * 2 > len(spellings) or (lone and any(_quotes_own_task(column, row, lone) for row in rows)):
         return []
     return [min(texts, key=lambda t: (t not in sop_text, -counts[t], t)) for texts in spellings.values()]
 
 
-def _quotes_own_task(column: str, rows: Rows, forms: set[str]) -> bool:
-    """Whether one of these labels holds a cell of its own row, as "refund A-1041" holds an order's id."""
-    for row in rows if forms else ():
-        form = fold_choice(str(row.get(column)))
-        if form in forms:
-            cells = (fold_choice(str(cell)) for name, cell in row.items() if name != column)
-            if any(len(cell) > 2 and cell in form for cell in cells):
-                return True
-    return False
+def _quotes_own_task(column: str, row: Mapping[str, Any], forms: set[str]) -> bool:
+    """Whether its label is one of these and holds one of its cells, as "refund A-1041" holds an id."""
+    form = fold_choice(str(row.get(column)))
+    cells = (fold_choice(str(cell)) for name, cell in row.items() if name != column)
+    return form in forms and any(len(cell) > 2 and cell in form for cell in cells)
 
 
-def check_labels(
-    outputs: Sequence[Output], rows: Rows, where: Callable[[int], str], problems: Problems
-) -> None:
+def check_labels(outputs: Sequence[Output], cases: Cases, problems: Problems) -> None:
     """Note each row whose label is no value of its field: no agent could get that task right."""
     for output in outputs:
-        field = output.field
-        fine: set[tuple[type, Any]] = set()
-        for index, row in enumerate(rows):
-            if field.column not in row:
-                continue
-            value = output.cell(row)
-            if not isinstance(value, list | dict) and (type(value), value) in fine:
-                continue
+        column, entry = output.field.column, f"decision.{output.field.column} in {FILE}"
+        for index, row in enumerate(cases.rows):
             try:
-                field.read(value)
+                if column in row:
+                    output.label(row)
             except InvalidDecisionError:
-                entry = f"decision.{field.column} in {FILE}"
-                if _blank(value):
+                message = f"is {quote(output.cell(row))}, not {output.field.expects}. Correct it, or {entry}."
+                if _blank(output.cell(row)):
                     message = f'is blank. Fill it in, or set "optional": true under {entry}.'
-                else:
-                    message = f"is {quote(value)}, not {field.expects}. Correct it, or {entry}."
-                problems.add(where(index), f"{field.column} {message}", kind=f"bad labels in {field.column}")
-            else:
-                if not isinstance(value, list):
-                    fine.add((type(value), value))
+                problems.add(cases.where(index), f"{column} {message}", kind=f"bad labels in {column}")

@@ -7,7 +7,6 @@ from typing import Any
 from sop_bundles.bundle import Bundle
 from sop_bundles.key.action import Action
 from sop_bundles.key.player import Player
-from sop_bundles.key.talking import PLAIN_QUESTION
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import ExpectedChange
 from sop_mcp.conversation import SAY_TOOL
@@ -15,6 +14,8 @@ from sop_mcp.mentions import SEPARATOR
 from sop_mcp.records import Task, ToolSpec
 from sop_mcp.rules.loose import any_example, example, kind_of
 from sop_mcp.rules.names import name_form
+
+PLAIN_QUESTION = "Could you tell me more?"
 
 
 def as_agent(
@@ -43,13 +44,11 @@ def made_plain(action: Action, spec: ToolSpec, task: Task, changes: Sequence[Exp
     listed = {str((change.after or {})[column]) for change in changes for column in change.mentions}
     forbidding = [text for text in listed if "!" in text]
     schema, cells = spec.input_schema, {name_form(name): cell for name, cell in task.row.items()}
-    arguments = _plain(dict(action.arguments), schema, forbidding)
+    arguments, properties = _plain(dict(action.arguments), schema, forbidding), schema.get("properties", {})
     for name in schema.get("required", ()) if action.number is None else ():
         if name not in arguments or kind_of(action.arguments[name]) == "anything":
             cell = cells.get(name_form(name))
-            arguments[name] = (
-                any_example(schema.get("properties", {}).get(name, {})) if cell is None else cell
-            )
+            arguments[name] = any_example(properties.get(name, {})) if cell is None else cell
     return replace(action, arguments=arguments)
 
 
@@ -64,7 +63,5 @@ def _plain(value: Any, schema: Mapping[str, Any], forbidding: Sequence[str]) -> 
     if value == ANY_VALUE:
         return any_example(schema)
     parts = SEPARATOR.split(value) if isinstance(value, str) and "!" in value else []
-    banned = [
-        part for part in parts if part.strip().startswith("!") and any(part in text for text in forbidding)
-    ]
+    banned = [one for one in parts if one.strip().startswith("!") and any(one in text for text in forbidding)]
     return ";".join(part for part in parts if part not in banned) or "." if banned else value

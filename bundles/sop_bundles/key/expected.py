@@ -9,13 +9,15 @@ from functools import partial
 from typing import Any
 
 from sop_bundles.bundle import Bundle
-from sop_bundles.key.action import Action
+from sop_bundles.key.action import Action, any_of
 from sop_bundles.key.adding_up import added_up
+from sop_bundles.key.examples import as_agent
 from sop_bundles.key.player import NEW_NUMBER, Player
 from sop_bundles.key.ways import MAX_WAYS, Way, rounds
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_mcp.changes import Clause, ExpectedChange, RowChange, RowId, net_changes
+from sop_mcp.effects.compare import ChangeDiff, compare_changes
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Event, Task
 from sop_mcp.rule_values import has_loose, loose
@@ -29,7 +31,7 @@ _NAMES_A_RECORD = re.compile(r"(id|(\b|_)(no|nr|num|number|ref|ticket|case|phone
 
 class ExpectedChanges:
     def __init__(self, bundle: Bundle, tables: BundleTables) -> None:
-        self.player, self._declared = Player(bundle, tables), tables.tools
+        self.player, self._bundle, self._declared = Player(bundle, tables), bundle, tables.tools
         self._tables = {table.name: table for table in bundle.tables}
         keys = {key for table in bundle.tables for key in table.keys}
         self._quantities = {
@@ -42,11 +44,8 @@ class ExpectedChanges:
 
     def prepared(self, actions: Sequence[Action]) -> list[Action]:
         """With demands on one record as one action, and with a choice of rows as a choice of calls."""
-        prepared = []
-        for action in added_up(actions, self._declared):
-            first, *others = (call for option in action.options for call in self._calls(option))
-            prepared.append(first.or_else(others))
-        return prepared
+        joined = added_up(actions, self._declared)
+        return [any_of(call for option in one.options for call in self._calls(option)) for one in joined]
 
     def _calls(self, action: Action) -> Iterator[Action]:
         """Where a rule leaves out an argument that the tool needs, any value of it is right."""
@@ -90,6 +89,24 @@ class ExpectedChanges:
             if change.way and change.way[0] in free:
                 found[at] = change.model_copy(update={"optional": True})
         return tuple(found), idle
+
+    def hold_typed_to_rules(self, task: Task, typed: Sequence[Action], ruled: Sequence[Action]) -> None:
+        """One may be looser than the other, so they agree if following either meets the other."""
+
+        def following(actions: Sequence[Action], others: Sequence[Action]) -> ChangeDiff:
+            plain = as_agent(self._bundle, self.player, task, actions, self(task, actions)[0])
+            events = self.player.play(task, plain, as_agent=True)
+            return compare_changes(self._bundle.tables, self(task, others)[0], events)
+
+        typed = self.prepared(typed)
+        if (diff := following(typed, ruled)).ok or following(ruled, typed).ok:
+            return
+        faults = [f"they lack the {one.describe()}{_asked_by(one)}" for one in diff.missing]
+        faults += [f"no rule asks for the {one.describe()}" for one in diff.unwanted]
+        raise BundleError(
+            f"{typed[0].where if typed else self._bundle.where(task)}: the expected actions of task "
+            f"{task.id} differ from the rules': {', and '.join(faults[:2])}. Correct whichever is wrong."
+        )
 
     def _changes(
         self, task: Task, actions: Sequence[Action], events: Sequence[Event]
@@ -140,11 +157,8 @@ class ExpectedChanges:
         alternatives: dict[str, list[Any]],
         new_rows: Mapping[str, RowId],
     ) -> ExpectedChange:
-        after, before, free_text = (
-            change.after or {},
-            change.before or {},
-            self._tables[change.table].free_text,
-        )
+        after, before = change.after or {}, change.before or {}
+        free_text = self._tables[change.table].free_text
         choices = {column: [after[column]] for column in change.changed}
         choices |= {column: [after[column], *others] for column, others in alternatives.items()}
         is_loose = [column for column, values in choices.items() if any(map(has_loose, values))]
@@ -193,6 +207,11 @@ class ExpectedChanges:
         after, free_text = change.after or {}, self._tables[change.table].free_text
         worded = any(column in free_text or is_wording(after[column]) for column in change.changed)
         return worded and not any((change.table, column) in self._quantities for column in change.changed)
+
+
+def _asked_by(change: ExpectedChange) -> str:
+    rule = next((clause.rule for clause in change.clauses if clause.rule), None)
+    return f", which rule {rule} asks for" if rule else ""
 
 
 def _is_met_already(change: RowChange) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 from sop_bundles.bundle import CallTool, ToolError
 from sop_bundles.key.action import Action
 from sop_bundles.key.examples import made_plain
-from sop_bundles.key.talking import CONSENT
 from sop_mcp.conversation import SAY_TOOL
 from sop_mcp.records import Event, Outcome, Task, ToolSpec
 from sop_mcp.rule_values import from_json, to_json
@@ -16,6 +15,7 @@ from sop_mcp.rules.guards import Guards, Judgement, Needed, State, TraceScope
 from sop_mcp.rules.names import find_name
 
 _DEEPEST = 20
+_CONSENT = Action(SAY_TOOL, {"text": "May I go ahead?", "confirm": True}, False, "")
 _REQUESTS_FOR_CONSENT = 2
 """The first may meet a second thought."""
 
@@ -61,8 +61,8 @@ class GuardedCaller:
                 if self._still_stands(first, action):
                     self._make_needed(needed, begun)
             for _ in range(_REQUESTS_FOR_CONSENT if self._wants_consent(first) else 0):
-                if self._still_stands(first, action) and not self._against(CONSENT):
-                    self._send(CONSENT)
+                if self._still_stands(first, action) and not self._against(_CONSENT):
+                    self._send(_CONSENT)
         return not any(one.state is State.BROKEN for one in self._against(action))
 
     def _still_stands(self, guard: Judgement, action: Action) -> bool:

@@ -2,13 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle, ToolError, ToolResult
-from sop_bundles.key.action import EARLIER_KEY, Action
+from sop_bundles.key.action import EARLIER_KEY, Action, single_values
 from sop_bundles.tables.bundle_tables import TASK_TABLES, BundleTables
 from sop_bundles.tables.columns import ANY_VALUE
 from sop_bundles.tools.arguments import coerce
@@ -136,11 +136,8 @@ class Player:
         """A tool with no code takes `*` for a loose value. One in Python gets a value that it can work on."""
         schema, declared, arguments = self.schemas[tool], self._declared.get(tool), dict(given)
         for name, value in wanted.items():
-            if (
-                declared
-                and name in declared.key_arguments
-                and not (kind_of(value) == "anything" and declared.may_generate(name))
-            ):
+            is_key = declared and name in declared.key_arguments
+            if declared and is_key and not (kind_of(value) == "anything" and declared.may_generate(name)):
                 raise ToolError(f"{name} names the row, so give one key or one_of some, or use for_each.")
             stand_in = example(value, schema.get("properties", {}).get(name, {}))
             possible = None not in value["of"] if is_wording(value) else accepts(value, stand_in)
@@ -246,25 +243,13 @@ def _with_keys(value: Any, keys: Mapping[int, RowId]) -> Any:
     return keys[int(match[1])]
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    elif isinstance(value, str):
-        yield value
-
-
 def _check_wildcards(arguments: Mapping[str, Any], changes: Sequence[RowChange]) -> None:
     """Code that builds a longer value from `*` would make a change that no agent can match."""
-    given = list(_strings(dict(arguments)))
+    given = single_values(dict(arguments))
     for change in changes if ANY_VALUE in given else ():
         for column in change.changed:
             value = (change.after or {})[column]
-            if (
-                value != ANY_VALUE
-                and value not in given
-                and any(ANY_VALUE in text for text in _strings(value))
-            ):
-                raise ToolError(
-                    f"* must be the whole of a cell, but here it is part of {column}. Give a value."
-                )
+            has_wildcard = any(isinstance(one, str) and ANY_VALUE in one for one in single_values(value))
+            if has_wildcard and value not in given:
+                message = f"* must be the whole of a cell, but here it is part of {column}. Give a value."
+                raise ToolError(message)

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.bundle import Tool
-from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process, RequiredRule
+from sop_bundles.bundle import Bundle
+from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.key.decision_fields import Output, Rows
 from sop_bundles.tools.arguments import coerce
 from sop_mcp.decision import DecisionField, same_value
 from sop_mcp.errors import did_you_mean
@@ -15,18 +16,32 @@ from sop_mcp.records import ProcessRules, Step, ToolSpec
 from sop_mcp.rule_values import loose
 from sop_mcp.values import exact, fold_choice
 
-ArgumentFields = Mapping[str, Mapping[str, DecisionField]]
-"""By tool and argument."""
-
 
 class StepMaker:
     """Gives a step's arguments the tool's types, and the tolerance of a column that each is or fills."""
 
-    def __init__(
-        self, tools: Mapping[str, Tool], fields: Sequence[DecisionField], filled: ArgumentFields
-    ) -> None:
-        self._tools, self._filled = tools, filled
-        self._tolerances = {field.column: field.tolerance for field in fields if field.tolerance}
+    def __init__(self, bundle: Bundle, filled: Mapping[str, Mapping[str, DecisionField]]) -> None:
+        """`filled` has, by tool and argument, the column of a table that it fills."""
+        self._tools, self._filled = bundle.tools, filled
+        self._tolerances = {field.column: field.tolerance for field in bundle.procedure.fields}
+
+    def for_row(self, process: Process, row: Mapping[str, Any]) -> ProcessRules:
+        return ProcessRules(
+            required=tuple(step for rule in process.required for step in self._steps(rule, row, rule.after)),
+            order=tuple(process.order),
+            forbidden=tuple(step for rule in process.forbidden for step in self._steps(rule, row, None)),
+            writes=tuple(process.writes),
+        )
+
+    def _steps(self, rule: ForbiddenRule, row: Mapping[str, Any], after: str | None) -> Iterator[Step]:
+        if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
+            return
+        fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
+        for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
+            given = fixed | dict(zip(rule.for_each, values, strict=True))
+            yield Step(
+                rule.tool, self.arguments(rule.tool, self.with_tolerances(given, rule.arguments)), after
+            )
 
     def with_tolerances(self, arguments: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
         """`columns` are those that the arguments come from."""
@@ -46,27 +61,6 @@ def _about(value: Any, tolerance: float) -> Any:
     if not tolerance or type(value) not in (int, float):
         return value
     return loose("about", value, *(float(exact(value) + side * exact(tolerance)) for side in (-1, 1)))
-
-
-def rules_for(process: Process, maker: StepMaker, row: Mapping[str, Any]) -> ProcessRules:
-    return ProcessRules(
-        required=tuple(step for rule in process.required for step in _steps(rule, maker, row)),
-        order=tuple(process.order),
-        forbidden=tuple(step for rule in process.forbidden for step in _steps(rule, maker, row)),
-        writes=tuple(process.writes),
-    )
-
-
-def _steps(rule: ForbiddenRule, maker: StepMaker, row: Mapping[str, Any]) -> Iterator[Step]:
-    if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
-        return
-    fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
-    after = rule.after if isinstance(rule, RequiredRule) else None
-    for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
-        arguments = maker.with_tolerances(
-            fixed | dict(zip(rule.for_each, values, strict=True)), rule.arguments
-        )
-        yield Step(tool=rule.tool, arguments=maker.arguments(rule.tool, arguments), after=after)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -101,14 +95,9 @@ def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Pr
                 problems.add(FILE, f"{quote(rule.tool)} is both a required call and a distractor.")
     for tool, key in dict.fromkeys(named):
         if tool not in schemas:
-            problems.add(
-                FILE, f"{key} names {quote(tool)}, which is not a tool.{did_you_mean(tool, schemas)}"
-            )
-    used = [
-        (rule.tool, name)
-        for rule in metadata.rules
-        for name in (*rule.arguments, *rule.values, *rule.for_each)
-    ]
+            hint = did_you_mean(tool, schemas)
+            problems.add(FILE, f"{key} names {quote(tool)}, which is not a tool.{hint}")
+    used = [(one.tool, name) for one in metadata.rules for name in one.arguments | one.values | one.for_each]
     for tool, lookup in metadata.lookups.items():
         if lookup.key not in schemas.get(tool, {}).get("properties", {}):
             used.append((tool, lookup.argument))
@@ -117,35 +106,28 @@ def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Pr
             problems.add(FILE, f"{tool} has no argument {quote(name)}.{did_you_mean(name, known)}")
 
 
-def check_conditions(
-    metadata: Metadata, fields: Sequence[DecisionField], rows: Sequence[Mapping[str, Any]], problems: Problems
-) -> None:
-    """Note rules that would silently never apply, or apply to the wrong values."""
-    labelled = {field.column: field.choices for field in fields if field.choices}
+def _conditions(metadata: Metadata) -> Iterator[tuple[str, str, Any]]:
+    """Each tool, column and value of a `when` or an `unless`."""
     for rule in metadata.rules:
         for column, values in (*rule.when.items(), *rule.unless.items()):
-            for value in _listed(values) if column in labelled else ():
-                if value is not None and not any(_same(label, value) for label in labelled[column]):
-                    hint = did_you_mean(str(value), labelled[column])
-                    problems.add(
-                        FILE, f"process ({rule.tool}): {quote(value)} is no choice of {column}.{hint}"
-                    )
-        for column in rule.for_each.values():
-            if any(not isinstance(row.get(column), list | None) for row in rows):
-                problems.add(
-                    FILE, f'process ({rule.tool}): for_each needs lists, like ["a", "b"], in {column}.'
-                )
+            yield from ((rule.tool, column, value) for value in _listed(values))
 
 
-def check_idle_conditions(metadata: Metadata, rows: Sequence[Mapping[str, Any]], problems: Problems) -> None:
+def check_conditions(metadata: Metadata, outputs: Sequence[Output], rows: Rows, problems: Problems) -> None:
+    """Note rules that would silently never apply, or apply to the wrong values."""
+    choices = {one.field.column: one.field.choices for one in outputs if one.field.choices}
+    for tool, column, value in _conditions(metadata):
+        if column in choices and value is not None and not any(_same(one, value) for one in choices[column]):
+            hint = did_you_mean(str(value), choices[column])
+            problems.add(FILE, f"process ({tool}): {quote(value)} is no choice of {column}.{hint}")
+    for tool, column in ((rule.tool, column) for rule in metadata.rules for column in rule.for_each.values()):
+        if any(not isinstance(row.get(column), list | None) for row in rows):
+            problems.add(FILE, f'process ({tool}): for_each needs lists, like ["a", "b"], in {column}.')
+
+
+def check_idle_conditions(metadata: Metadata, rows: Rows, problems: Problems) -> None:
     """Warn of conditions that no task meets, which are often misspelt."""
-    idle = [
-        (f"process ({rule.tool}) in {FILE}", f"no task has {column} = {quote(value)}.")
-        for rule in metadata.rules
-        for column, values in (*rule.when.items(), *rule.unless.items())
-        if column not in metadata.output_columns
-        for value in _listed(values)
-        if not any(_same(row.get(column), value) for row in rows)
-    ]
-    for place, message in idle:
-        problems.warn("idle_condition", place, message, "Check the spelling.")
+    for tool, column, value in _conditions(metadata):
+        if column not in metadata.output_columns and not any(_same(row.get(column), value) for row in rows):
+            message = f"no task has {column} = {quote(value)}."
+            problems.warn("idle_condition", f"process ({tool}) in {FILE}", message, "Check the spelling.")

@@ -5,12 +5,23 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sop_bundles.bundle import Attempt, Bundle, Reference, ToolError, UncertainWriteError
-from sop_bundles.episode_rules import STILL_OPEN, LocalEpisode, Transition
+from sop_bundles.bundle import (
+    Arguments,
+    Attempt,
+    Bundle,
+    Reference,
+    Tool,
+    ToolError,
+    ToolFailureError,
+    ToolResult,
+    UncertainWriteError,
+)
+from sop_bundles.episode_rules import STILL_OPEN, LocalEpisode
 from sop_bundles.files.json_values import to_json
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.limits import Limits
@@ -18,7 +29,7 @@ from sop_bundles.tools.user_code import describe
 from sop_bundles.tools.worker_reference import ReferenceStoppedError
 from sop_mcp.decision import Decision
 from sop_mcp.errors import BundleError
-from sop_mcp.records import SUBMIT_TOOL, Event, Origin, Outcome, Status, Task
+from sop_mcp.records import SUBMIT_TOOL, Event, Failure, Origin, Outcome, Status, Task
 
 _PATIENCE = 20.0
 """Seconds on one task after which a program that looks like polling is stopped."""
@@ -115,7 +126,10 @@ def _follow(reference: Reference, episode: LocalEpisode) -> str | None:
         answers = reference(to_json(episode.attempt.task.input), _Caller(episode))
         if not isinstance(answers, Mapping):
             return "The reference program's decision is invalid: it must be a dict of answers by field name."
-        return _refusal(episode.call(SUBMIT_TOOL, to_json(answers)))
+        event = episode.call(SUBMIT_TOOL, to_json(answers)).event
+        if event and event.error:
+            return f"The reference program's decision is invalid: {event.error.removesuffix(STILL_OPEN)}"
+        return None
     except _EpisodeEnded:
         return None
     except ReferenceStoppedError as error:
@@ -129,7 +143,26 @@ def _follow(reference: Reference, episode: LocalEpisode) -> str | None:
         return describe(error, bundle.path / "reference.py")
 
 
-def _refusal(taken: Transition) -> str | None:
-    if taken.event is None or taken.event.error is None:
-        return None
-    return f"The reference program's decision is invalid: {taken.event.error.removesuffix(STILL_OPEN)}"
+def excusing_broken_tools(bundle: KeyedBundle) -> KeyedBundle:
+    """The bundle, in which a tool's failure loses the episode if it also stops the reference on that task.
+
+    That tells a broken tool from one that an agent's arguments broke. Only so much of the reference
+    program's work reaches the agent: no answer does.
+    """
+
+    @lru_cache(maxsize=1024)
+    def stopped_by(task_id: str) -> str | None:
+        solution = run_reference(bundle, bundle.tasks_by_id[task_id])
+        last = solution.events[-1] if solution.events else None
+        return last.tool if last and last.failure and solution.decision is None else None
+
+    def run(tool: Tool, attempt: Attempt, arguments: Arguments) -> ToolResult:
+        try:
+            return tool.run(attempt, arguments)
+        except ToolFailureError as error:
+            if error.failure is Failure.UNAVAILABLE or stopped_by(attempt.task.id) != tool.spec.name:
+                raise
+            message = f"{str(error).rstrip('.')}. It fails for the reference program too."
+            raise ToolFailureError(message, Failure.UNAVAILABLE) from error
+
+    return bundle.wrapped(run)

@@ -3,20 +3,23 @@
 It is a client like any other: whatever it knows, nothing that the server sends depends on it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from sop_bundles.bundle import Attempt, CallTool, Reference, ToolError, ToolResult, UncertainWriteError
+from sop_bundles.bundle import Attempt, CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.customer import lines
+from sop_bundles.declarations.metadata import Metadata
 from sop_bundles.files.json_values import to_json
-from sop_bundles.key.examples import as_agent
+from sop_bundles.key.action import Action
+from sop_bundles.key.examples import PLAIN_QUESTION, as_agent
 from sop_bundles.key.guarded_caller import GuardedCaller
 from sop_bundles.key.key import KeyedBundle
-from sop_bundles.key.talking import questions
 from sop_bundles.tables.bundle_tables import BundleTables
 from sop_bundles.tables.read_back import find_read_back
-from sop_bundles.tools.arguments import coerce
-from sop_mcp.records import Event, Outcome, Task
+from sop_bundles.tools.call import call_tool
+from sop_mcp.conversation import SAY_TOOL
+from sop_mcp.records import Event, Task
 
 
 def reference_for(bundle: KeyedBundle, task: Task) -> Reference | None:
@@ -35,13 +38,26 @@ def follow(
         for place, one in enumerate(answer.actions)
     ]
     planned = as_agent(bundle.key.plain, player, task, actions, answer.key.changes or ())
-    planned = [*questions(bundle.key.metadata, task, answer.key.topics, planned), *planned]
+    planned = [*_questions(bundle.key.metadata, task, answer.key.topics, planned), *planned]
     if answers.rules and answers.rules.book.guards:
         GuardedCaller(answers.rules.guards, answer.key.facts, task, call).make(planned)
     else:
         for action in planned:
             call(action.tool, **action.arguments)
     return answer.key.labels
+
+
+def _questions(
+    metadata: Metadata, task: Task, needed: Collection[str] | None, planned: Sequence[Action]
+) -> list[Action]:
+    """They bring out all that the customer wants, and the facts that the `planned` calls do not ask for."""
+    if metadata.conversation is None:
+        return []
+    later = {topic for one in planned if one.tool == SAY_TOOL for topic in one.arguments.get("asks", ())}
+    asks = [one for one in metadata.topics if (needed is None or one in needed) and one not in later]
+    said: list[dict[str, Any]] = [{"text": PLAIN_QUESTION, "asks": asks}] if asks else []
+    said += [{"text": "Is there anything else?"} for _ in lines(metadata.conversation, task.row)[1:]]
+    return [Action(SAY_TOOL, arguments, False, "") for arguments in said]
 
 
 def with_recovery(bundle: KeyedBundle, task: Task, program: Reference) -> Reference:
@@ -79,18 +95,12 @@ class _CarefulCaller:
             self._behind.append((tool, to_json(arguments)))
         return result
 
-    def _run(self, tool: str, arguments: dict[str, Any]) -> tuple[ToolResult, Event]:
-        given = coerce(arguments, self._bundle.tools[tool].spec.input_schema)
-        result = self._bundle.key.plain.tools[tool].run(self._attempt, given)
-        event = Event(seq=len(self._events), tool=tool, arguments=given, outcome=Outcome.OK)
-        return result, event.model_copy(update={"result": result.value, "changes": result.changes})
-
     def _recover(self, tool: str, arguments: dict[str, Any]) -> Any:
         for earlier in self._behind:
-            self._events.append(self._run(*earlier)[1])
+            self._events.append(call_tool(self._bundle.key.plain, self._attempt, *earlier))
         self._behind.clear()
-        result, _ = self._run(tool, to_json(arguments))
-        if (read := find_read_back(self._bundle, self._tables, self._attempt, result.changes)) is None:
+        write = call_tool(self._bundle.key.plain, self._attempt, tool, to_json(arguments))
+        if (read := find_read_back(self._bundle, self._tables, self._attempt, write.changes)) is None:
             raise ToolError(f"{tool} timed out, and no tool shows whether it was made.")
         try:
             seen = self._call(read.tool, **read.arguments)
@@ -100,4 +110,4 @@ class _CarefulCaller:
             made = seen is not read.if_not_made
         else:
             made = any(seen[name] != value for name, value in read.if_not_made.items())  # noise adds others
-        return result.value if made else self._call(tool, **arguments)
+        return write.result if made else self._call(tool, **arguments)

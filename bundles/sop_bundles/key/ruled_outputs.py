@@ -1,10 +1,12 @@
 """Works out the decision fields of a bundle whose rules set them, and holds typed labels to the rules."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sop_bundles.declarations.section import FILE, FieldDeclaration
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.cases import Cases
 from sop_bundles.folder.folder import Folder
 from sop_bundles.key.answers import ENDLESS, is_endless, refusing
 from sop_bundles.key.decision_fields import MOST_INFERRED_CHOICES, Output, Rows, read_outputs
@@ -17,13 +19,11 @@ from sop_mcp.rules.comparing import fits
 from sop_mcp.values import fold_choice, read_date
 
 
-def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tuple[list[Output], Rows]:
-    """The outputs, and the cases' rows with the labels that the rules give."""
+def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tuple[list[Output], Cases]:
+    """The outputs, and the cases with the labels that the rules give."""
     cases, metadata = folder.cases, folder.metadata
-    tasks = [
-        Task(task_id, {}, row, digest)
-        for task_id, row, digest in zip(cases.ids, cases.rows, cases.hashes, strict=True)
-    ]
+    named = zip(cases.ids, cases.rows, cases.hashes, strict=True)
+    tasks = [Task(task_id, {}, row, digest) for task_id, row, digest in named]
     with refusing(problems):
         given = sampled = [_labels(task, folder, rules) for task in tasks]
         if folder.sample is not cases.rows:
@@ -31,20 +31,14 @@ def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tup
             sampled = [_labels(task, folder, rules) for task in others]
     # A column that is typed throughout keeps the field that it has without rules. Made cases type none.
     makes_more = (folder.options.cases or 0) > len(tasks) and not folder.generated
-    untyped = [
-        name for name in rules.outputs if makes_more or any(row.get(name) is None for row in folder.sample)
+    untyped = [c for c in rules.outputs if makes_more or any(row.get(c) is None for row in folder.sample)]
+    declared = {column: _declaration(column, folder, rules, sampled) for column in untyped}
+    metadata = metadata.model_copy(update={"decision": metadata.decision | declared})
+    sample = [
+        {**row, **{c: one[c] for c in untyped}} for row, one in zip(folder.sample, sampled, strict=True)
     ]
-    declared = {name: _declaration(name, folder, rules, sampled) for name in untyped}
-    outputs = read_outputs(
-        metadata.model_copy(update={"decision": metadata.decision | declared}),
-        [
-            {**row, **{name: labels[name] for name in untyped}}
-            for row, labels in zip(folder.sample, sampled, strict=True)
-        ],
-        folder.text,
-        {name: column for name, column in cases.compared.items() if name not in untyped},
-        problems,
-    )
+    typed = {name: column for name, column in cases.compared.items() if name not in untyped}
+    outputs = read_outputs(metadata, sample, folder.text, typed, problems)
     for at, (row, labels) in enumerate(zip(cases.rows, given, strict=True)):
         for output in (one for one in outputs if one.field.column in labels):
             column = output.field.column
@@ -55,7 +49,7 @@ def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tup
                     "Correct whichever is wrong, or leave the cell blank."
                 )
                 problems.add(cases.where(at), message, kind="labels that differ from the rules'")
-    return outputs, [{**row, **labels} for row, labels in zip(cases.rows, given, strict=True)]
+    return outputs, replace(cases, rows=[{**row, **one} for row, one in zip(cases.rows, given, strict=True)])
 
 
 def _labels(task: Task, folder: Folder, rules: BundleRules) -> dict[str, Any]:
@@ -71,9 +65,8 @@ def _labels(task: Task, folder: Folder, rules: BundleRules) -> dict[str, Any]:
         elif has_loose(value):
             raise BundleError(f"{rules.where(setting.row)}: {column} is no one value, as a decision must be.")
         elif is_endless(value) and not declared.tolerance:
-            raise BundleError(
-                f"{rules.where(setting.row)}: {column} is {value} for task {task.id}, {ENDLESS}"
-            )
+            message = f"{column} is {value} for task {task.id}, {ENDLESS}"
+            raise BundleError(f"{rules.where(setting.row)}: {message}")
     return {column: value for column, (value, _) in settings.items()}
 
 

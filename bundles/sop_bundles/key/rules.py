@@ -1,15 +1,17 @@
 """A bundle's rules: checked when it is loaded, and worked out for any task."""
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.folder import Folder, RuleFile
-from sop_bundles.key.action import Action
+from sop_bundles.key.action import Action, any_of
+from sop_bundles.key.answers import UNRULED, Ruled
 from sop_bundles.key.rule_world import RuleWorld
 from sop_mcp.changes import Clause
+from sop_mcp.conversation import SAY_TOOL
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import Step, Task
 from sop_mcp.rule_errors import UnknownError
@@ -18,6 +20,7 @@ from sop_mcp.rules.checking import check
 from sop_mcp.rules.figures import stale_figures
 from sop_mcp.rules.forms import DEMANDS, Form
 from sop_mcp.rules.guards import Guards
+from sop_mcp.rules.loose import example
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.quotes import Source, nearest
 from sop_mcp.rules.rulebook import Rule, Rulebook
@@ -27,29 +30,12 @@ _MOST_AHEAD = 20_000
 Decided = dict[str, tuple[Any, Setting]]
 
 
-@dataclass(frozen=True)
-class Ruled:
-    """What the rules give for one task."""
-
-    decision: dict[str, Any]
-    """By each output column that they set."""
-    decided_by: dict[str, Clause]
-    """By output column, each after those on which it rests."""
-    actions: list[Action]
-    """Every call that is asked for or allowed, whether it writes or not."""
-    unasked: tuple[Step, ...]
-    facts: dict[str, Any]
-    applied: tuple[str, ...]
-    read: tuple[str, ...]
-    """The names on which all this rests."""
-
-
 class BundleRules:
     """Its faults are noted in `problems`, after which it must not be used."""
 
     def __init__(self, file: RuleFile, folder: Folder, world: RuleWorld, problems: Problems) -> None:
         self.rows, self._where, self.world = file.rows, file.where, world
-        self.file_name = file.path.name
+        self.file_name, self._metadata = file.path.name, folder.metadata
         self.book = book = Rulebook(file.rows, folder.metadata.output_columns)
         self.shapes = check(book, world.names)
         """Of each name that is set, by its form."""
@@ -103,6 +89,8 @@ class BundleRules:
                 raise BundleError(f"{self._where(index)}: {message}") from None
 
     def __call__(self, task: Task) -> Ruled:
+        if not self.book.rules:
+            return UNRULED
         if ahead := self._ahead.pop((task.id, id(task.row)), None):
             return ahead[1]
         with self.scope(task) as scope:
@@ -118,25 +106,45 @@ class BundleRules:
         return found
 
     def _ruled(self, task: Task, scope: Scope, found: Decided) -> Ruled:
-        settings = {column: found[column] for column in self.outputs}
+        settings = {column: found[column][1] for column in self.outputs}
         demands = list(answers.demands(scope))
+        actions = [self._action(demand, task) for demand in demands]
         facts = answers.guard_facts(scope, self._trace_parts)
         applied = [setting.row.name for setting in scope.known.values() if setting.row]
         applied += [demand.rule.name for demand in demands]
-        read = tuple(scope.known)
-        unasked = tuple(map(self._unasked, answers.unasked(scope))) if self.world.names.tables else ()
+        topics = self._topics(scope, actions)  # before `unasked` reads more
         return Ruled(
-            {column: value for column, (value, _) in settings.items()},
-            {
+            decision={column: found[column][0] for column in self.outputs},
+            decided_by={
                 column: Clause(rule=one.rule, item=one.item, follows=self.book.follows(one.row))
-                for column, (_, one) in settings.items()
+                for column, one in settings.items()
                 if one.row
             },
-            [self._action(demand, task) for demand in demands],
-            unasked,
-            facts,
-            tuple(filter(None, dict.fromkeys(applied))),
-            read,
+            actions=actions,
+            facts=facts,
+            unasked=tuple(map(self._unasked, answers.unasked(scope))) if self.world.names.tables else (),
+            applied=tuple(filter(None, dict.fromkeys(applied))),
+            topics=topics,
+        )
+
+    def _topics(self, scope: Scope, actions: Sequence[Action]) -> tuple[str, ...] | None:
+        """The customer's topics whose name or column was read, or that an action or a guard asks for.
+
+        Only rules that give the whole answer can tell which facts it needs.
+        """
+        metadata = self._metadata
+        if not metadata.conversation or len(self.outputs) < len(metadata.output_columns):
+            return None
+        said = (one for action in actions for one in action.options if one.tool == SAY_TOOL)
+        asked = [topic for one in said for topic in example(one.arguments.get("asks", []), {})]
+        guarded = (call.arguments.get("asks") for rule in self.book.guards for call in rule.then.calls)
+        for tree in filter(None, guarded):
+            asked += [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+        forms = set(map(name_form, [*scope.known, *map(str, asked)]))
+        return tuple(
+            topic
+            for topic, column in metadata.topics.items()
+            if forms & {name_form(topic), name_form(column)}
         )
 
     def _spelt(self, tool: str, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -159,7 +167,7 @@ class BundleRules:
             arguments, named = self._spelt(tool, option.arguments), self._spelt(tool, option.outputs)
             optional = rule.then.form is not Form.MUST
             options.append(Action(tool, arguments, optional, where, (clause,), outputs=named))
-        return options[0].or_else(options[1:])
+        return any_of(options)
 
     def _unasked(self, call: answers.Unasked) -> Step:
         tool = self.guards.tool(call.tool)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sop_bundles.ablations.distractors import with_distractors
 from sop_bundles.ablations.faults import with_faults
 from sop_bundles.ablations.noise import with_noise
+from sop_bundles.ablations.write_timeouts import with_write_timeouts
 from sop_bundles.files.problems import Problems
 from sop_bundles.key.key import BundleKey, KeyedBundle
 from sop_bundles.key.reference import run_reference
@@ -16,18 +17,13 @@ def ablate(key: BundleKey, problems: Problems) -> KeyedBundle:
     bundle, reference, options = key.plain, key.reference, key.plain.options
     if options.distractors is not None or options.noise:
         # Annotations would tell the needed tools apart, and noise would break an output schema.
-        specs = {name: tool.spec.model_copy(update={"listed": {}}) for name, tool in bundle.tools.items()}
-        bundle = bundle.with_tools(
-            {name: replace(one, spec=specs[name]) for name, one in bundle.tools.items()}
-        )
+        specs = [spec.model_copy(update={"listed": {}}) for spec in bundle.procedure.tools]
+        bundle = bundle.with_tools({one.name: replace(bundle.tools[one.name], spec=one) for one in specs})
     if options.write_timeouts and key.tables:
-        from sop_bundles.ablations.write_timeouts import with_write_timeouts  # it imports the tables' code
-
         bundle = with_write_timeouts(bundle, key.tables)
     elif options.write_timeouts:
-        problems.warn(
-            "idle_option", "--write-timeouts", "changes nothing, as there are no tables.", "Leave it out."
-        )
+        message = "changes nothing, as there are no tables."
+        problems.warn("idle_option", "--write-timeouts", message, "Leave it out.")
     if options.distractors is not None:
         bundle = with_distractors(bundle, options.distractors, _called_distractors(key, problems))
     if options.faults:
@@ -46,11 +42,9 @@ def _called_distractors(key: BundleKey, problems: Problems) -> set[str]:
         for event in run_reference(bundle, task).events:
             if event.tool in bundle.distractors and event.tool not in called:
                 called.add(event.tool)
-                problems.warn(
-                    "needed_distractor",
-                    "metadata.json",
+                message = (
                     f"lists {event.tool} under distractors, but the reference program calls it "
-                    f"on task {task.id}, so it is served as a needed tool.",
-                    "Take it off that list.",
+                    f"on task {task.id}, so it is served as a needed tool."
                 )
+                problems.warn("needed_distractor", "metadata.json", message, "Take it off that list.")
     return called

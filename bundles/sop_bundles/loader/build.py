@@ -1,25 +1,24 @@
 """Checks a folder's tasks and tools against each other, and builds the bundle and its key."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from sop_bundles.bundle import Bundle, Reference
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Lookup, Metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.documents.attachments import with_pictures
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.table_file import TABLE_SUFFIXES
-from sop_bundles.folder.cases import DEFAULT_CASES, NO_CASES, UNWRITTEN_CASE, check_ids
+from sop_bundles.folder.cases import DEFAULT_CASES, NO_CASES, UNWRITTEN_CASE, Cases, check_ids
 from sop_bundles.folder.folder import Folder
-from sop_bundles.key.answers import Answers
+from sop_bundles.key.answers import Answers, refusing
 from sop_bundles.key.decision_fields import Output, Rows, check_labels, read_outputs
 from sop_bundles.key.key import BundleKey
 from sop_bundles.key.process_rules import check_conditions, check_idle_conditions
 from sop_bundles.loader.code_files import code_files
-from sop_bundles.loader.table_warnings import check_lookups, check_outputs
 from sop_bundles.loader.tools import Gathered
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import did_you_mean
 from sop_mcp.identity import files_hash, procedure_hash
 from sop_mcp.records import Origin, Procedure, Task
@@ -46,50 +45,51 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
         rules = BundleRules(folder.rules, folder, RuleWorld(folder, tools.specs, tables), problems)
     if folder.rules:
         problems.raise_any()
-    outputs, labelled = _outputs(folder, rules, problems)
-    if folder.cases is NO_CASES:
-        raise problems.error()
-    acts = bool(typed) or _asks_for_writes(rules, tools)
-    if not acts and all(UNWRITTEN_CASE in row.values() for row in folder.cases.rows):
-        problems.warn("unfinished", folder.cases.file, "has no case yet.", "Type some, and write the rules.")
-        acts = tables is not None
-    elif not acts and not problems:
-        _check_graded(folder, tools, rules, problems)
-    _check_cases(folder, outputs, labelled, rules, problems)
-    inputs = _input_columns(folder, tools, problems)
-    problems.raise_any()
-    _warn(folder, tools, outputs, inputs, labelled, problems)
-    bundle = _bundle(folder, tools, outputs, inputs)
-    answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
-    key = BundleKey(bundle, metadata, reference, tables, answers)
-    if rules:
-        answers.check(problems, play=tools.workers is None)
-    return key
-
-
-def _outputs(folder: Folder, rules: "BundleRules | None", problems: Problems) -> tuple[list[Output], Rows]:
-    """The outputs, and the cases' rows with the labels that rules give."""
     if rules and rules.outputs:
         from sop_bundles.key.ruled_outputs import ruled_outputs
 
-        return ruled_outputs(folder, rules, problems)
-    outputs = read_outputs(folder.metadata, folder.sample, folder.text, folder.cases.compared, problems)
-    return outputs, folder.cases.rows
+        outputs, labelled = ruled_outputs(folder, rules, problems)
+    else:
+        outputs = read_outputs(metadata, folder.sample, folder.text, folder.cases.compared, problems)
+        labelled = folder.cases
+    if folder.cases is NO_CASES:
+        raise problems.error()
+    acts = bool(typed) or _acts_untyped(folder, tools, rules, problems)
+    _check_columns(metadata, folder.cases, rules.outputs if rules else (), problems)
+    check_ids(folder.cases, metadata.task_id_column, problems)
+    check_labels(outputs, labelled, problems)
+    check_conditions(metadata, outputs, labelled.rows, problems)
+    inputs = _input_columns(folder, tools, problems)
+    problems.raise_any()
+    if folder.origin is Origin.USER:
+        _warn(folder, tools, outputs, inputs, labelled, problems)
+    bundle = _bundle(folder, tools, outputs, inputs)
+    answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
+    if rules:
+        work_out = rules if tools.workers else answers  # a user's tools.py is not run yet
+        with refusing(problems):
+            for task in bundle.tasks:
+                work_out(task)
+    return BundleKey(bundle, metadata, reference, tables, answers)
 
 
-def _asks_for_writes(rules: "BundleRules | None", tools: Gathered) -> bool:
-    asked = rules.asked_tools if rules and tools.tables else ()
-    return any(tools.tools[name].spec.writes is not False for name in asked)
-
-
-def _check_graded(folder: Folder, tools: Gathered, rules: "BundleRules | None", problems: Problems) -> None:
-    """For a bundle that expects no actions."""
+def _acts_untyped(folder: Folder, tools: Gathered, rules: "BundleRules | None", problems: Problems) -> bool:
+    """Whether changes are graded in a bundle that has no typed actions. If not, something else must be."""
+    tables = tools.tables
+    if rules and tables and any(tools.tools[name].spec.writes is not False for name in rules.asked_tools):
+        return True
+    if all(UNWRITTEN_CASE in row.values() for row in folder.cases.rows):
+        problems.warn("unfinished", folder.cases.file, "has no case yet.", "Type some, and write the rules.")
+        return tables is not None
+    if problems:
+        return False
     remedy = f"Add {EXPECTED_ACTIONS}.csv or a sheet of that name, or rules that say what must be done."
     judges = rules and (rules.book.guards or rules.book.demands)
-    if (tools.tables or rules) and not (folder.metadata.output_columns or judges):
+    if (tables or rules) and not (folder.metadata.output_columns or judges):
         problems.add(FILE, f'has no "output_columns" and no expected actions, so nothing is graded. {remedy}')
-    if tools.tables and (writers := [name for name, tool in tools.tables.tools.items() if tool.writes]):
+    if tables and (writers := [name for name, tool in tables.tools.items() if tool.writes]):
         problems.warn("ungraded_writes", FILE, f"what {', '.join(writers)} changes is not graded.", remedy)
+    return False
 
 
 def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: Sequence[str]) -> Bundle:
@@ -101,13 +101,20 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
         fields=tuple(output.field for output in outputs),
         description=metadata.description,
     )
-    code, visible = workers.code if workers else None, _visible_columns(folder, tools, inputs)
+    code = workers.code if workers else None
+    looked_up = (column for one in metadata.lookups.values() for column in (one.key, *one.columns))
+    visible = {*inputs, *looked_up, *tools.withheld}
     places = cache(lambda: {task_id: place for place, task_id in enumerate(cases.ids)})
 
+    def where(task: Task) -> str:
+        own = cases.where(places()[task.made_from or task.id])
+        return f"a case made from {own}" if task.made_from else own
+
     def visible_hash(task: Task) -> str:
-        if visible is None or not cases.hash_over:
-            return task.hash
-        return cases.hash_over(visible, places()[task.id])
+        place = places()[task.made_from or task.id]
+        # Code gets the whole row, and so may show any of it.
+        own = cases.hash_over(visible, place) if cases.hash_over and not tools.coded else cases.hashes[place]
+        return content_hash([own, task.changed]) if task.made_from else own
 
     bundle = Bundle(
         procedure=procedure,
@@ -129,7 +136,7 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
         figures=folder.pictures.named_in([folder.text, folder.documents]),
         generated=folder.generated,
         own_ids=not folder.generated and metadata.task_id_column in cases.columns,
-        where=lambda task: cases.where(places()[task.id]),
+        where=where,
         procedure_hash=procedure_hash(
             procedure,
             unhashed_tools=tools.unhashed,
@@ -144,34 +151,19 @@ def _bundle(folder: Folder, tools: Gathered, outputs: Sequence[Output], inputs: 
     return with_pictures(bundle, folder.pictures) if folder.pictures or tools.tables or workers else bundle
 
 
-def _check_cases(
-    folder: Folder, outputs: Sequence[Output], labelled: Rows, rules: "BundleRules | None", problems: Problems
-) -> None:
-    metadata, cases = folder.metadata, folder.cases
-    named = {
-        column: key
-        for column, key in metadata.named_columns()
-        if not (
-            rules
-            and column in rules.outputs
-            and key.startswith(("output_columns", "column_types", "process"))
-        )
-    }
+def _check_columns(metadata: Metadata, cases: Cases, ruled: Collection[str], problems: Problems) -> None:
+    """The outputs that rules give need no column, unless agents are to be shown it."""
+    unshown = "output_columns", "column_types", "process"
+    named = {c: key for c, key in metadata.named_columns() if not (c in ruled and key.startswith(unshown))}
     for column, key in named.items():
         if column not in cases.columns:
             hint = did_you_mean(column, cases.columns) or " Add it, or correct the name."
             problems.add(cases.file, f"has no column {quote(column)}, which {key} in {FILE} names.{hint}")
-    check_ids(cases, metadata.task_id_column, problems)
-    check_labels(outputs, labelled, cases.where, problems)
-    check_conditions(metadata, [output.field for output in outputs], labelled, problems)
-
-
-def _withheld(folder: Folder, tools: Gathered) -> set[str]:
-    return {*folder.metadata.output_columns, *folder.metadata.tag_columns, *tools.withheld}
 
 
 def _input_columns(folder: Folder, tools: Gathered, problems: Problems) -> list[str]:
-    metadata, withheld = folder.metadata, _withheld(folder, tools)
+    metadata = folder.metadata
+    withheld = {*metadata.output_columns, *metadata.tag_columns, *tools.withheld}
     for tool, lookup in metadata.lookups.items():
         if lookup.key in withheld and lookup.key not in folder.metadata.topics.values():
             message = f"the key of lookups.{tool} is an output or tag, so it would confirm a guess."
@@ -184,6 +176,9 @@ def _input_columns(folder: Folder, tools: Gathered, problems: Problems) -> list[
     if metadata.input_columns is None:
         withheld |= {c for one in metadata.lookups.values() for c in one.columns if c != one.key}
         return [column for column in folder.cases.columns if column not in withheld]
+    for column in sorted(withheld.intersection(metadata.input_columns)):
+        message = f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
+        problems.warn("withheld_input", FILE, message, "Take it off that list.")
     return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
 
 
@@ -192,24 +187,44 @@ def _warn(
     tools: Gathered,
     outputs: Sequence[Output],
     inputs: Sequence[str],
-    labelled: Rows,
+    cases: Cases,
     problems: Problems,
 ) -> None:
-    metadata, cases = folder.metadata, folder.cases
-    for column in sorted(_withheld(folder, tools).intersection(metadata.input_columns or ())):
-        message = f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
-        problems.warn("withheld_input", FILE, message, "Take it off that list.")
-    if folder.origin is not Origin.USER:
-        return
+    """Of what would load, and not mean what a user intended. `cases` have the labels that rules give."""
+    metadata = folder.metadata
     if tools.coded and not tools.workers:
         message = f"nothing implements {', '.join(tools.coded)}, so calls will fail."
         problems.warn("unimplemented", "toolspecs.json", message, "Add a look-up or tools.py.")
-    if not folder.generated:
-        check_outputs(replace(cases, rows=labelled), metadata, outputs, problems)
+    for output in () if folder.generated else outputs:
+        field, declared = output.field, metadata.decision.get(output.field.column)
+        under = f"under decision.{field.column} in {FILE}."
+        if output.advice:
+            message, remedy = output.advice
+            problems.warn("list_label", field.column, message, f'{remedy}, set "list": true {under}')
+        if field.optional and not field.is_list and (declared is None or declared.optional is None):
+            where = cases.where(next(at for at, row in enumerate(cases.rows) if output.cell(row) is None))
+            message = f"{field.column} is blank, so blank counts as the right answer."
+            problems.warn("blank_label", where, message, f'If that is meant, set "optional": true {under}')
     if not tools.workers and tools.tools.keys() - tools.coded == metadata.lookups.keys():
-        check_lookups(cases, metadata, inputs, problems)
+        for name, one in _unreachable(metadata.lookups, set(inputs), folder.cases.rows).items():
+            message = f"its key {quote(one.key)} is neither in the input nor in what another look-up returns."
+            remedy = f"Add it to input_columns in {FILE}, or no agent can use the tool."
+            problems.warn("unreachable_lookup", f"lookups.{name}", message, remedy)
     if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
         check_idle_conditions(metadata, cases.rows, problems)
+
+
+def _unreachable(lookups: Mapping[str, Lookup], known: set[str], rows: Rows) -> dict[str, Lookup]:
+    """Those whose key is no known column, and stands within none, as an order's id may in an email."""
+
+    def is_told(key: str) -> bool:
+        return key in known or any(str(row.get(key)) in str(row.get(name)) for row in rows for name in known)
+
+    waiting = dict(lookups)
+    while reached := [name for name, one in waiting.items() if is_told(one.key)]:
+        for name in reached:
+            known.update(waiting.pop(name).columns)
+    return waiting
 
 
 def _code_files(folder: Folder, code: str | None) -> dict[str, str]:
@@ -221,11 +236,3 @@ def _code_files(folder: Folder, code: str | None) -> dict[str, str]:
     stems = [EXPECTED_ACTIONS, *([folder.tasks_file.stem] if folder.tasks_file else [])]
     hashed.update(stem + suffix for stem in stems for suffix in TABLE_SUFFIXES)  # copies too
     return code_files(folder.source.path, code, hashed | ({"tables"} if folder.metadata.tables else set()))
-
-
-def _visible_columns(folder: Folder, tools: Gathered, inputs: Sequence[str]) -> set[str] | None:
-    """The columns that an agent can reach; None where code gets the row and so may show any."""
-    if tools.coded:
-        return None
-    looked_up = (column for one in folder.metadata.lookups.values() for column in (one.key, *one.columns))
-    return {*inputs, *looked_up, *tools.withheld}

@@ -1,21 +1,26 @@
 """Loads a bundle: reads its folder, gathers its tools, then builds. One BundleError reports every fault."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from sop_bundles.bundle import CallTool, Reference
+from sop_bundles.customer import lines
 from sop_bundles.discovery import BundleSource, source_at
 from sop_bundles.files.problems import Problems
-from sop_bundles.key.broken_tools import excusing_broken_tools
-from sop_bundles.key.key import KeyedBundle
+from sop_bundles.key.key import BundleKey, KeyedBundle
+from sop_bundles.key.reference import excusing_broken_tools
 from sop_bundles.loader.build import build
-from sop_bundles.loader.conversation import for_conversation
 from sop_bundles.loader.read import read_folder
 from sop_bundles.loader.tools import gather_tools
 from sop_bundles.tools.user_code import builtin_reference
 from sop_bundles.tools.worker_reference import WorkerReference
+from sop_mcp.conversation import MESSAGE
 from sop_mcp.errors import BundleError, unusable_path
 from sop_mcp.records import Origin, PlanOptions
+from sop_mcp.rules.forms import GUARDS, Form
 
 DEFAULT_OPTIONS = PlanOptions()
 
@@ -42,7 +47,7 @@ def load_bundle(
 
         key = with_made_cases(key, problems)
     if folder.metadata.conversation or options.chat:
-        key = for_conversation(key)
+        key = _for_conversation(key)
     if options.distractors is None and not (options.faults or options.noise or options.write_timeouts):
         bundle = key.joined(key.plain)
     else:
@@ -58,3 +63,31 @@ def load_bundle(
             reference.close()
 
     return replace(bundle, warnings=tuple(problems.warnings), close=close)
+
+
+def _for_conversation(key: BundleKey) -> BundleKey:
+    """Each task's input gains the customer's first line. An agent that only chats gives no decision."""
+    bundle, talk, rules = key.plain, key.metadata.conversation, key.answers.rules
+    if talk is None:
+        raise BundleError(
+            f'{bundle.name} has no customer for a chat agent to talk to. Add "conversation" to its '
+            "metadata.json, or test the agent with --agent or --agent-cmd."
+        )
+    tasks = [replace(one, input={**one.input, MESSAGE: lines(talk, one.row)[0]}) for one in bundle.tasks]
+    columns = tuple(field.column for field in bundle.procedure.fields)
+    if not (bundle.options.chat and columns):
+        return replace(key, plain=replace(bundle, tasks=tasks))
+    if not (key.answers.changes or (rules and rules.book.of(Form.MUST, *GUARDS))):
+        bundle.close()
+        raise BundleError(
+            f"A chat agent gives no decision, and {bundle.name} grades only that ({', '.join(columns)}). "
+            "Add rules or expected actions for what the agent must do or say."
+        )
+    procedure = bundle.procedure.model_copy(update={"fields": (), "ungraded": columns})
+    reference = key.reference and partial(_deciding_nothing, key.reference)
+    return replace(key, plain=replace(bundle, tasks=tasks, procedure=procedure), reference=reference)
+
+
+def _deciding_nothing(program: Reference, task_input: Mapping[str, Any], call: CallTool) -> Mapping[str, Any]:
+    program(task_input, call)
+    return {}

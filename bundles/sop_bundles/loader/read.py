@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata, parse_metadata
+from sop_bundles.declarations.metadata import Metadata, parse_metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.discovery import SOP_FILES, BundleSource
 from sop_bundles.files.problems import Problems, quote
-from sop_bundles.files.sheets.table_file import TABLE_FILES, read_table
+from sop_bundles.files.sheets.table_file import read_table
 from sop_bundles.files.text import first_file, read_json, read_text
 from sop_bundles.folder.cases import NO_CASES
 from sop_bundles.folder.folder import Folder
 from sop_bundles.folder.places import task_files
-from sop_bundles.key.decision_fields import needs_inference
 from sop_bundles.loader.generator import Generator
 from sop_bundles.loader.rule_file import read_rule_file
 from sop_bundles.loader.task_table import table_cases
@@ -40,8 +39,7 @@ def read_folder(
         problems.add(FILE, 'needs "output_columns": the list of columns that the agent is to decide.')
     if folder.generated:
         generator = Generator(folder, problems, tool_timeout)
-        made = generator.documents(options.seed, problems)
-        folder = _generate(folder, generator, problems)
+        made, folder = generator.documents(), generator.with_cases()
     else:
         folder, overlay = _read_tasks(folder, raw, problems)
     if made is None:
@@ -84,19 +82,14 @@ def _read_tasks(
     folder = replace(folder, metadata=metadata, tasks_sheet=table.sheet)
     cases = table_cases(table, folder, problems)
     folder = replace(folder, cases=cases, sample=cases.rows)
-    if options.cases not in (None, len(cases.rows)) and not (
-        folder.rules and (options.cases or 0) > len(cases.rows)
-    ):
-        problems.warn(
-            "idle_option",
-            f"--cases {options.cases}",
-            f"changes nothing, as the tasks are the {len(cases.rows)} rows of a table.",
-            "Use --max-tasks for fewer, and --trials to repeat them.",
-        )
+    own = len(cases.rows)
+    if options.cases and (options.cases < own or (options.cases > own and not folder.rules)):
+        message = f"changes nothing, as the tasks are the {own} rows of a table."
+        remedy = "Use --max-tasks for fewer, and --trials to repeat them."
+        problems.warn("idle_option", f"--cases {options.cases}", message, remedy)
     if options.size:
-        problems.warn(
-            "idle_option", "--size", "changes nothing, as the tasks are the rows of a table.", "Leave it out."
-        )
+        message = "changes nothing, as the tasks are the rows of a table."
+        problems.warn("idle_option", "--size", message, "Leave it out.")
     return folder, overlay
 
 
@@ -110,31 +103,6 @@ def _tasks_file(folder: Path, problems: Problems) -> Path | None:
     else:
         problems.add("data.csv", "is missing. Put one task a row in it or in a workbook, or write cases.py.")
     return None
-
-
-def _generate(folder: Folder, generator: Generator, problems: Problems) -> Folder:
-    source, metadata, options = folder.source, folder.metadata, folder.options
-    cases = generator.cases(options, problems)
-    if cases is None:
-        return folder
-    lacks_named = any(column not in cases.columns for column, _ in metadata.named_columns())
-    lacks_actions = bool(metadata.tables) and EXPECTED_ACTIONS not in cases.columns
-    if needs_inference(metadata) or lacks_named or lacks_actions:
-        # Always the same sample: the labels of a small run, listed, would be its answers.
-        sample = cases if options == PlanOptions() else generator.cases(PlanOptions(), problems)
-        if sample and (needs_inference(metadata) or lacks_named or EXPECTED_ACTIONS in sample.columns):
-            folder = replace(folder, sample=sample.rows if needs_inference(metadata) else ())
-            columns = dict.fromkeys([*sample.columns, *cases.columns])  # a few cases may lack some
-            cases = replace(cases, columns=list(columns))
-    if table := first_file(source.path, *TABLE_FILES):
-        remedy = "To use it, remove cases.py."
-        problems.warn("unread_file", table.name, "is not read, as the tasks come from cases.py.", remedy)
-    if options.size and generator.size(options) is None:
-        problems.warn(
-            "idle_option", "--size", "changes nothing, as make_case takes no size.", "Leave it out."
-        )
-    sized = options.model_copy(update={"size": generator.size(options)})
-    return replace(folder, cases=cases, options=sized, limits=generator.limits(options))
 
 
 def find_sop(folder: Folder, problems: Problems) -> Folder:

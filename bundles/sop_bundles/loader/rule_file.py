@@ -1,6 +1,7 @@
 """Finds and reads a bundle's rules: a CSV file, a workbook, a sheet of the tasks' workbook, or YAML."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from sop_bundles.declarations.metadata import REMARKS, RULES
@@ -17,19 +18,12 @@ MAX_RULES = 2000
 _COLUMNS = tuple(RuleRow.model_fields)
 _YAML = (".yaml", ".yml")
 _MOST_YAML_BYTES = 2**21
+_AS_YAML = "Write a list of records, and put a value that has a colon, #, !, quotes or brackets in 'quotes'."
 
 
 def read_rule_file(folder: Folder, problems: Problems) -> RuleFile | None:
     """None if the bundle has no rules. A fault that leaves none is raised, since others would follow it."""
-    before = len(problems)
-    rules = _find_rules(folder, problems)
-    if rules is None and len(problems) > before:
-        problems.raise_any()
-    return rules
-
-
-def _find_rules(folder: Folder, problems: Problems) -> RuleFile | None:
-    root = folder.source.path
+    root, before = folder.source.path, len(problems)
     named = [path for path in sorted(root.glob("[!.~]*")) if same_name(path.stem, RULES) and path.is_file()]
     places = [
         (sheets_named(RULES, [path]) or [Place(path)])[0]
@@ -38,13 +32,15 @@ def _find_rules(folder: Folder, problems: Problems) -> RuleFile | None:
     ]
     places += sheets_named(RULES, [folder.tasks_file])
     place = only_place([one for one in places if _holds_rules(one, folder, problems)], "the rules", problems)
-    if place is None or (table := _read(place, folder, problems)) is None:
-        return None
-    if use := _other_use(place, folder):
-        problems.add(table.file, f"holds the rules, which no agent may reach, and {use}. Keep the two apart.")
-    rows, lines, notes = _rows(table, problems)
-    where = Table(table.file, [], [], lines, table.delimiter).where
-    return RuleFile(place.path, rows, where, tuple(notes)) if rows else None
+    if place and (table := _read(place, folder, problems)):
+        if use := _other_use(place, folder):
+            message = f"holds the rules, which no agent may reach, and {use}. Keep the two apart."
+            problems.add(table.file, message)
+        if rules := _rules(place.path, table, problems):
+            return rules
+    if len(problems) > before:
+        problems.raise_any()
+    return None
 
 
 def _other_use(place: Place, folder: Folder) -> str | None:
@@ -55,13 +51,8 @@ def _other_use(place: Place, folder: Folder) -> str | None:
             if same_file and (other.sheet == place.sheet or place.path != folder.tasks_file):
                 return f"{FILE} serves it as {name}"
     quoted = rf"[\"'/]{re.escape(place.path.name)}[\"']"
-    if (
-        place.path != folder.tasks_file
-        and code.is_file()
-        and re.search(quoted, code.read_text("utf-8", "replace"))
-    ):
-        return "tools.py reads it"
-    return None
+    is_named = code.is_file() and re.search(quoted, code.read_text("utf-8", "replace"))
+    return "tools.py reads it" if is_named and place.path != folder.tasks_file else None
 
 
 def _holds_rules(place: Place, folder: Folder, problems: Problems) -> bool:
@@ -70,18 +61,14 @@ def _holds_rules(place: Place, folder: Folder, problems: Problems) -> bool:
     if place.path != folder.tasks_file and not has_code:
         return True
     table = _read(place, folder, Problems(place.path))
-    found = set(_COLUMNS).intersection(map(column_form, table.header if table else ()))
-    if len(found) >= 2 or (
-        table is None and place.path != folder.tasks_file and not _other_use(place, folder)
-    ):
+    if table and len(set(_COLUMNS).intersection(map(column_form, table.header))) >= 2:
         return True
-    if not _other_use(place, folder):
-        problems.warn(
-            "unread_file",
-            table.file if table else RULES,
-            "is not read.",
-            "If it holds rules, give it the columns rule, says and then.",
-        )
+    if _other_use(place, folder):
+        return False
+    if table is None and place.path != folder.tasks_file:
+        return True
+    remedy = "If it holds rules, give it the columns rule, says and then."
+    problems.warn("unread_file", table.file if table else RULES, "is not read.", remedy)
     return False
 
 
@@ -92,7 +79,7 @@ def _read(place: Place, folder: Folder, problems: Problems) -> Table | None:
     return read_table(place.path, _COLUMNS, encoding, problems, sheet=place.sheet, what="rule")
 
 
-def _rows(table: Table, problems: Problems) -> tuple[tuple[RuleRow, ...], list[int], list[str]]:
+def _rules(path: Path, table: Table, problems: Problems) -> RuleFile | None:
     forms = [column_form(name) for name in table.header]
     for name, form in zip(table.header, forms, strict=True):
         if form not in _COLUMNS and form not in REMARKS:
@@ -100,20 +87,20 @@ def _rows(table: Table, problems: Problems) -> tuple[tuple[RuleRow, ...], list[i
             problems.add(table.file, f"has the column {quote(name)}, which rules do not have.{hint}")
     if len(table.rows) > MAX_RULES:
         problems.add(table.file, f"has over {MAX_RULES:,} rows. Put long lists of values in a table.")
-        return (), [], []
+        return None
     rows, lines, notes = [], [], []
     for cells, line in zip(table.rows, table.lines, strict=True):
-        row = RuleRow(
-            **{form: str(cell) for form, cell in zip(forms, cells, strict=True) if form in _COLUMNS}
-        )
+        named = list(zip(forms, map(str, cells), strict=True))
+        row = RuleRow(**{form: cell for form, cell in named if form in _COLUMNS})
         is_heading = row.says and row.says in (row.rule, row.then) and len(set(filter(None, cells))) == 1
         if (row.says or row.for_each or row.when or row.then) and not is_heading:
             rows.append(row)
             lines.append(line)
-            notes.append(" ".join(c for form, c in zip(forms, cells, strict=True) if c and form in REMARKS))
+            notes.append(" ".join(cell for form, cell in named if cell and form in REMARKS))
     if not rows and not problems:
         problems.add(table.file, "has no rules. Add a row with says or then, or remove it.")
-    return tuple(rows), lines, notes
+    where = replace(table, rows=[], lines=lines).where
+    return RuleFile(path, tuple(rows), where, tuple(notes)) if rows else None
 
 
 def _read_yaml(path: Path, encoding: str | None, problems: Problems) -> Table | None:
@@ -122,36 +109,29 @@ def _read_yaml(path: Path, encoding: str | None, problems: Problems) -> Table | 
 
     if (text := read_text(path, problems, encoding=encoding, limit=_MOST_YAML_BYTES)) is None:
         return None
-    remedy = (
-        "Write a list of records, and put a value that has a colon, #, !, quotes or brackets in 'quotes'."
-    )
     try:
         root = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        problems.add(f"{path.name}, line {mark.line + 1}" if mark else path.name, f"is not YAML. {remedy}")
+        problems.add(f"{path.name}, line {mark.line + 1}" if mark else path.name, f"is not YAML. {_AS_YAML}")
         return None
     if not isinstance(root, yaml.SequenceNode):
-        problems.add(path.name, f"is not a list. {remedy}")
+        problems.add(path.name, f"is not a list. {_AS_YAML}")
         return None
     records, lines = [], []
     for node in root.value[: MAX_RULES + 1]:
         pairs = node.value if isinstance(node, yaml.MappingNode) else []
         texts = [one for pair in pairs for one in pair if isinstance(one, yaml.ScalarNode)]
-        record = {
-            name.value: value.value.strip() for name, value in zip(texts[::2], texts[1::2], strict=False)
-        }
+        record = {name.value: one.value.strip() for name, one in zip(texts[::2], texts[1::2], strict=False)}
+        line = node.start_mark.line + 1
         # YAML would take the rest of `channel == "a #ops"` for a comment.
-        cut = (
-            one for one in texts if one.style is None and re.match(" +#[^ ]", text[one.end_mark.index :][:80])
-        )
+        cut = (re.match(" +#[^ ]", text[one.end_mark.index :][:80]) for one in texts if one.style is None)
         tagged = (text.startswith("!", one.start_mark.index) for one in texts)  # it would drop `!verified`
         if not pairs or len(texts) < 2 * len(pairs) or len(record) < len(pairs) or any(cut) or any(tagged):
-            problems.add(f"{path.name}, line {node.start_mark.line + 1}", f"is no record of texts. {remedy}")
+            problems.add(f"{path.name}, line {line}", f"is no record of texts. {_AS_YAML}")
         else:
             records.append(record)
-            lines.append(node.start_mark.line + 1)
+            lines.append(line)
     header = list(dict.fromkeys(name for record in records for name in record))
-    return Table(
-        path.name, header, [tuple(one.get(name, "") for name in header) for one in records], lines, ","
-    )
+    rows = [tuple(one.get(name, "") for name in header) for one in records]
+    return Table(path.name, header, rows, lines, ",")

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from sop_bundles.declarations.metadata import ID_COLUMN, RULE_COLUMN, Metadata
@@ -28,19 +29,13 @@ _TYPE_OF_KIND: dict[FieldKind | None, ColumnType] = {
 def table_cases(table: Table, folder: Folder, problems: Problems) -> Cases:
     """Typed rows, with the columns named as the metadata spells them."""
     metadata, clauses = folder.metadata, None
-    named = [
-        *(name for name, _ in metadata.named_columns()),
-        ID_COLUMN,
-        *[RULE_COLUMN] * folder.names_clauses,
-    ]
+    named = [name for name, _ in metadata.named_columns()]
+    named += [ID_COLUMN, RULE_COLUMN] if folder.names_clauses else [ID_COLUMN]
     types = {name: kind for name in named if (kind := _declared_type(name, metadata))}
     columns = read_columns(table, types, metadata.decimal, problems, spellings=named)
     if folder.names_clauses:
-        clauses = (
-            columns.get(RULE_COLUMN)
-            if RULE_COLUMN in metadata.tag_columns
-            else columns.pop(RULE_COLUMN, None)
-        )
+        is_tag = RULE_COLUMN in metadata.tag_columns
+        clauses = columns.get(RULE_COLUMN) if is_tag else columns.pop(RULE_COLUMN, None)
     left_out = unhashed_columns(metadata)
     typed, hashed = [], {}
     for name, column in columns.items():
@@ -64,15 +59,11 @@ def table_cases(table: Table, folder: Folder, problems: Problems) -> Cases:
         rows=rows,
         ids=list(map(str, ids.texts if ids else numbers)),
         hashes=[hash_over(hashed, number) for number in numbers],
-        where=_placer(table),
+        where=replace(table, rows=[]).where,  # without holding on to the text
         hash_over=hash_over,
         compared={name: one for name, one in columns.items() if folder.rules or name in compared},
         clauses=clauses.texts if clauses else (),
     )
-
-
-def _placer(table: Table) -> Callable[[int], str]:
-    return Table(table.file, [], [], table.lines, table.delimiter).where  # without holding on to the text
 
 
 def _declared_type(name: str, metadata: Metadata) -> ColumnType | None:

@@ -64,18 +64,15 @@ def read_tool(entry: Any, number: int, problems: Problems, validate: bool) -> To
 
 def _listed(entry: dict[str, Any], where: str, problems: Problems) -> dict[str, Any]:
     """What is served as it is written. No call depends on it, so what a client would refuse is left out."""
-    listed = {}
     given = {"outputSchema": entry.get("output_schema")} | entry
-    for key, is_sound in (("title", _is_text), ("annotations", _are_hints), ("outputSchema", _is_schema)):
-        if is_sound(given.get(key)):
-            listed[key] = given[key]
-        elif given.get(key):
-            problems.warn("ignored_key", where, f"{key} is not served.", "Write it as MCP has it.")
-    return listed
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str)
+    sound = {
+        "title": isinstance(given.get("title"), str),
+        "annotations": _are_hints(given.get("annotations")),
+        "outputSchema": _is_schema(given["outputSchema"]),
+    }
+    for key in (key for key in sound if given.get(key) and not sound[key]):
+        problems.warn("ignored_key", where, f"{key} is not served.", "Write it as MCP has it.")
+    return {key: given[key] for key in sound if sound[key]}
 
 
 def _are_hints(value: Any) -> bool:
@@ -104,12 +101,8 @@ def check_tools(tools: Sequence[ToolSpec], problems: Problems) -> None:
         elif not _VALID_NAME.fullmatch(tool.name):
             problems.add(where, "needs a name of 1 to 64 letters, digits, _ and -.")
         elif not _PORTABLE_NAME.fullmatch(tool.name):
-            problems.warn(
-                "tool_name",
-                where,
-                "Some clients refuse its name.",
-                "Use at most 64 letters, digits, _ and -.",
-            )
+            remedy = "Use at most 64 letters, digits, _ and -."
+            problems.warn("tool_name", where, "Some clients refuse its name.", remedy)
         if HANDLE_ARGUMENT in tool.input_schema.get("properties", ()):
             problems.add(where, f"has an argument with the reserved name {HANDLE_ARGUMENT}. Rename it.")
         seen.add(tool.name)
