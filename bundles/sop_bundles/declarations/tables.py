@@ -32,23 +32,17 @@ class ColumnDeclaration(FieldDeclaration):
     type: TypeName | None = None  # type: ignore[assignment]
 
 
-def _by_type_name(value: Any) -> Any:
-    return {"type": value} if isinstance(value, str) else value
-
-
-DeclaredColumn = Annotated[
-    ColumnDeclaration, BeforeValidator(_by_type_name, json_schema_input_type=TypeName | ColumnDeclaration)
-]
-
-
-def _by_name(value: Any) -> Any:
+def _declarations(value: Any) -> Any:
+    """A list of names, and a type's name, are short forms."""
+    if isinstance(value, dict):
+        return {name: {"type": one} if isinstance(one, str) else one for name, one in value.items()}
     names = isinstance(value, list) and all(isinstance(name, str) for name in value)
     return {name: {} for name in value} if names else value
 
 
 Columns = Annotated[
-    dict[str, DeclaredColumn],
-    BeforeValidator(_by_name, json_schema_input_type=dict[str, DeclaredColumn] | Names),
+    dict[str, ColumnDeclaration],
+    BeforeValidator(_declarations, json_schema_input_type=dict[str, TypeName | ColumnDeclaration] | Names),
 ]
 
 

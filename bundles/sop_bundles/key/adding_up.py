@@ -93,8 +93,6 @@ def _both(one: Any, other: Any, is_text: bool) -> Any:
 
 
 def _as_mentions(value: Any) -> Any:
-    return (
-        value
-        if has_loose(value)
-        else loose("mentions", *(one.written for one in parts(str(value)) if one.wanted))
-    )
+    if has_loose(value):
+        return value
+    return loose("mentions", *(one.written for one in parts(str(value)) if one.wanted))

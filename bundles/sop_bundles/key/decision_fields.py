@@ -242,10 +242,12 @@ def check_labels(outputs: Sequence[Output], cases: Cases, problems: Problems) ->
     """Note each row whose label is no value of its field: no agent could get that task right."""
     for output in outputs:
         column, entry = output.field.column, f"decision.{output.field.column} in {FILE}"
+        fine: set[str] = set()
         for index, row in enumerate(cases.rows):
             try:
-                if column in row:
+                if column in row and repr(row[column]) not in fine:
                     output.label(row)
+                    fine.add(repr(row[column]))
             except InvalidDecisionError:
                 message = f"is {quote(output.cell(row))}, not {output.field.expects}. Correct it, or {entry}."
                 if _blank(output.cell(row)):

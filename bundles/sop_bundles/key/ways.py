@@ -5,7 +5,6 @@ Actions on different rows are chosen apart, so the ways of twenty such choices a
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from sop_bundles.key.action import Action
@@ -47,21 +46,15 @@ def _groups(
     options: Sequence[Sequence[Action]], play: Callable[[Sequence[Action]], Sequence[Event]]
 ) -> list[list[int]]:
     """The places of the actions that can touch the same rows, for each such group that has a choice."""
-    leaders = list(range(len(options)))
-
-    def leader(place: int) -> int:
-        while leaders[place] != place:
-            place = leaders[place]
-        return place
-
+    groups = [[place] for place in range(len(options))]
     first_on: dict[Hashable, int] = {}
     for number in range(max(map(len, options))):
         for event in play([own[min(number, len(own) - 1)] for own in options]):
             for change in event.changes:
-                leaders[leader(event.seq)] = leader(
-                    first_on.setdefault((change.table, change.row), event.seq)
-                )
-    groups: dict[int, list[int]] = defaultdict(list)
-    for place in range(len(options)):
-        groups[leader(place)].append(place)
-    return [places for places in groups.values() if any(len(options[place]) > 1 for place in places)]
+                first = first_on.setdefault((change.table, change.row), event.seq)
+                group, joining = groups[first], groups[event.seq]
+                for place in joining if joining is not group else ():
+                    group.append(place)
+                    groups[place] = group
+    distinct = {id(group): group for group in groups}.values()
+    return [sorted(group) for group in distinct if any(len(options[place]) > 1 for place in group)]
