@@ -75,9 +75,8 @@ def _matches(conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
 
 
 def _same(cell: Any, value: Any) -> bool:
-    if isinstance(cell, str) and isinstance(value, str):
-        return fold_choice(cell) == fold_choice(value)
-    return same_value(value, cell)
+    are_texts = isinstance(cell, str) and isinstance(value, str)
+    return (are_texts and fold_choice(cell) == fold_choice(value)) or same_value(value, cell)
 
 
 def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Problems) -> None:
