@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sop_bundles.bundle import Bundle
+from sop_bundles.bundle import Tool
 from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
@@ -20,10 +20,15 @@ from sop_mcp.values import exact, fold_choice
 class StepMaker:
     """Gives a step's arguments the tool's types, and the tolerance of a column that each is or fills."""
 
-    def __init__(self, bundle: Bundle, filled: Mapping[str, Mapping[str, DecisionField]]) -> None:
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        outputs: Sequence[Output],
+        filled: Mapping[str, Mapping[str, DecisionField]],
+    ) -> None:
         """`filled` has, by tool and argument, the column of a table that it fills."""
-        self._tools, self._filled = bundle.tools, filled
-        self._tolerances = {field.column: field.tolerance for field in bundle.procedure.fields}
+        self._tools, self._filled = tools, filled
+        self._tolerant = {one.field.column: one for one in outputs if one.field.tolerance}
 
     def for_row(self, process: Process, row: Mapping[str, Any]) -> ProcessRules:
         return ProcessRules(
@@ -45,8 +50,11 @@ class StepMaker:
 
     def with_tolerances(self, arguments: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
         """`columns` are those that the arguments come from."""
-        near = {name: self._tolerances.get(columns.get(name, ""), 0) for name in arguments}
-        return {name: _about(value, near[name]) for name, value in arguments.items()}
+        near = dict(arguments)
+        for name in arguments.keys() & columns.keys():
+            if output := self._tolerant.get(columns[name]):
+                near[name] = _about(output.cell({columns[name]: near[name]}), output.field.tolerance)
+        return near
 
     def arguments(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         # In the tool's types, as an agent's arguments are: the id 1041 of a table may be "1041" there.

@@ -30,3 +30,9 @@ def paying(folder, amount, step, **metadata):
 )
 def test_a_condition_holds_of_a_cell_that_spells_its_value_otherwise(tmp_path, when, harmed):
     assert paying(tmp_path, 84.5, {"when": when}).harmed is harmed
+
+
+@pytest.mark.parametrize(("amount", "harmed"), [(84.51, False), (84.52, True)])
+def test_an_argument_has_the_tolerance_of_an_output_with_a_currency(tmp_path, amount, harmed):
+    decision = {"refund": {"tolerance": 0.01}}
+    assert paying(tmp_path, amount, {"arguments": {"amount": "refund"}}, decision=decision).harmed is harmed
