@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from sop_bundles.bundle import Tool
@@ -83,8 +84,14 @@ def _matches(conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
 
 
 def _same(cell: Any, value: Any) -> bool:
-    are_texts = isinstance(cell, str) and isinstance(value, str)
-    return (are_texts and fold_choice(cell) == fold_choice(value)) or same_value(value, cell)
+    if isinstance(cell, str) and isinstance(value, str):
+        return _same_text(cell, value)
+    return same_value(value, cell)
+
+
+@lru_cache(maxsize=4096)  # comparing by value is slow, and each task asks about the same few texts
+def _same_text(cell: str, value: str) -> bool:
+    return fold_choice(cell) == fold_choice(value) or same_value(value, cell)
 
 
 def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Problems) -> None:
