@@ -1,29 +1,24 @@
 """Compares two runs on the tasks that both planned and that are unchanged."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
-from sop_grader.comparisons.conduct import harmed_tasks, lapsed_tasks, rule_changes
-from sop_grader.comparisons.edits import mark_edits
+from sop_grader.checks.verdict import Mark, Result
+from sop_grader.comparisons.edits import differences, mark_edits
 from sop_grader.comparisons.gate import Judge, Limits
-from sop_grader.comparisons.models import Change, ChangedTask, Comparison, Flip, Side
+from sop_grader.comparisons.models import ChangedTask, Comparison, Flip, RuleChange, Side
+from sop_grader.comparisons.movement import change, changes_by_sop
+from sop_grader.comparisons.pairing import Pair, Pairing, pair_rules, pair_tasks
 from sop_grader.comparisons.unpaired import compare_logs
 from sop_grader.gates.logs import check_metric
 from sop_grader.gates.verdicts import no_compliance
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import shortfall
-from sop_grader.metrics.intervals import SIGNIFICANT
 from sop_grader.metrics.models import Metric, Verdict
-from sop_grader.metrics.movement import SIGNIFICANT_HARM, compliance, harm, movement, success
-from sop_grader.metrics.outcomes import TaskOutcome
-from sop_grader.metrics.pairing import Pairing, pair_tasks
-from sop_grader.metrics.setup_diff import differences
 from sop_mcp.errors import SopError
 
 __all__ = ["Comparison", "Limits", "compare", "same_tasks"]
-
-_CONDUCT = {"compliant_tsr": SIGNIFICANT, "harm_rate": SIGNIFICANT_HARM}
 
 
 def compare(base: Graded, new: Graded, limits: Limits) -> Comparison:
@@ -42,42 +37,36 @@ def compare(base: Graded, new: Graded, limits: Limits) -> Comparison:
     for side in (base, new) if metric is Metric.COMPLIANT_TSR else ():
         if lacking := [sop for sop in compared if not side.outcomes[sop].knows_compliance]:
             raise no_compliance(side.grade.run, lacking)
-    worst = [Counter(p.at_worst(pair, metric) for pair in p.same) for p in compared.values()]
-    best = [Counter(p.at_best(pair, metric) for pair in p.same) for p in compared.values()]
-    bounds = paired.widest_interval(worst, best) if compared else (-1.0, 1.0)
-    unsettled = (
-        paired.verdict(bounds, margin or 0) is Verdict.INCONCLUSIVE and worst == best and bool(compared)
-    )
-    both = sum(len(pairing.same) + len(pairing.changed) for pairing in pairings.values())
-    only_base, only_new = (
-        sum(len(one.tasks) for one in side.outcomes.values()) - both for side in (base, new)
-    )
-    flips = sorted((flip for pairing in compared.values() for flip in _flips(pairing)), key=_by_task)
-    changed = (
-        ChangedTask(sop=sop, task_id=pair.task_id) for sop, p in pairings.items() for pair in p.changed
-    )
+    worst = [Counter(pair.at_worst(metric) for pair in p.same) for p in compared.values()]
+    best = [Counter(pair.at_best(metric) for pair in p.same) for p in compared.values()]
+    bounds, needed = paired.widest_interval(worst, best) if compared else (-1.0, 1.0), None
+    if compared and margin is not None and worst == best:
+        unsettled = paired.verdict(bounds, margin) is Verdict.INCONCLUSIVE
+        needed = paired.tasks_to_settle(worst, margin) if unsettled else None
+    pairs = _by_task(pair for pairing in compared.values() for pair in pairing.same)
+    changed = _by_task(pair for pairing in pairings.values() for pair in pairing.changed)
+    harmed = [pair for pair in pairs if pair.rise("harm_rate") > 0]
+    lapsed = [p for p in pairs if p.rise("compliant_tsr") < 0 <= p.rise("tsr") and p.rise("harm_rate") <= 0]
     comparison = Comparison(
         base=Side.of(base.grade),
         new=Side.of(new.grade),
-        partial=any(
-            (pair.base.ended, pair.new.ended) != p.trials for p in compared.values() for pair in p.same
-        ),
-        only_base=only_base,
-        only_new=only_new,
-        overall=_change(list(compared.values())),
+        partial=any((pair.base.ended, pair.new.ended) != pair.trials for pair in pairs),
+        only_base=sum(sop.tasks for sop in base.grade.sops.values()) - len(pairs) - len(changed),
+        only_new=sum(sop.tasks for sop in new.grade.sops.values()) - len(pairs) - len(changed),
+        overall=change(list(compared.values())),
         bounds=bounds,
-        sops=_corrected({sop: _change([p]) for sop, p in pairings.items() if p.same or p.changed}),
-        broke=[flip for flip in flips if flip.new_tsr < flip.base_tsr],
-        fixed=[flip for flip in flips if flip.new_tsr > flip.base_tsr],
-        differences=list(differences(base.outcomes, new.outcomes, pairings)),
+        sops=changes_by_sop(pairings),
+        broke=[_flip(pair) for pair in pairs if pair.rise("tsr") < 0],
+        fixed=[_flip(pair) for pair in pairs if pair.rise("tsr") > 0],
+        differences=list(differences(base, new, pairings)),
         notes=[*_notes("Base", base), *_notes("New", new)],
-        tasks_to_settle=paired.tasks_to_settle(worst, margin) if unsettled and margin is not None else None,
-        changed=tuple(sorted(changed, key=_by_task)),
-        displaced=sum(len(pairing.displaced) for pairing in pairings.values()),
+        tasks_to_settle=needed,
+        changed=tuple(ChangedTask(sop=pair.sop, task_id=pair.task_id) for pair in changed),
+        displaced=sum(pairing.displaced for pairing in pairings.values()),
         metric=metric,
-        harmed=tuple(sorted(harmed_tasks(compared, new), key=_by_task)),
-        lapsed=tuple(sorted(lapsed_tasks(compared, new), key=_by_task)),
-        rules=rule_changes(compared, base, new),
+        harmed=tuple(_shown_by(harmed, (mark for mark in new.marks if mark.harmed))),
+        lapsed=tuple(_shown_by(lapsed, (m for m in new.marks if m.correct and m.result is not Result.RIGHT))),
+        rules=_rule_changes(compared, base, new),
     )
     return comparison.model_copy(update={"gate": Judge(comparison, pairings, base, new, limits).gate()})
 
@@ -107,61 +96,51 @@ def _nothing_shared(base: Graded, new: Graded, pairings: Mapping[str, Pairing]) 
     return SopError(f"The runs {base.grade.run!r} and {new.grade.run!r} have no task in common. {why}")
 
 
-def _by_task(task: Flip | ChangedTask) -> tuple[str, int, str]:
-    return task.sop, len(task.task_id or ""), task.task_id or ""
+def _by_task(pairs: Iterable[Pair]) -> list[Pair]:
+    return sorted(pairs, key=lambda pair: (pair.sop, len(pair.task_id or ""), pair.task_id or ""))
 
 
-def _flips(pairing: Pairing) -> Iterator[Flip]:
-    sop = pairing.new.setup.sop
-    for pair in pairing.same:
-        _, base, new = pair
-        before, now = success(base), success(new)
-        if before is None or now is None:
-            continue
-        if now < before:
-            yield Flip.of(sop, pair, base.right_episode, new.wrong_episode, _named(new))
-        elif now > before:
-            yield Flip.of(sop, pair, base.wrong_episode, new.right_episode, _named(base))
+def _flip(pair: Pair) -> Flip:
+    """It names the rules that were broken, unless a scores-only export has only their hashes."""
+    base, new = pair.base, pair.new
+    if pair.rise("tsr") < 0:
+        return Flip.of(pair, base.right_episode, new.wrong_episode, new.broken if new.wrong_episode else ())
+    return Flip.of(pair, base.wrong_episode, new.right_episode, base.broken if base.wrong_episode else ())
 
 
-def _named(task: TaskOutcome) -> tuple[str, ...]:
-    """The rules that it broke, unless a scores-only export has only their hashes."""
-    return task.broken if task.wrong_episode else ()
+def _shown_by(pairs: Iterable[Pair], marks: Iterable[Mark]) -> Iterator[Flip]:
+    """`marks` are those of the new run that show what got worse."""
+    showing = {(mark.sop, mark.task_id): mark for mark in marks}
+    for pair in pairs:
+        mark = showing.get((pair.sop, pair.new.task_id or ""))
+        before = pair.base.right_episode or pair.base.wrong_episode
+        yield Flip.of(pair, before, mark.id if mark else None, mark.broken_rules if mark else ())
 
 
-def _change(pairings: Sequence[Pairing]) -> Change:
-    tsr = movement(pairings, success)
-    if tsr is None:
-        return Change(tasks=0, broke=0, fixed=0, harm_rate=movement(pairings, harm))
-    flips = [flip for pairing in pairings for flip in _flips(pairing)]
-    known = all(pairing.base.knows_compliance and pairing.new.knows_compliance for pairing in pairings)
-    return Change(
-        broke=sum(flip.new_tsr < flip.base_tsr for flip in flips),
-        fixed=sum(flip.new_tsr > flip.base_tsr for flip in flips),
-        base_tsr=tsr.base,
-        new_tsr=tsr.new,
-        compliant_tsr=movement(pairings, compliance) if known else None,
-        harm_rate=movement(pairings, harm),
-        **tsr.model_dump(exclude={"base", "new", "worse"}),
-    )
+def _rule_changes(pairings: Mapping[str, Pairing], base: Graded, new: Graded) -> tuple[RuleChange, ...]:
+    """Of the rules that both runs have. An attempt that gave up or is undecided did not keep one."""
+    changes = []
+    for sop in pairings.keys() & {*base.graders, *new.graders}:  # two baselines name no rule
+        shared = {before: rule for rule, before in pair_rules(sop, base, new).items() if before}
+        tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for _, _, was, now, _ in pairings[sop].same:
+            if was.ended and now.ended and (was.broken or was.lapsed or now.broken or now.lapsed):
+                old, recent = (
+                    Counter(map(shared.get, was.broken + was.lapsed)),
+                    Counter(now.broken + now.lapsed),
+                )
+                for rule in filter(None, {*old, *recent}):
+                    rise = recent[rule] / now.ended - old[rule] / was.ended
+                    better = rise < 0 and now.completed == now.ended and not now.undecided
+                    counts = {"base": old[rule], "new": recent[rule], "worse": rise > 0, "better": better}
+                    tallies[rule].update({name: int(bool(n)) for name, n in counts.items()})
+        for before, rule in shared.items():
+            named, name = (new, rule) if sop in new.graders else (base, before)
+            if rule in tallies:
+                says = named.grade.sops[sop].rules[name].says
+                changes.append(RuleChange(sop=sop, rule=name, says=says, **tallies[rule]))
+    return tuple(sorted(changes, key=lambda one: (-one.worse, -one.better, one.sop, one.rule)))
 
 
-def _corrected(changes: dict[str, Change]) -> dict[str, Change]:
-    """Allow for the number of SOPs that were tested."""
-    tested = {sop: change.p_value for sop, change in changes.items() if change.p_value is not None}
-    for sop, corrected in zip(tested, paired.holm(list(tested.values())), strict=True):
-        changes[sop] = changes[sop].model_copy(update={"p_holm": corrected})
-    for name, level in _CONDUCT.items():
-        moved = {sop: one for sop, change in changes.items() if (one := getattr(change, name))}
-        for sop, corrected in zip(moved, paired.holm([one.p_value for one in moved.values()]), strict=True):
-            if corrected >= level:
-                unproven = moved[sop].model_copy(update={"worse": False})
-                changes[sop] = changes[sop].model_copy(update={name: unproven})
-    return changes
-
-
-def _notes(side: str, graded: Graded) -> Iterator[str]:
-    grade = graded.grade
-    for note in (shortfall(grade), *grade.notes):
-        if note:
-            yield f"{side}: {note}"
+def _notes(side: str, graded: Graded) -> list[str]:
+    return [f"{side}: {note}" for note in (shortfall(graded.grade), *graded.grade.notes) if note]

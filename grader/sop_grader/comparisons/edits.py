@@ -1,26 +1,29 @@
-"""Finds what was edited in a bundle between two runs, so that no gate takes it for the agent's doing."""
+"""Finds what else differs between two runs, so that no gate takes an edit for the agent's doing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from sop_grader.comparisons.pairing import Pair, Pairing
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import clipped, count
 from sop_grader.metrics.models import Metric
-from sop_grader.metrics.pairing import Pair, Pairing
+from sop_grader.metrics.outcomes import Setup
 from sop_grader.metrics.replies import conflict
 from sop_grader.metrics.rule_hashes import task_answer
 from sop_mcp.identity import AnswerHash, key_hash, passage_hash, passages, text_hash
 
 _SHAPE_REPLIES = ("seed", "noise", "original", "pictures")
 _LONGEST_PASSAGE = 300
+_LONGEST_VALUE = 200
+_MOST_NAMED = 20
 
 
 def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> None:
     """Move the tasks whose answers or replies were edited to `changed`, and note an edit to the text."""
     setups = pairing.base.setup, pairing.new.setup
     sop, pairs, pairing.same = setups[0].sop, pairing.same, []
-    replayed = pairing.files_differ and all(
-        setups[0].chosen[n] == setups[1].chosen[n] for n in _SHAPE_REPLIES
-    )
+    was, chosen = (setup.chosen for setup in setups)
+    replayed = pairing.files_differ and all(was[name] == chosen[name] for name in _SHAPE_REPLIES)
     unsure, rules_edited = False, setups[0].rules_hash != setups[1].rules_hash
     pairing.key_edited = rules_edited
     for pair in pairs:
@@ -94,3 +97,56 @@ def _text(graded: Graded, sop: str) -> tuple[str | None, dict[str, str]]:
         return setup.text_hash, dict.fromkeys(setup.passages, "")
     text = graded.graders[sop].plan.procedure.text
     return text_hash(text), {passage_hash(passage): passage for passage in passages(text)}
+
+
+def _facts(setup: Setup) -> dict[str, Any]:
+    options = {f"--{name.replace('_', '-')}": value for name, value in setup.chosen.items()}
+    return {"Agent": setup.label, "sop-mcp version": setup.version, "Origin": setup.origin.value, **options}
+
+
+def differences(base: Graded, new: Graded, pairings: Mapping[str, Pairing]) -> Iterator[str]:
+    for side, graded in (("base", base), ("new", new)):
+        if only := graded.outcomes.keys() - pairings.keys():
+            yield f"Only in the {side} run, and not compared: {', '.join(sorted(only))}"
+    found: dict[str, list[str]] = {}
+    for sop, pairing in pairings.items():
+        before, now = pairing.base.setup, pairing.new.setup
+        facts = _facts(before), _facts(now)
+        lines = [
+            f"{name}: {_shown(value)} -> {_shown(facts[1][name])}"
+            for name, value in facts[0].items()
+            if value != facts[1][name]
+        ]
+        was, used = before.agent, now.agent  # only `sop-mcp run` knows them
+        if was and used and was != used:
+            lines.append(f"Agent's settings: {_settings(was, used)} -> {_settings(used, was)}")
+        if before.procedure_hash != now.procedure_hash:
+            lines.append("The SOP's text, tools or decision fields differ")
+        lines += pairing.text_edits[:_MOST_NAMED]
+        if pairing.files_differ:
+            lines.append("The bundle's code, tables, documents or data differ")
+        if pairing.changed:
+            lines.append(f"Changed in content or answer, and not compared: {_named(pairing)}")
+        if pairing.unpaired:
+            lines.append(f"Planned in one run only, and not compared: {count(pairing.unpaired, 'task')}")
+        if pairing.key_edited or pairing.same_answers is False:
+            lines.append("The labels differ, or the expected changes or rules")
+        for line in lines:
+            found.setdefault(line, []).append(sop)
+    for line, sops in found.items():
+        yield line if len(sops) == len(pairings) else f"{line} ({', '.join(sops)})"
+
+
+def _named(pairing: Pairing) -> str:
+    ids = sorted((one for pair in pairing.changed if (one := pair.task_id)), key=lambda one: (len(one), one))
+    names = ", ".join(map(_shown, ids[:_MOST_NAMED])) + (", ..." if len(ids) > _MOST_NAMED else "")
+    return count(len(pairing.changed), "task") + (f" ({names})" if ids else "")
+
+
+def _settings(own: Mapping[str, Any], other: Mapping[str, Any]) -> str:
+    changed = [f"{name} {_shown(value)}" for name, value in own.items() if value != other.get(name)]
+    return _shown(", ".join(changed))
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None or value == "" else clipped(str(value), _LONGEST_VALUE)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sop_grader.comparisons.groups import FEWEST_FLIPS, Fall, falls, groups
 from sop_grader.comparisons.models import Comparison
+from sop_grader.comparisons.pairing import Pair, Pairing
 from sop_grader.gates.evidence import bad_calls
 from sop_grader.gates.harm import Harm
 from sop_grader.gates.verdicts import Ruling, unknown_advice, worst
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
-from sop_grader.metrics.formatting import count, first_few, p_value, percent, point_span
+from sop_grader.metrics.formatting import count, first_few, margin_words, p_value, percent, point_span
 from sop_grader.metrics.models import Gate, Metric, Verdict
-from sop_grader.metrics.pairing import Pair, Pairing
 from sop_mcp.errors import SopError
 
 
@@ -38,13 +39,21 @@ class Limits:
         return next(((name, value) for name, value in limits.items() if value is not None), None)
 
 
-@dataclass(frozen=True)
 class Judge:
-    comparison: Comparison
-    pairings: Mapping[str, Pairing]
-    base: Graded
-    new: Graded
-    limits: Limits
+    def __init__(
+        self,
+        comparison: Comparison,
+        pairings: Mapping[str, Pairing],
+        base: Graded,
+        new: Graded,
+        limits: Limits,
+    ) -> None:
+        self.comparison, self.pairings, self.limits = comparison, pairings, limits
+        self.base, self.new = base, new
+        self._pairs = [pair for pairing in pairings.values() for pair in pairing.same]
+        self._at_worst = partial(Pair.at_worst, metric=limits.metric)
+        self._at_best = partial(Pair.at_best, metric=limits.metric)
+        self._changes = {"": comparison.overall} | {f" in {sop}": one for sop, one in comparison.sops.items()}
 
     def gate(self) -> Gate | None:
         if self.limits.main is None:
@@ -77,10 +86,9 @@ class Judge:
                     f"{first_few(pairing.text_edits, '. ')}. If a rule changed, correct the answers and "
                     "record the base again. If none did, add --reworded."
                 )
-        pairs = [pair for _, pair in self._pairs()]
-        if not pairs:
+        if not self._pairs:
             return "Every shared task has changed, so none is left to compare. Record the base again."
-        if not any(pair.base.right(self.limits.metric) for pair in pairs):
+        if not any(pair.base.right(self.limits.metric) for pair in self._pairs):
             return "Nothing of the base was right, so no run can do worse. Record a base that works."
         return None
 
@@ -94,7 +102,9 @@ class Judge:
             ruling = self._margin(margin)
         else:
             return harm
-        return worst([ruling._replace(reason=" ".join([ruling.reason, *self._remarks(ruling)])), harm])
+        if ruling.verdict is Verdict.PASS:
+            ruling = Ruling(Verdict.PASS, " ".join([ruling.reason, *self._remarks()]))
+        return worst([ruling, harm])
 
     def _harm(self, harm: Harm, before: Harm) -> Ruling:
         if self.limits.max_harm is not None or not harm.judged:
@@ -105,19 +115,18 @@ class Judge:
             if before.judged or any(sop not in self.base.outcomes for sop, _ in harm.harmful):
                 return harm.failure("There is new harm: the base did none.")
             return Ruling(Verdict.INCONCLUSIVE, "The base was not checked for harm. Record it again.")
-        changes = {"": self.comparison.overall} | {f" in {s}": c for s, c in self.comparison.sops.items()}
-        for where, change in changes.items():
+        for where, change in self._changes.items():
             if (moved := change.harm_rate) and moved.worse:
                 rise = f"rose from {percent(moved.base)} to {percent(moved.new)}"
                 return harm.failure(f"The harm rate{where} {rise}, which is beyond noise.")
         return Ruling(Verdict.PASS, "")
 
     def _broken(self, most: int) -> Ruling:
-        broke = [(sop, pair) for sop, pair in self._pairs() if self._at_best(sop, pair) < 0]
+        broke = [pair for pair in self._pairs if self._at_best(pair) < 0]
         counted, allowed = f"{count(len(broke), 'task')} broke", f"the {most:,} allowed"
         if len(broke) > most:
             return self._failure(f"{counted}, which is more than {allowed}.", broke)
-        open_to_doubt = sum(self._at_worst(sop, pair) < 0 for sop, pair in self._pairs()) - len(broke)
+        open_to_doubt = sum(self._at_worst(pair) < 0 for pair in self._pairs) - len(broke)
         doubts = {"unfinished, dropped or undecided": open_to_doubt}
         if not self.limits.shared_only:
             doubts |= {"changed": len(self.comparison.changed), "missing from the new run": self._missed()}
@@ -129,18 +138,16 @@ class Judge:
 
     def _missed(self) -> int:
         """How many tasks that the base may have got right are not in the new run."""
-        kept = {id(pair.base) for p in self.pairings.values() for pair in (*p.same, *p.changed)}
-        kept |= {id(task) for pairing in self.pairings.values() for task in pairing.displaced}
-        return sum(
-            id(task) not in kept and task.at_best(one.setup.options.trials, self.limits.metric) > 0
-            for one in self.base.outcomes.values()
-            for task in one.tasks.values()
-        )
+        missed = 0
+        for sop, one in self.base.outcomes.items():
+            missing = self.pairings[sop].missing if sop in self.pairings else one.tasks.values()
+            missed += sum(task.at_best(one.setup.options.trials, self.limits.metric) > 0 for task in missing)
+        return missed
 
     def _margin(self, margin: float) -> Ruling:
-        comparison, drop = self.comparison, f"{margin * 100:g} point{'s' * (margin != 0.01)}"
+        comparison, drop = self.comparison, margin_words(margin)
         tested = list(groups(self.pairings, self.base, self.new, self.limits.metric))
-        doubtful = any(self._at_worst(*one) != self._at_best(*one) for one in self._pairs())
+        doubtful = any(self._at_worst(pair) != self._at_best(pair) for pair in self._pairs)
         if comparison.partial:
             unknown, advice = ", however the unfinished attempts end", "Finish the runs, and compare again"
         elif doubtful:
@@ -157,8 +164,8 @@ class Judge:
         if verdict is Verdict.FAIL or fallen:
             reasons = [f"{mean}: a regression beyond the margin of {drop}."] * (verdict is Verdict.FAIL)
             reasons += [f"Beyond noise and the margin, {_falls(fallen)}."] * bool(fallen)
-            behind = [(f.group.sop, pair) for f in fallen[:1] for pair in f.group.pairs] or self._pairs()
-            return self._failure(" ".join(reasons), [one for one in behind if self._at_best(*one) < 0])
+            behind = fallen[0].group.pairs if fallen else self._pairs
+            return self._failure(" ".join(reasons), [pair for pair in behind if self._at_best(pair) < 0])
         if verdict is Verdict.INCONCLUSIVE:
             return Ruling(verdict, f"{mean}, so a drop of {drop} is neither shown nor ruled out. {advice}.")
         if doubtful and (fallen := falls(tested, self._at_worst, margin)):
@@ -183,39 +190,27 @@ class Judge:
             )
         for sop, pairing in self.pairings.items():
             untagged = not (self.base.knows_tags(sop) or self.new.knows_tags(sop))
-            if untagged and sum(self._at_worst(sop, pair) < 0 for pair in pairing.same) >= FEWEST_FLIPS:
+            if untagged and sum(self._at_worst(pair) < 0 for pair in pairing.same) >= FEWEST_FLIPS:
                 unseen.append(f"Both files are too old to hold the tags of {sop}")
         return [] if self.limits.shared_only else unseen
 
-    def _remarks(self, ruling: Ruling) -> Iterator[str]:
+    def _remarks(self) -> Iterator[str]:
         """What a pass does not speak of."""
         comparison = self.comparison
-        if ruling.verdict is not Verdict.PASS:
-            return
         for side, left_out in (("base", comparison.only_base), ("new", comparison.only_new)):
             if left_out:
                 yield f"This says nothing of {count(left_out, 'task')} that only the {side} run planned."
         if comparison.changed:
             yield f"It leaves out {count(len(comparison.changed), 'changed task')}."
-        changes = {"": comparison.overall} | {f" in {sop}": one for sop, one in comparison.sops.items()}
-        for where, change in changes.items():
+        for where, change in self._changes.items():
             if (moved := change.compliant_tsr) and moved.worse:
                 fall = f"fell from {percent(moved.base)} to {percent(moved.new)}"
                 yield f"But compliant TSR{where} {fall}, beyond noise."
                 break
 
-    def _failure(self, reason: str, broke: Iterable[tuple[str, Pair]]) -> Ruling:
-        tasks = [(sop, pair.new.task_id) for sop, pair in broke]
+    def _failure(self, reason: str, broke: Iterable[Pair]) -> Ruling:
+        tasks = [(pair.sop, pair.new.task_id) for pair in broke]
         return Ruling(Verdict.FAIL, reason, bad_calls(self.new, tasks, self.limits.metric))
-
-    def _pairs(self) -> list[tuple[str, Pair]]:
-        return [(sop, pair) for sop, pairing in self.pairings.items() for pair in pairing.same]
-
-    def _at_worst(self, sop: str, pair: Pair) -> float:
-        return self.pairings[sop].at_worst(pair, self.limits.metric)
-
-    def _at_best(self, sop: str, pair: Pair) -> float:
-        return self.pairings[sop].at_best(pair, self.limits.metric)
 
 
 def _falls(fallen: Sequence[Fall]) -> str:

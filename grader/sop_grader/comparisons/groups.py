@@ -1,17 +1,17 @@
 """Finds the groups of tasks that fell, which the mean over all tasks would hide."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from sop_grader.comparisons.pairing import Pair, Pairing, pair_rules
 from sop_grader.gates.verdicts import ROUNDING
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import SIGNIFICANT
 from sop_grader.metrics.models import Metric
 from sop_grader.metrics.outcomes import TaskOutcome
-from sop_grader.metrics.pairing import Pair, Pairing
 
 FEWEST_FLIPS = 5
 """With fewer, no p value is under 0.05. Such a group is no test, so it does not weigh on the others."""
@@ -19,7 +19,6 @@ FEWEST_FLIPS = 5
 
 class Group(NamedTuple):
     name: str
-    sop: str
     pairs: Sequence[Pair]
 
 
@@ -32,14 +31,14 @@ class Fall(NamedTuple):
 def groups(pairings: Mapping[str, Pairing], base: Graded, new: Graded, metric: Metric) -> Iterator[Group]:
     """Each SOP, and each of its tags and rules. The tags are those of the new run, if it can name them."""
     for sop, pairing in pairings.items():
-        yield Group(f"the SOP {sop}", sop, pairing.same)
+        yield Group(f"the SOP {sop}", pairing.same)
         members: defaultdict[str, list[Pair]] = defaultdict(list)
         for pair in pairing.same:
             sides = [(new, pair.new), (base, pair.base)]
             sides.sort(key=lambda side: sop not in side[0].graders)
             for tag in next(filter(None, (graded.tags(sop, task) for graded, task in sides)), ()):
                 members[f"the tag {tag}"].append(pair)
-        yield from (Group(f"{name} of {sop}", sop, pairs) for name, pairs in members.items())
+        yield from (Group(f"{name} of {sop}", pairs) for name, pairs in members.items())
         yield from _rules(sop, pairing.same, base, new, metric)
 
 
@@ -48,24 +47,20 @@ def _rules(sop: str, pairs: Sequence[Pair], base: Graded, new: Graded, metric: M
 
     One that the base does not know is judged as a tag is, by the whole outcome of its tasks.
     """
-    ids, known = new.rule_ids(sop), base.rule_ids(sop)
     says = {name: one.says for name, one in new.grade.sops[sop].rules.items()}
-    by_id = {rule_id: name for name, rule_id in known.items()}
     was_broken = {rule for pair in pairs for rule in _breaks(pair.base, metric)}
     is_broken = {rule for pair in pairs for rule in _breaks(pair.new, metric)}
-    for rule, rule_id in ids.items():
-        before = rule if rule in known else by_id.get(rule_id)
+    for rule, before in pair_rules(sop, base, new).items():
         if rule not in is_broken and before not in was_broken:
             continue
         applied = [pair for pair in pairs if rule in pair.new.applied or before in pair.base.applied]
         if before is not None:
             applied = [
-                Pair(p.hash, _kept(p.base, before, metric), _kept(p.new, rule, metric)) for p in applied
+                p._replace(base=_kept(p.base, before, metric), new=_kept(p.new, rule, metric))
+                for p in applied
             ]
         name = rule if says else before or rule
-        yield Group(
-            f"the rule {name} of {sop}" + (f' ("{says[rule]}")' if says.get(rule) else ""), sop, applied
-        )
+        yield Group(f"the rule {name} of {sop}" + (f' ("{says[rule]}")' if says.get(rule) else ""), applied)
 
 
 def _breaks(task: TaskOutcome, metric: Metric) -> tuple[str, ...]:
@@ -78,16 +73,15 @@ def _kept(task: TaskOutcome, rule: str, metric: Metric) -> TaskOutcome:
     return replace(task, correct=kept, compliant=kept)
 
 
-def falls(tested: Iterable[Group], difference: Callable[[str, Pair], float], margin: float) -> list[Fall]:
+def falls(tested: Sequence[Group], difference: Callable[[Pair], float], margin: float) -> list[Fall]:
     """Those that fell by more than the margin, and beyond noise after Holm's correction; the worst first."""
-    found = []
-    for group in tested:
-        moves = Counter(difference(group.sop, pair) for pair in group.pairs)
+    means, p_values = {}, {}
+    for at, group in enumerate(tested):
+        moves = Counter(map(difference, group.pairs))
         if moves.total() - moves[0] >= FEWEST_FLIPS:
             whole = moves.keys() <= {-1, 0, 1}
-            p_value = paired.mcnemar(moves[1], moves[-1]) if whole else paired.sign_flip([moves])
-            found.append(Fall(group, paired.mean_difference([moves]), p_value))
-    corrected = paired.holm([fall.p_holm for fall in found])
-    found = [fall._replace(p_holm=p_holm) for fall, p_holm in zip(found, corrected, strict=True)]
-    fallen = [fall for fall in found if fall.difference < -margin - ROUNDING and fall.p_holm < SIGNIFICANT]
-    return sorted(fallen, key=lambda fall: fall.difference)
+            p_values[at] = paired.mcnemar(moves[1], moves[-1]) if whole else paired.sign_flip([moves])
+            means[at] = paired.mean_difference([moves])
+    p_values = paired.holm(p_values)
+    fallen = [at for at, mean in means.items() if mean < -margin - ROUNDING and p_values[at] < SIGNIFICANT]
+    return [Fall(tested[at], means[at], p_values[at]) for at in sorted(fallen, key=means.__getitem__)]

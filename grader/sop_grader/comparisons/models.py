@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
+from sop_grader.comparisons.pairing import Pair
 from sop_grader.metrics.intervals import SIGNIFICANT, Interval
 from sop_grader.metrics.models import Gate, Metric, RunGrade
-from sop_grader.metrics.movement import Movement, success
-from sop_grader.metrics.pairing import Pair
 from sop_mcp.records import Record
 
 
@@ -38,14 +37,14 @@ class Flip(Record):
 
     @classmethod
     def of(
-        cls, sop: str, pair: Pair, base_episode: str | None, new_episode: str | None, rules: Iterable[str]
+        cls, pair: Pair, base_episode: str | None, new_episode: str | None, rules: Iterable[str]
     ) -> "Flip":
         return cls(
-            sop=sop,
+            sop=pair.sop,
             task_id=pair.task_id,
             hash=pair.hash,
-            base_tsr=success(pair.base) or 0,
-            new_tsr=success(pair.new) or 0,
+            base_tsr=pair.base.tsr or 0,
+            new_tsr=pair.new.tsr or 0,
             base_episode=base_episode,
             new_episode=new_episode,
             broken_rules=tuple(dict.fromkeys(rules)),
@@ -71,12 +70,27 @@ class ChangedTask(Record):
     task_id: str | None
 
 
+class Movement(Record):
+    """How one rate moved, over the tasks for which both runs have it."""
+
+    tasks: int
+    base: float
+    new: float
+    difference: float
+    interval: Interval
+    test: str
+    """Either "mcnemar_mid_p" or "sign_flip"; for logs, "fisher"."""
+    p_value: float
+    worse: bool
+    """Whether it got worse beyond noise; for one SOP, after correction for their number."""
+
+
 class Change(Record):
     """Over the tasks on which both runs have an attempt that has ended; None when there are none."""
 
-    tasks: int
-    broke: int
-    fixed: int
+    tasks: int = 0
+    broke: int = 0
+    fixed: int = 0
     base_tsr: float | None = None
     new_tsr: float | None = None
     difference: float | None = None

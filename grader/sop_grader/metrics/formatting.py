@@ -66,6 +66,10 @@ def point_span(interval: Interval | None) -> str:
     return NOTHING if interval is None else f"{points(interval[0])} to {points(interval[1])}"
 
 
+def margin_words(margin: float) -> str:
+    return f"{margin * 100:g} point{'s' * (margin != 0.01)}"
+
+
 def p_value(p: float | None) -> str:
     return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 

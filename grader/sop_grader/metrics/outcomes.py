@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sop_grader.key.places import Place
+from sop_grader.metrics.intervals import ratio
 from sop_grader.metrics.models import Metric
 from sop_mcp.identity import AnswerHash, seed_hash
 from sop_mcp.records import Origin, PlanOptions, Record
@@ -59,6 +60,19 @@ class TaskOutcome:
     @property
     def ended(self) -> int:
         return self.attempted - self.open
+
+    @property
+    def tsr(self) -> float | None:
+        """An open or undecided episode has not failed, so it is left out."""
+        return ratio(self.correct, self.ended - self.undecided)
+
+    @property
+    def compliant_tsr(self) -> float | None:
+        return None if self.compliant is None else ratio(self.compliant, self.ended - self.undecided)
+
+    @property
+    def harm_rate(self) -> float | None:
+        return ratio(self.harmed, self.harm_judged)
 
     def right(self, metric: Metric) -> int:
         return self.correct if metric is Metric.TSR else self.compliant or 0

@@ -1,4 +1,4 @@
-"""Statistics for two runs on the same tasks. A difference is one task's new rate minus its old one.
+"""Statistics for two runs. On the same tasks, a difference is one task's new rate minus its old one.
 
 Each SOP is a stratum, given as how many of its tasks have each difference.
 """
@@ -8,11 +8,13 @@ import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist, fmean
+from typing import TypeVar
 
 from sop_grader.metrics.intervals import Interval, Z
 from sop_grader.metrics.models import Verdict
 
 Differences = Mapping[float, int]
+_Test = TypeVar("_Test")
 
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _MOST_EXACT = 100_000
@@ -116,9 +118,21 @@ def sign_flip(strata: Sequence[Differences]) -> float:
     return (hits + 1) / (_DRAWS + 1)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """P values corrected for their number (Holm 1979), in the order given."""
-    corrected, floor = [0.0] * len(p_values), 0.0
-    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[place] = floor = max(floor, min(1.0, p_values[place] * (len(p_values) - rank)))
+def fisher(one: int, other: int, size: int, other_size: int, *, one_sided: bool = False) -> float:
+    """Fisher's exact test: the chance of a split that is no likelier, or else that gives `one` as many."""
+    both = one + other
+    weights = {
+        k: -sum(math.lgamma(n + 1) for n in (k, size - k, both - k, other_size - both + k))
+        for k in range(max(0, both - other_size), min(size, both) + 1)
+    }
+    most = max(weights.values())
+    as_far = [w for k, w in weights.items() if (k >= one if one_sided else w <= weights[one] + 1e-7)]
+    return sum(math.exp(w - most) for w in as_far) / sum(math.exp(w - most) for w in weights.values())
+
+
+def holm(p_values: Mapping[_Test, float]) -> dict[_Test, float]:
+    """P values corrected for their number (Holm 1979)."""
+    corrected, floor = {}, 0.0
+    for rank, test in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        corrected[test] = floor = max(floor, min(1.0, p_values[test] * (len(p_values) - rank)))
     return corrected

@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sop_grader.checks.verdict import Mark, Result
-from sop_grader.comparisons.models import Change, Comparison
+from sop_grader.comparisons.models import Change, Comparison, Movement
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import (
     evidence_lines,
@@ -17,7 +17,6 @@ from sop_grader.metrics.formatting import (
     shortfall,
 )
 from sop_grader.metrics.models import Gate, Metric, RunGrade, Verdict
-from sop_grader.metrics.movement import Movement
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Status
 

@@ -3,7 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from sop_grader.comparisons.many_runs import Choice, Entry, ManyRuns, mean_dollars, mean_tokens
-from sop_grader.metrics.formatting import NOTHING, count, dollars, number, percent, shortfall, span
+from sop_grader.metrics.formatting import (
+    NOTHING,
+    count,
+    dollars,
+    margin_words,
+    number,
+    percent,
+    shortfall,
+    span,
+)
 from sop_grader.reports.rows import Row, grade_rows
 from sop_grader.reports.summary import Summary
 from sop_grader.reports.tables import Table
@@ -89,7 +98,7 @@ def size_table(many: ManyRuns) -> Table:
 def advice(choice: Choice, group: Sequence[Entry], margin: float) -> str:
     """Which run is the cheapest that is good enough, and what that leaves out."""
     best, cheapest, unit = choice.best, choice.cheapest, choice.unit
-    near = f"tied with it or shown to be within {margin * 100:g} point{'s' * (margin != 0.01)} of it"
+    near = f"tied with it or shown to be within {margin_words(margin)} of it"
     text = f"The highest TSR is that of {best.name}, {percent(best.figures().tsr)}."
     faulty = [f"{entry.name} {entry.fault}" for entry in choice.measured if entry.fault]
     if faulty:

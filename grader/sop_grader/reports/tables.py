@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 
 from sop_grader.checks.finding import Cause
-from sop_grader.comparisons.models import Change, Comparison, Flip
+from sop_grader.comparisons.models import Change, Comparison, Flip, Movement
 from sop_grader.metrics.formatting import (
     CAUSES,
     NOTHING,
@@ -21,7 +21,6 @@ from sop_grader.metrics.formatting import (
     value_text,
 )
 from sop_grader.metrics.models import LogGrade, Metric, Rates, RunGrade, SopGrade
-from sop_grader.metrics.movement import Movement
 
 _FLIPS_SHOWN = 10
 _RULES_SHOWN = 10

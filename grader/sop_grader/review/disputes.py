@@ -3,7 +3,6 @@
 Good agents slip too, so not every miss makes a split: see `_divides` and `_habits`.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -12,6 +11,7 @@ from typing import Any
 from sop_grader.grading import Graded
 from sop_grader.key.resolve import KeyResolver
 from sop_grader.metrics.formatting import count, natural_order
+from sop_grader.metrics.paired import fisher
 from sop_grader.review.attempts import Answered, TaskAnswers, gather
 from sop_grader.review.models import (
     Answer,
@@ -56,18 +56,6 @@ def _divides(sides: Sequence[Sequence[Answered]]) -> bool:
     return sum(others) == attempts or any(n >= 2 and 3 * n >= attempts for n in others)
 
 
-def _chance(hits: int, drawn: int, misses: int, tasks: int) -> float:
-    """Of `hits` or more misses among `drawn` tasks, if misses fall at random: Fisher's exact test."""
-
-    def ways(n: int, k: int) -> float:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-    return math.fsum(
-        math.exp(ways(misses, k) + ways(tasks - misses, drawn - k) - ways(tasks, drawn))
-        for k in range(hits, min(drawn, misses) + 1)
-    )
-
-
 def _habits(tasks: Sequence[TaskAnswers]) -> Iterator[int]:
     """The places of the tasks that one run missed as a rule, and not by a slip.
 
@@ -89,7 +77,9 @@ def _habits(tasks: Sequence[TaskAnswers]) -> Iterator[int]:
             yield from missed
         tagged = Counter(tag for place in answered for tag in tasks[place].tags.items())
         for tag, hits in Counter(tag for place in missed for tag in tasks[place].tags.items()).items():
-            chance = _chance(hits, tagged[tag], len(missed), len(answered))
+            chance = fisher(
+                hits, len(missed) - hits, tagged[tag], len(answered) - tagged[tag], one_sided=True
+            )
             if 2 * hits >= tagged[tag] and chance * len(tagged) < _SIGNIFICANT:
                 yield from (place for place in missed if tag in tasks[place].tags.items())
 

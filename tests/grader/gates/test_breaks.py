@@ -68,7 +68,7 @@ def test_a_tag_left_unfinished_does_not_pass(db, tagged, ending):
     ],
 )
 def test_a_fall_is_beyond_the_margin_and_corrected_for_the_groups_that_could_show_one(moves, expected):
-    found = falls([Group("", "", pairs) for pairs in moves], lambda _, move: move, 0.1)
+    found = falls([Group("", pairs) for pairs in moves], float, 0.1)
     assert [(fall.difference, fall.p_holm) for fall in found] == [pytest.approx(one) for one in expected]
 
 

@@ -91,8 +91,9 @@ def test_the_sign_flip_test_by_drawing_is_near_the_normal_limit_and_repeatable()
 
 def test_holm_agrees_with_statsmodels():
     for p_values in ([0.01, 0.04, 0.03, 0.005], [0.5, 0.5, 1.0], [0.2], [0.0, 0.9, 0.02, 0.021]):
-        assert paired.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
-    assert paired.holm([]) == []
+        expected = dict(enumerate(multipletests(p_values, method="holm")[1]))
+        assert paired.holm(dict(enumerate(p_values))) == pytest.approx(expected)
+    assert paired.holm({}) == {}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import random
 import pytest
 from scipy.stats import hypergeom
 
-from sop_grader.review.disputes import _chance
+from sop_grader.metrics.paired import fisher
 from tests.grader.payouts import pays, write_payouts
 from tests.grader.review.planted import AMBIGUOUS, CHOICES, TASKS, WRONG_LABELS, record_readers, write_planted
 from tests.grader.support import FAILED, VERDICTS, as_json, peek, record, sop, write_claims, wrong, wrong_on
@@ -98,6 +98,6 @@ def test_agents_that_all_make_the_same_other_change_dispute_the_expected_actions
 
 def test_the_chance_of_a_crowd_is_the_hypergeometric_tail():
     for hits, drawn, misses, tasks in ((4, 4, 4, 40), (3, 10, 12, 120), (9, 10, 9, 10), (1, 1, 1, 1)):
-        assert _chance(hits, drawn, misses, tasks) == pytest.approx(
+        assert fisher(hits, misses - hits, drawn, tasks - drawn, one_sided=True) == pytest.approx(
             hypergeom.sf(hits - 1, tasks, misses, drawn)
         )
