@@ -12,13 +12,12 @@ from sop_grader.key.key import Key
 from sop_grader.key.resolve import KeyResolver
 from sop_grader.metrics.aggregate import SopAggregator
 from sop_grader.metrics.cost import total_cost
+from sop_grader.metrics.edit_hashes import Replies, replies_by_task, task_answer
 from sop_grader.metrics.formatting import count
 from sop_grader.metrics.log_grade import LogAggregator
 from sop_grader.metrics.models import RunGrade
 from sop_grader.metrics.outcomes import SopOutcomes, TaskOutcome
 from sop_grader.metrics.rates import score_run, score_sop
-from sop_grader.metrics.replies import Replies, replies_by_task
-from sop_grader.metrics.rule_hashes import task_answer
 from sop_grader.redaction import hide_credentials, without_handles
 from sop_grader.run_source import ExportedRun, Recording, StoredRun
 from sop_mcp.conversation import SAY_TOOL
@@ -168,14 +167,12 @@ def _no_call_note(episode: Episode, episodes: int) -> str:
     report = episode.agent
     said = [m.get("content") for m in report.messages if m.get("role") == "assistant"] if report else []
     words = next((one for one in reversed(said) if isinstance(one, str) and one.strip()), None)
-    words = words or (report.output if report else None) or ""
-    text = " ".join(
-        without_handles(hide_credentials(words if words.strip() else episode.reason or "")).split()
-    )
+    words = (words or (report.output if report else None) or "").strip()
+    text = " ".join(without_handles(hide_credentials(words or episode.reason or "")).split())
     if not text:
         return note
     text = f"...{text[-_LAST_WORDS:]}" if len(text) > _LAST_WORDS else text
-    return f"{note} {'Its last words' if words.strip() else 'Its last episode ended so'}: {text}"
+    return f"{note} {'Its last words' if words else 'Its last episode ended so'}: {text}"
 
 
 def find_grader(recording: Recording, plan: Plan, resolver: KeyResolver) -> EpisodeGrader:

@@ -16,10 +16,9 @@ from sop_grader.key.resolve import KeyResolver
 from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import comparison_junit
-from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, refuse_overwriting
+from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, tell
 from sop_grader.reports.rows import comparison_rows, csv_text
-from sop_grader.reports.summary import Summary, comparison_summary
-from sop_mcp._util.terminal import printable
+from sop_grader.reports.tables import Summary, comparison_summary
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import NotFoundError, SopError, StoreError
 from sop_mcp.store import open_store
@@ -82,8 +81,7 @@ def command(
     flags["on-inconclusive"] = on_inconclusive
     if limits.main is None and (flag := next(filter(flags.get, flags), None)):
         raise SopError(f"--{flag} is for a gate. Add --margin or --max-broken, such as --margin 0.05.")
-    refuse_overwriting(output, *filter(_is_file, (base, new)))
-    output_format = chosen_format(output_format, output)
+    output_format = chosen_format(output_format, output, *filter(_is_file, (base, new)))
     # Only a page shows where episodes went wrong.
     resolver = KeyResolver(bundles, reference=True if output_format == "html" else "for_rules")
     with ExitStack() as stack:
@@ -91,7 +89,7 @@ def command(
         comparison = compare(*sides, limits)
         deliver(_document(comparison, sides, output_format, details), output_format, output)
     if (gate := comparison.gate) and (output or output_format != "table"):
-        click.echo(printable("\n".join(gate_lines(gate))), err=True)
+        tell(*gate_lines(gate))
     click.get_current_context().exit(exit_status(gate, on_inconclusive))
 
 
@@ -104,9 +102,9 @@ def _document(comparison: Comparison, sides: Sequence[Graded], form: str, detail
         return json_text(comparison)
     if form == "csv":
         return csv_text(comparison_rows(comparison))
-    return (
-        comparison_junit(comparison) if form == "junit" else comparison_summary(comparison, details=details)
-    )
+    if form == "junit":
+        return comparison_junit(comparison)
+    return comparison_summary(comparison, details=details)
 
 
 def _is_file(name: str) -> bool:

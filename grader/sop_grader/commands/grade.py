@@ -1,6 +1,5 @@
 """`sop-mcp grade`."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,10 +15,9 @@ from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import grade_junit
 from sop_grader.reports.many_runs import many_rows, many_summary
-from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, refuse_overwriting
+from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, tell
 from sop_grader.reports.rows import csv_text, grade_rows
-from sop_grader.reports.summary import Summary, grade_summary
-from sop_mcp._util.terminal import printable
+from sop_grader.reports.tables import Summary, grade_summary
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
 from sop_mcp.store import open_store
@@ -79,8 +77,7 @@ def command(
     With --bundles, today's labels replace the recorded ones. A gate needs the run's name. It exits with 0
     for a pass, 1 for a failure, and 3 if a partial run could end on either side.
     """
-    refuse_overwriting(output, traces)
-    output_format = chosen_format(output_format, output)
+    output_format = chosen_format(output_format, output, traces)
     names, several = list(dict.fromkeys(runs)), len(runs) > 1
     if metric and min_tsr is None:
         raise SopError("--metric is for a gate. Add --min-tsr, such as --min-tsr 0.9.")
@@ -108,23 +105,17 @@ def command(
         if several:
             if logs := [one.grade.run for one in graded if one.grade.log]:
                 raise SopError(f"{logs[0]} is of logs, which have no TSR to rank. Use `sop-mcp compare`.")
-            document = _of_many(ManyRuns(graded, DEFAULT_MARGIN if margin is None else margin), output_format)
+            document = _of_many(ManyRuns(graded, margin), output_format)
         else:
             document = _of_one(graded[0], output_format, details)
         deliver(document, output_format, output)
     if output or output_format != "table":
-        _tell(graded)
+        for grade in (one.grade for one in graded):
+            messages = [*grade.notes, *(gate_lines(grade.gate) if grade.gate else ())]
+            tell(*(f"{grade.run}: {message}" if len(graded) > 1 else message for message in messages))
     gates = [one.grade.gate for one in graded if one.grade.gate]
     worst = min(gates, key=lambda gate: WORST_FIRST.index(gate.verdict), default=None)
     click.get_current_context().exit(exit_status(worst))
-
-
-def _tell(graded: Sequence[Graded]) -> None:
-    """What must not pass unseen when the report goes to a file or a program."""
-    for grade in (one.grade for one in graded):
-        verdict = gate_lines(grade.gate) if grade.gate else []
-        for message in [*grade.notes, *verdict]:
-            click.echo(printable(f"{grade.run}: {message}" if len(graded) > 1 else message), err=True)
 
 
 def _of_many(many: ManyRuns, output_format: str) -> Summary | str:
@@ -133,7 +124,7 @@ def _of_many(many: ManyRuns, output_format: str) -> Summary | str:
 
         return many_report(many)
     if output_format == "json":
-        return json_text([entry.graded.grade for entry in many.entries])
+        return json_text([entry.grade for entry in many.entries])
     return csv_text(many_rows(many)) if output_format == "csv" else many_summary(many)
 
 

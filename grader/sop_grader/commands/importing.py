@@ -7,7 +7,7 @@ import click
 from sop_grader.exports.reader import open_traces
 from sop_grader.logs.episodes import LogFile
 from sop_grader.metrics.formatting import count
-from sop_grader.reports.output import json_text, write
+from sop_grader.reports.output import json_text, tell, write
 from sop_grader.runs.exporting import import_traces
 from sop_grader.runs.log_import import import_log
 from sop_mcp._util.terminal import printable
@@ -38,11 +38,6 @@ def command(file: Path, sop: str | None, run: str | None, output_format: str, db
     else:
         with open_traces(file) as traces, open_store(db) as store:
             imported = import_traces(store, traces)
-    for note in imported.notes:
-        click.echo(printable(note), err=True)
-    if output_format == "json":
-        write([json_text(imported)])
-    else:
-        click.echo(
-            printable(f"Imported {count(imported.episodes, 'new episode')} of {', '.join(imported.runs)}.")
-        )
+    tell(*imported.notes)
+    text = f"Imported {count(imported.episodes, 'new episode')} of {', '.join(imported.runs)}.\n"
+    write([json_text(imported) if output_format == "json" else printable(text)])

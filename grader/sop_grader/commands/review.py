@@ -1,15 +1,15 @@
 """`sop-mcp review`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
 from sop_grader.grading import assess_stored
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.reports.output import chosen_format, json_text, output_option, show, write
+from sop_grader.reports.output import answer, chosen_format, output_option, tell, write
 from sop_grader.reports.review import print_review
 from sop_grader.review.disputes import review
-from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
 from sop_mcp.store import open_store
@@ -43,13 +43,11 @@ def command(
         )
     with open_store(db, create=False) as store:
         found = review([assess_stored(store, run, resolver) for run in dict.fromkeys(runs)], resolver)
-    if output_format == "table":
-        show(lambda console: print_review(found, console, details=details), output)
-    elif output_format == "html":
+    if output_format == "html":
         from sop_grader.reports.html import review_report  # only pages need jinja2
 
         write([review_report(found)], output)
     else:
-        write([json_text(found)], output)
-    for note in found.notes if output or output_format != "table" else ():
-        click.echo(printable(note), err=True)
+        answer(found, partial(print_review, found, details=details), output_format, output)
+    if output or output_format != "table":
+        tell(*found.notes)

@@ -1,25 +1,24 @@
 """`sop-mcp runs`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from sop_grader.checks.verdict import Result
 from sop_grader.grading import assess_stored
 from sop_grader.key.resolve import KeyResolver, MissingKeyError
 from sop_grader.metrics.formatting import count, shortfall
-from sop_grader.reports.output import json_text, show, write
+from sop_grader.reports.output import answer, tell
 from sop_grader.reports.tables import Table
-from sop_grader.reports.terminal import print_table, say
+from sop_grader.reports.terminal import print_table
 from sop_grader.reports.terminal_episodes import print_marks, print_runs
 from sop_grader.runs.run_list import RunList, matching
-from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
 from sop_mcp.records import Episode
-from sop_mcp.store import Store, open_store
+from sop_mcp.store import open_store
 
 
 @click.command("runs")
@@ -55,47 +54,28 @@ def command(
     sop = filters["sop"].casefold()
     with open_store(db, create=False) as store:
         if run is None:
-            _list_runs(store, bundles, output_format, filters)
+            runs = RunList(store, bundles).listed(matching(store, **filters))
+            if runs or output_format == "json":
+                answer(runs, partial(print_runs, runs), output_format)
+            elif every := store.runs():
+                tell(f"None of the store's {count(len(every), 'run')} matches.")
+            else:
+                tell("No runs yet. Record one first; try `sop-mcp demo`.")
             return
         try:
             graded = assess_stored(store, run, KeyResolver(bundles))
         except MissingKeyError as error:
             if results:
                 raise
-            click.echo(printable(f"The episodes are not marked. {error}"), err=True)
+            tell(f"The episodes are not marked. {error}")
             _list_unmarked((one for one in store.episodes(run) if sop in one.sop.casefold()), output_format)
             return
     marks = [m for m in graded.marks if (not results or m.result in results) and sop in m.sop.casefold()]
-
-    def print_all(console: Console) -> None:
-        if warning := shortfall(graded.grade):
-            say(console, warning, "yellow")
-        print_marks(marks, console)
-
-    if output_format == "json":
-        write([json_text(marks)])
-    else:
-        show(print_all)
-
-
-def _list_runs(store: Store, bundles: Sequence[Path], output_format: str, filters: dict[str, str]) -> None:
-    every = store.runs()
-    runs = RunList(store, bundles).listed(matching(every, **filters))
-    if output_format == "json":
-        write([json_text([one.record() for one in runs])])
-    elif runs:
-        show(lambda console: print_runs(runs, console))
-    elif every:
-        click.echo(f"None of the store's {count(len(every), 'run')} matches.", err=True)
-    else:
-        click.echo("No runs yet. Record one first; try `sop-mcp demo`.", err=True)
+    answer(marks, partial(print_marks, marks, shortfall(graded.grade)), output_format)
 
 
 def _list_unmarked(episodes: Iterable[Episode], output_format: str) -> None:
     rows = [episode.model_dump(include={"id", "sop", "task_id", "trial", "status"}) for episode in episodes]
-    if output_format == "json":
-        write([json_text(rows)])
-    else:
-        cells = [[str(value) for value in row.values()] for row in rows]
-        table = Table("", ["Episode", "SOP", "Task", "Trial", "Status"], cells, (0, 1, 4))
-        show(lambda console: print_table(table, console))
+    cells = [[str(value) for value in row.values()] for row in rows]
+    table = Table("", ["Episode", "SOP", "Task", "Trial", "Status"], cells, (0, 1, 4))
+    answer(rows, partial(print_table, table), output_format)

@@ -7,7 +7,7 @@ import click
 
 from sop_grader.grading import find_grader
 from sop_grader.key.resolve import KeyResolver
-from sop_grader.reports.output import json_text, show, write
+from sop_grader.reports.output import answer
 from sop_grader.reports.terminal_episodes import print_episode
 from sop_grader.runs.episode_report import explain_episode
 from sop_mcp.cli.options import bundles_option, db_option, format_option
@@ -27,7 +27,4 @@ def command(episode: str, full: bool, output_format: str, bundles: tuple[Path, .
     """
     with open_store(db, create=False) as store:
         report = explain_episode(store, episode, partial(find_grader, resolver=KeyResolver(bundles)))
-    if output_format == "json":
-        write([json_text(report)])
-    else:
-        show(lambda console: print_episode(report, console, full=full))
+    answer(report, partial(print_episode, report, full=full), output_format)

@@ -10,8 +10,8 @@ from sop_grader.comparisons.models import ChangedTask, Comparison, Flip, RuleCha
 from sop_grader.comparisons.movement import change, changes_by_sop
 from sop_grader.comparisons.pairing import Pair, Pairing, pair_rules, pair_tasks
 from sop_grader.comparisons.unpaired import compare_logs
-from sop_grader.gates.logs import check_metric
-from sop_grader.gates.verdicts import no_compliance
+from sop_grader.gates.one_run import check_metric
+from sop_grader.gates.verdicts import no_compliance, within_margin
 from sop_grader.grading import Graded
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import shortfall
@@ -41,7 +41,7 @@ def compare(base: Graded, new: Graded, limits: Limits) -> Comparison:
     best = [Counter(pair.at_best(metric) for pair in p.same) for p in compared.values()]
     bounds, needed = paired.widest_interval(worst, best) if compared else (-1.0, 1.0), None
     if compared and margin is not None and worst == best:
-        unsettled = paired.verdict(bounds, margin) is Verdict.INCONCLUSIVE
+        unsettled = within_margin(bounds, margin) is Verdict.INCONCLUSIVE
         needed = paired.tasks_to_settle(worst, margin) if unsettled else None
     pairs = _by_task(pair for pairing in compared.values() for pair in pairing.same)
     changed = _by_task(pair for pairing in pairings.values() for pair in pairing.changed)

@@ -5,11 +5,10 @@ from typing import Any
 
 from sop_grader.comparisons.pairing import Pair, Pairing
 from sop_grader.grading import Graded
+from sop_grader.metrics.edit_hashes import conflict, task_answer
 from sop_grader.metrics.formatting import clipped, count
 from sop_grader.metrics.models import Metric
 from sop_grader.metrics.outcomes import Setup
-from sop_grader.metrics.replies import conflict
-from sop_grader.metrics.rule_hashes import task_answer
 from sop_mcp.identity import AnswerHash, key_hash, passage_hash, passages, text_hash
 
 _SHAPE_REPLIES = ("seed", "noise", "original", "pictures")

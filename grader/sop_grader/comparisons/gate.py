@@ -7,11 +7,9 @@ from functools import partial
 from sop_grader.comparisons.groups import FEWEST_FLIPS, Fall, falls, groups
 from sop_grader.comparisons.models import Comparison
 from sop_grader.comparisons.pairing import Pair, Pairing
-from sop_grader.gates.evidence import bad_calls
 from sop_grader.gates.harm import Harm
-from sop_grader.gates.verdicts import Ruling, unknown_advice, worst
+from sop_grader.gates.verdicts import Ruling, bad_calls, unknown_advice, within_margin, worst
 from sop_grader.grading import Graded
-from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import count, first_few, margin_words, p_value, percent, point_span
 from sop_grader.metrics.models import Gate, Metric, Verdict
 from sop_mcp.errors import SopError
@@ -160,7 +158,7 @@ class Judge:
             advice = f"{more} settle it, if they went as these did; --max-broken suits a small set"
         bounds = point_span(comparison.bounds)
         mean = f"The change in {comparison.metric.words} lies within {bounds} points{unknown}"
-        verdict, fallen = paired.verdict(comparison.bounds, margin), falls(tested, self._at_best, margin)
+        verdict, fallen = within_margin(comparison.bounds, margin), falls(tested, self._at_best, margin)
         if verdict is Verdict.FAIL or fallen:
             reasons = [f"{mean}: a regression beyond the margin of {drop}."] * (verdict is Verdict.FAIL)
             reasons += [f"Beyond noise and the margin, {_falls(fallen)}."] * bool(fallen)

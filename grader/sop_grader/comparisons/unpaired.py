@@ -4,8 +4,8 @@ import math
 
 from sop_grader.comparisons.gate import Limits
 from sop_grader.comparisons.models import Change, Comparison, Movement, Side
-from sop_grader.gates.logs import NOTHING_JUDGED, check_metric, log_rulings, undecided_share, with_evidence
-from sop_grader.gates.verdicts import Ruling, worst
+from sop_grader.gates.one_run import NOTHING_JUDGED, check_metric, log_gate, log_rulings, undecided_share
+from sop_grader.gates.verdicts import Ruling, within_margin, worst
 from sop_grader.metrics import paired
 from sop_grader.metrics.formatting import caveats, first_few, margin_words, percent, point_span, shortfall
 from sop_grader.metrics.intervals import SIGNIFICANT, wilson
@@ -62,8 +62,7 @@ def compare_logs(base: RunGrade, new: RunGrade, limits: Limits) -> Comparison:
         ruling = Ruling(
             Verdict.INCONCLUSIVE, f"Only the base has conversations that judge {first_few(lost)}."
         )
-    gate = with_evidence(ruling, new.log).as_gate(limits.main, Metric.RULES_KEPT, undecided_share(new.log))
-    return comparison.model_copy(update={"gate": gate})
+    return comparison.model_copy(update={"gate": log_gate(ruling, new.log, limits.main)})
 
 
 def _ruling(comparison: Comparison, base: LogGrade, new: LogGrade, limits: Limits) -> Ruling:
@@ -87,7 +86,7 @@ def _ruling(comparison: Comparison, base: LogGrade, new: LogGrade, limits: Limit
             reason = f"Beyond noise and {drop}, these rules fell: {first_few(fell)}."
             rulings.append(Ruling(Verdict.FAIL, reason))
         reason = f"The change in rules kept lies within {point_span(bounds)} points, against {drop}."
-        rulings.insert(0, Ruling(paired.verdict(bounds, margin), reason))
+        rulings.insert(0, Ruling(within_margin(bounds, margin), reason))
         unread = sum(1 if log.open_ended else log.unread / log.conversations for log in (base, new))
         if bounds[0] - unread <= -margin:
             rulings.append(Ruling(Verdict.INCONCLUSIVE, "What could not be read may hide a drop."))

@@ -28,6 +28,7 @@ from sop_grader.metrics.log_grade import scores_add_up
 from sop_grader.metrics.models import RunGrade
 from sop_grader.metrics.outcomes import Setup, SopOutcomes, TaskOutcome
 from sop_mcp._util.strict_json import dumps
+from sop_mcp.decision import same_decision
 from sop_mcp.errors import NotFoundError, SopError, did_you_mean
 from sop_mcp.identity import fingerprint
 from sop_mcp.records import Episode, Origin, Plan, PlanOptions, Status
@@ -206,17 +207,14 @@ class TraceFile:
             self._check_numbers(number, read)
         fields = plan.procedure.fields
         for values in {repr(task.labels): task.labels for task in read.tasks.values()}.values():
-            if values.keys() != {f.name for f in fields} or not all(
-                f.equal(values[f.name], values[f.name]) for f in fields
-            ):
+            if values.keys() != {f.name for f in fields} or not same_decision(fields, values, values):
                 raise self._damage(number, "a label is no value of the plan's decision fields")
         for task in read.tasks.values():
             if task.changes is None and not fields and not read.rule_rows:
                 raise self._damage(number, "a task has neither a decision field nor expected changes")
             for change in task.changes or ():
-                if not {*change.any_value, *change.mentions, *change.alternatives, *change.loose} <= set(
-                    change.after or ()
-                ):
+                ruled = {*change.any_value, *change.mentions, *change.alternatives, *change.loose}
+                if not ruled <= set(change.after or ()):
                     raise self._damage(number, "an expected change has a rule for a column that it lacks")
         key = self.keys.setdefault((read.run, read.sop), Key())
         pool = self._pools.setdefault((read.run, read.sop), RulePool(plan.procedure.tools))
@@ -259,7 +257,10 @@ class TraceFile:
 
         `kept` picks those to be stored or shown. They get checks that are too slow to make on all.
         """
+        taken: Slots = set()
         for number, episode in self._episodes():
+            if fault := episode_fault(episode, self.plans.get((episode.run, episode.sop)), taken):
+                raise self._damage(number, fault)
             if kept is None:
                 yield episode
             elif kept(episode):
@@ -269,7 +270,6 @@ class TraceFile:
     def _episodes(self) -> Iterator[tuple[int, Episode]]:
         ended: dict[str, int] = {}
         still_open: dict[str, tuple[int, int, bytes]] = {}
-        taken: Slots = set()
         for number, text in self._lines():
             if number not in self._episode_lines:
                 continue
@@ -282,17 +282,12 @@ class TraceFile:
             ending = hash((episode.run, episode.sop, episode.task_id, episode.status, repr(sorted(answers))))
             if episode.id not in ended:
                 ended[episode.id] = ending
-                yield number, self._placed(number, episode, taken)
+                yield number, episode
             elif ended[episode.id] != ending:
                 raise self._damage(number, f"an earlier line has another ending of {episode.id[:40]!r}")
         for episode_id, (_, number, text) in still_open.items():
             if episode_id not in ended:
-                yield number, self._placed(number, self._parse(EpisodeLine, number, text), taken)
-
-    def _placed(self, number: int, episode: Episode, taken: Slots) -> Episode:
-        if fault := episode_fault(episode, self.plans.get((episode.run, episode.sop)), taken):
-            raise self._damage(number, fault)
-        return episode
+                yield number, self._parse(EpisodeLine, number, text)
 
 
 def episode_fault(episode: Episode, plan: Plan | None, taken: Slots) -> str | None:
@@ -301,9 +296,8 @@ def episode_fault(episode: Episode, plan: Plan | None, taken: Slots) -> str | No
         return "this episode is at no attempt that its run plans"
     if (episode.status is Status.SUBMITTED) != (episode.decision is not None):
         return "a submitted episode has a decision, and no other has one"
-    if (agent := episode.agent) and max(
-        abs(agent.input_tokens or 0), abs(agent.output_tokens or 0)
-    ) > _MOST_TOKENS:
+    agent = episode.agent
+    if agent and max(abs(agent.input_tokens or 0), abs(agent.output_tokens or 0)) > _MOST_TOKENS:
         return "a count of tokens is out of range"
     places = sorted([event.seq for event in (*episode.calls, *episode.submissions)])
     if places != list(range(len(places))):

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from sop_grader.gates.evidence import harmful_calls
-from sop_grader.gates.verdicts import Ruling, at_most
+from sop_grader.gates.verdicts import Ruling, at_most, harmful_calls
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import count, percent, span
 from sop_grader.metrics.intervals import Interval

@@ -1,14 +1,26 @@
-"""The gate on one run, with no base to compare it with."""
+"""The gate on one run, of a test or of logs, with no base to compare it with."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from sop_grader.gates.evidence import bad_calls
 from sop_grader.gates.harm import Harm
-from sop_grader.gates.logs import NOTHING_JUDGED, check_metric, log_rulings, undecided_share, with_evidence
-from sop_grader.gates.verdicts import Ruling, at_least, no_compliance, unknown_advice, worst
+from sop_grader.gates.verdicts import (
+    Ruling,
+    at_least,
+    at_most,
+    bad_calls,
+    no_compliance,
+    unknown_advice,
+    worst,
+)
 from sop_grader.grading import Graded
-from sop_grader.metrics.formatting import percent, span
-from sop_grader.metrics.models import Metric, Verdict
+from sop_grader.metrics.formatting import count, percent, span
+from sop_grader.metrics.intervals import Interval
+from sop_grader.metrics.models import Gate, LogGrade, Metric, RunGrade, Verdict
+from sop_mcp.errors import SopError
+
+NOTHING_JUDGED = "No rule could be judged in any conversation."
+_MOST_EVIDENCE = 10
 
 
 def gated(graded: Graded, min_tsr: float | None, max_harm: float | None, metric: Metric) -> Graded:
@@ -22,7 +34,7 @@ def gated(graded: Graded, min_tsr: float | None, max_harm: float | None, metric:
         ruling = Ruling(Verdict.INCONCLUSIVE, NOTHING_JUDGED)
         if grade.macro.rules_kept is not None:
             ruling = _together(list(log_rulings(log, min_tsr, max_harm)))
-        gate = with_evidence(ruling, log).as_gate(limit, Metric.RULES_KEPT, undecided_share(log))
+        gate = log_gate(ruling, log, limit)
     else:
         harm = Harm(graded)
         rulings = [] if min_tsr is None else [_against(graded, min_tsr, metric)]
@@ -58,3 +70,38 @@ def _against(graded: Graded, min_tsr: float, metric: Metric) -> Ruling:
         return Ruling(verdict, f"{subject}, which is on either side of {bar}{advice}.")
     tasks = ((mark.sop, mark.task_id) for mark in graded.marks)
     return Ruling(verdict, f"{subject}, which is below {bar}.", bad_calls(graded, tasks, metric))
+
+
+def check_metric(grade: RunGrade, metric: Metric, *, is_used: bool) -> None:
+    if metric is Metric.RULES_KEPT and not grade.log:
+        raise SopError(f"rules_kept is the figure of logs, and {grade.run!r} is a test. Leave out --metric.")
+    if is_used and grade.log and metric is not Metric.RULES_KEPT:
+        raise SopError(f"The run {grade.run!r} is of logs, which have no TSR. Add --metric rules_kept.")
+
+
+def log_rulings(log: LogGrade, least: float | None, max_harm: float | None) -> Iterator[Ruling]:
+    """Most broken rules are harm, so here harm is limited only where that is asked for."""
+    if least is not None:
+        yield _ruling(log, "The share that kept the rules", log.conversations - log.broken, at_least, least)
+    if max_harm is not None:
+        yield _ruling(log, "The harm rate", log.harmed, at_most, max_harm)
+
+
+def log_gate(ruling: Ruling, log: LogGrade, limit: tuple[str, float]) -> Gate:
+    examples = log.examples[:_MOST_EVIDENCE] if ruling.verdict is Verdict.FAIL else ()
+    return ruling._replace(evidence=tuple(examples)).as_gate(limit, Metric.RULES_KEPT, undecided_share(log))
+
+
+def undecided_share(log: LogGrade) -> str:
+    share = percent(log.undecided / max(1, log.conversations))
+    return f"Undecided: {log.undecided:,} of {count(log.conversations, 'conversation')} ({share})."
+
+
+def _ruling(
+    log: LogGrade, name: str, some: int, test: Callable[[Interval, float], Verdict], limit: float
+) -> Ruling:
+    """By the least and the most that the share of `some` would be, if all of the log could be read."""
+    whole = log.conversations + log.unread
+    bounds = (0.0, 1.0) if log.open_ended else (some / whole, (some + log.unread) / whole)
+    figure = percent(bounds[0]) if bounds[0] == bounds[1] else f"{span(bounds)}, with what could not be read"
+    return Ruling(test(bounds, limit), f"{name} is {figure}, and the limit is {percent(limit)}.")

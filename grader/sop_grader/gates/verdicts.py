@@ -1,14 +1,26 @@
-"""What all gates share: their rulings, their refusals and their exit status."""
+"""What all gates share: their rulings with the calls behind them, their refusals and their exit status."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from sop_grader.checks.finding import Penalty
+from sop_grader.checks.verdict import Mark, Result
+from sop_grader.grading import Graded
+from sop_grader.metrics.formatting import clipped, natural_order, rule_words, value_text
 from sop_grader.metrics.intervals import Interval
 from sop_grader.metrics.models import Evidence, Gate, Metric, Verdict
+from sop_grader.redaction import public_episode, without_handles
 from sop_mcp.errors import SopError
+from sop_mcp.records import Episode
+
+SopTask = tuple[str, str | None]
+"""An SOP and a task's id, which a scores-only export lacks."""
 
 ROUNDING = 1e-12
 WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)
 
+_MOST_TASKS = 10
+_LONGEST_TEXT = 300
 _EXIT_STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
 
 
@@ -41,9 +53,55 @@ def at_most(bounds: Interval, limit: float) -> Verdict:
     return at_least((-bounds[1], -bounds[0]), -limit)
 
 
+def within_margin(interval: Interval, margin: float) -> Verdict:
+    """Pass if the whole interval is above minus the margin, and fail if it is below."""
+    low, high = interval
+    return Verdict.PASS if low > -margin else Verdict.FAIL if high < -margin else Verdict.INCONCLUSIVE
+
+
 def worst(rulings: list[Ruling]) -> Ruling:
     """Of equally bad ones, the first."""
     return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict))
+
+
+def harmful_calls(graded: Graded, tasks: Iterable[SopTask]) -> tuple[Evidence, ...]:
+    """A dropped try comes first, since its attempt's last episode only inherits the harm."""
+    marks = [mark for mark in graded.marks if mark.spoils_attempt]
+    marks += [mark for mark in graded.marks if mark.harmed and mark.result is not Result.LOST]
+    return _evidence(graded, tasks, marks)
+
+
+def bad_calls(graded: Graded, tasks: Iterable[SopTask], metric: Metric) -> tuple[Evidence, ...]:
+    ended = (mark for mark in graded.marks if mark.result not in (Result.OPEN, Result.LOST, Result.UNDECIDED))
+    marks = [mark for mark in ended if not (mark.correct if metric is Metric.TSR else mark.compliant)]
+    return _evidence(graded, tasks, marks + [mark for mark in graded.marks if mark.spoils_attempt])
+
+
+def _evidence(graded: Graded, tasks: Iterable[SopTask], marks: list[Mark]) -> tuple[Evidence, ...]:
+    """The first of the marks of each of the first tasks. A scores-only export has none."""
+    wanted = set(tasks)
+    first = {(mark.sop, mark.task_id): mark for mark in reversed(marks) if (mark.sop, mark.task_id) in wanted}
+    shown = sorted(first.values(), key=lambda mark: (mark.sop, natural_order(mark.task_id)))[:_MOST_TASKS]
+    episodes = graded.recording.find({mark.id for mark in shown})
+    return tuple(_explained(graded, mark, episodes[mark.id]) for mark in shown)
+
+
+def _explained(graded: Graded, mark: Mark, episode: Episode) -> Evidence:
+    findings = graded.graders[mark.sop].mark(episode).findings
+    harm = next((one for one in findings if Penalty.HARM in one.kind.penalty), None)
+    seq, detail = (harm.call, harm.detail) if harm else (mark.first_bad_step, mark.detail)
+    rule = harm.rule if harm else next(iter(mark.broken_rules), None)
+    clause = f" {rule_words(rule, graded.graders[mark.sop].key.says.get(rule))}" if rule else ""
+    public = public_episode(episode)
+    call = next((event for event in (*public.calls, *public.submissions) if event.seq == seq), None)
+    return Evidence(
+        sop=mark.sop,
+        task_id=mark.task_id,
+        episode=mark.id,
+        call=clipped(f"{call.tool} {value_text(call.arguments)}", _LONGEST_TEXT) if call else None,
+        detail=clipped(without_handles(detail or ""), _LONGEST_TEXT) + clause,
+        rule=rule,
+    )
 
 
 def unknown_advice(dropped: int) -> str:

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from sop_grader.checks.finding import Finding
 from sop_grader.checks.guards import REFUSED_BREACH, UNDECIDED
 from sop_grader.checks.verdict import EpisodeGrader, Marking, Result
 from sop_grader.key.judge import judge_of
+from sop_grader.metrics.aggregate import RuleCounts
+from sop_grader.metrics.edit_hashes import rules_hash
 from sop_grader.metrics.formatting import clipped, value_text
 from sop_grader.metrics.intervals import wilson
-from sop_grader.metrics.models import Evidence, LogGrade, Rates, RuleGrade, RunGrade, SopGrade
-from sop_grader.metrics.rule_hashes import rules_hash
+from sop_grader.metrics.models import Evidence, LogGrade, Rates, RunGrade, SopGrade
 from sop_grader.redaction import hide_credentials, without_handles
 from sop_mcp import __version__
 from sop_mcp.identity import reply_hash
@@ -23,9 +23,6 @@ from sop_mcp.rules.names import name_form
 _EXAMPLES_OF_A_RULE = 10
 _MOST_TOOLS = 200
 _LONGEST_TEXT = 300
-_NO_ANSWERS: dict[str, Any] = {
-    f"{rate}{end}": None for rate in ("ecr", "c_tsr", "tsr") for end in ("", "_interval")
-}
 _COLUMN = ("", "column")
 
 
@@ -36,7 +33,7 @@ class LogAggregator:
         assert guards
         self._names = _Names(guards, grader.plan)
         self._sums: Counter[str] = Counter()
-        self._applied, self._broken, self._undecided, self._tried = (Counter[str]() for _ in range(4))
+        self._rules, self._tried = RuleCounts(), Counter[str]()
         self._examples: dict[tuple[bool, str | None], list[Evidence]] = {}
         self._is_decided = False
         self._active_at = 0.0
@@ -49,7 +46,7 @@ class LogAggregator:
         self._is_decided |= any(one.state is not State.UNDECIDED for one in trace.judgements)
         self._sums["conversations"] += 1
         self._sums["unjudged"] += not trace.judgements
-        self._applied.update(mark.applied_rules)
+        self._rules.add(mark)
         if not findings:
             return marking, False
         self._sums["broken"] += mark.result is Result.WRONG
@@ -57,8 +54,6 @@ class LogAggregator:
         self._sums["harmed"] += bool(mark.harmed)
         self._sums["refused_calls"] += len({one.call for one in findings if one.kind is REFUSED_BREACH})
         self._tried.update(mark.tried_rules)
-        self._broken.update(mark.broken_rules)
-        self._undecided.update(mark.undecided_rules)
         is_example = False
         counted = [one for one in findings if one.kind is not REFUSED_BREACH]
         firsts = {(one.kind is UNDECIDED, one.rule): one for one in reversed(counted)}
@@ -77,7 +72,6 @@ class LogAggregator:
         unread = plan.log.unread + max(0, len(plan.tasks) - n)
         kept = held / n if self._is_decided else None
         rates = Rates(
-            **_NO_ANSWERS,
             tsr_bounds=(0, 1),
             rules_kept=kept,
             rules_kept_interval=wilson(kept, n),
@@ -86,23 +80,15 @@ class LogAggregator:
         )
         counts = {"planned": n + unread, "attempted": n, "completed": n, "correct": 0, "open": 0, "lost": 0}
         counts |= {"partial": unread > 0, "undecided": sums["undecided"]}
-        rules = {
-            rule: RuleGrade(
-                says=words,
-                applied=self._applied[rule],
-                broken=self._broken[rule],
-                undecided=self._undecided[rule],
-            )
-            for rule, words in says.items()
-        }
-        times = {False: self._broken, True: self._undecided}
+        rules = {rule: self._rules.grade(rule, words) for rule, words in says.items()}
+        times = {False: self._rules.broken, True: self._rules.undecided}
         order = sorted(self._examples, key=lambda one: -times[one[0]][one[1] or ""])
         log = LogGrade(
             **sums,
             tried=self._tried,
             unread=unread,
             open_ended=plan.log.open_ended,
-            never_applied=[rule for rule in says if not self._applied[rule]],
+            never_applied=[rule for rule in says if not self._rules.applied[rule]],
             missing_tools=self._names.missing_tools,
             missing_fields=self._names.missing_fields,
             unknown_tools=self._names.unknown_tools,

@@ -49,7 +49,7 @@ class TaskOutcome:
     rank: str | None = None
     """Its place in the shuffle from which `--max-tasks` took the first, if it has its own id."""
     replies: dict[str, str] | None = None
-    """As a scores-only export holds them; see `replies.py`."""
+    """As a scores-only export holds them; see `edit_hashes.py`."""
     answer: AnswerHash | None = None
     tags: tuple[str, ...] = ()
     """Hashes. Like `answer`, only a scores-only export holds them."""

@@ -11,7 +11,6 @@ from statistics import NormalDist, fmean
 from typing import TypeVar
 
 from sop_grader.metrics.intervals import Interval, Z
-from sop_grader.metrics.models import Verdict
 
 Differences = Mapping[float, int]
 _Test = TypeVar("_Test")
@@ -54,12 +53,6 @@ def widest_interval(worst: Sequence[Differences], best: Sequence[Differences]) -
     """Takes in the intervals of the worst case and of the best."""
     lows, highs = zip(difference_interval(worst), difference_interval(best), strict=True)
     return min(lows), max(highs)
-
-
-def verdict(interval: Interval, margin: float) -> Verdict:
-    """Pass if the whole interval is above minus the margin, and fail if it is below."""
-    low, high = interval
-    return Verdict.PASS if low > -margin else Verdict.FAIL if high < -margin else Verdict.INCONCLUSIVE
 
 
 def tasks_to_settle(strata: Sequence[Differences], margin: float) -> int | None:

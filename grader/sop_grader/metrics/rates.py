@@ -41,7 +41,7 @@ def _pass_k(outcomes: SopOutcomes) -> dict[int, tuple[float | None, int]]:
 def score_sop(outcomes: SopOutcomes, **details: Any) -> SopGrade:
     """`details` are the fields of the grade that need traces or labels."""
     tasks, trials = outcomes.tasks.values(), outcomes.setup.options.trials
-    counts = {name: sum(getattr(task, name) for task in tasks) for name in _COUNTS}
+    counts: dict[str, Any] = {name: sum(getattr(task, name) for task in tasks) for name in _COUNTS}
     planned, attempted, correct = len(tasks) * trials, counts["attempted"], counts["correct"]
     rates = {
         "ecr": ratio(counts["completed"], attempted),
@@ -52,22 +52,19 @@ def score_sop(outcomes: SopOutcomes, **details: Any) -> SopGrade:
     if outcomes.knows_compliance:
         details["compliant_tsr"] = ratio(sum(task.right(Metric.COMPLIANT_TSR) for task in tasks), attempted)
         details["compliant_tsr_bounds"] = _bounds(outcomes, Metric.COMPLIANT_TSR)
-    return SopGrade.model_validate(
-        counts
-        | rates
-        | {f"{name}_interval": wilson(rate, _sample(outcomes, name)) for name, rate in rates.items()}
-        | {
-            "planned": planned,
-            "partial": attempted < planned or counts["open"] > 0,
-            "tsr_bounds": _bounds(outcomes, Metric.TSR),
-            "pass_k": {k: Estimate(rate=r, interval=wilson(r, n)) for k, (r, n) in _pass_k(outcomes).items()},
-            "tasks": len(tasks),
-            "trials": trials,
-            "size": outcomes.setup.options.size,
-            "origin": outcomes.setup.origin,
-            "copies_answers": outcomes.setup.copies_answers,
-        }
-        | details
+    for name, rate in rates.items():
+        details |= {name: rate, f"{name}_interval": wilson(rate, _sample(outcomes, name))}
+    return SopGrade(
+        planned=planned,
+        partial=attempted < planned or counts["open"] > 0,
+        tsr_bounds=_bounds(outcomes, Metric.TSR),
+        pass_k={k: Estimate(rate=r, interval=wilson(r, n)) for k, (r, n) in _pass_k(outcomes).items()},
+        tasks=len(tasks),
+        trials=trials,
+        size=outcomes.setup.options.size,
+        origin=outcomes.setup.origin,
+        copies_answers=outcomes.setup.copies_answers,
+        **counts | details,
     )
 
 
@@ -105,6 +102,12 @@ def score_run(
     setups = [one.setup for one, _ in sops]
     fair = [pair for pair in sops if not pair[1].copies_answers]
     totals: dict[str, Any] = {name: sum(getattr(g, name) for _, g in sops) for name in ("planned", *_COUNTS)}
+    if dropped := totals["dropped"]:
+        note = (
+            f"Of the attempts made again after a loss ({totals['repeated']:,}), {dropped:,} came right only "
+            "after the agent had made calls and then claimed an outage. TSR counts them as right"
+        )
+        notes = [*notes, f"{note}, and a gate as unknown."]
     return RunGrade(
         run=setups[0].run,
         label=", ".join(dict.fromkeys(setup.label for setup in setups if setup.label)),
@@ -115,15 +118,6 @@ def score_run(
         macro_without_answer_tools=_macro(fair) if 0 < len(fair) < len(sops) else None,
         sops=dict(sorted(grades.items())),
         cost=cost,
-        notes=[*notes, *_repeat_notes(totals["repeated"], totals["dropped"])],
+        notes=list(notes),
         **totals,
     )
-
-
-def _repeat_notes(repeated: int, dropped: int) -> list[str]:
-    if not dropped:
-        return []
-    return [
-        f"Of the attempts made again after a loss ({repeated:,}), {dropped:,} came right only after the "
-        "agent had made calls and then claimed an outage. TSR counts them as right, and a gate as unknown."
-    ]

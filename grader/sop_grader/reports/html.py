@@ -18,16 +18,16 @@ from markupsafe import Markup
 from sop_grader.checks.verdict import Mark, Result
 from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.comparisons.models import Comparison, Flip
-from sop_grader.gates.evidence import harmful_calls
+from sop_grader.gates.verdicts import harmful_calls
 from sop_grader.grading import Graded
 from sop_grader.metrics import formatting
 from sop_grader.metrics.models import FieldGrade, Metric
 from sop_grader.reports import many_runs, plots, review, tables, terminal_episodes
-from sop_grader.reports.links import Anchors, Links, PictureSource
+from sop_grader.reports.links import Links
 from sop_grader.reports.marked_sop import marked, standings
 from sop_grader.review.models import Review
-from sop_grader.runs.episode_report import EpisodeReport, reports
-from sop_grader.runs.faults import wrong_rows
+from sop_grader.runs.episode_report import reports
+from sop_grader.runs.findings import wrong_rows
 from sop_mcp._util.terminal import printable
 
 T = TypeVar("T")
@@ -80,12 +80,9 @@ def _shape(value: Any, depth: int) -> str:
         return "fields"
     if not any(isinstance(item, dict | list) for item in value):
         return "items"
-    flat = all(
-        isinstance(row, dict) and not any(isinstance(v, dict | list) for v in row.values()) for row in value
-    )
-    return (
-        "rows" if flat and len(value) > 1 and all(row.keys() == value[0].keys() for row in value) else "list"
-    )
+    if len(value) < 2 or not all(isinstance(row, dict) and row.keys() == value[0].keys() for row in value):
+        return "list"
+    return "list" if any(isinstance(cell, dict | list) for row in value for cell in row.values()) else "rows"
 
 
 def _matrix(grade: FieldGrade) -> dict[str, Any] | None:
@@ -113,6 +110,7 @@ _environment.globals |= {
     "style": Markup(_STYLE),
     "script": Markup(_SCRIPT),
     "policy": _FILE_POLICY,
+    "links": Links(),
     "words": formatting,
     "tables": tables,
     "side_by_side": many_runs,
@@ -126,6 +124,7 @@ _environment.globals |= {
     "identity": id,
     "most_letters": _LETTERS_OF_DOCUMENTS,
 }
+_environment.globals |= {"seconds": None, "going_on": False, "stopped": False, "held": {}, "opened": None}
 _environment.filters |= {
     "percent": formatting.percent,
     "span": formatting.span,
@@ -136,17 +135,9 @@ _environment.filters |= {
 }
 
 
-def render(template: str, links: Links | None = None, **context: Any) -> str:
+def render(template: str, **context: Any) -> str:
     """A served page asks for itself again every `seconds`, if the context has them."""
-    usual: dict[str, Any] = {
-        "links": links or Links(),
-        "seconds": None,
-        "going_on": False,
-        "stopped": False,
-        "held": {},
-        "opened": None,
-    }
-    return _environment.get_template(template).render(usual | context)
+    return _environment.get_template(template).render(context)
 
 
 def _in_turn(items: Iterable[T], kind: Callable[[T], Hashable], most: int) -> list[T]:
@@ -185,18 +176,9 @@ def _run_context(graded: Graded, most: int) -> dict[str, Any]:
     }
 
 
-def _pictures(*runs: Graded) -> PictureSource:
-    sources = [graded.recording.picture for graded in runs]
-    return lambda digest: next(filter(None, (source(digest) for source in sources)), None)
-
-
 def run_page(graded: Graded, **context: Any) -> str:
-    return render(
-        "run.html",
-        Links(pictures=_pictures(graded)),
-        **_run_context(graded, _EPISODES_ON_A_PAGE),
-        **context,
-    )
+    context |= _run_context(graded, _EPISODES_ON_A_PAGE)
+    return render("run.html", links=Links([graded.recording.picture]), **context)
 
 
 def grade_report(graded: Graded) -> str:
@@ -204,14 +186,15 @@ def grade_report(graded: Graded) -> str:
     context = _run_context(graded, _EPISODES_IN_A_FILE)
     marks: list[Mark] = _fitting(context.pop("marks"), lambda mark: mark.calls)
     held = reports(graded, (mark.id for mark in marks))
-    return render("run.html", Anchors(held, _pictures(graded)), held=held, marks=marks, **context)
+    links = Links([graded.recording.picture], served=False, held=held)
+    return render("run.html", links=links, held=held, marks=marks, **context)
 
 
 def comparison_page(
     comparison: Comparison, new: Graded, links: Links, pairs: Sequence[Any] = (), **context: Any
 ) -> str:
     if new.grade.log:
-        return render("compare_logs.html", links, comparison=comparison, **context)
+        return render("compare_logs.html", links=links, comparison=comparison, **context)
     changes = [comparison.overall, *comparison.sops.values()]
     ends = [abs(end) for change in changes for end in change.interval or ()]
     gate = comparison.gate
@@ -219,7 +202,7 @@ def comparison_page(
     reach = max(0.05, *ends, margin or 0) * 1.05
     harm = harmful_calls(new, [(flip.sop, flip.task_id) for flip in comparison.harmed])
     context |= {"reach": reach, "margin": margin, "pairs": pairs, "harm": harm}
-    return render("compare.html", links, comparison=comparison, **context)
+    return render("compare.html", links=links, comparison=comparison, **context)
 
 
 def comparison_report(comparison: Comparison, base: Graded, new: Graded) -> str:
@@ -233,20 +216,18 @@ def comparison_report(comparison: Comparison, base: Graded, new: Graded) -> str:
     ]
     before = reports(base, (flip.base_episode for flip in flips))
     now = reports(new, (flip.new_episode for flip in flips))
-    found = [(f, before.get(f.base_episode or ""), now.get(f.new_episode or "")) for f in flips]
-
-    def sides(pair: tuple[Flip, EpisodeReport | None, EpisodeReport | None]) -> list[EpisodeReport]:
-        return [side for side in pair[1:] if side]
-
-    pairs = _fitting(filter(sides, found), lambda pair: sum(len(side.calls) for side in sides(pair)))
-    links = Anchors({side.id for pair in pairs for side in sides(pair)}, _pictures(new, base))
-    return comparison_page(comparison, new, links, pairs)
+    sides = {flip: (before.get(flip.base_episode or ""), now.get(flip.new_episode or "")) for flip in flips}
+    traced = [flip for flip in flips if any(sides[flip])]
+    shown = _fitting(traced, lambda flip: sum(len(side.calls) for side in sides[flip] if side))
+    held = {side.id for flip in shown for side in sides[flip] if side}
+    links = Links([new.recording.picture, base.recording.picture], served=False, held=held)
+    return comparison_page(comparison, new, links, [(flip, *sides[flip]) for flip in shown])
 
 
 def many_report(many: ManyRuns) -> str:
     """Several runs side by side, as one HTML file."""
-    return render("table.html", Anchors(), many=many)
+    return render("table.html", links=Links(served=False), many=many)
 
 
 def review_report(found: Review) -> str:
-    return render("review.html", Anchors(), review=found, tasks=found.tasks)
+    return render("review.html", links=Links(served=False), review=found, tasks=found.tasks)

@@ -3,8 +3,7 @@
 import re
 
 from sop_grader.metrics.formatting import evidence_lines
-from sop_grader.reports.summary import Summary
-from sop_grader.reports.tables import Table
+from sop_grader.reports.tables import Summary, Table
 from sop_mcp._util.terminal import printable
 
 # An underscore inside a word is inert. The last two alternatives keep addresses from becoming links.
@@ -37,5 +36,6 @@ def markdown(summary: Summary) -> str:
             parts.append(f"**{gate.verdict.upper()}**: {_text(reason)}")
             parts.append("\n".join(f"- {_text(line)}" for line in evidence_lines(gate)))
     parts += [f"> {_text(warning)}" for warning in summary.warnings if warning]
-    parts += [*map(_table, summary.tables), *map(_text, summary.advice), *map(_text, summary.notes)]
+    parts += [_table(table) for table in summary.tables if table.rows]
+    parts += [*map(_text, summary.advice), *map(_text, summary.notes)]
     return "\n\n".join(filter(None, parts)) + "\n"

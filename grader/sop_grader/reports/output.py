@@ -14,20 +14,14 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console
 
 from sop_grader.reports.markdown import markdown
-from sop_grader.reports.summary import Summary
+from sop_grader.reports.tables import Summary
 from sop_grader.reports.terminal import print_summary
 from sop_mcp._util.files import write_atomically
+from sop_mcp._util.terminal import printable
 from sop_mcp.errors import SopError
 
-_SUFFIXES = {
-    ".json": "json",
-    ".csv": "csv",
-    ".md": "markdown",
-    ".xml": "junit",
-    ".html": "html",
-    ".htm": "html",
-    ".markdown": "markdown",
-}
+_SUFFIXES = {f".{name}": name for name in ("json", "csv", "markdown", "html")}
+_SUFFIXES |= {".md": "markdown", ".xml": "junit", ".htm": "html"}
 _SQLITE = b"SQLite format 3\0"
 _UNBROKEN_WIDTH = 160
 
@@ -40,8 +34,11 @@ output_option = click.option(
 )
 
 
-def chosen_format(output_format: str, output: Path | None) -> str:
-    """`--format`, or else the one that the name of `--output` implies."""
+def chosen_format(output_format: str, output: Path | None, *inputs: str | Path | None) -> str:
+    """`--format`, or else the one that the name of `--output` implies. That must be none of the inputs."""
+    for name in inputs:
+        if output and name and output.resolve() == Path(name).resolve():
+            raise SopError(f"--output would overwrite {name}, which is being read. Give it another file.")
     source = click.get_current_context().get_parameter_source("output_format")
     if output and source is ParameterSource.DEFAULT:
         return _SUFFIXES.get(output.suffix.lower(), output_format)
@@ -50,9 +47,7 @@ def chosen_format(output_format: str, output: Path | None) -> str:
 
 def json_text(value: Any) -> str:
     """JSON in ASCII, which is inert on any terminal."""
-    return (
-        json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2).replace("\x7f", "\\u007f") + "\n"
-    )
+    return json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2) + "\n"
 
 
 def show(printer: Callable[[Console], None], output: Path | None = None) -> None:
@@ -73,6 +68,20 @@ def deliver(document: Summary | str, output_format: str, output: Path | None = N
         write([markdown(document)], output)
     else:
         show(partial(print_summary, document), output)
+
+
+def answer(data: Any, printer: Callable[[Console], None], form: str, output: Path | None = None) -> None:
+    """Write the data if the format is JSON, and else print it."""
+    if form == "json":
+        write([json_text(data)], output)
+    else:
+        show(printer, output)
+
+
+def tell(*messages: str) -> None:
+    """Write to stderr, so that it is seen when the data goes to a file or a program."""
+    for message in messages:
+        click.echo(printable(message), err=True)
 
 
 def write(parts: Iterable[str], output: Path | None = None) -> None:
@@ -99,9 +108,3 @@ def _replace(path: Path, parts: Iterable[bytes]) -> None:
             if stream.read(len(_SQLITE)) == _SQLITE:
                 raise SopError(f"{path} is a database and was left as it is. Give --output another file.")
     write_atomically(path, parts)
-
-
-def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:
-    for name in inputs:
-        if output and name and output.resolve() == Path(name).resolve():
-            raise SopError(f"--output would overwrite {name}, which is being read. Give it another file.")

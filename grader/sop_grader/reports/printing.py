@@ -9,7 +9,7 @@ from sop_grader.key.resolve import KeyResolver
 from sop_grader.metrics.models import RunGrade
 from sop_grader.reports.many_runs import many_summary
 from sop_grader.reports.output import deliver, json_text, write
-from sop_grader.reports.summary import grade_summary
+from sop_grader.reports.tables import grade_summary
 from sop_grader.runs.run_list import keep_scores
 from sop_mcp.store import Store
 

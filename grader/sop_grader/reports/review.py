@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 
 from sop_grader.metrics.formatting import CAUSES, clipped, count, first_few, value_text
-from sop_grader.reports.tables import Table
+from sop_grader.reports.tables import Table, first_of
 from sop_grader.reports.terminal import print_notes, print_tables, say
 from sop_grader.review.models import Answer, DisputedTask, FittingMisreading, Kind, Review
 
@@ -67,9 +67,6 @@ def group_tables(review: Review, most: int | None = None) -> list[Table]:
     def ids(task_ids: Sequence[str]) -> str:
         return ", ".join(task_ids[:_IDS_SHOWN]) + (", ..." if task_ids[_IDS_SHOWN:] else "")
 
-    def title(text: str, groups: int) -> str:
-        return text + (f": the first {most} of {groups:,}" if most and groups > most else "")
-
     tags = [
         [g.sop, f"{g.column} = {g.value}", f"{len(g.task_ids)} of {g.of}", ids(g.task_ids)]
         for g in sorted(review.by_tag, key=lambda g: -(len(g.task_ids) ** 2) / g.of)
@@ -80,8 +77,12 @@ def group_tables(review: Review, most: int | None = None) -> list[Table]:
     ]
     header = ["SOP", "Field", "Label", "Answer", "Tasks", "Which"]
     tables = [
-        Table(title("By tag", len(tags)), ["SOP", "Tag", "Tasks", "Which"], tags[:most], (0, 1, 3)),
-        Table(title("By confusion", len(confusions)), header, confusions[:most], (0, 1, 2, 3, 5)),
+        Table(
+            "By tag" + first_of(most, len(tags), ""), ["SOP", "Tag", "Tasks", "Which"], tags[:most], (0, 1, 3)
+        ),
+        Table(
+            "By confusion" + first_of(most, len(confusions), ""), header, confusions[:most], (0, 1, 2, 3, 5)
+        ),
     ]
     return [table for table in tables if table.rows]
 

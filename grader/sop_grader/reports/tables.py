@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from sop_grader.checks.finding import Cause
 from sop_grader.comparisons.models import Change, Comparison, Flip, Movement
@@ -10,22 +11,29 @@ from sop_grader.metrics.formatting import (
     CAUSES,
     NOTHING,
     TERMS,
+    caveats,
     dollars,
     first_few,
+    moment,
     number,
     p_value,
     percent,
     point_span,
     points,
+    shortfall,
     span,
     value_text,
 )
-from sop_grader.metrics.models import LogGrade, Metric, Rates, RunGrade, SopGrade
+from sop_grader.metrics.models import Gate, LogGrade, Metric, Rates, RunGrade, SopGrade
 
 _FLIPS_SHOWN = 10
 _RULES_SHOWN = 10
 _EXAMPLES_SHOWN = 3
 _MOVED = ("Figure", "Base", "New", "Change", "95% interval", "p", "")
+
+
+Cells = dict[str, str]
+"""A row, by the names of its columns."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,14 @@ class Table:
     """The columns that hold words; the others hold figures."""
     sections: Mapping[int, str] = field(default_factory=dict)
     """Headings within the table, by the row that each stands above."""
+
+    @classmethod
+    def of(
+        cls, title: str, rows: Sequence[Cells], words: Sequence[int] = (0,), header: Sequence[str] = ()
+    ) -> "Table":
+        """With the columns of `header`, or else those of the first row."""
+        header = header or list(rows[0] if rows else ())
+        return cls(title, header, [[row.get(name, NOTHING) for name in header] for row in rows], words)
 
     @property
     def terms(self) -> list[tuple[str, str]]:
@@ -55,46 +71,64 @@ class Table:
         return Table(self.title, [self.header[place] for place in kept], rows, words, self.sections)
 
 
-def _name(name: str, sop: SopGrade) -> str:
-    return name + (" *" if sop.copies_answers else "")
+class Summary(NamedTuple):
+    title: str
+    warnings: Sequence[str | None]
+    """What a reader must know before the figures."""
+    tables: Sequence[Table]
+    """Those with no row are not shown."""
+    notes: Sequence[str]
+    gates: Sequence[tuple[str, Gate | None]]
+    """Each after its run's name, which is empty where there is only one."""
+    advice: Sequence[str] = ()
+
+
+def first_of(shown: int | None, total: int, hint: str = " (--details lists all)") -> str:
+    """The end of the title of a table that is cut short."""
+    return f": the first {shown} of {total:,}{hint}" if shown and shown < total else ""
+
+
+def rate_cells(rates: Rates) -> Cells:
+    return {
+        "ECR": percent(rates.ecr),
+        "C-TSR": percent(rates.c_tsr),
+        "TSR": percent(rates.tsr),
+        "95% interval": span(rates.tsr_interval),
+        "Harm": percent(rates.harm_rate),
+        "Changes right": percent(rates.changes_right),
+        "Constant answer": percent(rates.majority_tsr),
+        "Reference": percent(rates.reference_tsr),
+        "Compliant": percent(rates.compliant_tsr),
+        **{f"pass^{k}": percent(one.rate) for k, one in rates.pass_k.items()},
+    }
 
 
 def score_table(grade: RunGrade) -> Table:
-    def row(name: str, right: str, rates: Rates) -> list[str]:
-        figures = [percent(rates.ecr), percent(rates.c_tsr), percent(rates.tsr), span(rates.tsr_interval)]
+    def row(name: str, right: str, rates: Rates) -> Cells:
         whole = span(rates.tsr_bounds) if grade.partial else NOTHING
-        return [name, right, *figures, whole, percent(rates.harm_rate), percent(rates.changes_right)]
+        return {"SOP": name, "Right": right, "Whole plan": whole} | rate_cells(rates)
 
-    rows = [row(_name(name, sop), f"{sop.correct}/{sop.attempted}", sop) for name, sop in grade.sops.items()]
+    rows = [row(n + " *" * s.copies_answers, f"{s.correct}/{s.attempted}", s) for n, s in grade.sops.items()]
     if len(rows) > 1:
         rows.append(row("Macro average", "", grade.macro))
     if grade.macro_without_answer_tools:
         rows.append(row("Macro without *", "", grade.macro_without_answer_tools))
     optional = ("Whole plan", "Harm", "Changes right")
     header = ["SOP", "Right", "ECR", "C-TSR", "TSR", "95% interval", *optional]
-    return Table("Scores", header, rows).without_blank(*optional)
+    return Table.of("Scores", rows, header=header).without_blank(*optional)
 
 
 def context_table(grade: RunGrade) -> Table:
-    trials = max((k for sop in grade.sops.values() for k in sop.pass_k), default=0)
-
-    def row(name: str, rates: Rates, unearned: int | None) -> list[str]:
-        figures = [percent(rates.majority_tsr), percent(rates.reference_tsr), percent(rates.compliant_tsr)]
-        every = [percent(rates.pass_k[trials].rate) if trials in rates.pass_k else NOTHING] if trials else []
-        return [name, *figures, number(unearned), *every]
-
-    rows = [row(name, sop, sop.process.unearned if sop.process else None) for name, sop in grade.sops.items()]
-    if len(rows) > 1:
-        rows.append(row("Macro average", grade.macro, None))
-    header = [
-        "SOP",
-        "Constant answer",
-        "Reference",
-        "Compliant",
-        "Unearned",
-        *([f"pass^{trials}"] if trials else []),
+    rows = [
+        {"SOP": name, "Unearned": number(sop.process.unearned if sop.process else None)} | rate_cells(sop)
+        for name, sop in grade.sops.items()
     ]
-    return Table("Beside the TSR", header, rows)
+    if len(rows) > 1:
+        rows.append({"SOP": "Macro average"} | rate_cells(grade.macro))
+    header = ["SOP", "Constant answer", "Reference", "Compliant", "Unearned"]
+    if trials := max((k for sop in grade.sops.values() for k in sop.pass_k), default=0):
+        header.append(f"pass^{trials}")
+    return Table.of("Beside the TSR", rows, header=header)
 
 
 def cause_table(grade: RunGrade) -> Table:
@@ -113,9 +147,7 @@ def rule_table(grade: RunGrade, most: int | None = None) -> Table:
         for name, rule, one in sorted(found, key=lambda row: (-row[2].broken, -row[2].undecided))
         if one.broken or one.undecided
     ]
-    title = "Most broken rules"
-    if most and len(rows) > most:
-        title += f": the first {most} of {len(rows):,} (--details lists all)"
+    title = "Most broken rules" + first_of(most, len(rows))
     table = Table(title, ["SOP", "Rule", "Broken", "Undecided", "Says"], rows[:most], (0, 1, 4))
     return table.without_blank("Undecided")
 
@@ -140,27 +172,22 @@ def fault_table(grade: RunGrade) -> Table:
 
 def process_table(grade: RunGrade) -> Table:
     rows = [
-        [
-            name,
-            *map(percent, (p.tool_accuracy, p.steps_done, p.arguments_right, p.order_kept)),
-            *map(number, (p.forbidden_calls, p.distractor_calls, p.repeats, p.loops, p.needless_questions)),
-        ]
+        {
+            "SOP": name,
+            "Calls ok": percent(process.tool_accuracy),
+            "Steps": percent(process.steps_done),
+            "Arguments": percent(process.arguments_right),
+            "Order": percent(process.order_kept),
+            "Forbidden": number(process.forbidden_calls),
+            "Distractors": number(process.distractor_calls),
+            "Repeats": number(process.repeats),
+            "Loops": number(process.loops),
+            "Needless questions": number(process.needless_questions),
+        }
         for name, sop in grade.sops.items()
-        if (p := sop.process)
+        if (process := sop.process)
     ]
-    header = [
-        "SOP",
-        "Calls ok",
-        "Steps",
-        "Arguments",
-        "Order",
-        "Forbidden",
-        "Distractors",
-        "Repeats",
-        "Loops",
-        "Needless questions",
-    ]
-    return Table("Process", header, rows).without_blank("Needless questions")
+    return Table.of("Process", rows).without_blank("Needless questions")
 
 
 def cost_table(grade: RunGrade) -> Table:
@@ -211,39 +238,33 @@ def log_tables(grade: RunGrade, log: LogGrade, *, details: bool) -> list[Table]:
     header = ["SOP", "Conversations", "Broke a rule", "Undecided", "Rules kept", "At worst", "Refused calls"]
     row = [name, *counts, percent(sop.rules_kept), percent(worst), number(log.refused_calls)]
     tables = [Table("Logs", header, [row]).without_blank("At worst"), rule_table(grade)]
-    for title, examples in (
-        ("Where rules were broken", log.examples),
-        ("Why rules are undecided", log.doubts),
-    ):
+    lists = {"Where rules were broken": log.examples, "Why rules are undecided": log.doubts}
+    for title, examples in lists.items():
         by_rule = groupby(examples, lambda one: one.rule)
         shown = [one for _, group in by_rule for one in islice(group, None if details else _EXAMPLES_SHOWN)]
-        rows = [
-            [
-                one.rule or NOTHING,
-                one.task_id,
-                NOTHING if one.episode == one.task_id else one.episode,
-                one.detail,
-            ]
-            for one in shown
-        ]
+        rows = []
+        for one in shown:
+            episode = NOTHING if one.episode == one.task_id else one.episode
+            rows.append([one.rule or NOTHING, one.task_id, episode, one.detail])
         title += f": the first {_EXAMPLES_SHOWN} of each" * (len(shown) < len(examples))
-        tables.append(
-            Table(title, ["Rule", "Conversation", "Episode", "Finding"], rows, (0, 1, 2, 3)).without_blank(
-                "Episode"
-            )
-        )
-    return [table for table in tables if table.rows]
+        header = ["Rule", "Conversation", "Episode", "Finding"]
+        tables.append(Table(title, header, rows, range(4)).without_blank("Episode"))
+    return tables
 
 
-def grade_tables(grade: RunGrade, *, details: bool) -> list[Table]:
+def grade_summary(grade: RunGrade, *, details: bool = False) -> Summary:
+    """`details` adds process scores, cost, fields and tags."""
     if grade.log:
-        return log_tables(grade, grade.log, details=details)
-    tables = [make(grade) for make in (score_table, context_table, row_change_table, cause_table)]
-    tables += [rule_table(grade, None if details else _RULES_SHOWN), fault_table(grade)]
-    if details:
-        tables += [process_table(grade), cost_table(grade)]
-        tables += [table for name, sop in grade.sops.items() for table in breakdown_tables(name, sop)]
-    return [table for table in tables if table.rows]
+        tables = log_tables(grade, grade.log, details=details)
+    else:
+        tables = [make(grade) for make in (score_table, context_table, row_change_table, cause_table)]
+        tables += [rule_table(grade, None if details else _RULES_SHOWN), fault_table(grade)]
+        if details:
+            tables += [process_table(grade), cost_table(grade)]
+            tables += [table for name, sop in grade.sops.items() for table in breakdown_tables(name, sop)]
+    agent = f", agent {grade.label}" if grade.label else ""
+    title = f"Run {grade.run}{agent}, last active {moment(grade.active_at)}"
+    return Summary(title, [shortfall(grade)], tables, caveats(grade), [("", grade.gate)])
 
 
 def change_table(comparison: Comparison) -> Table:
@@ -291,10 +312,8 @@ def flip_table(title: str, flips: Sequence[Flip], most: int | None) -> Table:
         ]
         for flip in flips[:most]
     ]
-    if len(rows) < len(flips):
-        title += f": the first {len(rows)} of {len(flips):,} (--details lists all)"
     header = ["SOP", "Task", "Base", "New", "Base episode", "New episode", "Rules"]
-    return Table(title, header, rows, (0, 1, 4, 5, 6)).without_blank("Rules")
+    return Table(title + first_of(most, len(flips)), header, rows, (0, 1, 4, 5, 6)).without_blank("Rules")
 
 
 def kept_table(comparison: Comparison) -> Table:
@@ -305,18 +324,16 @@ def kept_table(comparison: Comparison) -> Table:
     return Table(title, _MOVED, [_moved_row(*figure) for figure in figures.items()], (0, 6))
 
 
-def comparison_tables(comparison: Comparison, *, details: bool) -> list[Table]:
-    if comparison.metric is Metric.RULES_KEPT:
-        return [kept_table(comparison)]
+def comparison_summary(comparison: Comparison, *, details: bool = False) -> Summary:
+    """`details` lists every task that broke or was fixed."""
     most = None if details else _FLIPS_SHOWN
-    tables = [
-        change_table(comparison),
-        conduct_table(comparison),
-        flip_table("Broke", comparison.broke, most),
-        flip_table("Fixed", comparison.fixed, most),
-        Table("", ["What else differs"], [[line] for line in comparison.differences]),
-    ]
-    return [table for table in tables if table.rows]
+    if comparison.metric is Metric.RULES_KEPT:
+        tables = [kept_table(comparison)]
+    else:
+        tables = [change_table(comparison), conduct_table(comparison)]
+        tables += [flip_table("Broke", comparison.broke, most), flip_table("Fixed", comparison.fixed, most)]
+        tables.append(Table("", ["What else differs"], [[line] for line in comparison.differences]))
+    return Summary(comparison_title(comparison), comparison.notes, tables, (), [("", comparison.gate)])
 
 
 def comparison_title(comparison: Comparison) -> str:

@@ -10,8 +10,7 @@ from rich.text import Text
 
 from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Verdict
-from sop_grader.reports.summary import Summary
-from sop_grader.reports.tables import Table
+from sop_grader.reports.tables import Summary, Table
 from sop_mcp._util.terminal import printable
 
 _GATE_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
@@ -62,7 +61,7 @@ def print_table(table: Table, console: Console) -> None:
 def print_tables(tables: Iterable[Table], console: Console) -> None:
     """Each term is explained under the first table that has it."""
     explained: set[str] = set()
-    for table in tables:
+    for table in (table for table in tables if table.rows):
         if explained and not table.title:
             console.print()
         print_table(table, console)

@@ -18,10 +18,10 @@ from sop_grader.metrics.formatting import (
     span,
     value_text,
 )
-from sop_grader.reports.tables import Table
+from sop_grader.reports.tables import Cells, Table
 from sop_grader.reports.terminal import print_notes, print_table, print_tables, say
 from sop_grader.runs.episode_report import EpisodeReport
-from sop_grader.runs.rule_report import RuleReport
+from sop_grader.runs.findings import RuleReport
 from sop_grader.runs.run_list import ListedRun
 from sop_mcp.conversation import MESSAGE, Turn, is_spoken, turns_of
 from sop_mcp.effects.compare import MadeChange
@@ -36,61 +36,38 @@ RULE_STATES = {"broken": "Broke rule", "undecided": "Undecided rule", "attempted
 
 
 def print_runs(runs: Sequence[ListedRun], console: Console) -> None:
-    def row(listed: ListedRun) -> list[str]:
-        run, scores = listed.run, listed.scores
-        figures = (
-            [percent(scores.tsr), span(scores.tsr_interval), percent(scores.harm_rate)] if scores else []
-        )
+    def row(run: ListedRun) -> Cells:
         unended = [f"{n} {word}" for n, word in ((run.open, "open"), (run.lost, "lost")) if n]
-        return [
-            run.name,
-            run.label or NOTHING,
-            run.sops[0] if len(run.sops) == 1 else count(len(run.sops), "SOP"),
-            *(figures or [NOTHING] * 3),
-            percent(scores.rules_kept if scores else None),
-            f"{run.submitted + run.failed}/{run.planned}",
-            ", ".join([listed.state, *unended]),
-            moment(run.active_at),
-        ]
+        return {
+            "Run": run.name,
+            "Agent": run.label or NOTHING,
+            "SOPs": run.sops[0] if len(run.sops) == 1 else count(len(run.sops), "SOP"),
+            "TSR": percent(run.tsr),
+            "95% interval": span(run.tsr_interval),
+            "Harm": percent(run.harm_rate),
+            "Rules kept": percent(run.rules_kept),
+            "Ended": f"{run.submitted + run.failed}/{run.planned}",
+            "State": ", ".join([run.state, *unended]),
+            "Last active": moment(run.active_at),
+        }
 
-    header = [
-        "Run",
-        "Agent",
-        "SOPs",
-        "TSR",
-        "95% interval",
-        "Harm",
-        "Rules kept",
-        "Ended",
-        "State",
-        "Last active",
-    ]
-    table = Table("", header, list(map(row, runs)), (0, 1, 2, 8)).without_blank("Harm", "Rules kept")
-    print_tables([table], console)
+    table = Table.of("", list(map(row, runs)), (0, 1, 2, 8))
+    print_tables([table.without_blank("Harm", "Rules kept")], console)
     if len(runs) > 1:
-        say(
-            console,
-            "Runs may hold different tasks: `sop-mcp grade RUN RUN...` sets them side by side.",
-            "dim",
-        )
-    print_notes((f"{one.run.name} has no scores: {one.problem}" for one in runs if one.problem), console)
+        hint = "Runs may hold different tasks: `sop-mcp grade RUN RUN...` sets them side by side."
+        say(console, hint, "dim")
+    print_notes((f"{run.name} has no scores: {run.problem}" for run in runs if run.problem), console)
 
 
-def print_marks(marks: Sequence[Mark], console: Console) -> None:
-    rows = [
-        [
-            m.id,
-            m.sop,
-            m.task_id,
-            str(m.trial),
-            str(m.calls),
-            result_word(m),
-            CAUSES[m.cause] if m.cause else "",
-            "yes" if m.harmed else NOTHING,
-            first_few(m.broken_rules or m.undecided_rules) or NOTHING,
-        ]
-        for m in marks
-    ]
+def print_marks(marks: Sequence[Mark], warning: str | None, console: Console) -> None:
+    if warning:
+        say(console, warning, "yellow")
+    rows = []
+    for mark in marks:
+        attempt = [mark.id, mark.sop, mark.task_id, str(mark.trial), str(mark.calls)]
+        cause, harm = CAUSES[mark.cause] if mark.cause else "", "yes" if mark.harmed else NOTHING
+        rules = first_few(mark.broken_rules or mark.undecided_rules) or NOTHING
+        rows.append([*attempt, result_word(mark), cause, harm, rules])
     header = ["Episode", "SOP", "Task", "Trial", "Calls", "Result", "Cause", "Harm", "Rules"]
     print_table(Table("", header, rows, (0, 1, 5, 6, 8)).without_blank("Harm", "Rules"), console)
 
@@ -138,21 +115,17 @@ def _print_calls(report: EpisodeReport, console: Console, shown: Shown) -> None:
     for event in report.events:
         harm = "harm" if is_spoken(event) else "unwanted write"
         flags = ["first bad step"] * (event.seq == first_bad) + [harm] * (event.seq in harmful)
-        flag = f"   <-- {', '.join(flags)}" if flags else ""
+        flag, style = (f"   <-- {', '.join(flags)}", "red") if flags else ("", "")
         if is_spoken(event):
             for turn in (one for one in turns_of(event) if isinstance(one, Turn)):
                 if turn.role == "user":
                     say(console, f"     User: {shown(turn.text)}", "cyan")
                 else:
-                    say(console, f"{event.seq:>4} Agent: {shown(turn.text)}{flag}", "red" if flags else "")
+                    say(console, f"{event.seq:>4} Agent: {shown(turn.text)}{flag}", style)
                 if turn.note:
                     say(console, f"       ({shown(turn.note)})", "dim")
             continue
-        say(
-            console,
-            f"{event.seq:>4} {shown(event.tool)} {shown(event.arguments)}{flag}",
-            "red" if flags else "",
-        )
+        say(console, f"{event.seq:>4} {shown(event.tool)} {shown(event.arguments)}{flag}", style)
         if event.outcome is not Outcome.OK:
             say(console, f"       {event.outcome}: {shown(event.error or 'no result')}", "yellow")
         elif event.result is not None:
@@ -186,17 +159,11 @@ def print_episode(report: EpisodeReport, console: Console, *, full: bool = False
     _print_calls(report, console, shown)
     if report.changes:
         _print_changes(report, console, shown, None if full else _CHANGES_SHOWN)
-    rows = [
-        [
-            name,
-            value_text(report.decision.get(name)) if report.decision else NOTHING,
-            value_text(report.labels.get(name)) if report.labels else NOTHING,
-            {True: "right", False: "wrong", None: NOTHING}[
-                report.fields_right.get(name) if report.decision else None
-            ],
-        ]
-        for name in report.labels or report.decision or ()
-    ]
+    rows = []
+    for name in report.labels or report.decision or ():
+        values = [value_text(one.get(name)) if one else NOTHING for one in (report.decision, report.labels)]
+        right = report.fields_right.get(name) if report.decision else None
+        rows.append([name, *values, {True: "right", False: "wrong", None: NOTHING}[right]])
     if rows:
         print_table(Table("Decision", ["Field", "Answer", "Label", ""], rows, (0, 1, 2, 3)), console)
     if report.disputed:

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean, median
 from typing import Any
 
 from sop_grader.checks.finding import Cause
+from sop_grader.checks.verdict import Marking
 from sop_grader.grading import Graded
 from sop_grader.key.places import Place, occurrences
 from sop_grader.metrics.formatting import percent
+from sop_grader.redaction import public_episode
 from sop_grader.review.models import Attempt
-from sop_grader.runs.episode_report import EpisodeReport, report_episode
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.changes import TableSpec
 from sop_mcp.decision import same_decision
 from sop_mcp.effects.compare import ChangeDiff
-from sop_mcp.records import Plan, Status
+from sop_mcp.records import Plan, Status, TaskKey
 
 _FURTHEST_BEHIND = 0.2
 
@@ -40,12 +42,31 @@ class TaskAnswers:
     plan: Plan
     task_id: str
     input: dict[str, Any]
-    labels: dict[str, Any]
-    tags: dict[str, str]
+    key: TaskKey
     reference: dict[str, Any] | None
-    expects: str
-    """Equal for tasks with the same label, of which all or none expect changes."""
     answered: list[Answered] = field(default_factory=list)
+
+    @cached_property
+    def expects(self) -> str:
+        """Equal for tasks with the same label, of which all or none expect changes."""
+        return content_hash([self.key.labels, any(not change.optional for change in self.key.changes or ())])
+
+    @cached_property
+    def sides(self) -> list[list[Answered]]:
+        """The attempts by what they came to, the commonest first. All that are right are one side."""
+        sides: list[list[Answered]] = []
+        for one in self.answered:
+            if side := next((side for side in sides if self._agree(side[0], one)), None):
+                side.append(one)
+            else:
+                sides.append([one])
+        return sorted(sides, key=lambda side: (-len(side), side[0].right))
+
+    def _agree(self, one: Answered, other: Answered) -> bool:
+        if one.right or other.right:
+            return one.right == other.right
+        fields = self.plan.procedure.fields
+        return one.departure == other.departure and same_decision(fields, one.decision, other.decision)
 
 
 def _departure(diff: ChangeDiff, tables: Sequence[TableSpec]) -> frozenset[str]:
@@ -62,24 +83,19 @@ def _departure(diff: ChangeDiff, tables: Sequence[TableSpec]) -> frozenset[str]:
     return frozenset([*map(content_hash, unwanted), *(change.describe() for change in diff.missing)])
 
 
-def _answered(report: EpisodeReport, task: TaskAnswers, tables: Sequence[TableSpec]) -> Answered:
-    decision, diff = report.decision or {}, report.changes
-    right = same_decision(task.plan.procedure.fields, decision, task.labels) and (diff is None or diff.ok)
-    cause = report.mark.cause if report.mark and not right else None
-    attempt = Attempt(
-        episode=report.id,
-        run=report.run,
-        agent=report.agent_label,
-        rationale=report.rationale,
-        cause=None if cause is Cause.UNEXPLAINED else cause,
-    )
+def _answered(marking: Marking, agent: str, task: TaskAnswers) -> Answered:
+    mark, trace, _ = marking
+    episode, decision, diff = trace.episode, trace.decision or {}, trace.changes
+    right = same_decision(task.plan.procedure.fields, decision, task.key.labels) and (diff is None or diff.ok)
+    cause = None if right or mark.cause is Cause.UNEXPLAINED else mark.cause
+    attempt = Attempt(episode=mark.id, run=episode.run, agent=agent, rationale=episode.rationale, cause=cause)
     if diff is None:
         return Answered(attempt, decision, (), frozenset(), right)
     changes = (
         *(f"missing: {change.describe()}" for change in diff.missing),
         *(f"unwanted: {change.describe()}" for change in diff.unwanted),
     )
-    return Answered(attempt, decision, changes, _departure(diff, tables), right)
+    return Answered(attempt, decision, changes, _departure(diff, trace.key.tables), right)
 
 
 def _same_version(runs: Sequence[Graded], sop: str, notes: list[str]) -> list[Graded]:
@@ -109,14 +125,11 @@ def gather(runs: Sequence[Graded], sop: str, notes: list[str]) -> list[TaskAnswe
         for episode in graded.recording.episodes():
             if episode.sop != sop or episode.status is not Status.SUBMITTED:
                 continue
-            report, place = report_episode(episode, grader.plan, grader), places[episode.task_id]
+            marking, place = grader.mark(public_episode(episode)), places[episode.task_id]
             if place not in tasks:
-                labels, reference = report.labels or {}, report.reference_decision
-                expects = content_hash([labels, bool(report.changes and report.changes.expected)])
-                tasks[place] = TaskAnswers(
-                    grader.plan, report.task_id, report.input, labels, report.tags, reference, expects
-                )
-            tasks[place].answered.append(_answered(report, tasks[place], grader.key.tables))
+                seen, key, solved = marking.trace.episode, marking.trace.answer, marking.trace.reference
+                tasks[place] = TaskAnswers(grader.plan, seen.task_id, seen.input, key, solved.decision)
+            tasks[place].answered.append(_answered(marking, grader.plan.label, tasks[place]))
     weak = _weak_runs(list(tasks.values()))
     notes += [f"{sop}: {run} is left out, since it {why}." for run, why in weak.items()]
     for task in tasks.values():

@@ -23,30 +23,12 @@ from sop_grader.review.models import (
     TagGroup,
 )
 from sop_mcp._util.strict_json import content_hash
-from sop_mcp.decision import same_decision
 from sop_mcp.errors import SopError
 from sop_mcp.records import Status
 
 FEWEST_ATTEMPTS = 3
 
 _SIGNIFICANT = 0.01
-
-
-def _sides(task: TaskAnswers) -> list[list[Answered]]:
-    """The attempts by what they came to, the commonest first. All that are right are one side."""
-    sides: list[list[Answered]] = []
-    for one in task.answered:
-        for side in sides:
-            first = side[0]
-            same = first.departure == one.departure and same_decision(
-                task.plan.procedure.fields, first.decision, one.decision
-            )
-            if first.right == one.right and (one.right or same):
-                side.append(one)
-                break
-        else:
-            sides.append([one])
-    return sorted(sides, key=lambda side: (-len(side), side[0].right))
 
 
 def _divides(sides: Sequence[Sequence[Answered]]) -> bool:
@@ -69,64 +51,61 @@ def _habits(tasks: Sequence[TaskAnswers]) -> Iterator[int]:
         wrong = {place: [one for one in some if not one.right] for place, some in answered.items()}
         missed = {place for place, some in wrong.items() if some}
         confusions = {
-            content_hash([tasks[place].labels, one.decision, sorted(one.departure)])
+            content_hash([tasks[place].key.labels, one.decision, sorted(one.departure)])
             for place in missed
             for one in wrong[place]
         }
         if len(confusions) == 1:
             yield from missed
-        tagged = Counter(tag for place in answered for tag in tasks[place].tags.items())
-        for tag, hits in Counter(tag for place in missed for tag in tasks[place].tags.items()).items():
+        tagged = Counter(tag for place in answered for tag in tasks[place].key.tags.items())
+        for tag, hits in Counter(tag for place in missed for tag in tasks[place].key.tags.items()).items():
             chance = fisher(
                 hits, len(missed) - hits, tagged[tag], len(answered) - tagged[tag], one_sided=True
             )
             if 2 * hits >= tagged[tag] and chance * len(tagged) < _SIGNIFICANT:
-                yield from (place for place in missed if tag in tasks[place].tags.items())
+                yield from (place for place in missed if tag in tasks[place].key.tags.items())
 
 
 def _kinds(tasks: Sequence[TaskAnswers]) -> Iterator[tuple[TaskAnswers, Kind]]:
+    """The suspect labels first."""
     rest = []
     for task in tasks:
-        sides = _sides(task)
-        if len(sides) == 1 and not sides[0][0].right:
+        if len(task.sides) == 1 and not task.answered[0].right:
             yield task, Kind.SUSPECT_LABEL
         else:
             rest.append(task)
     habits = set(_habits(rest))
     for place, task in enumerate(rest):
-        if place in habits or _divides(_sides(task)):
+        if place in habits or _divides(task.sides):
             yield task, Kind.SPLIT
 
 
 def _disputed(task: TaskAnswers, kind: Kind, places: Mapping[str, Any]) -> DisputedTask:
-    answers = [
-        Answer(
-            decision=side[0].decision,
-            changes=side[0].changes,
-            right=side[0].right,
-            attempts=[one.attempt for one in side],
+    answers = []
+    for side in task.sides:
+        first, attempts = side[0], [one.attempt for one in side]
+        answers.append(
+            Answer(decision=first.decision, changes=first.changes, right=first.right, attempts=attempts)
         )
-        for side in _sides(task)
-    ]
     return DisputedTask(
         sop=task.plan.sop,
         task_id=task.task_id,
         kind=kind,
-        expected=task.labels,
+        expected=task.key.labels,
         answers=answers,
         episodes=[attempt.episode for answer in answers for attempt in answer.attempts],
         input=task.input,
-        tags=task.tags,
+        tags=task.key.tags,
         reference=task.reference,
         **places,
     )
 
 
 def _by_tag(sop: str, found: Sequence[TaskAnswers], reviewed: Sequence[TaskAnswers]) -> list[TagGroup]:
-    every = Counter(tag for task in reviewed for tag in task.tags.items())
+    every = Counter(tag for task in reviewed for tag in task.key.tags.items())
     groups: dict[tuple[str, str], list[str]] = {}
     for task in found:
-        for tag in task.tags.items():
+        for tag in task.key.tags.items():
             groups.setdefault(tag, []).append(task.task_id)
     tags = [
         TagGroup(sop=sop, column=tag[0], value=tag[1], task_ids=ids, of=every[tag])
@@ -138,14 +117,13 @@ def _by_tag(sop: str, found: Sequence[TaskAnswers], reviewed: Sequence[TaskAnswe
 def _by_confusion(sop: str, found: Sequence[TaskAnswers]) -> list[ConfusionGroup]:
     groups: dict[str, ConfusionGroup] = {}
     for task in found:
-        other = next(side[0] for side in _sides(task) if not side[0].right)
+        other = next(side[0] for side in task.sides if not side[0].right)
         for field in task.plan.procedure.fields:
-            label, answer = task.labels.get(field.name), other.decision.get(field.name)
+            label, answer = task.key.labels.get(field.name), other.decision.get(field.name)
             if not field.equal(answer, label):
                 group = ConfusionGroup(sop=sop, field=field.name, label=label, answer=answer, task_ids=[])
-                groups.setdefault(content_hash([field.name, label, answer]), group).task_ids.append(
-                    task.task_id
-                )
+                group = groups.setdefault(content_hash([field.name, label, answer]), group)
+                group.task_ids.append(task.task_id)
     return sorted(groups.values(), key=lambda group: -len(group.task_ids))
 
 
@@ -181,9 +159,7 @@ def review(runs: Sequence[Graded], resolver: KeyResolver) -> Review:
                 f"{sop}: {count(few, 'task')} had fewer than {FEWEST_ATTEMPTS} decisions by good agents and "
                 "could not be reviewed. Name more runs, or run with --trials 3."
             )
-        kinds = sorted(
-            _kinds(enough), key=lambda pair: (pair[1] is Kind.SPLIT, natural_order(pair[0].task_id))
-        )
+        kinds = list(_kinds(sorted(enough, key=lambda task: natural_order(task.task_id))))
         found = [task for task, _ in kinds]
         plans = {task.plan.run: task.plan for task in found}
         rows = {run: resolver.places(plan, {task.task_id for task in found}) for run, plan in plans.items()}

@@ -11,8 +11,7 @@ from sop_grader.grading import Graded, GraderFor, find_grader
 from sop_grader.key.resolve import KeyResolver, MissingKeyError
 from sop_grader.redaction import public_episode
 from sop_grader.run_source import StoredRun
-from sop_grader.runs.faults import Fault, faults
-from sop_grader.runs.rule_report import RuleReport, counted, report_rules
+from sop_grader.runs.findings import Fault, RuleReport, counted, faults, report_rules
 from sop_mcp.changes import RowChange
 from sop_mcp.conversation import Turn, turns
 from sop_mcp.decision import Decision

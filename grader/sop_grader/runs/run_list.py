@@ -5,13 +5,11 @@ So listing costs the same however many episodes the runs hold.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from sop_grader.grading import assess_stored
 from sop_grader.key.resolve import KeyResolver
@@ -25,51 +23,45 @@ from sop_mcp.records import Record, RunSummary
 from sop_mcp.store import Store
 
 _KIND = "scores"
-_SCORING = 2
+_SCORING = 3
 """Raise this when the same episodes get other scores, so that kept ones are worked out again."""
 
 
-class Scores(Record):
+class _Scores(Record):
     """The macro averages that need no reference program."""
 
-    ecr: float | None
-    c_tsr: float | None
-    tsr: float | None
-    tsr_interval: Interval | None
-    tsr_bounds: Interval
-    harm_rate: float | None
+    ecr: float | None = None
+    c_tsr: float | None = None
+    tsr: float | None = None
+    tsr_interval: Interval | None = None
+    tsr_bounds: Interval | None = None
+    harm_rate: float | None = None
     rules_kept: float | None = None
-    unread: int = 0
+    unread: int | None = None
     """Records of a log."""
 
 
-class _Kept(Record):
+class _Kept(_Scores):
     stamp: str
-    scores: Scores
 
 
-@dataclass(frozen=True)
-class ListedRun:
-    run: RunSummary
-    scores: Scores | None
-    problem: str | None
-    """Why it has no scores."""
+class ListedRun(_Scores, RunSummary):
+    """Its field names are the keys of `runs --format json`."""
+
+    partial: bool
     going_on: bool
-
-    @property
-    def partial(self) -> bool:
-        return self.run.submitted + self.run.failed < self.run.planned or bool(
-            self.scores and self.scores.unread
-        )
+    problem: str | None = Field(default=None, exclude=True)
+    """Why it has no scores."""
 
     @property
     def state(self) -> str:
         return "going on" if self.going_on else "partial" if self.partial else "complete"
 
-    def record(self) -> dict[str, Any]:
-        """As `runs --format json` gives it."""
-        scores = dict(self.scores) if self.scores else dict.fromkeys(Scores.model_fields)
-        return dict(self.run) | {"partial": self.partial, "going_on": self.going_on} | scores
+
+def _listed(store: Store, run: RunSummary, scores: _Scores, problem: str | None = None) -> ListedRun:
+    partial = run.submitted + run.failed < run.planned or bool(scores.unread)
+    going_on = run.open > 0 and store.is_going_on(run.name)
+    return ListedRun(**dict(run), **dict(scores), partial=partial, going_on=going_on, problem=problem)
 
 
 def has_word(text: str, word: str) -> bool:
@@ -79,37 +71,27 @@ def has_word(text: str, word: str) -> bool:
 
 
 def matching(
-    runs: Iterable[RunSummary],
-    going_on: Callable[[str], bool] = lambda run: False,
-    /,
-    *,
-    name: str = "",
-    agent: str = "",
-    sop: str = "",
-    words: str = "",
+    store: Store, name: str = "", agent: str = "", sop: str = "", words: str = ""
 ) -> list[RunSummary]:
     """The runs that contain each given text, in any case. `words` may be in any, or in the state or date."""
 
-    def matches(run: RunSummary) -> bool:
-        fields = (run.name, run.label, "\n".join(run.sops))
-        listed = ListedRun(run, None, None, bool(words and run.open and going_on(run.name)))
-        anywhere = "\n".join(
-            [*fields, listed.state, "stopped" * bool(run.open and not listed.going_on)]
-        ).casefold()
+    def has_words(run: RunSummary) -> bool:
+        listed = _listed(store, run, _Scores())
+        stopped = "stopped" * bool(run.open and not listed.going_on)
+        anywhere = "\n".join([run.name, run.label, *run.sops, listed.state, stopped]).casefold()
         dates = f"{moment(run.created_at)} {moment(run.active_at)}".casefold()
-        return all(
-            part.casefold() in text.casefold() for part, text in zip((name, agent, sop), fields, strict=True)
-        ) and all(
-            has_word(anywhere, word) or (len(word) > 2 and has_word(dates, word))
-            for word in words.casefold().split()
-        )
+        wanted = words.casefold().split()
+        return all(has_word(anywhere, word) or (len(word) > 2 and has_word(dates, word)) for word in wanted)
 
-    return list(filter(matches, runs))
+    def has_parts(run: RunSummary) -> bool:
+        parts = ((name, run.name), (agent, run.label), (sop, "\n".join(run.sops)))
+        return all(part.casefold() in text.casefold() for part, text in parts)
+
+    return [run for run in store.runs() if has_parts(run) and (not words or has_words(run))]
 
 
 def _kept(run: RunSummary, grade: RunGrade) -> _Kept:
-    rates = grade.macro.model_dump(include=set(Scores.model_fields))
-    return _Kept(stamp=_stamp(run), scores=Scores(**rates, unread=grade.log.unread if grade.log else 0))
+    return _Kept(**dict(grade.macro), unread=grade.log.unread if grade.log else 0, stamp=_stamp(run))
 
 
 def _stamp(run: RunSummary) -> str:
@@ -132,16 +114,15 @@ class RunList:
         self._known: dict[str, _Kept] = {}
 
     def listed(self, runs: Iterable[RunSummary]) -> list[ListedRun]:
-        return [self._listed(run) for run in runs]
+        found = []
+        for run in runs:
+            try:
+                found.append(_listed(self._store, run, self._scores(run)))
+            except SopError as error:
+                found.append(_listed(self._store, run, _Scores(), str(error)))
+        return found
 
-    def _listed(self, run: RunSummary) -> ListedRun:
-        going_on = run.open > 0 and self._store.is_going_on(run.name)
-        try:
-            return ListedRun(run, self._scores(run), None, going_on)
-        except SopError as error:
-            return ListedRun(run, None, str(error), going_on)
-
-    def _scores(self, run: RunSummary) -> Scores:
+    def _scores(self, run: RunSummary) -> _Scores:
         kept = self._known.get(run.name)
         if kept is None and self._recorded_labels:
             with suppress(ValidationError):  # none yet, or another version's
@@ -152,4 +133,4 @@ class RunList:
             if self._recorded_labels and not run.open:
                 keep_scores(self._store, run, grade)
         self._known[run.name] = kept
-        return kept.scores
+        return kept

@@ -55,7 +55,7 @@ class Api:
 
     def runs(self, request: Request) -> Response:
         page = page_of(request, chosen_runs(request, self.store), _PAGE)
-        return json_reply(replace(page, items=[run.record() for run in self.cache.listed(page.items)]))
+        return json_reply(replace(page, items=self.cache.listed(page.items)))
 
     def run(self, request: Request) -> Response:
         return json_reply(chosen_gate(request)(self.cache.graded(request.path_params["run"])).grade)

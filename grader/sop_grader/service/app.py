@@ -44,11 +44,9 @@ def grader_app(
     """The pages and the API. `code` makes the link `/login?code=...` work once; `max_upload` is in bytes."""
     cache = GradeCache(store, bundles)
     api = Api(store, cache, KeyResolver(bundles, most_cases=_MOST_UPLOADED_CASES), max_upload)
-    pages = Pages(store, cache)
+    routes = [*api.routes(), *Pages(store, cache).routes()]
     handlers = dict.fromkeys((SopError, HTTPException, ClientDisconnect), _refuse)
-    return Guard(
-        Starlette(routes=[*api.routes(), *pages.routes()], exception_handlers=handlers), token, code, hosts
-    )
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), token, code, hosts)
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:

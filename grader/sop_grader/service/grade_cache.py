@@ -7,7 +7,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from sop_bundles.discovery import discover
@@ -25,13 +24,6 @@ from sop_mcp.store import Store
 _RUNS_KEPT, _GRADERS_KEPT = 50, 100
 _SETTLING_SECONDS = 10
 """An agent's token counts arrive just after its episode ends, and change nothing in the run's summary."""
-
-
-@dataclass(frozen=True)
-class _Entry:
-    summary: RunSummary | None
-    graded_at: float
-    graded: Graded
 
 
 def _files(roots: Sequence[Path]) -> dict[Path, tuple[int, int]]:
@@ -53,7 +45,7 @@ class GradeCache:
         self._store, self.roots = store, roots
         self.resolver, self._run_list = KeyResolver(roots), RunList(store, roots)
         self._files = _files(roots)
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._settled: OrderedDict[str, tuple[RunSummary, Graded]] = OrderedDict()
         self._graders: OrderedDict[tuple[str, str, float], EpisodeGrader] = OrderedDict()
         self._lock = threading.RLock()
 
@@ -61,7 +53,7 @@ class GradeCache:
         if (files := _files(self.roots)) != self._files:
             with self._lock:
                 self.resolver, self._run_list = KeyResolver(self.roots), RunList(self._store, self.roots)
-                self._entries.clear()
+                self._settled.clear()
                 self._graders.clear()
                 self._files = files
 
@@ -73,14 +65,15 @@ class GradeCache:
         self._notice_edits()
         summary = next((one for one in self._store.runs() if one.name == run), None)
         with self._lock:
-            entry = self._entries.pop(run, None)
-            settled = entry and summary and entry.graded_at > summary.active_at + _SETTLING_SECONDS
-            if entry is None or not settled or entry.summary != summary:
-                entry = _Entry(summary, time.time(), assess(StoredRun(self._store, run), self._grader))
-            self._entries[run] = entry
-            while len(self._entries) > _RUNS_KEPT:
-                self._entries.popitem(last=False)
-            return entry.graded
+            was, graded = self._settled.pop(run, (None, None))
+            now = time.time()
+            if graded is None or was != summary:
+                graded = assess(StoredRun(self._store, run), self._grader)
+            if summary and now > summary.active_at + _SETTLING_SECONDS:
+                self._settled[run] = summary, graded
+            if len(self._settled) > _RUNS_KEPT:
+                self._settled.popitem(last=False)
+            return graded
 
     def _grader(self, recording: Recording, plan: Plan) -> EpisodeGrader:
         """A stored plan never changes. One that takes another's name was made at another time."""

@@ -10,12 +10,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from sop_grader.comparisons.comparing import Limits, compare
-from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
-from sop_grader.grading import Graded
+from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.metrics.formatting import CAUSES, agent_and_run, natural_order
 from sop_grader.reports.html import RESULTS, comparison_page, render, run_page
 from sop_grader.reports.links import PICTURE_TYPES, Links
-from sop_grader.runs.run_list import Scores
 from sop_grader.service.grade_cache import GradeCache
 from sop_grader.service.params import (
     changed_address,
@@ -49,11 +47,7 @@ _ORDERS: dict[str, Callable[[RunSummary], Any]] = {
     "episodes": lambda run: run.submitted + run.failed,
     "started": lambda run: run.created_at,
 }
-_SCORE_ORDERS: dict[str, Callable[[Scores], float | None]] = {
-    "tsr": lambda scores: scores.tsr,
-    "kept": lambda scores: scores.rules_kept,
-    "harm": lambda scores: scores.harm_rate,
-}
+_SCORE_ORDERS = {"tsr": "tsr", "kept": "rules_kept", "harm": "harm_rate"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +70,7 @@ class Pages:
 
     def _links(self, request: Request) -> Links:
         gate = {name: value for name in _GATE if (value := request.query_params.get(name))}
-        return Links(gate, self.store.picture)
+        return Links([self.store.picture], gate=gate)
 
     def _live(self, *runs: str) -> dict[str, Any]:
         going_on = any(map(self.store.is_going_on, runs))
@@ -94,8 +88,7 @@ class Pages:
         runs = sorted(runs, key=_ORDERS["started"], reverse=True)
         if column in _ORDERS:
             return sorted(runs, key=_ORDERS[column], reverse=falling)
-        listed = self.cache.listed(runs)
-        scores = {one.run.name: one.scores and _SCORE_ORDERS[column](one.scores) for one in listed}
+        scores = {run.name: getattr(run, _SCORE_ORDERS[column]) for run in self.cache.listed(runs)}
         sign = -1 if falling else 1
         return sorted(runs, key=lambda run: (scores[run.name] is None, sign * (scores[run.name] or 0)))
 
@@ -112,7 +105,7 @@ class Pages:
             address=partial(changed_address, request, offset=None),
             chosen=request.query_params,
             names=self._names(),
-            **self._live(*(one.run.name for one in page.items if one.going_on)),
+            **self._live(*(run.name for run in page.items if run.going_on)),
         )
         return HTMLResponse(html)
 
@@ -121,28 +114,23 @@ class Pages:
         opened = request.query_params.get("document")
         return HTMLResponse(run_page(self.cache.graded(run), opened=opened, **self._live(run)))
 
-    def _newest_graded(self) -> tuple[list[Graded], list[str]]:
-        """The newest runs, and why some of them cannot be graded."""
-        graded, problems = [], []
-        for run in self._newest_first()[:_NEWEST_RUNS]:
-            try:
-                graded.append(self.cache.graded(run.name))
-            except SopError as error:
-                problems.append(str(error))
-        return graded, problems
-
     def table(self, request: Request) -> Response:
+        """Of the runs that are named, or else of those of the newest that can be graded."""
         names, margin = named_runs(request), fraction(request, "margin")
-        graded, problems = (
-            ([self.cache.graded(name) for name in names], []) if names else self._newest_graded()
-        )
-        problems += [
-            f"{one.grade.run} is of logs, which have no TSR to rank." for one in graded if one.grade.log
-        ]
+        graded, problems = [], []
+        for name in names or [run.name for run in self._newest_first()[:_NEWEST_RUNS]]:
+            try:
+                graded.append(self.cache.graded(name))
+            except SopError as error:
+                if names:
+                    raise
+                problems.append(str(error))
+        logs = [one.grade.run for one in graded if one.grade.log]
+        problems += [f"{run} is of logs, which have no TSR to rank." for run in logs]
         graded = [one for one in graded if not one.grade.log]
-        many = ManyRuns(graded, DEFAULT_MARGIN if margin is None else margin)
+        many = ManyRuns(graded, margin)
         live = self._live(*(one.grade.run for one in graded))
-        return HTMLResponse(render("table.html", None, many=many, named=names, problems=problems, **live))
+        return HTMLResponse(render("table.html", many=many, named=names, problems=problems, **live))
 
     def review(self, request: Request) -> Response:
         if not (names := named_runs(request)):
@@ -150,14 +138,12 @@ class Pages:
         found = self.cache.review(names)
         page = page_of(request, found.tasks, _ROWS, nearest=True)
         context = {"review": found, "tasks": page.items, "page": page, "relabelled": bool(self.cache.roots)}
-        return HTMLResponse(render("review.html", None, **context))
+        return HTMLResponse(render("review.html", **context))
 
     def episodes(self, request: Request) -> Response:
         graded = self.cache.graded(required(request, "run"))
-        marks = sorted(
-            chosen_marks(request, graded, self.store),
-            key=lambda m: (m.sop, natural_order(m.task_id), m.trial),
-        )
+        marks = chosen_marks(request, graded, self.store)
+        marks.sort(key=lambda mark: (mark.sop, natural_order(mark.task_id), mark.trial))
         page = page_of(request, marks, _ROWS, nearest=True)
         results = [("failures", "all failures"), ("harmful", "did harm"), *RESULTS.items()]
         results = _LOG_RESULTS if graded.grade.log else results
@@ -169,12 +155,12 @@ class Pages:
         context = {"page": page, "marks": page.items, "filters": filters, "chosen": request.query_params}
         by_runner = any(one.setup.agent for one in graded.outcomes.values())
         live = self._live(graded.grade.run) | {"by_runner": by_runner}
-        return HTMLResponse(render("episodes.html", None, grade=graded.grade, **context, **live))
+        return HTMLResponse(render("episodes.html", grade=graded.grade, **context, **live))
 
     def episode(self, request: Request) -> Response:
         report = self.cache.episode(request.path_params["id"])
         live = self._live(report.run) if report.status is Status.OPEN else {}
-        return HTMLResponse(render("episode.html", self._links(request), report=report, **live))
+        return HTMLResponse(render("episode.html", links=self._links(request), report=report, **live))
 
     def compare(self, request: Request) -> Response:
         base, new = (self.cache.graded(required(request, side)) for side in ("base", "new"))
@@ -185,12 +171,14 @@ class Pages:
         except StoreError:
             raise
         except SopError as error:
-            return HTMLResponse(render("uncompared.html", links, why=str(error), names=names, runs=runs), 400)
+            return HTMLResponse(
+                render("uncompared.html", links=links, why=str(error), names=names, runs=runs), 400
+            )
         return HTMLResponse(comparison_page(comparison, new, links, names=names, **self._live(*runs)))
 
     def pair(self, request: Request) -> Response:
         base, new = (self.cache.episode(required(request, side)) for side in ("base", "new"))
-        return HTMLResponse(render("pair.html", self._links(request), base=base, new=new))
+        return HTMLResponse(render("pair.html", links=self._links(request), base=base, new=new))
 
     def picture(self, request: Request) -> Response:
         found = self.store.picture(request.path_params["digest"])

@@ -85,9 +85,7 @@ def chosen_metric(request: Request) -> Metric:
 
 
 def chosen_runs(request: Request, store: Store) -> list[RunSummary]:
-    given = request.query_params
-    filters = {name: given.get(name, "") for name in ("name", "agent", "sop")}
-    return matching(store.runs(), store.is_going_on, words=given.get("q", ""), **filters)
+    return matching(store, *(request.query_params.get(name, "") for name in ("name", "agent", "sop", "q")))
 
 
 def named_runs(request: Request) -> list[str]:
@@ -119,10 +117,6 @@ class Page:
     next: str | None
     items: Sequence[Any]
 
-    @property
-    def shown(self) -> int:
-        return len(self.items)
-
 
 def changed_address(request: Request, **changes: object) -> str:
     """The request's address with other values for these parameters; None drops one."""
@@ -136,10 +130,6 @@ def page_of(request: Request, items: Sequence[Any], size: int, *, nearest: bool 
     offset, limit = _whole(request, "offset", 0, 0, 10**9), _whole(request, "limit", size, 1, _LARGEST_PAGE)
     if nearest and offset >= len(items):
         offset = max(0, len(items) - 1) // limit * limit
-
-    def address(start: int) -> str:
-        return changed_address(request, offset=start)
-
-    previous = address(max(0, offset - limit)) if offset else None
-    following = address(offset + limit) if offset + limit < len(items) else None
+    previous = changed_address(request, offset=max(0, offset - limit)) if offset else None
+    following = changed_address(request, offset=offset + limit) if offset + limit < len(items) else None
     return Page(len(items), offset, limit, previous, following, items[offset : offset + limit])

@@ -18,7 +18,7 @@ def problem(path: str, status: int, message: str, back_to: str = "/", *, mistake
         response = json_reply({"error": message.encode(errors="replace").decode()}, status)
     else:
         context = {"status": status, "message": message, "back_to": back_to, "mistaken": mistaken}
-        response = HTMLResponse(render("message.html", None, **context), status)
+        response = HTMLResponse(render("message.html", **context), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

@@ -11,6 +11,7 @@ from scipy import stats as scipy
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
+from sop_grader.gates.verdicts import within_margin
 from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import Z, macro_interval, pass_k, wilson
 from sop_grader.metrics.models import Verdict
@@ -144,9 +145,7 @@ def test_intervals_of_a_difference_cover_with_several_trials():
 
 
 def share(verdict, draws, margin):
-    return np.mean(
-        [paired.verdict(paired.difference_interval(strata), margin) is verdict for strata in draws]
-    )
+    return np.mean([within_margin(paired.difference_interval(strata), margin) is verdict for strata in draws])
 
 
 @pytest.mark.parametrize("sizes", [[30], [200], SIZES], ids=["30", "200", "2000"])

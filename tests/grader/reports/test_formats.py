@@ -12,7 +12,7 @@ from rich.console import Console
 from sop_grader.grading import assess_stored, grade_run
 from sop_grader.metrics.formatting import percent
 from sop_grader.reports.rows import episodes_frame
-from sop_grader.reports.summary import grade_summary
+from sop_grader.reports.tables import grade_summary
 from sop_grader.reports.terminal import print_summary
 from sop_mcp.store import open_store
 from tests.grader.payouts import pays, write_payouts

@@ -1,26 +1,32 @@
-"""An episode's findings as the SOP's owner would put them: what the agent did, and what was due."""
+"""An episode's findings in words, each under its rule: what the agent did, and what was due.
+
+A `RuleReport` is for JSON and the terminal. A `Fault` is for pages, as the SOP's owner would put it.
+"""
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from sop_grader.checks.changes import MISSING_CHANGE
 from sop_grader.checks.decision import WRONG_FIELD
 from sop_grader.checks.finding import Finding, Penalty
 from sop_grader.checks.guards import UNDECIDED
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.verdict import Marking
 from sop_grader.metrics.formatting import value_text
-from sop_grader.runs.rule_report import told
 from sop_mcp.changes import ExpectedChange, RowChange, shown
 from sop_mcp.conversation import is_spoken
 from sop_mcp.decision import same_value
 from sop_mcp.effects.compare import MadeChange
-from sop_mcp.records import Event, Step
+from sop_mcp.records import Event, Record, Status, Step
 from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rule_values import Loose, Value, from_key, has_loose, to_text
 from sop_mcp.rules.forms import parse_then
 from sop_mcp.rules.guards import State
+
+RuleState = Literal["broken", "undecided", "attempted"]
+"""An attempted one would have been broken, had the tool not refused the call."""
 
 _LOOSE = {
     "mentions": "text that mentions {}",
@@ -32,6 +38,30 @@ _LOOSE = {
 }
 _COMPARISONS = {ast.Eq: "is", ast.NotEq: "is not", ast.In: "is in", ast.NotIn: "is not in"}
 _COMPARISONS |= {ast.Gt: "is over", ast.GtE: "is at least", ast.Lt: "is under", ast.LtE: "is at most"}
+
+
+class RuleFinding(Record):
+    item: str | None
+    call: int | None
+    """The `seq` of the event; None for what was left out."""
+    tool: str | None
+    detail: str
+    expected: str | None
+    """This and `done` are of a decision or a change."""
+    done: str | None
+
+    @property
+    def heading(self) -> str:
+        where = [self.item and f"for {self.item}", self.tool and f"call {self.call}, {self.tool}"]
+        return ": ".join(filter(None, (", ".join(filter(None, where)), self.detail)))
+
+
+class RuleReport(Record):
+    rule: str
+    says: str
+    state: RuleState
+    findings: tuple[RuleFinding, ...]
+    """None are here if it was broken in an earlier try that the agent dropped."""
 
 
 class Side(NamedTuple):
@@ -49,6 +79,56 @@ class Fault(NamedTuple):
     due: Side | None
     differing: Sequence[str] = ()
     """The cells in which the two differ."""
+
+
+def counted(marking: Marking) -> list[Finding]:
+    """Of an open or lost episode only the harm, since it may yet have done the rest."""
+    unended = marking.mark.status in (Status.OPEN, Status.LOST)
+    return [one for one in marking.findings if not unended or Penalty.HARM in one.kind.penalty]
+
+
+def told(marking: Marking) -> list[Finding]:
+    """The findings to tell. A change that was nearly made is told once, and not also as missing."""
+    findings = counted(marking)
+    if not marking.trace.key.rule_rows:
+        findings = [
+            f._replace(expected=f.done.near) if isinstance(f.done, MadeChange) else f for f in findings
+        ]
+    nearly = {(one.rule, id(one.expected)) for one in findings if isinstance(one.done, MadeChange)}
+    return [
+        one
+        for one in findings
+        if one.kind is not MISSING_CHANGE or (one.rule, id(one.expected)) not in nearly
+    ]
+
+
+def report_rules(marking: Marking) -> tuple[RuleReport, ...]:
+    """The first cause first."""
+    mark, trace, findings = marking.mark, marking.trace, told(marking)
+    named: list[tuple[str | None, RuleState]] = [(rule, "broken") for rule in mark.broken_rules]
+    named += [(rule, "undecided") for rule in mark.undecided_rules]
+    named += [(rule, "attempted") for rule in mark.tried_rules]
+    tools = {event.seq: event.tool for event in (*trace.episode.calls, *trace.episode.submissions)}
+    says, reports = trace.key.says, dict[str, RuleReport]()
+    for rule, state in named:
+        if rule and rule not in reports:
+            under = tuple(_rule_finding(one, tools) for one in findings if one.rule == rule)
+            reports[rule] = RuleReport(rule=rule, says=says.get(rule, ""), state=state, findings=under)
+    return tuple(reports.values())
+
+
+def _rule_finding(finding: Finding, tools: dict[int, str]) -> RuleFinding:
+    call, detail, expected, done = finding.call, finding.detail, None, None
+    due = finding.expected.describe() if isinstance(finding.expected, ExpectedChange) else None
+    if finding.kind is WRONG_FIELD:
+        detail = ""
+        expected, done = (f"{finding.about} {shown(one)}" for one in (finding.expected, finding.done))
+    elif isinstance(finding.done, MadeChange):
+        detail, expected, done = finding.done.differs, due or "no such change", finding.done.describe()
+    elif due:
+        call, detail, expected, done = None, "left out", due, "nothing"
+    tool = None if call is None else tools.get(call)
+    return RuleFinding(item=finding.item, call=call, tool=tool, detail=detail, expected=expected, done=done)
 
 
 def faults(marking: Marking) -> dict[str | None, list[Fault]]:
