@@ -174,7 +174,8 @@ def shortfall(grade: RunGrade) -> str | None:
         return f"PARTIAL: {unread} could not be read, and no figure has them." if grade.partial else None
     lost, bounds = f"{count(grade.lost, 'episode')} lost to the infrastructure", grade.macro.tsr_bounds
     if not grade.partial:
-        return f"{lost} and repeated; the whole plan's TSR is {percent(bounds[0])}." if grade.lost else None
+        tsr = f"is {percent(bounds[0])}" if bounds[0] == bounds[1] else f"lies within {span(bounds)}"
+        return f"{lost} and repeated; the whole plan's TSR {tsr}." if grade.lost else None
     parts = [f"{grade.attempted:,} of {grade.planned:,} planned attempts made"]
     parts += [f"{grade.open:,} still open and counted as wrong"] if grade.open else []
     parts += [lost] if grade.lost else []

@@ -16,7 +16,18 @@ from sop_grader.reports.tables import grade_summary
 from sop_grader.reports.terminal import print_summary
 from sop_mcp.store import open_store
 from tests.grader.payouts import pays, write_payouts
-from tests.grader.support import LOST, as_json, peek, record, sop, wrong, wrong_on
+from tests.grader.support import (
+    DROPPED,
+    LOST,
+    as_json,
+    first_try,
+    look_up,
+    peek,
+    record,
+    sop,
+    wrong,
+    wrong_on,
+)
 
 NAME = "=1+1 | <b>x</b> [red]a[/red] [link](http://localhost/) *em*"
 
@@ -49,6 +60,13 @@ def test_markdown_renders_as_tables_and_names_as_text(runs):
             ">75.0%</td>" in html
             and "&lt;b&gt;x&lt;/b&gt; [red]a[/red] [link](http://localhost/) *em*" in html
         )
+
+
+def test_the_warning_of_repeats_does_not_give_the_worst_case_as_the_score(db, claims):
+    record(db, "dropped", first_try(look_up, DROPPED, wrong_on(1, 2)), claims)
+    record(db, "lost", first_try(look_up, LOST, wrong_on(1, 2)), claims)
+    assert "the whole plan's TSR lies within 0.0 to 75.0%." in sop("grade", "dropped").stdout
+    assert "the whole plan's TSR is 75.0%." in sop("grade", "lost").stdout
 
 
 def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
