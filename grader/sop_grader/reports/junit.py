@@ -1,6 +1,7 @@
 """Grades and comparisons as JUnit XML, which CI systems show as tests."""
 
 import re
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sop_grader.checks.verdict import Mark, Result
@@ -90,37 +91,48 @@ def _rule_cases(suite: Element, grade: RunGrade, sop: str) -> None:
         _case(suite, rule_words(rule, one.says), problem, " ".join([counts, *named]))
 
 
+def _episode_cases(suite: Element, graded: Graded, marks: Sequence[Mark]) -> None:
+    """A lost, open or undecided episode is skipped, but for a lost one that is counted as a wrong attempt."""
+    gate = graded.grade.gate
+    strict = gate is not None and gate.metric is Metric.COMPLIANT_TSR
+    counted = {(mark.task_id, mark.trial) for mark in marks if mark.status is not Status.LOST}
+    for mark in marks:
+        name, time = f"task {mark.task_id}, trial {mark.trial}", f"{mark.seconds or 0:.3f}"
+        if mark.spoils_attempt and (mark.task_id, mark.trial) not in counted:
+            counted.add((mark.task_id, mark.trial))
+            _case(suite, name, "failure", _why(graded, mark), time=time)
+        elif mark.status is Status.LOST:
+            _case(suite, f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
+        elif mark.status is Status.OPEN:
+            _case(suite, name, "skipped", "still open")
+        elif mark.result is Result.UNDECIDED:
+            _case(suite, name, "skipped", _why(graded, mark), time=time)
+        elif not mark.correct or (strict and mark.compliant is False):
+            _case(suite, name, "failure", _why(graded, mark), time=time)
+        else:
+            _case(suite, name, time=time)
+
+
 def grade_junit(graded: Graded) -> str:
-    """A suite for each SOP and a test for each episode. A lost, open or undecided episode is skipped."""
+    """A suite for each SOP and a test for each episode."""
     grade, root = graded.grade, Element("testsuites")
     _verdicts(root, grade.gate, shortfall(grade) if grade.partial else None)
-    suites = {name: _add(root, "testsuite", name=name) for name in grade.sops}
-    for name, suite in suites.items():
+    for name, sop in grade.sops.items():
+        suite = _add(root, "testsuite", name=name)
         properties = _add(suite, "properties")
         for figure in _PROPERTIES:
-            if (value := getattr(grade.sops[name], figure)) is not None:
+            if (value := getattr(sop, figure)) is not None:
                 _add(properties, "property", name=figure, value=value)
-    strict = grade.gate is not None and grade.gate.metric is Metric.COMPLIANT_TSR
-    for sop, suite in suites.items() if grade.log else ():
-        _rule_cases(suite, grade, sop)
-    for mark in () if grade.log else graded.marks:
-        name, time = f"task {mark.task_id}, trial {mark.trial}", f"{mark.seconds or 0:.3f}"
-        if mark.status is Status.LOST:
-            _case(suites[mark.sop], f"{name}, lost as {mark.id}", "skipped", "lost to the infrastructure")
-        elif mark.status is Status.OPEN:
-            _case(suites[mark.sop], name, "skipped", "still open")
-        elif mark.result is Result.UNDECIDED:
-            _case(suites[mark.sop], name, "skipped", _why(graded, mark), time=time)
-        elif not mark.correct or (strict and mark.compliant is False):
-            _case(suites[mark.sop], name, "failure", _why(graded, mark), time=time)
-        else:
-            _case(suites[mark.sop], name, time=time)
-    for sop, outcomes in graded.outcomes.items() if not graded.graders else ():  # scores only
-        for (digest, occurrence), task in outcomes.tasks.items():
-            for n in range(task.attempted):
-                unknown = n >= task.ended - task.undecided
-                problem = None if n < task.correct else "skipped" if unknown else "failure"
-                _case(suites[sop], f"task {digest}.{occurrence}, attempt {n}", problem, "not right")
+        if grade.log:
+            _rule_cases(suite, grade, name)
+        elif graded.graders:
+            _episode_cases(suite, graded, [mark for mark in graded.marks if mark.sop == name])
+        else:  # scores only
+            for (digest, occurrence), task in graded.outcomes[name].tasks.items():
+                for n in range(task.attempted):
+                    unknown = n >= task.ended - task.undecided
+                    problem = None if n < task.correct else "skipped" if unknown else "failure"
+                    _case(suite, f"task {digest}.{occurrence}, attempt {n}", problem, "not right")
     return _finish(root)
 
 

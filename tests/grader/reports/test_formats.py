@@ -21,10 +21,13 @@ from tests.grader.support import (
     LOST,
     as_json,
     first_try,
+    follow,
     look_up,
+    pays_twice,
     peek,
     record,
     sop,
+    write_refunds,
     wrong,
     wrong_on,
 )
@@ -67,6 +70,13 @@ def test_the_warning_of_repeats_does_not_give_the_worst_case_as_the_score(db, cl
     record(db, "lost", first_try(look_up, LOST, wrong_on(1, 2)), claims)
     assert "the whole plan's TSR lies within 0.0 to 75.0%." in sop("grade", "dropped").stdout
     assert "the whole plan's TSR is 75.0%." in sop("grade", "lost").stdout
+
+
+@pytest.mark.parametrize("then", [lambda player: LOST, follow], ids=["never finished", "made again"])
+def test_junit_fails_once_for_each_attempt_that_did_harm_in_a_dropped_try(db, tmp_path, then):
+    record(db, "r", first_try(pays_twice, DROPPED, then), write_refunds(tmp_path / "refunds"))
+    grade, root = as_json("grade", "r"), ElementTree.fromstring(sop("grade", "r", "--format", "junit").stdout)
+    assert (grade["attempted"], grade["correct"], root.get("failures")) == (6, 0, "6")
 
 
 def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
