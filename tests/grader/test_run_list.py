@@ -5,6 +5,8 @@ from click.testing import CliRunner
 
 from sop_grader.runs import run_list
 from sop_mcp.cli import main
+from tests.bundles.rules.support import RULES
+from tests.grader.desk import UNJUDGED, clerk, write_desk
 from tests.grader.support import OPEN, VERDICTS, as_json, peek, record, sop, write_claims, wrong, wrong_on
 
 
@@ -22,6 +24,25 @@ def test_the_list_has_the_scores_that_grade_gives(runs):
     listed, macro = as_json("runs")[1], as_json("grade", "Monday")["macro"]
     assert (listed["tsr"], listed["tsr_interval"]) == (macro["tsr"], macro["tsr_interval"])
     assert "75.0%" in sop("runs").stdout
+
+
+def listed_row(run):
+    return next(" ".join(line.split()) for line in sop("runs").stdout.splitlines() if line.startswith(run))
+
+
+def test_open_episodes_are_not_listed_as_a_score_of_zero(db, claims):
+    record(db, "dead", lambda player: OPEN, claims, episodes=3)
+    assert listed_row("dead").startswith("dead - claims 0.0 to 100.0% - 0/8 ")
+
+
+def test_undecided_attempts_are_not_listed_as_wrong(db, tmp_path):
+    record(db, "unsure", clerk(), write_desk(tmp_path / "desk", [*RULES, UNJUDGED]))
+    assert listed_row("unsure").startswith("unsure - desk 66.7 to 100.0% - ")
+
+
+def test_a_partial_run_whose_attempts_have_all_ended_is_listed_with_their_score(db, claims):
+    record(db, "begun", wrong, claims, episodes=3)
+    assert listed_row("begun").startswith("begun - claims 0.0% 0.0 to 56.1% 3/8 ")
 
 
 def test_runs_are_filtered_by_name_agent_and_sop(runs):

@@ -32,6 +32,7 @@ Shown = Callable[[object], str]
 _LONGEST_VALUE = 400
 _CHANGES_SHOWN = 30
 _FINDINGS_SHOWN = 10
+UNSETTLED = "With open or undecided attempts, TSR is given as the least and most that it can come to."
 RULE_STATES = {"broken": "Broke rule", "undecided": "Undecided rule", "attempted": "Tried to break rule"}
 
 
@@ -42,8 +43,8 @@ def print_runs(runs: Sequence[ListedRun], console: Console) -> None:
             "Run": run.name,
             "Agent": run.label or NOTHING,
             "SOPs": run.sops[0] if len(run.sops) == 1 else count(len(run.sops), "SOP"),
-            "TSR": percent(run.tsr),
-            "95% interval": span(run.tsr_interval),
+            "TSR": span(run.unsettled) if run.unsettled else percent(run.tsr),
+            "95% interval": span(None if run.unsettled else run.tsr_interval),
             "Harm": percent(run.harm_rate),
             "Rules kept": percent(run.rules_kept),
             "Ended": f"{run.submitted + run.failed}/{run.planned}",
@@ -53,6 +54,8 @@ def print_runs(runs: Sequence[ListedRun], console: Console) -> None:
 
     table = Table.of("", list(map(row, runs)), (0, 1, 2, 8))
     print_tables([table.without_blank("Harm", "Rules kept")], console)
+    if any(run.unsettled for run in runs):
+        say(console, UNSETTLED, "dim")
     if len(runs) > 1:
         hint = "Runs may hold different tasks: `sop-mcp grade RUN RUN...` sets them side by side."
         say(console, hint, "dim")

@@ -39,6 +39,7 @@ class _Scores(Record):
     rules_kept: float | None = None
     unread: int | None = None
     """Records of a log."""
+    undecided: int | None = None
 
 
 class _Kept(_Scores):
@@ -52,6 +53,11 @@ class ListedRun(_Scores, RunSummary):
     going_on: bool
     problem: str | None = Field(default=None, exclude=True)
     """Why it has no scores."""
+
+    @property
+    def unsettled(self) -> Interval | None:
+        """The bounds that are shown in place of TSR while that counts unjudged attempts as wrong."""
+        return self.tsr_bounds if self.tsr is not None and (self.open or self.undecided) else None
 
     @property
     def state(self) -> str:
@@ -91,7 +97,8 @@ def matching(
 
 
 def _kept(run: RunSummary, grade: RunGrade) -> _Kept:
-    return _Kept(**dict(grade.macro), unread=grade.log.unread if grade.log else 0, stamp=_stamp(run))
+    unread = grade.log.unread if grade.log else 0
+    return _Kept(**dict(grade.macro), unread=unread, undecided=grade.undecided, stamp=_stamp(run))
 
 
 def _stamp(run: RunSummary) -> str:

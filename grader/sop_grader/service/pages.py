@@ -14,6 +14,7 @@ from sop_grader.comparisons.many_runs import ManyRuns
 from sop_grader.metrics.formatting import CAUSES, agent_and_run, natural_order
 from sop_grader.reports.html import RESULTS, comparison_page, render, run_page
 from sop_grader.reports.links import PICTURE_TYPES, Links
+from sop_grader.runs.run_list import ListedRun
 from sop_grader.service.grade_cache import GradeCache
 from sop_grader.service.params import (
     changed_address,
@@ -47,7 +48,11 @@ _ORDERS: dict[str, Callable[[RunSummary], Any]] = {
     "episodes": lambda run: run.submitted + run.failed,
     "started": lambda run: run.created_at,
 }
-_SCORE_ORDERS = {"tsr": "tsr", "kept": "rules_kept", "harm": "harm_rate"}
+_SCORE_ORDERS: dict[str, Callable[[ListedRun], float | None]] = {
+    "tsr": lambda run: None if run.unsettled else run.tsr,
+    "kept": lambda run: run.rules_kept,
+    "harm": lambda run: run.harm_rate,
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Pages:
         runs = sorted(runs, key=_ORDERS["started"], reverse=True)
         if column in _ORDERS:
             return sorted(runs, key=_ORDERS[column], reverse=falling)
-        scores = {run.name: getattr(run, _SCORE_ORDERS[column]) for run in self.cache.listed(runs)}
+        scores = {run.name: _SCORE_ORDERS[column](run) for run in self.cache.listed(runs)}
         sign = -1 if falling else 1
         return sorted(runs, key=lambda run: (scores[run.name] is None, sign * (scores[run.name] or 0)))
 

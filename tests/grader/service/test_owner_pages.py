@@ -195,6 +195,13 @@ def test_a_run_says_what_changed_the_agents_view_and_how_it_ended(service, page)
     expect(page.locator(".episodes .tag")).to_have_text("stopped")
 
 
+def test_the_list_gives_bounds_and_no_score_for_a_run_whose_runner_died(service, page):
+    sign_in(page, service)
+    row = page.locator('.runs tr[data-key="dead"]')
+    expect(row.locator("td").nth(4)).to_have_text("0.0 to 100.0%")
+    expect(row.locator("svg")).to_have_count(0)
+
+
 def test_search_finds_what_the_pages_print(service, page):
     sign_in(page, service)
     for query, found in (("task C1", [1]), ("c3@example.com", [3]), ("harm 999", [2]), ("99", [])):
