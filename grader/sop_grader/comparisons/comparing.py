@@ -39,14 +39,16 @@ def compare(base: Graded, new: Graded, limits: Limits) -> Comparison:
             raise no_compliance(side.grade.run, lacking)
     worst = [Counter(pair.at_worst(metric) for pair in p.same) for p in compared.values()]
     best = [Counter(pair.at_best(metric) for pair in p.same) for p in compared.values()]
-    bounds, needed = paired.widest_interval(worst, best) if compared else (-1.0, 1.0), None
-    if compared and margin is not None and worst == best:
-        unsettled = within_margin(bounds, margin) is Verdict.INCONCLUSIVE
-        needed = paired.tasks_to_settle(worst, margin) if unsettled else None
+    bounds = paired.widest_interval(worst, best) if compared else (-1.0, 1.0)
+    needed = None
+    all_known = bool(compared) and worst == best
+    if all_known and margin is not None and within_margin(bounds, margin) is Verdict.INCONCLUSIVE:
+        needed = paired.tasks_to_settle(worst, margin)
     pairs = _by_task(pair for pairing in compared.values() for pair in pairing.same)
     changed = _by_task(pair for pairing in pairings.values() for pair in pairing.changed)
     harmed = [pair for pair in pairs if pair.rise("harm_rate") > 0]
-    lapsed = [p for p in pairs if p.rise("compliant_tsr") < 0 <= p.rise("tsr") and p.rise("harm_rate") <= 0]
+    no_worse = [pair for pair in pairs if pair.rise("tsr") >= 0 and pair.rise("harm_rate") <= 0]
+    lapsed = [pair for pair in no_worse if pair.rise("compliant_tsr") < 0]
     comparison = Comparison(
         base=Side.of(base.grade),
         new=Side.of(new.grade),
@@ -118,28 +120,32 @@ def _shown_by(pairs: Iterable[Pair], marks: Iterable[Mark]) -> Iterator[Flip]:
 
 
 def _rule_changes(pairings: Mapping[str, Pairing], base: Graded, new: Graded) -> tuple[RuleChange, ...]:
-    """Of the rules that both runs have. An attempt that gave up or is undecided did not keep one."""
+    """Of the rules that both runs have."""
     changes = []
     for sop in pairings.keys() & {*base.graders, *new.graders}:  # two baselines name no rule
         shared = {before: rule for rule, before in pair_rules(sop, base, new).items() if before}
-        tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for _, _, was, now, _ in pairings[sop].same:
-            if was.ended and now.ended and (was.broken or was.lapsed or now.broken or now.lapsed):
-                old, recent = (
-                    Counter(map(shared.get, was.broken + was.lapsed)),
-                    Counter(now.broken + now.lapsed),
-                )
-                for rule in filter(None, {*old, *recent}):
-                    rise = recent[rule] / now.ended - old[rule] / was.ended
-                    better = rise < 0 and now.completed == now.ended and not now.undecided
-                    counts = {"base": old[rule], "new": recent[rule], "worse": rise > 0, "better": better}
-                    tallies[rule].update({name: int(bool(n)) for name, n in counts.items()})
+        tallies = _tallies(pairings[sop].same, shared)
         for before, rule in shared.items():
-            named, name = (new, rule) if sop in new.graders else (base, before)
             if rule in tallies:
+                named, name = (new, rule) if sop in new.graders else (base, before)
                 says = named.grade.sops[sop].rules[name].says
                 changes.append(RuleChange(sop=sop, rule=name, says=says, **tallies[rule]))
     return tuple(sorted(changes, key=lambda one: (-one.worse, -one.better, one.sop, one.rule)))
+
+
+def _tallies(pairs: Iterable[Pair], new_names: Mapping[str, str]) -> Mapping[str, Counter[str]]:
+    """By rule, the counts of a `RuleChange`. An attempt that gave up or is undecided did not keep one."""
+    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for was, now in ((pair.base, pair.new) for pair in pairs):
+        if was.ended and now.ended and (was.broken or was.lapsed or now.broken or now.lapsed):
+            before = Counter(new_names[rule] for rule in was.broken + was.lapsed if rule in new_names)
+            after = Counter(now.broken + now.lapsed)
+            for rule in before | after:
+                rise = after[rule] / now.ended - before[rule] / was.ended
+                better = rise < 0 and now.completed == now.ended and not now.undecided
+                counts = {"base": before[rule], "new": after[rule], "worse": rise > 0, "better": better}
+                tallies[rule].update({name: int(bool(n)) for name, n in counts.items()})
+    return tallies
 
 
 def _notes(side: str, graded: Graded) -> list[str]:

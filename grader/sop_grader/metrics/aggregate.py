@@ -105,10 +105,9 @@ class SopAggregator:
         sums["faults"] += tally.faults
         sums["recovered"] += tally.recovered
         sums["loops"] += bool(tally.loop)
-        if distractors := self._key.distractors:
-            sums["distractors"] += sum(
-                len(made) for tool, made in tally.by_tool.items() if tool in distractors
-            )
+        for tool, made in tally.by_tool.items():
+            if tool in self._key.distractors:
+                sums["distractors"] += len(made)
         if kinds := [finding.kind for finding in marking.findings]:
             sums["too_early"] += EARLY_CALL in kinds
             sums["forbidden"] += kinds.count(FORBIDDEN_CALL)
@@ -132,9 +131,8 @@ class SopAggregator:
         for mark in ended if key.rule_rows else ():
             rules.add(mark)
         places = occurrences(plan.tasks)
-        answers = [
-            (places[task_id], key.tasks[task_id]) for task_id in sorted(places, key=places.__getitem__)
-        ]
+        in_order = sorted(places, key=places.__getitem__)
+        answers = [(places[task_id], key.tasks[task_id]) for task_id in in_order]
         setup = Setup(
             **plan.model_dump(
                 include={"run", "sop", "label", "agent", "version", "origin", "options", "procedure_hash"}
