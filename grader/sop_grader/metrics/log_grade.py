@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from sop_grader.checks.finding import Finding
 from sop_grader.checks.guards import REFUSED_BREACH, UNDECIDED
@@ -23,6 +24,9 @@ from sop_mcp.rules.names import name_form
 _EXAMPLES_OF_A_RULE = 10
 _MOST_TOOLS = 200
 _LONGEST_TEXT = 300
+_NO_ANSWERS: dict[str, Any] = {
+    f"{rate}{end}": None for rate in ("ecr", "c_tsr", "tsr") for end in ("", "_interval")
+}
 _COLUMN = ("", "column")
 
 
@@ -72,6 +76,7 @@ class LogAggregator:
         unread = plan.log.unread + max(0, len(plan.tasks) - n)
         kept = held / n if self._is_decided else None
         rates = Rates(
+            **_NO_ANSWERS,
             tsr_bounds=(0, 1),
             rules_kept=kept,
             rules_kept_interval=wilson(kept, n),

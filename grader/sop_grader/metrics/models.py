@@ -110,12 +110,12 @@ class Cost(Record):
 class Rates(Record):
     """The scores of one SOP, or their plain means over SOPs."""
 
-    ecr: float | None = None
-    c_tsr: float | None = None
-    tsr: float | None = None
-    ecr_interval: Interval | None = None
-    c_tsr_interval: Interval | None = None
-    tsr_interval: Interval | None = None
+    ecr: float | None
+    c_tsr: float | None
+    tsr: float | None
+    ecr_interval: Interval | None
+    c_tsr_interval: Interval | None
+    tsr_interval: Interval | None
     tsr_bounds: Interval
     """The least and the most that the whole plan's TSR can come to."""
     pass_k: dict[int, Estimate] = Field(default_factory=dict)
