@@ -20,6 +20,7 @@ from sop_bundles.cases.variation import FairVariation
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, RULE_COLUMN
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.key.answers import is_endless
 from sop_bundles.key.key import BundleKey
 from sop_bundles.key.reference import run_reference
 from sop_bundles.key.replay import follow
@@ -131,13 +132,15 @@ class _Maker:
         return content_hash([to_text(trial[cell]) for cell in cells if cell != own_id or cell in trial.read])
 
     def _task(self, result: Result) -> Task | None:
-        """None if it repeats another, or if doing what the rules ask for would not pass."""
+        """None if it repeats another, if no agent could give its answer, or if following the rules fails."""
         if (content := self._content(result)) in self._seen:
             return None
         self._seen.add(content)
         with suppress(BundleError, ToolError):
             task = self._written(result)
-            self._key(task)
+            labels, fields = self._key(task).labels, self._bundle.procedure.fields
+            if any(is_endless(labels[field.name]) and not field.tolerance for field in fields):
+                return None
             if self._unmet(task) <= self._unmet_by_own(task.made_from):
                 return task
         return None

@@ -57,6 +57,13 @@ def test_made_cases_spread_over_the_outcomes(shop_bundle):
     assert len(counts) == 3 and min(counts.values()) >= 7
 
 
+def test_no_made_case_has_an_answer_whose_digits_never_end(tmp_path):
+    rules = [("total > 5", "outcome = total / parts"), ("parts > 6", "outcome = 1"), ("", "outcome = 0")]
+    bundle = loaded(desk(tmp_path, "id,total,parts\nT1,9,8\nT2,4,7\nT3,2,3\n", rules), 30)
+    shares = [bundle.key(task).labels["outcome"] for task in made(bundle)]
+    assert any(share % 1 for share in shares) and shares == [round(share, 8) for share in shares]
+
+
 def test_the_own_tasks_stay_as_they_are(shop_folder, shop_bundle):
     assert shop_bundle.tasks[:3] == loaded(shop_folder, None).tasks
 
