@@ -17,6 +17,7 @@ from sop_bundles.files.problems import MissingToolsError
 from sop_bundles.key.copied_labels import copied_labels
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.loader.load import DEFAULT_OPTIONS, load_bundle
+from sop_bundles.loader.read import SECOND_SOP
 from sop_mcp._util.terminal import printable
 from sop_mcp.errors import BundleError, did_you_mean
 from sop_mcp.records import PlanOptions
@@ -77,7 +78,10 @@ def _print_warning(message: str) -> None:
     print(f"Warning: {printable(message)}", file=sys.stderr)
 
 
-def _refuse_copies(bundle: KeyedBundle) -> None:
+def _refuse_to_serve(bundle: KeyedBundle) -> None:
+    for warning in (one for one in bundle.warnings if one.code == SECOND_SOP):
+        bundle.close()
+        raise BundleError(f"In {bundle.path}, agents might get the wrong procedure. {warning}")
     for column, field, prediction in copied_labels(bundle):
         bundle.close()
         raise BundleError(
@@ -98,7 +102,7 @@ def load_bundles(
 ) -> list[KeyedBundle]:
     """Load the SOPs named. `all` skips, with a warning, a SOP-Bench folder that lacks a needed `tools.py`.
 
-    A bundle that is `for_agents` is refused if an input copies a label.
+    A bundle that is `for_agents` is refused if it has two SOP files, or if an input copies a label.
     """
     sources = resolve(sops, roots)
     asked_for = resolve([sop for sop in sops if sop != ALL], roots) if ALL in sops else sources
@@ -109,7 +113,7 @@ def load_bundles(
         try:
             bundles.append(load_bundle(source, options, tool_timeout=tool_timeout))
             if for_agents:
-                _refuse_copies(bundles[-1])
+                _refuse_to_serve(bundles[-1])
         except MissingToolsError as error:
             (errors if source in asked_for else skipped).append(error)
         except BundleError as error:

@@ -17,7 +17,7 @@ from sop_bundles.folder.shown_files import BundleFiles
 from sop_mcp._util.strict_json import content_hash
 
 MAX_DOCUMENTS = 1000
-_UNREAD = (*OFFICE_SUFFIXES, ".csv")
+_UNREAD = (*OFFICE_SUFFIXES, ".csv", ".tsv", ".docm", ".ods", ".odp", ".rst", ".adoc", ".eml", ".msg")
 
 
 def read_texts(folder: Folder, made: Mapping[str, str | bytes], problems: Problems) -> Folder:

@@ -22,6 +22,9 @@ from sop_bundles.sop_bench import Overlay, overlay_for
 from sop_mcp.errors import did_you_mean
 from sop_mcp.records import Origin, PlanOptions
 
+SECOND_SOP = "second_sop"
+"""The code of a warning with which a bundle still opens, but is not served."""
+
 
 def read_folder(
     source: BundleSource, options: PlanOptions, tool_timeout: float, problems: Problems
@@ -119,7 +122,7 @@ def find_sop(folder: Folder, problems: Problems) -> Folder:
         return folder
     if not named and (other := first_file(root, *SOP_FILES[SOP_FILES.index(path.name.lower()) + 1 :])):
         remedy = f'Keep one, or set "sop_file" in {FILE}.'
-        problems.warn("unread_file", other.name, f"is not read, as the SOP is {path.name}.", remedy)
+        problems.warn(SECOND_SOP, other.name, f"is not read, as the SOP is {path.name}.", remedy)
     if path.suffix.lower() != ".txt":
         return replace(folder, sop_path=path)
     text = read_text(path, problems, encoding=folder.metadata.encoding)

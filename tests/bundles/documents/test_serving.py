@@ -197,6 +197,19 @@ def test_a_second_file_named_sop_is_pointed_out_unless_one_is_chosen(tmp_path):
     assert load(tmp_path, sop_file="sop.md").warnings == ()
 
 
+def test_a_bundle_with_two_files_named_sop_is_not_served(tmp_path, db):
+    folder = write(tmp_path / "b", {"sop.md": "Pay all."})
+    refused = cli("run", folder, "--agent", "majority", "--db", db, expect=2)
+    assert "sop.md: is not read, as the SOP is sop.txt." in refused.stderr
+
+
+@pytest.mark.parametrize("name", ["annex.docm", "annex.rst", "annex.eml"])
+def test_a_document_that_cannot_be_read_is_not_passed_over(tmp_path, name):
+    (tmp_path / "handbook").mkdir()
+    files = {"handbook/fees.md": "Fees are $5.", f"handbook/{name}": "Gold members pay none."}
+    assert f"handbook/{name}: cannot be given to agents" in refusal(tmp_path, files, documents=["handbook"])
+
+
 def test_task_ids_under_another_name_in_the_replies_refuse_the_bundle(tmp_path):
     (tmp_path / "tables").mkdir()
     files = {"tables/replies.csv": "case,item,price\n0,X-1,12 each\n"}
