@@ -1,6 +1,6 @@
 """A small MCP client on one episode's endpoint, for the agents that come with the product.
 
-It speaks the stateless revision of Streamable HTTP to our own server, which always replies with JSON.
+It speaks Streamable HTTP to our own server, which needs no handshake and always replies with JSON.
 The SDK's general client costs more CPU for a call than the server does.
 """
 
@@ -15,8 +15,7 @@ from urllib.parse import urlsplit
 
 import httptools
 import mcp_types as types
-from mcp.shared.inbound import encode_header_value, mcp_param_headers, x_mcp_header_map
-from mcp_types.version import LATEST_MODERN_VERSION
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from sop_clients.agents.base import OutageError
 from sop_clients.agents.threads import in_thread
@@ -29,11 +28,11 @@ T = TypeVar("T")
 _RETRIES_AT_ONCE = 5
 _RETRY_SECONDS = 0.25
 _TOO_LARGE = 413
-_META = {types.PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION, types.CLIENT_CAPABILITIES_META_KEY: {}}
+_CALLERS_FAULTS = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INVALID_PARAMS)
 _HEADERS = {
     "Content-Type": "application/json",
     "Accept": "application/json, text/event-stream",
-    "MCP-Protocol-Version": LATEST_MODERN_VERSION,
+    "MCP-Protocol-Version": LATEST_HANDSHAKE_VERSION,  # later ones need some arguments in headers too
 }
 
 
@@ -85,7 +84,6 @@ class Session:
     def __init__(self, url: str) -> None:
         self._address = urlsplit(url)
         self._socket: socket.socket | None = None
-        self._header_maps: dict[str, dict[tuple[str, ...], str]] = {}
         self._abandoned = False
 
     def __enter__(self) -> Self:
@@ -110,16 +108,12 @@ class Session:
             raise
 
     def tools(self) -> list[types.Tool]:
-        tools = types.ListToolsResult.model_validate(self._request("tools/list", {}, {})).tools
-        self._header_maps = {tool.name: x_mcp_header_map(tool.input_schema) for tool in tools}
-        return tools
+        return types.ListToolsResult.model_validate(self._request("tools/list", {})).tools
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
         """A protocol error that the caller caused is an error result too."""
-        headers = mcp_param_headers(self._header_maps.get(tool, {}), arguments)
-        headers["Mcp-Name"] = encode_header_value(tool)
         try:
-            result = self._request("tools/call", {"name": tool, "arguments": dict(arguments)}, headers)
+            result = self._request("tools/call", {"name": tool, "arguments": dict(arguments)})
         except _RefusedError as refusal:
             return Result.error(str(refusal))
         first, *others = result["content"]
@@ -145,26 +139,26 @@ class Session:
             raise OutageError(f"the server gave no task: {task.get('error') or task.get('message')}")
         return result
 
-    def _request(self, method: str, params: dict[str, Any], headers: dict[str, str]) -> Any:
+    def _request(self, method: str, params: dict[str, Any]) -> Any:
         if self._abandoned:
             raise OutageError("the episode has ended")
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": _META}})
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         try:
-            reply = json.loads(self._post(body.encode(), _HEADERS | headers | {"Mcp-Method": method}))
+            reply = json.loads(self._post(body.encode()))
         except (OSError, httptools.HttpParserError, ValueError) as error:
             raise OutageError(f"the MCP server failed: {error}") from error
         match reply:
             case {"result": result}:
                 return result
-            case {"error": {"code": code, "message": message}} if code != types.INTERNAL_ERROR:
+            case {"error": {"code": code, "message": message}} if code in _CALLERS_FAULTS:
                 raise _RefusedError(message)
         raise OutageError(f"the MCP server failed: {reply.get('error')}")
 
-    def _post(self, body: bytes, headers: dict[str, str]) -> bytearray:
+    def _post(self, body: bytes) -> bytearray:
         """In one write, unlike http.client: each wakes the server's thread, which is costly."""
         address = self._address
         self._socket = self._socket or socket.create_connection((address.hostname, address.port or 80))
-        headers |= {"Host": address.netloc, "Content-Length": str(len(body))}
+        headers = _HEADERS | {"Host": address.netloc, "Content-Length": str(len(body))}
         lines = [f"POST {address.path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         self._socket.sendall("\r\n".join(lines).encode() + body)
         reply = _Reply()

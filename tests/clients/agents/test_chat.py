@@ -352,3 +352,15 @@ def test_a_tool_with_an_output_schema_gives_a_structured_result_at_the_fixed_add
 
     sop_mcp.evaluate(paying(tmp_path / "claims", 5), agent, port=port, max_tasks=1, quiet=True)
     assert results == [{"result": 5}]
+
+
+def test_an_argument_that_its_schema_mirrors_in_a_header_gets_through_the_fixed_address(refunds, tools):
+    specs = json.loads((refunds / "toolspecs.json").read_text())
+    specs[0]["inputSchema"]["properties"]["order_id"]["x-mcp-header"] = "Order"
+    (refunds / "toolspecs.json").write_text(json.dumps(specs))
+
+    def agent(url):
+        order = tools.call("get_order", **tools.call("start_task")["input"])
+        tools.call("submit_decision", verdict="approve" if order["amount"] < 100 else "deny")
+
+    assert sop_mcp.evaluate(refunds, agent, port=tools.port, max_workers=1, quiet=True).correct == 6
