@@ -4,20 +4,17 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from sop_clients.connect.clients import CLIENTS, Client
-from sop_clients.connect.connect import (
-    Connection,
-    Wanted,
-    build_extension,
-    configuration,
-    connect,
-    disconnect,
-)
+from sop_clients.connect.config_file import ConfigFile
+from sop_clients.connect.config_text import Document
+from sop_clients.connect.connect import Connection, remove_servers
 from sop_clients.connect.server_entry import DB_VARIABLE, absolute_store, is_url
+from sop_mcp._util.paths import expand_home
 from sop_mcp._util.terminal import printable
 from sop_mcp.cli.options import PlanRequest, bundles_option, db_option, plan_options
 from sop_mcp.records import START_TOOL, SUBMIT_TOOL
@@ -64,33 +61,45 @@ def command(
         raise click.UsageError(f"{flags[0]} and {flags[1]} do not go together. Leave one out.")
     if extension and (client != "claude-desktop" or len(sops) > 1):
         raise click.UsageError("--extension takes the client claude-desktop and one SOP.")
-    target, wanted = CLIENTS[client], Wanted(sops, plan, bundles, db)
+    target = CLIENTS[client]
     if remove:
-        removal = disconnect(target, wanted, config)
-        if not removal.servers:
-            _say(f"{removal.path} has no servers from `sop-mcp connect`.")
-            return
-        _say(f"Removed {', '.join(removal.servers)} from {removal.path}. The recorded runs are kept.")
-        _say(f"Backup: {removal.backup}")
+        file, document = _open(target, config)
+        if removed := remove_servers(document, sops, bundles):
+            backup = file.replace(document.text)
+            _say(f"Removed {', '.join(removed)} from {file.path}. The recorded runs are kept.")
+            _say(f"Backup: {backup}")
+        else:
+            _say(f"{file.path} has no servers from `sop-mcp connect`.")
         return
-    first = target.reload
+    connection, first = Connection(target, sops, plan, bundles, db), target.reload
     if only_print:
-        text, connection = configuration(target, wanted)
-        click.echo(text.encode("utf-8"), nl=False)
+        document = Document(target)
+        connection.add_to(document)
+        click.echo(document.text.encode("utf-8"), nl=False)
+        if connection.has_password:
+            connection.warnings.append("This configuration holds the database's password. Keep it private.")
         first = f"Merge this into {target.config_path()}. {first}"
     elif extension:
-        connection = build_extension(target, wanted, extension)
-        _say(f"Wrote {connection.path}")
+        _say(f"Wrote {connection.write_extension(extension)}")
         first = "Open that file with Claude Desktop, install it, and switch it on."
     else:
-        connection = connect(target, wanted, config)
-        _say(f"Added {', '.join(connection.servers)} to {connection.path}")
-        if connection.backup:
-            _say(f"Backup: {connection.backup}")
+        file, document = _open(target, config)
+        connection.add_to(document)
+        backup = file.replace(document.text, secret=connection.has_password)
+        _say(f"Added {', '.join(connection.servers)} to {file.path}")
+        if backup:
+            _say(f"Backup: {backup}")
     for warning in connection.warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
     for line in _advice(target, connection, first):
         _say(line, err=only_print)
+
+
+def _open(client: Client, config: Path | None) -> tuple[ConfigFile, Document]:
+    file = ConfigFile.read(expand_home(config or client.config_path(), "--config").absolute())
+    if file.path.name == ".mcp.json":  # which several clients share, VS Code among them
+        client = replace(client, servers_key="mcpServers")
+    return file, Document(client, file.text, str(file.path))
 
 
 def _say(line: str, err: bool = False) -> None:
@@ -124,10 +133,10 @@ def _advice(client: Client, connection: Connection, first: str) -> Iterator[str]
 
 def _grade_command(connection: Connection) -> str:
     words = ["sop-mcp", "grade", *(["--"] if connection.run.startswith("-") else []), connection.run]
-    if is_url(connection.db):
-        return f"{_join(words)}    # with {DB_VARIABLE} set to your URL for {connection.db}"
-    if connection.db != absolute_store(None) or DB_VARIABLE in os.environ:
-        words[2:2] = ["--db", connection.db]
+    if is_url(connection.store_name):
+        return f"{_join(words)}    # with {DB_VARIABLE} set to your URL for {connection.store_name}"
+    if connection.store_name != absolute_store(None) or DB_VARIABLE in os.environ:
+        words[2:2] = ["--db", connection.store_name]
     return _join(words)
 
 

@@ -5,8 +5,6 @@ import copy
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
-from itertools import takewhile
 from typing import Any
 
 import tomlkit
@@ -23,7 +21,7 @@ class Document:
     """Raises SopError for text that cannot be understood, or cannot be edited safely."""
 
     def __init__(self, client: Client, text: str = "", where: str = "The configuration") -> None:
-        self._client, self._where = client, where
+        self._client, self.where = client, where
         self._bom = _BOM if text.startswith(_BOM) else ""
         self._text = text.removeprefix(_BOM)
         if not client.toml and jsonc.blank(self._text):
@@ -80,7 +78,8 @@ class Document:
             text = self._text
             yield jsonc.remove(text, parents, key) if value is None else jsonc.put(text, parents, key, value)
         elif value is None:
-            yield _with_comments_of(self._text, _toml_with(self._text, parents, key, None))
+            yield _without_table(self._text, ".".join([*parents, key]))
+            yield _toml_with(self._text, parents, key, None)
         else:
             yield _toml_with(self._text, parents, key, value)
             if isinstance(value, dict):  # among dotted keys, a header would take over the keys after it
@@ -94,7 +93,7 @@ class Document:
 
     def _refusal(self, fault: str) -> SopError:
         return SopError(
-            f"{self._where} {fault}. It was left as it is. "
+            f"{self.where} {fault}. It was left as it is. "
             "Put it right and try again, or use --print and paste the entry yourself."
         )
 
@@ -114,23 +113,15 @@ def _toml_with(text: str, parents: Sequence[str], key: str, value: Any) -> str:
     return tomlkit.dumps(document)
 
 
-def _with_comments_of(old: str, new: str) -> str:
-    """tomlkit removes a table with the comments after it, although they usually head the next one."""
-    before, after = re.split("(?<=\n)", old), re.split("(?<=\n)", new)
-    # The lines that both begin and end with are set aside, since the matcher is slow on repeated ones.
-    lines = _shared_start(before, after)
-    before, after = before[len(lines) :], after[len(lines) :]
-    tail = _shared_start(before[::-1], after[::-1])[::-1]
-    before, after = before[: len(before) - len(tail)], after[: len(after) - len(tail)]
-    for change, start, end, first, last in SequenceMatcher(None, before, after, False).get_opcodes():
-        if change == "delete":
-            lines += [line for line in before[start:end] if line.lstrip().startswith("#")]
-        lines += after[first:last]
-    return "".join([*lines, *tail])
-
-
-def _shared_start(one: list[str], other: list[str]) -> list[str]:
-    return [line for line, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
+def _without_table(text: str, name: str) -> str:
+    """tomlkit would remove the comments after a table too, although they usually head the next one."""
+    kept, inside = [], False
+    for line in re.split("(?<=\n)", text):
+        if line.lstrip().startswith("["):
+            inside = re.sub(r"""[\s"'[]""", "", line).startswith((f"{name}]", f"{name}."))
+        if not inside or line.lstrip().startswith("#"):
+            kept.append(line)
+    return "".join(kept)
 
 
 def _pruned(node: Any) -> Any:

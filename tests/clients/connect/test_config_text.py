@@ -174,3 +174,17 @@ def test_an_entry_goes_where_a_reader_will_find_it(text):
 def test_what_is_not_a_json_object_is_refused(text):
     with pytest.raises(SopError, match="left as it is"):
         Document(CLIENTS["cursor"], text)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        '[ "mcp_servers" . \'sop-entry\' ] # ours\ncommand = "x"\n',
+        '[mcp_servers.sop-entry]\nargs = [\n  "x",\n]\n[[mcp_servers.sop-entry.more]]\na = 1\n',
+    ],
+)
+def test_removing_a_respelt_toml_entry_keeps_a_server_whose_name_begins_alike(entry):
+    other = '# Mine\n[mcp_servers.sop-entry-2]\ncommand = "y"\n'
+    document = Document(CLIENTS["codex"], entry + other)
+    document.remove("sop-entry")
+    assert document.text == other
