@@ -1,7 +1,6 @@
 """The functions that `import sop_mcp` gives. Each does what the command of its name does, and returns it."""
 
 import asyncio
-import dataclasses
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -21,6 +20,7 @@ from sop_clients.api_options import (
     given_options,
     names,
     plan_options,
+    those_of,
 )
 from sop_grader.comparisons import comparing
 from sop_grader.comparisons.comparing import Comparison, Limits
@@ -89,13 +89,14 @@ async def evaluate_async(
     Raises:
         SopError: As for `evaluate`.
     """
-    from sop_clients.runner import run_agents_async
+    from sop_clients.runner import Runner
 
     given = given_options(EvaluateOptions, options)
     spec, run_options, console = _request(agent, given)
     with await asyncio.to_thread(open_store, given.get("db")) as store:
-        (run,) = await run_agents_async(store, names(sops), [spec], run_options, console)
-        return await asyncio.to_thread(grade_run, store, run)
+        runner = await asyncio.to_thread(Runner, store, names(sops), [spec], run_options, console)
+        await runner.run()
+        return await asyncio.to_thread(grade_run, store, runner.runs[0])
 
 
 def _request(agent: Any, given: Mapping[str, Any]) -> tuple["AgentSpec", "RunOptions", Console]:
@@ -105,18 +106,14 @@ def _request(agent: Any, given: Mapping[str, Any]) -> tuple["AgentSpec", "RunOpt
     if "agent_chat" in given and agent is not None:
         raise SopError("Give either an agent or agent_chat.")
     agent = Chat(given["agent_chat"]) if "agent_chat" in given else agent
-
-    def those_of(kind: type) -> dict[str, Any]:
-        return {field.name: given[field.name] for field in dataclasses.fields(kind) if field.name in given}
-
     derived: dict[str, Any] = {
         "plan": plan_options(given),
         "random_seed": given.get("seed") == "random",
         "bundles": bundle_folders(given.get("bundles")),
     }
     return (
-        AgentSpec(agent, command=given.get("agent_cmd"), **those_of(AgentSpec)),
-        RunOptions(**those_of(RunOptions) | derived),
+        AgentSpec(agent, command=given.get("agent_cmd"), **those_of(AgentSpec, given)),
+        RunOptions(**those_of(RunOptions, given) | derived),
         Console(file=sys.stderr, quiet=given.get("quiet", False), force_jupyter=False),
     )
 
@@ -158,9 +155,7 @@ def grade(
         raise unnamed_run()
     resolver = KeyResolver(bundle_folders(bundles), reference=not no_reference)
     with ExitStack() as stack:
-        graded = (
-            _assess(run, traces, db, resolver, stack) if sop is None else assess_log(_log(run, traces, sop))
-        )
+        graded = _assess(stack, resolver, db, run, traces, sop, keep_all=False)
         return gated(graded, least, most, Metric(judged)).grade
 
 
@@ -207,7 +202,7 @@ def compare(
     )
     resolver = KeyResolver(bundle_folders(bundles), reference="for_rules")
     with ExitStack() as stack:
-        before, after = (_side(str(side), db, resolver, stack) for side in (base, new))
+        before, after = (_side(stack, resolver, db, str(side)) for side in (base, new))
         return comparing.compare(before, after, limits)
 
 
@@ -236,7 +231,7 @@ def episodes(
         SopError: There is no such run, or it cannot be read or graded.
     """
     with ExitStack() as stack:
-        return episodes_frame(_assess_all(run, traces, sop, bundles, db, stack))
+        return episodes_frame(_assess(stack, KeyResolver(bundle_folders(bundles)), db, run, traces, sop))
 
 
 def findings(
@@ -263,41 +258,32 @@ def findings(
         SopError: As for `episodes`.
     """
     with ExitStack() as stack:
-        return findings_frame(_assess_all(run, traces, sop, bundles, db, stack))
-
-
-def _assess_all(
-    run: str | None,
-    traces: str | Path | None,
-    sop: str | Path | None,
-    bundles: Paths | None,
-    db: str | Path | None,
-    stack: ExitStack,
-) -> Graded:
-    if sop is not None:
-        return assess_log(_log(run, traces, sop), keep_all=True)
-    return _assess(run, traces, db, KeyResolver(bundle_folders(bundles)), stack)
-
-
-def _log(run: str | None, traces: str | Path | None, sop: str | Path) -> LogFile:
-    if traces is None:
-        raise SopError("`sop` is for a log, which `traces` names. A stored run has its rules already.")
-    return LogFile(Path(traces), sop, run)
+        return findings_frame(_assess(stack, KeyResolver(bundle_folders(bundles)), db, run, traces, sop))
 
 
 def _assess(
-    run: str | None, traces: str | Path | None, db: str | Path | None, resolver: KeyResolver, stack: ExitStack
+    stack: ExitStack,
+    resolver: KeyResolver,
+    db: str | Path | None,
+    run: str | None = None,
+    traces: str | Path | None = None,
+    sop: str | Path | None = None,
+    keep_all: bool = True,
 ) -> Graded:
+    if sop is not None:
+        if traces is None:
+            raise SopError("`sop` is for a log, which `traces` names. A stored run has its rules already.")
+        return assess_log(LogFile(Path(traces), sop, run), keep_all=keep_all)
     if traces is not None:
         return assess_export(stack.enter_context(open_traces(traces)), run, resolver)
     store = stack.enter_context(open_store(db, create=False))
     return assess_stored(store, store.latest_run() if run is None else run, resolver)
 
 
-def _side(name: str, db: str | Path | None, resolver: KeyResolver, stack: ExitStack) -> Graded:
+def _side(stack: ExitStack, resolver: KeyResolver, db: str | Path | None, name: str) -> Graded:
     if os.path.isfile(name):  # noqa: PTH113 - this never raises
-        return _assess(None, name, db, resolver, stack)
+        return _assess(stack, resolver, db, traces=name)
     try:
-        return _assess(name, None, db, resolver, stack)
+        return _assess(stack, resolver, db, run=name)
     except (NotFoundError, StoreError) as error:
         raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -90,6 +91,11 @@ def plan_options(given: Mapping[str, Any]) -> PlanOptions:
     if chosen.get("seed") == "random":
         chosen["seed"] = secrets.randbits(52)  # exact in any JSON reader
     return PlanOptions(**chosen)
+
+
+def those_of(kind: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are fields of this dataclass."""
+    return {field.name: given[field.name] for field in fields(kind) if field.name in given}
 
 
 def names(one_or_many: Paths | None) -> list[str]:

@@ -4,15 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from rich.console import Console
-
 from sop_bundles.bundle import CallTool, Reference
-from sop_bundles.catalog import load_bundles
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.planning import fresh_run_name
 from sop_clients.agents.scripted import ScriptedAgent, reference_program
-from sop_clients.runner.resume import Entry
-from sop_clients.runner.run import RunOptions, run_entries
+from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_mcp.records import PlanOptions
 from sop_mcp.store import Store
 
@@ -38,15 +34,10 @@ def _cutting_corners(bundle: KeyedBundle) -> Callable[[str], Reference]:
     return lambda task_id: partial(solve, task_id)
 
 
-def run_demo(store: Store) -> tuple[str, str]:
+def run_demo(store: Store) -> list[str]:
     """Record two fresh runs, and return their names: the careful agent's, then the corner-cutter's."""
-    careful, hasty = (
-        Entry(fresh_run_name(f"demo {agent.name}"), agent.label, agent)
-        for agent in (
-            ScriptedAgent("careful", reference_program),
-            ScriptedAgent("corner-cutter", _cutting_corners),
-        )
-    )
-    bundles = load_bundles([SOP], options=PlanOptions(max_tasks=TASKS))
-    run_entries(store, [careful, hasty], bundles, RunOptions(), Console(quiet=True))
-    return careful.run, hasty.run
+    runs = []
+    for name, program in (("careful", reference_program), ("corner-cutter", _cutting_corners)):
+        options = RunOptions(run=fresh_run_name(f"demo {name}"), plan=PlanOptions(max_tasks=TASKS))
+        runs += run_agents(store, [SOP], [AgentSpec(ScriptedAgent(name, program))], options)
+    return runs

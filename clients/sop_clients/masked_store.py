@@ -5,7 +5,7 @@ Tools and agents still get the real values, and each secret has a mark of its ow
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from functools import cache, lru_cache, partial
@@ -29,9 +29,9 @@ _MARK = re.compile(r"\[redacted [a-z]{10}\]")
 
 
 @contextmanager
-def masked(store: Store, served: Served) -> Iterator[Store]:
-    """Within, `redact` too spares the values that these tasks hold."""
-    known = Secrets(lru_cache(1024)(partial(_is_held, store, served)))
+def masked(store: Store, served: Served, given: Collection[str]) -> Iterator[Store]:
+    """Within, `redact` too knows the given secrets, and spares the values that these tasks hold."""
+    known = Secrets(lru_cache(1024)(partial(_is_held, store, served)), given)
     token = run_secrets.set(known)
     try:
         yield _MaskedStore(store, _Marks(known))

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, TextIO
 from urllib.parse import quote
@@ -27,7 +27,7 @@ class Secrets:
 
     is_held: Callable[[str], bool] = lambda value: False
     """Whether the tasks have this value, in lower case, which then is no secret."""
-    given: set[str] = field(default_factory=set)
+    given: Collection[str] = ()
 
     def replacer(
         self, mark: Callable[[str], str], *, within: str, more: Iterable[str] = ()

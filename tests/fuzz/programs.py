@@ -5,12 +5,14 @@ import json
 from contextlib import suppress
 from unittest.mock import AsyncMock
 
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError
-from sop_clients.agents.coding.agent import CODING_CLIENTS, _Driver
-from sop_clients.agents.coding.client import SERVER, Log
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.agents.clock import Clock
+from sop_clients.agents.coding.agent import SERVER
+from sop_clients.agents.coding.log import Log
 from sop_clients.agents.command import CommandAgent, split_command
-from sop_clients.agents.process_group import Output
-from sop_clients.agents.provider_wait import ProviderWait
+from sop_clients.agents.spec import CODING_CLIENTS
+from sop_clients.redaction import redact
+from sop_mcp.records import AgentReport
 from tests.fuzz.bundle_files import refused
 from tests.fuzz.parser import Parser
 
@@ -82,20 +84,19 @@ def command_read(files, _folder):
 
 def events_read(files, _folder):
     ((name, printed),) = files.items()
-    client = CODING_CLIENTS[name.removesuffix(".jsonl")]()
+    client = CODING_CLIENTS[name.removesuffix(".jsonl")](None)
     client._server = SERVER  # which `prepare` would ask the program for
-    driver = _Driver(client, "", None, None)
-    driver._run = AsyncMock()  # which would start the program, for a probe
-    assignment = Assignment("", "", "", "", 900)
-    log = Log(wait=ProviderWait(assignment))
+    client._run = AsyncMock()  # which would start the program, for a probe
+    log = Log(clock=Clock(900))
     log.transcript.add("user", "Begin.")
     known = [
         client.read_line(line, log) or client.read_stderr(line.decode("utf-8", "replace"), log)
         for line in printed.splitlines()
     ]
-    assert driver._report(log, Output()).model_dump_json() and 900 <= assignment.seconds_left < 1000
+    report = AgentReport(output=redact(log.last_words), messages=log.transcript.messages, **log.whole_usage())
+    assert report.model_dump_json() and 900 <= log.clock.seconds_left < 1000
     with suppress(AgentFailedError, AgentSetupError, OutageError):
-        asyncio.run(driver._blame(1, log, "status: 429", assignment))
+        asyncio.run(client._blame(1, log, "status: 429"))
     return all(known)
 
 

@@ -1,18 +1,19 @@
-"""What the runner and an agent agree on: an assignment goes in, and one of three errors may come out.
+"""What the runner and an agent agree on: an assignment goes in, and a report comes out.
 
 An agent that returns has ended its episode only if it submitted a decision; the store says whether it did.
 """
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
 
 from sop_bundles.key.key import KeyedBundle
-from sop_mcp.errors import SopError
-from sop_mcp.records import AgentReport
+from sop_clients.agents.clock import Clock
+from sop_mcp.records import AgentReport, Plan
 
 OUTAGE_STATUS = 75
 """EX_TEMPFAIL: the exit status with which an agent reports an outage on its side."""
@@ -23,67 +24,54 @@ _USAGE_KEYS = ("input_tokens", "output_tokens", "turns")
 _LONGEST_NAME = 200
 
 
-class AgentFailedError(Exception):
-    """The agent's own failure. The episode is `failed`, and counts against it."""
+@dataclass(frozen=True, repr=False)
+class Setup:
+    """What an agent gets ready for."""
+
+    bundles: Sequence[KeyedBundle]
+    store: str
+    """A path, or a URL that may hold a password."""
+    stack: AsyncExitStack
+    """Closes what the agent opens, once all the runs are over."""
 
 
-class OutageError(Exception):
-    """A fault of the infrastructure. The episode is `lost`, and its attempt is offered again."""
-
-
-class DeclaredOutageError(OutageError):
-    """An outage for which there is only the agent's word, so that a grade can tell it apart."""
-
-
-class CutOffError(OutageError):
-    """A chat agent's reply did not get through, so it may still be at work on that turn."""
-
-
-class AgentSetupError(SopError):
-    """The agent cannot work at all as it is set up. The run stops, and no attempt is used up."""
-
-
-@dataclass
+@dataclass(repr=False)
 class Assignment:
-    """One episode, as an agent gets it."""
+    """One episode, as an agent gets it. Its handle and addresses are secret."""
 
-    sop: str
-    url: str = field(repr=False)
-    """The episode's own MCP endpoint. It holds the secret handle."""
-    tools_url: str = field(repr=False)
+    bundle: KeyedBundle
+    plan: Plan
+    handle: str
+    url: str
+    """The episode's own MCP endpoint."""
+    tools_url: str
     """The same episode with only the SOP's own tools."""
-    prompt: str
-    seconds_left: float
-    turns: int = 0
-    """What a task of this size needs, where that may be more than an agent's usual limit."""
-    handle: str = field(default="", repr=False)
+    clock: Clock
+    lose: Callable[..., object]
+    """The store's `lose`, for this episode."""
     turn: asyncio.Future[Any] | None = None
     """A chat agent's latest turn, which may go on after the episode has ended."""
-    last_call: float = 0.0
-    """When a call last came through the fixed address, by the monotonic clock."""
+    ended_at: float | None = None
+    """The runner sets it, by the monotonic clock."""
     report: AgentReport | None = None
     """The agent sets this, however it ends, with secrets already removed."""
 
-    def extend(self, seconds: float) -> None:
-        """Give back time that an outage took."""
-        self.seconds_left += seconds
 
+class Agent(ABC):
+    label: str
+    """For reports, unless the user gives one."""
+    identity: dict[str, Any]
+    """Recorded with the run, and equal only for the same agent. It holds no secret."""
+    secrets: Collection[str] = ()
+    """Its own, beyond those in the environment. They are known once it is open."""
 
-Work = Callable[[Assignment], Awaitable[None]]
-"""Does one episode from a fresh state. It is called for several at once, and cancelled to end one."""
+    @abstractmethod
+    async def open(self, setup: Setup) -> None:
+        """Get ready, or raise SopError."""
 
-
-class Agent(Protocol):
-    @property
-    def label(self) -> str:
-        """For reports, unless the user gives one."""
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """Recorded with the run, and equal only for the same agent. It holds no secret."""
-
-    def open(self, bundles: Sequence[KeyedBundle]) -> AbstractAsyncContextManager[Work]:
-        """Get ready for these SOPs, or raise SopError."""
+    @abstractmethod
+    async def work(self, assignment: Assignment) -> None:
+        """Do one episode from a fresh state. It is called for several at once, and cancelled to end one."""
 
 
 def reported_usage(usage: object) -> dict[str, Any]:

@@ -3,8 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -12,26 +11,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sop_bundles.key.key import KeyedBundle
-from sop_clients.agents.base import (
-    EPISODE_HEADER,
-    AgentFailedError,
-    AgentSetupError,
-    Assignment,
-    OutageError,
-    Work,
-    reported_usage,
-)
-from sop_clients.agents.function import (
-    FunctionAgent,
-    call_function,
-    check_signature,
-    exempt_from_proxy,
-    users_code,
-)
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.agents.base import EPISODE_HEADER, Agent, Assignment, Setup, reported_usage
+from sop_clients.agents.clock import Clock
+from sop_clients.agents.function import call_function, check_signature, exempt_from_proxy, name_of, users_code
 from sop_clients.agents.listener import Listener, heard, model_listener
 from sop_clients.agents.mcp_session import Session
-from sop_clients.agents.provider_wait import ProviderWait
-from sop_clients.llm import ModelOptions
+from sop_clients.llm import ModelOptions, open_model
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.conversation import MESSAGE, OTHER_TOPIC, SAY_TOOL
 from sop_mcp.records import SUBMIT_TOOL, AgentReport
@@ -40,10 +26,10 @@ from sop_mcp.rules.names import name_form
 MAX_TURNS = 30
 
 _LEAST_PATIENCE = 10.0
+_COUNTS = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+"""With an endpoint's names for them."""
 
 Messages = list[dict[str, str]]
-_Reply = Callable[[Messages, dict[str, str]], Awaitable[Any]]
-"""Of the messages and the turn's headers. It gives the agent's words, and any count of tokens."""
 
 
 @dataclass(frozen=True)
@@ -62,111 +48,60 @@ class Chat:
     listener: Listener | None = None
 
 
-@dataclass(frozen=True)
-class ChatAgent:
-    chat: Chat
-    model: str | None
-    """What the endpoint is asked for."""
-    customer_model: str | None
-    options: ModelOptions
-    """Of the customer's model."""
-    max_turns: int
-
-    @property
-    def label(self) -> str:
-        if callable(target := self.chat.function):
-            return FunctionAgent(target).label
-        return f"chat {urlsplit(target).netloc.rpartition('@')[2]} {self.model or ''}".strip()
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        target, own = self.chat.function, self.chat.listener
-        name = self.label if callable(target) else content_hash([self.label, urlsplit(target).path])
-        return {
-            "agent_chat": name,
-            "customer_model": self.customer_model or (own and FunctionAgent(own).label),
-            "max_turns": self.max_turns,
-        }
-
-    @asynccontextmanager
-    async def open(self, bundles: Sequence[KeyedBundle]) -> AsyncIterator[Work]:
-        by_name = {bundle.name: bundle for bundle in bundles}
-        async with AsyncExitStack() as stack:
-            stack.enter_context(exempt_from_proxy())
-            listener = self.chat.listener or await stack.enter_async_context(
-                model_listener(self.customer_model or "", self.options)
-            )
-            endpoint, target = None, self.chat.function
-            if isinstance(target, str):
-                from sop_clients.agents.chat_endpoint import ChatEndpoint  # httpx is slow to import
-
-                endpoint = ChatEndpoint(target, self.model)
-                await stack.enter_async_context(endpoint.client)
-            else:
-                check_signature(_with_headers(target, {}), self.label, "messages")
-            turns: set[asyncio.Future[Any]] = set()
-
-            async def work(assignment: Assignment) -> None:
-                reply = endpoint.reply if endpoint else partial(_function_reply, target, assignment)
-                talk = _Conversation(assignment, reply, listener, by_name[assignment.sop], turns)
-                async with talk.wait.watched() if endpoint else nullcontext():
-                    await talk.carry(self.max_turns)
-
-            try:
-                yield work
-            finally:
-                for turn in turns:
-                    turn.cancel()
-                await asyncio.gather(*turns, return_exceptions=True)
-
-
-def _with_headers(function: Any, headers: dict[str, str]) -> Any:
-    takes_them = "headers" in inspect.signature(function).parameters
-    return partial(function, headers=headers) if takes_them else function
-
-
-async def _function_reply(function: Any, assignment: Assignment, messages: Messages, headers: Any) -> Any:
-    with users_code(assignment):
-        text = await call_function(_with_headers(function, headers), messages)
-    if not isinstance(text, str | None):
-        raise AgentSetupError(f"A Chat's function must return text, not {type(text).__name__}.")
-    return text, None
-
-
-def _untold(bundle: KeyedBundle) -> set[str]:
-    """The inputs that make no system message. The task's id is one, unless a tool or a rule names it."""
-    id_column, rules = bundle.key.metadata.task_id_column, bundle.key.answers.rules
-    named = [name for tool in bundle.procedure.tools for name in tool.input_schema.get("properties", ())]
-    named += [name for rule in (rules.book.rules if rules else ()) for name in chain(*rule.reads.values())]
-    return {MESSAGE} if name_form(id_column) in map(name_form, named) else {MESSAGE, id_column}
-
-
-class _Conversation:
+class ChatAgent(Agent):
     def __init__(
-        self,
-        assignment: Assignment,
-        reply: _Reply,
-        listener: Listener,
-        bundle: KeyedBundle,
-        turns: set[asyncio.Future[Any]],
+        self, chat: Chat, model: str | None, customer_model: str | None, options: ModelOptions, max_turns: int
     ) -> None:
-        self._assignment, self._reply, self._listener = assignment, reply, listener
-        self._topics = list(dict.fromkeys([*bundle.key.metadata.topics, OTHER_TOPIC]))
-        self._untold = _untold(bundle)
-        self._turns = turns
-        self._usages: list[dict[str, Any]] = []
-        self._patience = max(assignment.seconds_left, _LEAST_PATIENCE)
-        self.wait = ProviderWait(assignment)
+        """`model` is what the endpoint is asked for, and `options` are those of the customer's model."""
+        self._chat, self._model, self._max_turns = chat, model, max_turns
+        self._customer_model, self._options = customer_model or "", options
+        self._turns: set[asyncio.Future[Any]] = set()
+        if callable(chat.function):
+            self.label = name = name_of(chat.function)
+        else:
+            address = urlsplit(chat.function)
+            self.label = f"chat {address.netloc.rpartition('@')[2]} {model or ''}".strip()
+            name = content_hash([self.label, address.path])
+        listener = name_of(chat.listener) if chat.listener else customer_model
+        self.identity = {"agent_chat": name, "customer_model": listener, "max_turns": max_turns}
 
-    async def carry(self, max_turns: int) -> None:
-        session = Session(self._assignment.url)
+    async def open(self, setup: Setup) -> None:
+        setup.stack.enter_context(exempt_from_proxy())
+        if self._chat.listener:
+            self._listener = self._chat.listener
+        else:
+            model = await setup.stack.enter_async_context(open_model(self._customer_model, self._options))
+            self._listener, self.secrets = model_listener(model), model.secrets
+        if callable(self._chat.function):
+            check_signature(_with_headers(self._chat.function, {}), self.label, "messages")
+        else:
+            from sop_clients.agents.chat_endpoint import ChatEndpoint  # httpx is slow to import
+
+            self._endpoint = ChatEndpoint(self._chat.function, self._model)
+            self.secrets = [*self.secrets, *self._endpoint.secrets]
+            await setup.stack.enter_async_context(self._endpoint.client)
+        setup.stack.push_async_callback(self._end_turns)
+
+    async def _end_turns(self) -> None:
+        for turn in self._turns:
+            turn.cancel()
+        await asyncio.gather(*self._turns, return_exceptions=True)
+
+    async def work(self, assignment: Assignment) -> None:
+        session, untold = Session(assignment.url), _untold(assignment.bundle)
+        topics = list(dict.fromkeys([*assignment.bundle.key.metadata.topics, OTHER_TOPIC]))
         task = (await session.run(Session.start)).value
-        facts = {name: one for name, one in task["input"].items() if name not in self._untold}
+        facts = {name: one for name, one in task["input"].items() if name not in untold}
         messages = [{"role": "system", "content": dumps(facts)}] if facts else []
         messages.append({"role": "user", "content": task["input"][MESSAGE]})
-        for _ in range(max_turns):
-            text = await self._turn(messages)
-            said = {"text": text, **await self._listen(text)}
+        usages = []
+        for _ in range(self._max_turns):
+            text, usage = await self._turn(assignment, messages)
+            usages.append(usage if isinstance(usage, dict) else {})
+            assignment.report = _report(usages)
+            if not isinstance(text, str) or not text.strip():
+                raise AgentFailedError(f"it gave {text!r:.100} in place of words for the customer")
+            said = {"text": text, **await self._listen(text, topics, assignment.clock)}
             result = await session.run(partial(Session.insist, tool=SAY_TOOL, arguments=said))
             if result.is_error:  # most often the episode has ended, and keeps its own reason
                 raise AgentFailedError(f"its words were refused: {result.value['error']}")
@@ -175,40 +110,62 @@ class _Conversation:
                 return
             messages.append({"role": "assistant", "content": text})
             messages.append({"role": "user", "content": result.value["reply"]})
-        raise AgentFailedError(f"the conversation had not ended after {max_turns} turns")
+        raise AgentFailedError(f"the conversation had not ended after {self._max_turns} turns")
 
-    async def _turn(self, messages: Messages) -> str:
+    def _turn(self, assignment: Assignment, messages: Messages) -> asyncio.Future[tuple[Any, Any]]:
         """It outlives its episode, so that the runner knows for how long late calls may come."""
-        assignment = self._assignment
-        reply = self._reply([dict(one) for one in messages], {EPISODE_HEADER: assignment.handle})
-        assignment.turn = turn = asyncio.ensure_future(reply)
+        assignment.turn = turn = asyncio.create_task(self._reply(assignment, [dict(one) for one in messages]))
         self._turns.add(turn)
         turn.add_done_callback(self._turns.discard)
         turn.add_done_callback(lambda done: done.cancelled() or done.exception())
-        self.wait.begin()
-        text, usage = await asyncio.shield(turn)
-        self.wait.end()
-        names = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
-        used = {ours: usage.get(theirs) for ours, theirs in names.items()} if isinstance(usage, dict) else {}
-        self._usages.append(reported_usage(used))
-        known = [name for name in names if all(name in one for one in self._usages)]
-        counts: dict[str, Any] = {name: sum(one[name] for one in self._usages) for name in known}
-        assignment.report = AgentReport(turns=len(self._usages), **counts)
-        if not isinstance(text, str) or not text.strip():
-            raise AgentFailedError(f"it gave {text!r:.100} in place of words for the customer")
-        return text
+        return asyncio.shield(turn)
 
-    async def _listen(self, text: str) -> dict[str, Any]:
+    async def _reply(self, assignment: Assignment, messages: Messages) -> tuple[Any, Any]:
+        """The agent's words, and any count of tokens."""
+        headers = {EPISODE_HEADER: assignment.handle}
+        if isinstance(self._chat.function, str):
+            assignment.clock.begin_wait()
+            reply = await self._endpoint.reply(messages, headers)
+            assignment.clock.end_wait()
+            return reply
+        with users_code(assignment):
+            text = await call_function(_with_headers(self._chat.function, headers), messages)
+        if not isinstance(text, str | None):
+            raise AgentSetupError(f"A Chat's function must return text, not {type(text).__name__}.")
+        return text, None
+
+    async def _listen(self, text: str, topics: list[str], clock: Clock) -> dict[str, Any]:
         """The listener's time is not the agent's."""
-        began, lent = time.monotonic(), 2 * self._patience
-        self._assignment.extend(lent)
+        began, patience = time.monotonic(), max(clock.timeout, _LEAST_PATIENCE)
+        clock.excuse(2 * patience)
         try:
-            async with asyncio.timeout(self._patience):
-                answer = await call_function(self._listener, text, list(self._topics))
+            async with asyncio.timeout(patience):
+                answer = await call_function(self._listener, text, list(topics))
         except AgentSetupError:
             raise
         except (Exception, SystemExit) as error:
             raise OutageError(f"the listener failed: {type(error).__name__}: {error}") from error
         finally:
-            self._assignment.extend(time.monotonic() - began - lent)
-        return heard(answer, self._topics)
+            clock.excuse(time.monotonic() - began - 2 * patience)
+        return heard(answer, topics)
+
+
+def _with_headers(function: Any, headers: dict[str, str]) -> Any:
+    takes_them = "headers" in inspect.signature(function).parameters
+    return partial(function, headers=headers) if takes_them else function
+
+
+def _report(usages: list[dict[str, Any]]) -> AgentReport:
+    """A count is known only if every turn has it."""
+    turns = [reported_usage({ours: one.get(theirs) for ours, theirs in _COUNTS.items()}) for one in usages]
+    known = [name for name in _COUNTS if all(name in turn for turn in turns)]
+    counts: dict[str, Any] = {name: sum(turn[name] for turn in turns) for name in known}
+    return AgentReport(turns=len(turns), **counts)
+
+
+def _untold(bundle: KeyedBundle) -> set[str]:
+    """The inputs that make no system message. The task's id is one, unless a tool or a rule names it."""
+    id_column, rules = bundle.key.metadata.task_id_column, bundle.key.answers.rules
+    named = [name for tool in bundle.procedure.tools for name in tool.input_schema.get("properties", ())]
+    named += [name for rule in (rules.book.rules if rules else ()) for name in chain(*rule.reads.values())]
+    return {MESSAGE} if name_form(id_column) in map(name_form, named) else {MESSAGE, id_column}

@@ -6,22 +6,15 @@ A turn may have called tools, so a failed one is never sent again: its episode i
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx2
 
-from sop_clients.agents.base import (
-    AgentFailedError,
-    AgentSetupError,
-    CutOffError,
-    DeclaredOutageError,
-    OutageError,
-)
+from sop_clients import AgentFailedError, AgentSetupError, CutOffError, DeclaredOutageError, OutageError
 from sop_clients.agents.baselines.final_answer import without_reasoning
 from sop_clients.llm.blame import PROBE, Cause, cause_of, error_within
-from sop_clients.redaction import redact, run_secrets
+from sop_clients.redaction import redact
 from sop_mcp._util.network import is_loopback
 
 KEY_VARIABLE = "SOP_MCP_CHAT_KEY"
@@ -42,7 +35,7 @@ class ChatEndpoint:
         path = parts.path.rstrip("/") or "/v1"
         path = f"{path}/chat/completions" if re.search(r"/v\d+$", path) else parts.path
         self._url, self._model = parts._replace(path=path).geturl(), model or "agent"
-        self._secrets = {unquote(parts.password or ""), *(value for _, value in parse_qsl(parts.query))}
+        self.secrets = {unquote(parts.password or ""), *(value for _, value in parse_qsl(parts.query))}
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise AgentSetupError(f"{KEY_VARIABLE} has characters that no key has. Set it again.")
@@ -54,9 +47,8 @@ class ChatEndpoint:
         )
         self._reached = self._answered = False
 
-    async def reply(self, messages: Sequence[Mapping[str, str]], headers: Mapping[str, str]) -> Any:
+    async def reply(self, messages: list[dict[str, str]], headers: dict[str, str]) -> tuple[str, Any]:
         """The agent's words, and the endpoint's count of tokens."""
-        run_secrets.get().given.update(self._secrets)
         try:
             return await self._send(messages, headers)
         except _NoWordsError as error:
@@ -80,7 +72,7 @@ class ChatEndpoint:
             f"--agent-chat cannot be used: {about} Check the address, --model and the key in {KEY_VARIABLE}."
         )
 
-    async def _send(self, messages: Sequence[Mapping[str, str]], headers: Mapping[str, str]) -> Any:
+    async def _send(self, messages: list[dict[str, str]], headers: dict[str, str]) -> tuple[str, Any]:
         request = {"model": self._model, "messages": messages, "stream": False}
         try:
             response = await self.client.post(self._url, json=request, headers=headers)

@@ -8,31 +8,22 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import Bundle
-from sop_clients.agents.base import (
-    OUTAGE_STATUS,
-    AgentFailedError,
-    AgentSetupError,
-    Assignment,
-    DeclaredOutageError,
-    Work,
-    proxy_exemption,
-    reported_usage,
-)
+from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError
+from sop_clients.agents.base import OUTAGE_STATUS, Agent, Assignment, Setup, reported_usage
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError
 from sop_clients.agents.mcp_session import Session
 from sop_clients.agents.printed_answer import read_printed_answer
 from sop_clients.agents.process_group import Launcher, Output
-from sop_clients.redaction import redact, redact_known, run_secrets
+from sop_clients.redaction import redact, redact_known
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import DecisionField
-from sop_mcp.records import SUBMIT_TOOL, AgentReport, Procedure
+from sop_mcp.records import SUBMIT_TOOL
+from sop_servers.episodes.tool_list import opening_prompt
 
 _PLACEHOLDER = re.compile(r"\{(url|config|prompt|task)\}")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c")
@@ -45,10 +36,6 @@ _LONGEST_ANSWER = 1024 * 1024
 _SHUTDOWN_SECONDS = 0.5
 
 
-def agent_environment() -> dict[str, str]:
-    return dict(os.environ) | proxy_exemption()
-
-
 def split_command(command: str, *, windows: bool = sys.platform == "win32") -> list[str]:
     """As a POSIX shell would, but on Windows a path keeps its backslashes."""
     if not windows:
@@ -57,7 +44,7 @@ def split_command(command: str, *, windows: bool = sys.platform == "win32") -> l
     return [word.replace("\0", "\\") for word in shlex.split(hidden)]
 
 
-class CommandAgent:
+class CommandAgent(Agent):
     def __init__(self, command: str, *, prints_answer: bool = False) -> None:
         """With `prints_answer`, the runner starts the task and submits for the program."""
         try:
@@ -68,67 +55,56 @@ class CommandAgent:
             raise AgentSetupError("--agent-cmd is empty. Give a command, such as 'python agent.py {url}'.")
         self._prints_answer = prints_answer
         self._words = _words(self._arguments)
-        self._secrets = _secrets_in(self._words)
+        self.secrets = _secrets_in(self._words)
+        self.label = self._label()
+        self.identity = {"command": self._hash()} | ({"answer": "stdout"} if prints_answer else {})
 
-    @property
-    def label(self) -> str:
+    def _label(self) -> str:
         """The program and its script. Other arguments may be secret."""
         program, *rest = self._arguments
         scripts = [word for word in rest[:3] if os.path.isfile(word)]  # noqa: PTH113 - it never raises
-        label = redact(" ".join(Path(word).name for word in [program, *scripts[:1]]), 100, self._secrets)
+        label = redact(" ".join(Path(word).name for word in [program, *scripts[:1]]), 100, self.secrets)
         return label if label.isprintable() else "command"
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        # Without its secrets, so that a run can go on with a new key.
+    def _hash(self) -> str:
+        """Without its secrets, so that a run can go on with a new key."""
         named = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-        words = (redact_known(word, named + self._secrets) for word in self._words)
-        command = content_hash([word.encode("utf-8", "replace").decode("utf-8") for word in words])
-        return {"command": command} | ({"answer": "stdout"} if self._prints_answer else {})
+        words = (redact_known(word, [*named, *self.secrets]) for word in self._words)
+        return content_hash([word.encode("utf-8", "replace").decode("utf-8") for word in words])
 
-    @asynccontextmanager
-    async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
+    async def open(self, setup: Setup) -> None:
         if shutil.which(self._arguments[0]) is None:
             raise self._unstartable("there is no such program, or it is not executable")
-        with Launcher(self._words) as launcher:
-            procedures = {bundle.name: bundle.procedure for bundle in bundles}
-            yield launcher.recording(partial(self._work, launcher, procedures))
+        self._launcher = Launcher(setup, self._words)
 
     def _unstartable(self, why: str) -> AgentSetupError:
-        program = self._arguments[0]
-        program = redact(
-            program.partition("=")[0] + "=..." if "=" in program else program, 200, self._secrets
-        )
+        name, equals, _ = self._arguments[0].partition("=")
+        program = redact(f"{name}=..." if equals else name, 200, self.secrets)
         return AgentSetupError(
             f"Cannot start {program!r} of --agent-cmd: {why}. It is run without a shell, "
             "so begin with a program on PATH or with a path."
         )
 
-    async def _work(
-        self, launcher: Launcher, procedures: dict[str, Procedure], assignment: Assignment
-    ) -> None:
-        run_secrets.get().given.update(self._secrets)
-        with launcher.folder() as name:
+    async def work(self, assignment: Assignment) -> None:
+        session, procedure = Session(assignment.url), assignment.plan.procedure
+        with self._launcher.folder() as name:
             folder = Path(name)
             if not self._prints_answer:
-                given = {"url": assignment.url, "prompt": assignment.prompt}
-                await self._run(launcher, folder, assignment, given)
+                prompt = opening_prompt(procedure, pinned=True)
+                await self._run(folder, assignment, url=assignment.url, prompt=prompt)
                 return
-            fields = procedures[assignment.sop].fields
-            task = await Session(assignment.url).run(partial(_write_task, folder))
-            given = {"url": assignment.tools_url, "prompt": _prompt(task, fields), "task": str(task)}
-            printed = await self._run(launcher, folder, assignment, given)
-        await Session(assignment.url).run(partial(_submit, printed, fields))
+            task = await session.run(partial(_write_task, folder))
+            prompt = _prompt(task, procedure.fields)
+            printed = await self._run(folder, assignment, url=assignment.tools_url, prompt=prompt, task=task)
+        await session.run(partial(_submit, printed, procedure.fields))
 
-    async def _run(
-        self, launcher: Launcher, folder: Path, assignment: Assignment, given: dict[str, str]
-    ) -> str:
+    async def _run(self, folder: Path, assignment: Assignment, **given: str) -> str:
         """Run the program to a good end, and return the end of its stdout if the answer is there."""
         config, usage = folder / "mcp.json", folder / "usage.json"
         config.write_text(dumps({"mcpServers": {"sop": {"type": "http", "url": given["url"]}}}), "utf-8")
-        given = given | {"config": str(config)}
+        given["config"] = str(config)
         arguments = [_PLACEHOLDER.sub(lambda m: given.get(m[1], m[0]), word) for word in self._arguments]
-        environment = agent_environment() | {f"SOP_MCP_{name.upper()}": given[name] for name in given}
+        environment = {f"SOP_MCP_{name.upper()}": given[name] for name in given}
         environment["SOP_MCP_USAGE"] = str(usage)
         output, printed = Output(), bytearray()
 
@@ -139,11 +115,11 @@ class CommandAgent:
 
         readers = (read_stdout, output.add) if self._prints_answer else (output.add, None)
         try:
-            status = await launcher.run(arguments, environment, *readers)
+            status = await self._launcher.run(arguments, environment, *readers)
         except OSError as error:
             raise self._unstartable(error.strerror or type(error).__name__) from error
         finally:
-            assignment.report = AgentReport(output=output.text(), **_read_usage(usage))
+            assignment.report = self._launcher.report(output=output.text(), **_read_usage(usage))
         if status == OUTAGE_STATUS:
             raise DeclaredOutageError(f"the command reported an outage (exit status {OUTAGE_STATUS})")
         await check_exit(status, "the command")
@@ -160,17 +136,17 @@ async def check_exit(status: int, program: str) -> None:
         raise AgentFailedError(f"{program} exited with status {status}")
 
 
-def _write_task(folder: Path, session: Session) -> Path:
+def _write_task(folder: Path, session: Session) -> str:
     """Start the task, and save its JSON with its pictures beside it, under the names that it gives them."""
     started = session.start()
     for image in started.images:
         (folder / image.name).write_bytes(image.data)
     path = folder / "task.json"
     path.write_text(json.dumps(started.value), "ascii")  # so that it reads the same in any locale
-    return path
+    return str(path)
 
 
-def _prompt(task: Path, fields: Sequence[DecisionField]) -> str:
+def _prompt(task: str, fields: Sequence[DecisionField]) -> str:
     keys = ", ".join(field.name for field in fields)
     ending = f" End with your decision as one JSON object with the keys {keys}." if fields else ""
     return f"Carry out the procedure for the case in {task}, using the tools.{ending}"

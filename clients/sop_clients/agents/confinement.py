@@ -8,9 +8,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -18,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 from sop_bundles.files.readers.cache import cache_folder
 from sop_bundles.key.files import answer_files
-from sop_bundles.key.key import KeyedBundle
+from sop_clients.agents.base import Setup
 from sop_mcp.store.url import default_store_path
 
 # They lead to the answers, or to other agents' episodes.
@@ -33,26 +32,14 @@ _SANDBOX = (
 )
 _SIGNALLED = 128
 
-_run: ContextVar[tuple[str, Sequence[KeyedBundle]]] = ContextVar("confinement")
-
-
-@contextmanager
-def hiding(store: str, bundles: Sequence[KeyedBundle]) -> Iterator[None]:
-    """Say what a Confinement that is made within is to hide. `store` is a path or a URL."""
-    token = _run.set((store, bundles))
-    try:
-        yield
-    finally:
-        _run.reset(token)
-
 
 class Confinement:
     """Only what is hidden differs: a program keeps its files, devices and network."""
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._store, bundles = _run.get()
+    def __init__(self, setup: Setup, command: Sequence[str]) -> None:
+        self._store = setup.store
         scripts = [Path(os.path.realpath(word)) for word in command if word.endswith(".py")][:1]
-        self._hidden = [path for bundle in bundles for path in answer_files(bundle, scripts)]
+        self._hidden = [path for bundle in setup.bundles for path in answer_files(bundle, scripts)]
         # The user's other stores hold the same answers.
         for store in (self._store, os.environ.get("SOP_MCP_DB"), default_store_path()):
             if store and "://" not in str(store):
@@ -82,8 +69,9 @@ class Confinement:
         }
 
     def command(self, arguments: Sequence[str], status: IO[bytes]) -> list[str]:
-        """The command to start. It reports to `status`, which it must inherit."""
-        assert self._bwrap is not None
+        """The command to start. Bubblewrap reports to `status`, which it must inherit."""
+        if self._bwrap is None:
+            return list(arguments)
         hidden = [*self._hidden, cache_folder()]  # which holds SOPs, and decides what later runs serve
         paths = {path.resolve() for path in hidden if path and os.path.exists(path)}  # noqa: PTH110
         covers = []

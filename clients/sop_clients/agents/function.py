@@ -1,27 +1,24 @@
 """An agent that is a Python function of the episode's URL. One that is not async runs in a thread."""
 
 import asyncio
-import importlib
 import inspect
 import os
+import pkgutil
 import sys
 import traceback
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from functools import partial, reduce
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import Bundle
+from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError
 from sop_clients.agents.base import (
     LONGEST_OUTPUT,
     OUTAGE_STATUS,
-    AgentFailedError,
-    AgentSetupError,
+    Agent,
     Assignment,
-    DeclaredOutageError,
-    Work,
+    Setup,
     proxy_exemption,
     reported_usage,
 )
@@ -32,38 +29,32 @@ from sop_mcp.records import AgentReport
 AgentFunction = Callable[[str], object]
 
 
-@dataclass(frozen=True)
-class FunctionAgent:
-    target: str | Callable[..., object]
-    """The function, or `module:function`."""
+class FunctionAgent(Agent):
+    def __init__(self, target: str | AgentFunction) -> None:
+        """`target` is the function, or `module:function`."""
+        self._target = target
+        self.label = target if isinstance(target, str) else name_of(target)
+        self.identity = {"function": self.label}
 
-    @property
-    def label(self) -> str:
-        if isinstance(self.target, str):
-            return self.target
-        named: Any = self.target.func if isinstance(self.target, partial) else self.target
-        named = named if hasattr(named, "__qualname__") else type(named)
-        name = named.__qualname__.rpartition("<locals>.")[2]
-        return name if named.__module__ in ("__main__", None) else f"{named.__module__}:{name}"
+    async def open(self, setup: Setup) -> None:
+        setup.stack.enter_context(exempt_from_proxy())
+        self._function = _load(self._target) if isinstance(self._target, str) else self._target
+        check_signature(self._function, self.label, "url")
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"function": self.label}
+    async def work(self, assignment: Assignment) -> None:
+        with users_code(assignment):
+            returned = await call_function(self._function, assignment.url)
+        if isinstance(returned, str):
+            assignment.report = AgentReport(output=redact(returned, LONGEST_OUTPUT))
+        elif usage := reported_usage(returned):
+            assignment.report = AgentReport(**usage)
 
-    @asynccontextmanager
-    async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
-        async def work(function: AgentFunction, assignment: Assignment) -> None:
-            with users_code(assignment):
-                returned = await call_function(function, assignment.url)
-            if isinstance(returned, str):
-                assignment.report = AgentReport(output=redact(returned, LONGEST_OUTPUT))
-            elif usage := reported_usage(returned):
-                assignment.report = AgentReport(**usage)
 
-        with exempt_from_proxy():
-            function = _load(self.target) if isinstance(self.target, str) else self.target
-            check_signature(function, self.label, "url")
-            yield partial(work, function)
+def name_of(function: Callable[..., object]) -> str:
+    named: Any = function.func if isinstance(function, partial) else function
+    named = named if hasattr(named, "__qualname__") else type(named)
+    name: str = named.__qualname__.rpartition("<locals>.")[2]
+    return name if named.__module__ in ("__main__", None) else f"{named.__module__}:{name}"
 
 
 @contextmanager
@@ -99,7 +90,7 @@ def _load(target: str) -> Any:
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     try:
-        return reduce(getattr, name.split("."), importlib.import_module(module_name))
+        return pkgutil.resolve_name(target)
     except (Exception, SystemExit) as error:
         raise AgentSetupError(
             f"Cannot load --agent {target}: {type(error).__name__}: {redact(str(error), 500)}. "

@@ -1,14 +1,14 @@
 """The listener, which says what an agent's free text asks of the customer. It judges nothing."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from sop_clients.agents.base import AgentSetupError, OutageError
-from sop_clients.llm import ModelOptions, ModelSetupError, open_model
-from sop_clients.redaction import run_secrets
+from sop_clients import AgentSetupError, OutageError
 from sop_mcp.conversation import OTHER_TOPIC
+
+if TYPE_CHECKING:
+    from sop_clients.llm.chat import ChatModel
 
 Listener = Callable[[str, list[str]], Any]
 """Of an agent's text and the topics. It gives, or awaits, `{"asks": [TOPIC, ...], "confirm": bool}`."""
@@ -40,26 +40,20 @@ The message, as a JSON string:
 Answer with this JSON alone: {{"asks": [TOPIC, ...], "confirm": true or false}}"""
 
 
-def listener_prompt(text: str, topics: Sequence[str]) -> str:
-    listed = json.dumps(list(dict.fromkeys([*topics, OTHER_TOPIC])), ensure_ascii=False)
-    return _PROMPT.format(other=OTHER_TOPIC, topics=listed, text=json.dumps(text, ensure_ascii=False))
+def model_listener(model: "ChatModel") -> Listener:
+    from pydantic_ai.messages import ModelRequest, UserPromptPart  # with an open model, the extra is there
 
+    async def listen(text: str, topics: list[str]) -> Any:
+        listed, quoted = json.dumps(topics, ensure_ascii=False), json.dumps(text, ensure_ascii=False)
+        prompt = _PROMPT.format(other=OTHER_TOPIC, topics=listed, text=quoted)
+        try:
+            reply = await model.request([ModelRequest([UserPromptPart(prompt)])])
+        except AgentSetupError as error:
+            raise AgentSetupError(f"--customer-model cannot be used. {error}") from error
+        answer = reply.text or ""
+        return json.loads(answer[answer.find("{") : answer.rfind("}") + 1])  # it may be in a code fence
 
-@asynccontextmanager
-async def model_listener(name: str, options: ModelOptions) -> AsyncIterator[Listener]:
-    async with open_model(name, options) as model:
-        from pydantic_ai.messages import ModelRequest, UserPromptPart  # open_model has found the extra
-
-        async def listen(text: str, topics: list[str]) -> Any:
-            run_secrets.get().given.update(model.secrets)
-            try:
-                reply = await model.request([ModelRequest([UserPromptPart(listener_prompt(text, topics))])])
-            except ModelSetupError as error:
-                raise AgentSetupError(f"--customer-model cannot be used. {error}") from error
-            answer = reply.text or ""
-            return json.loads(answer[answer.find("{") : answer.rfind("}") + 1])  # it may be in a code fence
-
-        yield listen
+    return listen
 
 
 def heard(answer: object, topics: Sequence[str]) -> dict[str, Any]:

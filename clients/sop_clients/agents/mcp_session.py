@@ -7,9 +7,11 @@ The SDK's general client costs more CPU for a call than the server does.
 import base64
 import json
 import socket
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -17,7 +19,7 @@ import httptools
 import mcp_types as types
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
-from sop_clients.agents.base import OutageError
+from sop_clients import OutageError
 from sop_clients.agents.threads import in_thread
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import START_TOOL
@@ -46,36 +48,31 @@ class Image:
 
 @dataclass(frozen=True)
 class Result:
-    text: str
-    """JSON, as the server sent it."""
-    is_error: bool
-    images: tuple[Image, ...] = ()
+    body: dict[str, Any]
+    """As MCP has it: JSON text, then any pictures."""
 
     @classmethod
     def error(cls, message: str) -> "Result":
-        return cls(dumps({"error": message}), True)
+        return cls({"content": [{"type": "text", "text": dumps({"error": message})}], "isError": True})
+
+    @property
+    def is_error(self) -> bool:
+        return bool(self.body.get("isError"))
+
+    @property
+    def text(self) -> str:
+        return str(self.body["content"][0]["text"])
 
     @property
     def value(self) -> Any:
         return json.loads(self.text)
 
-
-class _RefusedError(Exception):
-    """A protocol error that the caller caused, such as an unknown tool."""
-
-
-class _Reply:
-    """Takes an HTTP reply from the parser."""
-
-    def __init__(self) -> None:
-        self.body = bytearray()
-        self.complete = False
-
-    def on_body(self, body: bytes) -> None:
-        self.body += body
-
-    def on_message_complete(self) -> None:
-        self.complete = True
+    @property
+    def images(self) -> list[Image]:
+        return [
+            Image(one["_meta"][PICTURE_NAME], one["mimeType"], base64.b64decode(one["data"]))
+            for one in self.body["content"][1:]
+        ]
 
 
 class Session:
@@ -107,21 +104,22 @@ class Session:
             self._abandoned = True
             raise
 
-    def tools(self) -> list[types.Tool]:
-        return types.ListToolsResult.model_validate(self._request("tools/list", {})).tools
-
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Result:
         """A protocol error that the caller caused is an error result too."""
+        if self._abandoned:
+            raise OutageError("the episode has ended")
+        params = {"name": tool, "arguments": dict(arguments)}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
         try:
-            result = self._request("tools/call", {"name": tool, "arguments": dict(arguments)})
-        except _RefusedError as refusal:
-            return Result.error(str(refusal))
-        first, *others = result["content"]
-        images = tuple(
-            Image(one["_meta"][PICTURE_NAME], one["mimeType"], base64.b64decode(one["data"]))
-            for one in others
-        )
-        return Result(first["text"], result.get("isError", False), images)
+            reply = self._post(body.encode())
+        except (OSError, httptools.HttpParserError, ValueError) as error:
+            raise OutageError(f"the MCP server failed: {error}") from error
+        match reply:
+            case {"result": result}:
+                return Result(result)
+            case {"error": {"code": code, "message": message}} if code in _CALLERS_FAULTS:
+                return Result.error(message)
+        raise OutageError(f"the MCP server failed: {reply.get('error')}")
 
     def insist(self, tool: str, arguments: Mapping[str, Any]) -> Result:
         """Like `call`, but repeat it while the error is marked retryable. The episode's time bounds this."""
@@ -139,35 +137,21 @@ class Session:
             raise OutageError(f"the server gave no task: {task.get('error') or task.get('message')}")
         return result
 
-    def _request(self, method: str, params: dict[str, Any]) -> Any:
-        if self._abandoned:
-            raise OutageError("the episode has ended")
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        try:
-            reply = json.loads(self._post(body.encode()))
-        except (OSError, httptools.HttpParserError, ValueError) as error:
-            raise OutageError(f"the MCP server failed: {error}") from error
-        match reply:
-            case {"result": result}:
-                return result
-            case {"error": {"code": code, "message": message}} if code in _CALLERS_FAULTS:
-                raise _RefusedError(message)
-        raise OutageError(f"the MCP server failed: {reply.get('error')}")
-
-    def _post(self, body: bytes) -> bytearray:
+    def _post(self, body: bytes) -> Any:
         """In one write, unlike http.client: each wakes the server's thread, which is costly."""
         address = self._address
         self._socket = self._socket or socket.create_connection((address.hostname, address.port or 80))
         headers = _HEADERS | {"Host": address.netloc, "Content-Length": str(len(body))}
         lines = [f"POST {address.path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         self._socket.sendall("\r\n".join(lines).encode() + body)
-        reply = _Reply()
-        parser = httptools.HttpResponseParser(reply)
-        while not reply.complete:
+        reply, complete = bytearray(), threading.Event()
+        reader = SimpleNamespace(on_body=reply.extend, on_message_complete=complete.set)
+        parser = httptools.HttpResponseParser(reader)
+        while not complete.is_set():
             if not (data := self._socket.recv(65_536)):
                 raise ConnectionError("it closed the connection")
             parser.feed_data(data)
         if parser.get_status_code() == _TOO_LARGE:
             self.__exit__()
-            raise _RefusedError("The arguments are too long.")
-        return reply.body
+            return {"error": {"code": types.INVALID_PARAMS, "message": "The arguments are too long."}}
+        return json.loads(reply)

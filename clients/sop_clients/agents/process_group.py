@@ -7,13 +7,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any
 
 from sop_clients.agents import cleaner
-from sop_clients.agents.base import LONGEST_OUTPUT, Assignment, Work
+from sop_clients.agents.base import LONGEST_OUTPUT, Setup, proxy_exemption
 from sop_clients.agents.confinement import Confinement, exit_status, reported
 from sop_clients.agents.windows_job import CREATE_SUSPENDED, resume_in_job
 from sop_clients.redaction import redact
@@ -74,10 +74,8 @@ class _Watcher(asyncio.SubprocessProtocol):
 class Launcher:
     """Starts an agent's programs and gives them folders. None outlives the runner, even after `kill -9`."""
 
-    def __init__(self, command: Sequence[str] = ()) -> None:
-        self._confinement = Confinement(command)
-
-    def __enter__(self) -> Self:
+    def __init__(self, setup: Setup, command: Sequence[str] = ()) -> None:
+        self._confinement = Confinement(setup, command)
         self._root = tempfile.mkdtemp(prefix="sop-mcp-")
         self._cleaner = subprocess.Popen(
             [sys.executable, "-I", "-S", cleaner.__file__, self._root],
@@ -87,9 +85,9 @@ class Launcher:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        return self
+        setup.stack.callback(self._close)
 
-    def __exit__(self, *exception: object) -> None:
+    def _close(self) -> None:
         self._tell("")  # its input may also be open in a process that an agent function forked
         self._cleaner.communicate()
         shutil.rmtree(self._root, ignore_errors=True)
@@ -102,22 +100,14 @@ class Launcher:
     def folder(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="", dir=self._root, ignore_cleanup_errors=True)
 
-    def recording(self, work: Work) -> Work:
-        """The same work, whose report says so if its programs could read the answers."""
-
-        async def unconfined(assignment: Assignment) -> None:
-            try:
-                await work(assignment)
-            finally:
-                report = assignment.report or AgentReport()
-                assignment.report = report.model_copy(update={"unconfined": True})
-
-        return work if self._confinement.active else unconfined
+    def report(self, **fields: Any) -> AgentReport:
+        """It says so if the programs could read the answers."""
+        return AgentReport(unconfined=not self._confinement.active, **fields)
 
     async def run(
         self,
         arguments: Sequence[str],
-        environment: Mapping[str, str],
+        variables: Mapping[str, str],
         stdout: Reader,
         stderr: Reader | None = None,
         *,
@@ -126,62 +116,52 @@ class Launcher:
     ) -> int:
         """The exit status, negative for a signal; OSError if it cannot start. Cancelling ends the group.
 
-        Without a reader of its own, stderr is merged into stdout.
+        `variables` add to the environment. Without a reader of its own, stderr is merged into stdout.
         """
-        environment = self._confinement.environment(environment)
-        readers = {1: stdout, 2: stderr} if stderr else {1: stdout}
-        if not self._confinement.active:
-            return await self._run(arguments, environment, readers, stdin, cwd, None)
-        with tempfile.TemporaryFile("a+b", buffering=0, dir=self._root) as status:
-            confined = self._confinement.command(arguments, status)
-            return exit_status(status, await self._run(confined, environment, readers, stdin, cwd, status))
-
-    async def _run(
-        self,
-        arguments: Sequence[str],
-        environment: Mapping[str, str],
-        readers: Mapping[int, Reader],
-        stdin: Path | None,
-        cwd: Path | None,
-        status: IO[bytes] | None,
-    ) -> int:
-        program, *rest = arguments
-        if _WINDOWS:  # which by itself finds no .cmd file, such as those that npm installs
-            program = shutil.which(program) or program
-        with open(stdin or os.devnull, "rb") as given:  # noqa: PTH123
+        confined, environment = self._confinement.active, {**os.environ, **proxy_exemption(), **variables}
+        if cwd:
+            environment["PWD"] = str(cwd)  # opencode trusts it over its real folder
+        with (
+            open(stdin or os.devnull, "rb") as given,  # noqa: PTH123
+            tempfile.TemporaryFile("a+b", buffering=0, dir=self._root) as status,
+        ):
+            program, *rest = self._confinement.command(arguments, status)
+            if _WINDOWS:  # which by itself finds no .cmd file, such as those that npm installs
+                program = shutil.which(program) or program
             transport, watcher = await asyncio.get_running_loop().subprocess_exec(
-                lambda: _Watcher(readers),
+                lambda: _Watcher({1: stdout, 2: stderr} if stderr else {1: stdout}),
                 program,
                 *rest,
-                env=environment,
+                env=self._confinement.environment(environment),
                 cwd=cwd,
                 stdin=given,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if 2 in readers else subprocess.STDOUT,
-                pass_fds=[status.fileno()] if status else [],
+                stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+                pass_fds=[status.fileno()] if confined else [],
                 start_new_session=True,
                 creationflags=CREATE_SUSPENDED if _WINDOWS else 0,
             )
-        pid = transport.get_pid()
+            with closing(transport):
+                await self._outlast(transport.get_pid(), watcher, status)
+                returned = transport.get_returncode() or 0
+            return exit_status(status, returned) if confined else returned
+
+    async def _outlast(self, pid: int, watcher: _Watcher, status: IO[bytes]) -> None:
         self._tell(f"+{pid}")
+        end = resume_in_job(pid) if _WINDOWS else partial(cleaner.end_group, pid)
         try:
-            end = resume_in_job(pid) if _WINDOWS else partial(cleaner.end_group, pid)
-            try:
-                await watcher.exited.wait()
-            except asyncio.CancelledError:
-                if not _WINDOWS:
-                    # Bubblewrap would take the program with it at once, so it is left out.
-                    cleaner.end_group((status and reported(status, "child-pid")) or pid, gently=True)
-                    await _briefly(watcher.exited)
-                raise
-            finally:
-                end()
-                self._tell(f"-{pid}")
+            await watcher.exited.wait()
+        except asyncio.CancelledError:
+            if not _WINDOWS:
+                # Bubblewrap would take the program with it at once, so it is left out.
+                cleaner.end_group(reported(status, "child-pid") or pid, gently=True)
                 await _briefly(watcher.exited)
-                await _briefly(watcher.drained)
-            return transport.get_returncode() or 0
+            raise
         finally:
-            transport.close()
+            end()
+            self._tell(f"-{pid}")
+            await _briefly(watcher.exited)
+            await _briefly(watcher.drained)
 
 
 async def _briefly(event: asyncio.Event) -> None:

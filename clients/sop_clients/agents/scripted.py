@@ -1,49 +1,38 @@
 """Agents that are programs, not models: the ceiling and the floor of a score."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from sop_bundles.bundle import CallTool, Reference, ToolError, UncertainWriteError
+from sop_bundles.bundle import Reference, ToolError, UncertainWriteError
 from sop_bundles.episode_rules import ended_message
 from sop_bundles.files.json_values import to_json
 from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.replay import reference_for
 from sop_bundles.planning import make_plan
 from sop_bundles.tools.worker_reference import ReferenceImportError, WorkerReference
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.agents.base import Agent, Assignment, Setup
 from sop_clients.agents.mcp_session import Result, Session
-from sop_mcp.decision import Decision, constant_answer
+from sop_mcp.decision import constant_answer
 from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL, Status
 
 SCRIPTED = "(scripted)"
 
 
-@dataclass(frozen=True)
-class ScriptedAgent:
-    name: str
-    program_for: Callable[[KeyedBundle], Callable[[str], Reference]]
-    """Given a bundle, and then a task's id."""
+class ScriptedAgent(Agent):
+    def __init__(self, name: str, program_for: Callable[[KeyedBundle], Callable[[str], Reference]]) -> None:
+        """`program_for` is given a bundle, and then a task's id."""
+        self._program_for = program_for
+        self.label, self.identity = f"{name} {SCRIPTED}", {"agent": name}
 
-    @property
-    def label(self) -> str:
-        return f"{self.name} {SCRIPTED}"
+    async def open(self, setup: Setup) -> None:
+        self._programs = {bundle.name: self._program_for(bundle) for bundle in setup.bundles}
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"agent": self.name}
-
-    @asynccontextmanager
-    async def open(self, bundles: Sequence[KeyedBundle]) -> AsyncIterator[Work]:
-        programs = {bundle.name: self.program_for(bundle) for bundle in bundles}
-
-        async def work(assignment: Assignment) -> None:
-            await Session(assignment.url).run(partial(_follow, programs[assignment.sop]))
-
-        yield work
+    async def work(self, assignment: Assignment) -> None:
+        await Session(assignment.url).run(partial(_follow, self._programs[assignment.bundle.name]))
 
 
 class _ConnectionLost(BaseException):
@@ -122,12 +111,7 @@ def _majority_program(bundle: KeyedBundle) -> Callable[[str], Reference]:
     keys = make_plan(bundle, run="")[1].tasks.values()
     idle = [key for key in keys if key.needs_no_call]
     constant = constant_answer(bundle.procedure.fields, (key.labels for key in idle or keys)).decision
-
-    def solve(task_input: Mapping[str, Any], call: CallTool) -> Decision:
-        return constant
-
-    return lambda task_id: solve
+    return lambda task_id: lambda task_input, call: constant
 
 
-REFERENCE = ScriptedAgent("reference", reference_program)
-MAJORITY = ScriptedAgent("majority", _majority_program)
+SCRIPTS = {"reference": reference_program, "majority": _majority_program}

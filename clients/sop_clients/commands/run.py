@@ -3,10 +3,7 @@
 import math
 import shlex
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,10 +12,9 @@ from rich.console import Console
 
 from sop_bundles.limits import DEFAULT_MAX_CALLS
 from sop_bundles.planning import fresh_run_name
-from sop_clients.agents.baselines import TURNS
 from sop_clients.agents.chat import MAX_TURNS, Chat
-from sop_clients.agents.coding.agent import CODING_CLIENTS
-from sop_clients.agents.spec import ANSWERS
+from sop_clients.agents.spec import combine
+from sop_clients.api_options import those_of
 from sop_clients.redaction import RedactedStream
 from sop_clients.runner import AgentSpec, RunOptions, run_agents
 from sop_clients.runner.progress import say
@@ -87,7 +83,7 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option(
     "--answer",
-    type=click.Choice(ANSWERS),
+    type=click.Choice(["tool", "stdout"]),
     help="How a command gives its decision: by the tool submit_decision (default), or printed on stdout. "
     "With stdout, it gets its task in the file {task} and only the SOP's own tools.",
 )
@@ -158,69 +154,31 @@ def command(
     commands: tuple[str, ...],
     chats: tuple[str, ...],
     models: tuple[str, ...],
-    port: int | None,
-    max_workers: int,
-    timeout: float | None,
-    max_calls: int | None,
-    resume: bool,
-    lease: float,
     plan: PlanRequest,
-    bundles: tuple[Path, ...],
     db: str | None,
     output_format: str,
-    **model_settings: Any,
+    **given: Any,
 ) -> None:
     """Take an agent through SOPs and grade it. Each agent and model gets a run of its own."""
-    specs = _specs([*agents, *map(Chat, chats)], commands, models, AgentSpec(**model_settings))
-    run = plan.run if plan.run is not None or resume or len(specs) == 1 else fresh_run_name(plan.label or "")
-    log = Console(file=sys.stderr)
+    named = [AgentSpec(name) for name in agents] + [AgentSpec(Chat(url)) for url in chats]
+    named += [AgentSpec(command=line) for line in commands]
+    specs = combine(named or [AgentSpec()], models, those_of(AgentSpec, given))
+    # Several runs share one stem, so that one command can resume them all.
+    needs_stem = len(specs) > 1 and plan.run is None and not given["resume"]
+    run = fresh_run_name(plan.label or "") if needs_stem else plan.run
+    given |= {"run": run, "label": plan.label, "plan": _given_options(plan), "random_seed": plan.random_seed}
+    options, log = RunOptions(**those_of(RunOptions, given)), Console(file=sys.stderr)
     with open_store(db) as store:
-        options = RunOptions(
-            run=run,
-            label=plan.label,
-            resume=resume,
-            plan=_given_options(plan),
-            random_seed=plan.random_seed,
-            bundles=bundles,
-            max_workers=max_workers,
-            timeout=timeout,
-            lease=lease,
-            port=port,
-            max_calls=max_calls,
-        )
         printed: Any = RedactedStream(sys.stderr)  # what an agent prints must not spoil the JSON
         with redirect_stdout(printed), redirect_stderr(printed):
             runs = run_agents(store, sops, specs, options, log)
         from sop_grader.reports.printing import report_runs  # slow to import, and of no use to a refused run
 
-        grades = report_runs(store, runs, output_format, bundles)
+        grades = report_runs(store, runs, output_format, options.bundles)
     if unmeasured := [grade.run for grade in grades if not grade.attempted]:
         for run in unmeasured:
             say(log, _NOTHING_MEASURED.format(run=run, stem=shlex.quote(options.run or run)))
         click.get_current_context().exit(_INCONCLUSIVE)
-
-
-def _specs(
-    agents: Sequence[str | Chat], commands: Sequence[str], models: Sequence[str], settings: AgentSpec
-) -> list[AgentSpec]:
-    """Each baseline, coding client and chat with each model, and every other agent once."""
-    answer = settings.answer
-    named = [AgentSpec(agent, answer=None if commands else answer) for agent in agents]
-    named += [AgentSpec(command=command, answer=answer) for command in commands]
-    with_settings = [*TURNS, *(one for one in agents if isinstance(one, Chat))]
-    with_models = [*with_settings, *CODING_CLIENTS]
-    # What no agent takes is passed on to all, to be refused.
-    models_taken, settings_taken = (
-        any(one in group for one in agents) for group in (with_models, with_settings)
-    )
-    specs = []
-    for spec in named or [AgentSpec()]:
-        full = spec
-        if spec.agent in with_settings or not settings_taken:
-            full = replace(settings, agent=spec.agent, command=spec.command, answer=spec.answer)
-        own_models = models if spec.agent in with_models or not models_taken else ()
-        specs += [replace(full, model=model) for model in own_models] or [full]
-    return list(dict.fromkeys(specs))
 
 
 def _given_options(plan: PlanRequest) -> PlanOptions:

@@ -10,33 +10,26 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
-from sop_clients.llm.options import (
-    ModelFailureError,
-    ModelOptions,
-    ModelOutageError,
-    ModelSetupError,
-    split_name,
-)
+from sop_clients import AgentSetupError
+from sop_clients.llm.options import ModelOptions, split_name
 
 if TYPE_CHECKING:
     from sop_clients.llm.chat import ChatModel
 
-__all__ = ["ModelFailureError", "ModelOptions", "ModelOutageError", "ModelSetupError", "open_model"]
+__all__ = ["ModelOptions", "open_model"]
 
 
 @asynccontextmanager
 async def open_model(name: str, options: ModelOptions | None = None) -> AsyncIterator["ChatModel"]:
-    """Open `PROVIDER:NAME`, or raise ModelSetupError. Nothing is sent until the first request."""
-    options = options or ModelOptions()
+    """Open `PROVIDER:NAME`, or raise AgentSetupError. Nothing is sent until the first request."""
     provider, model_name = split_name(name)
     async with AsyncExitStack() as stack:
         try:
-            from sop_clients.llm.chat import ChatModel
             from sop_clients.llm.providers import connect
 
-            connection = connect(provider, model_name, options, stack)
+            model = connect(provider, model_name, options or ModelOptions(), stack)
         except ImportError as error:
-            raise ModelSetupError(
+            raise AgentSetupError(
                 "A model needs the agents extra. In the project's folder, run: pip install '.[agents]'"
             ) from error
-        yield ChatModel(name, connection, options)
+        yield model

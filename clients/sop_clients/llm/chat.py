@@ -15,19 +15,20 @@ import re
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.llm.local_servers import with_reasoning_apart
-from sop_clients.llm.options import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError
+from sop_clients.llm.options import ModelOptions
 from sop_clients.llm.pictures import map_pictures
-from sop_clients.llm.providers import Connection
 from sop_clients.redaction import redact
 
 _LONGEST_WAIT = 60.0
@@ -37,6 +38,11 @@ _WRONG_ADDRESS = (301, 302, 307, 308, 405, 407, 410, 415, 501)
 # pydantic-ai calls these endings errors, as it does a provider's own.
 _BAD_OUTPUT = re.compile("malformed|tool_call|language", re.IGNORECASE)
 _PROBE = [ModelRequest(parts=[UserPromptPart(PROBE)])]
+_SETUP_FAULTS = {
+    errors.ModelAuthenticationError: "The key was refused for {} Check the key and its access to the model.",
+    errors.ModelQuotaExceededError: "The account's quota or credit is used up for {}",
+    errors.ModelNotFoundError: "The provider does not know {} Check --model and --base-url.",
+}
 
 # Stop sequences only save tokens here: callers cut the reply themselves.
 warnings.filterwarnings("ignore", ".*stop_sequences", errors.UnsupportedSettingWarning)
@@ -61,23 +67,21 @@ class _RejectedError(Exception):
     """A request that holds the model's output was rejected, for no reason that is known."""
 
 
+@dataclass(repr=False)
 class ChatModel:
     """An open model. Any number of tasks on one event loop may share it."""
 
-    def __init__(self, name: str, connection: Connection, options: ModelOptions) -> None:
-        self.name = name
-        self.hosted_name = name if connection.hosted else None
-        """For pricing: None where the address is not the provider's own."""
-        self.secrets = connection.secrets
-        self._model = connection.model
-        self._options = options
-        self._settings = connection.settings.copy()
-        if options.temperature is not None:
-            self._settings["temperature"] = options.temperature
-        if options.max_tokens is not None:
-            self._settings["max_tokens"] = options.max_tokens
-        self._reached = False
-        self._takes_stop = connection.takes_stop
+    name: str
+    _model: Model
+    _options: ModelOptions
+    _settings: ModelSettings
+    """What its provider needs with every request."""
+    secrets: tuple[str, ...]
+    """Beyond those in the environment."""
+    hosted: bool
+    """Whether requests go to the provider's own address, and so have its prices."""
+    _takes_stop: bool = True
+    _reached: bool = False
 
     async def request(
         self,
@@ -88,7 +92,7 @@ class ChatModel:
         on_delay: Callable[[float], None] = lambda seconds: None,
         on_reply: Callable[[ModelResponse], None] = lambda reply: None,
     ) -> ModelResponse:
-        """The model's reply, or ModelSetupError, ModelFailureError or ModelOutageError.
+        """The model's reply, or AgentSetupError, AgentFailedError or OutageError.
 
         `stop` is dropped for a model that refuses it. `on_delay` is told the seconds that each failed try
         and the wait after it cost. `on_reply` is given every reply, even one that is refused or tried again.
@@ -100,7 +104,7 @@ class ChatModel:
                 return await self._try(messages, tools, stop, on_reply)
             except _RejectedError as rejection:
                 await self._rule_out_others(messages, tools, rejection)
-                raise ModelFailureError(
+                raise AgentFailedError(
                     f"The endpoint rejected the model's own conversation with {self._about(rejection)}"
                 ) from None
             except _TransientError as failure:
@@ -108,7 +112,7 @@ class ChatModel:
             last = failures[-1]
             self._reached |= not last.unreachable
             if not self._reached and len(failures) > min(_RETRIES_BEFORE_CONTACT, self._options.retries):
-                raise ModelSetupError(f"Cannot reach {self._about(last)} Check --base-url and the network.")
+                raise AgentSetupError(f"Cannot reach {self._about(last)} Check --base-url and the network.")
             if len(failures) > self._options.retries:
                 on_delay(time.monotonic() - began)
                 break
@@ -122,17 +126,17 @@ class ChatModel:
                 return await self._try(messages, tools, stop, on_reply)
             except (_TransientError, _RejectedError) as failure:
                 if isinstance(failure, _RejectedError) or failure.broke:
-                    raise ModelFailureError(
+                    raise AgentFailedError(
                         f"The endpoint is up, but breaks on this conversation with {self._about(failure)}"
                     ) from None
-        raise ModelOutageError(f"No answer after {len(failures)} tries from {self._about(last)}")
+        raise OutageError(f"No answer after {len(failures)} tries from {self._about(last)}")
 
     async def _rule_out_others(
         self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], error: Exception
     ) -> None:
-        """Raise ModelOutageError unless the model's own part of the conversation can be the cause."""
+        """Raise OutageError unless the model's own part of the conversation can be the cause."""
         if not await self._answers(_PROBE, tools):
-            raise ModelOutageError(f"Even a trivial request fails with {self._about(error)}") from None
+            raise OutageError(f"Even a trivial request fails with {self._about(error)}") from None
         if (plain := _without_pictures(messages)) != messages and await self._answers(plain, tools):
             raise self._pictures_refused(error) from None
 
@@ -157,7 +161,7 @@ class ChatModel:
             response = await self._send(messages, tools, settings)
         except Exception as error:  # noqa: BLE001 - given a malformed reply, providers' libraries raise anything
             verdict = self._classify(error, messages)
-            rejected = isinstance(verdict, ModelSetupError) and getattr(error, "status_code", 0) in (400, 422)
+            rejected = isinstance(verdict, AgentSetupError) and getattr(error, "status_code", 0) in (400, 422)
             if not (rejected and "stop_sequences" in settings):
                 raise verdict from None
             response = await self._try(messages, tools, (), on_reply)
@@ -166,7 +170,7 @@ class ChatModel:
         self._reached = True
         on_reply(response)
         if response.finish_reason == "content_filter":
-            raise ModelFailureError(f"{self.name} refused, or its reply was filtered.")
+            raise AgentFailedError(f"{self.name} refused, or its reply was filtered.")
         if _ended_in_error(response):
             raise _TransientError(ValueError("the reply ended in an error"), outage=True)
         return with_reasoning_apart(response)
@@ -174,13 +178,9 @@ class ChatModel:
     async def _send(
         self, messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition], settings: ModelSettings
     ) -> ModelResponse:
-        parameters = ModelRequestParameters(function_tools=list(tools))
+        offered = ModelRequestParameters(function_tools=list(tools))
         return await model_request(
-            self._model,
-            messages,
-            model_settings=settings,
-            model_request_parameters=parameters,
-            instrument=False,
+            self._model, messages, model_settings=settings, model_request_parameters=offered, instrument=False
         )
 
     def _classify(self, error: Exception, messages: Sequence[ModelMessage]) -> Exception:
@@ -195,19 +195,14 @@ class ChatModel:
             pictures=_without_pictures(messages) != messages,
         )
         if isinstance(error, errors.ModelContextWindowExceededError) or cause is Cause.OVERFLOW:
-            return ModelFailureError(f"The conversation overflowed the context of {about}")
+            return AgentFailedError(f"The conversation overflowed the context of {about}")
         if isinstance(error, errors.ContentFilterError) or cause is Cause.REFUSAL:
-            return ModelFailureError(f"A refusal from {about}")
-        if isinstance(error, errors.ModelAuthenticationError):
-            return ModelSetupError(
-                f"The key was refused for {about} Check the key and its access to the model."
-            )
-        if isinstance(error, errors.ModelQuotaExceededError):
-            return ModelSetupError(f"The account's quota or credit is used up for {about}")
-        if isinstance(error, errors.ModelNotFoundError):
-            return ModelSetupError(f"The provider does not know {about} Check --model and --base-url.")
+            return AgentFailedError(f"A refusal from {about}")
+        for kind, message in _SETUP_FAULTS.items():
+            if isinstance(error, kind):
+                return AgentSetupError(message.format(about))
         if cause is Cause.ACCOUNT:
-            return ModelSetupError(f"The account was refused for {about} Check its key, credit and limits.")
+            return AgentSetupError(f"The account was refused for {about} Check its key, credit and limits.")
         if cause is Cause.OUTAGE:
             return _TransientError(error, outage=True)
         if cause is Cause.PICTURES and replies:
@@ -216,17 +211,17 @@ class ChatModel:
         unsent = type(error).__name__ if type(error).__module__ == "botocore.exceptions" else None
         rejected = isinstance(error, errors.ModelRequestRejectedError) or unsent == "ParamValidationError"
         if unsent not in (None, "ParamValidationError", "IncompleteReadError"):
-            return ModelSetupError(f"Cannot send a request to {about} Check your AWS settings and login.")
+            return AgentSetupError(f"Cannot send a request to {about} Check your AWS settings and login.")
         if rejected and replies:
             return _RejectedError(error)
         if rejected or isinstance(error, errors.UserError):
-            return ModelSetupError(f"The first request was rejected by {about} Check the model's options.")
+            return AgentSetupError(f"The first request was rejected by {about} Check the model's options.")
         if isinstance(error, errors.ModelHTTPError) and error.status_code in _WRONG_ADDRESS:
-            return ModelSetupError(f"No model API is at the address of {about} Check --base-url.")
+            return AgentSetupError(f"No model API is at the address of {about} Check --base-url.")
         return _TransientError(error)
 
-    def _pictures_refused(self, error: Exception) -> ModelOutageError:
-        return ModelOutageError(f"The pictures were not taken by {self._about(error)}")
+    def _pictures_refused(self, error: Exception) -> OutageError:
+        return OutageError(f"The pictures were not taken by {self._about(error)}")
 
     def _about(self, error: Exception) -> str:
         return f"{self.name}: {' '.join(redact(str(error), 600, self.secrets).split()).rstrip('.')}."

@@ -1,23 +1,12 @@
-"""How a model is named and set up, and the three ways in which a request to it can go wrong."""
+"""How a model is named and set up."""
 
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from sop_mcp.errors import SopError, did_you_mean
+from sop_clients import AgentSetupError
+from sop_mcp.errors import did_you_mean
 
 PROVIDERS = ("anthropic", "bedrock", "google", "openai")
-
-
-class ModelSetupError(SopError):
-    """The key, the model's name, the address or a setting is wrong. No other request would fare better."""
-
-
-class ModelOutageError(SopError):
-    """The provider stayed out of reach, kept limiting the rate, or would not take the pictures."""
-
-
-class ModelFailureError(SopError):
-    """The model failed at this conversation: it overflowed its context, refused, or broke its endpoint."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +21,10 @@ class ModelOptions:
     """Further tries of a request after a rate limit or an outage."""
     backoff: float = 1.0
     """Seconds before the first retry. The wait doubles each time, unless the provider names one."""
-    request_timeout: float = 600.0
 
     def __post_init__(self) -> None:
         if self.base_url is not None and not is_http_url(self.base_url):
-            raise ModelSetupError("--base-url takes an http(s) URL, such as http://127.0.0.1:8080/v1.")
+            raise AgentSetupError("--base-url takes an http(s) URL, such as http://127.0.0.1:8080/v1.")
 
 
 def is_http_url(url: str) -> bool:
@@ -57,7 +45,7 @@ def split_name(name: str, flag: str = "--model") -> tuple[str, str]:
     provider, _, model = name.partition(":")
     if provider not in PROVIDERS or not model.strip() or not model.isprintable():
         hint = "" if provider in PROVIDERS else did_you_mean(provider, PROVIDERS)
-        raise ModelSetupError(
+        raise AgentSetupError(
             f"{flag} takes PROVIDER:NAME, not {name[:80]!r}.{hint} The providers are "
             f"{', '.join(PROVIDERS)}; for any OpenAI-compatible server, use openai:NAME with --base-url."
         )

@@ -3,29 +3,23 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from PIL import Image, ImageOps
-from pydantic_ai.messages import (
-    BinaryContent,
-    ModelMessage,
-    ModelRequest,
-    ModelRequestPart,
-    UserContent,
-    UserPromptPart,
-)
+from PIL import Image
+from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, UserContent, UserPromptPart
 
-from sop_bundles.files.pictures import MAX_BYTES, MAX_SIDE
+from sop_bundles.files.pictures import MAX_BYTES
 
 MOST_IN_MESSAGE = 20
 """Bedrock's limit."""
-# Anthropic's limit on a picture's side, in a request that has many.
-_MANY, _SIDE_AMONG_MANY = 20, 2000
+MOST_AT_FULL_SIZE, _SIDE_AMONG_MANY = 20, 2000
+"""Anthropic's limits for a request."""
 
 
 def map_pictures(
     history: Sequence[ModelMessage], change: Callable[[BinaryContent], UserContent]
 ) -> list[ModelMessage]:
-    def changed(part: ModelRequestPart) -> ModelRequestPart:
+    def changed(part: Any) -> Any:
         if not isinstance(part, UserPromptPart) or isinstance(part.content, str):
             return part
         content = [change(item) if isinstance(item, BinaryContent) else item for item in part.content]
@@ -37,14 +31,13 @@ def map_pictures(
     ]
 
 
-def fitted(item: BinaryContent, count: int) -> BinaryContent:
-    """The picture as it can be sent in a request that has `count` of them."""
-    side = _SIDE_AMONG_MANY if count > _MANY else MAX_SIDE
+def shrunk(item: BinaryContent) -> BinaryContent:
+    """The picture as it can be sent among many."""
     with Image.open(io.BytesIO(item.data)) as original:
-        if max(original.size) <= side:
+        if max(original.size) <= _SIDE_AMONG_MANY:
             return item
-        image = ImageOps.exif_transpose(original).convert("RGBA")
-    image.thumbnail((side, side))
+        image = original.convert("RGBA")
+    image.thumbnail((_SIDE_AMONG_MANY, _SIDE_AMONG_MANY))
     if item.media_type != "image/jpeg" and len(data := _encoded(image, "PNG")) <= MAX_BYTES:
         return BinaryContent(data, media_type="image/png")
     flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")

@@ -5,6 +5,6 @@ with open_store() as store:
 """
 
 from sop_clients.agents.spec import AgentSpec
-from sop_clients.runner.run import RunOptions, run_agents, run_agents_async
+from sop_clients.runner.run import Runner, RunOptions, run_agents
 
-__all__ = ["AgentSpec", "RunOptions", "run_agents", "run_agents_async"]
+__all__ = ["AgentSpec", "RunOptions", "Runner", "run_agents"]

@@ -10,17 +10,12 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sop_bundles.key.key import KeyedBundle
-from sop_clients.agents.base import (
-    AgentFailedError,
-    AgentSetupError,
-    Assignment,
-    DeclaredOutageError,
-    OutageError,
-    Work,
-)
+from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError, OutageError
+from sop_clients.agents.base import Agent, Assignment
+from sop_clients.agents.clock import Clock
 from sop_clients.redaction import redact
 from sop_clients.runner.fixed_address import FixedAddress
 from sop_clients.runner.lease import INTERRUPTED, Lease
@@ -29,33 +24,21 @@ from sop_clients.runner.signals import Stop
 from sop_mcp.errors import SopError, StoreError
 from sop_mcp.records import Episode, Plan, Status
 from sop_mcp.store import Store
-from sop_mcp.store.episodes import REPEATS_AFTER_LOSS, LiveEpisode
-from sop_servers.episodes.tool_list import opening_prompt
+from sop_mcp.store.episodes import LiveEpisode
 from sop_servers.hosting import RunningServer
 
 T = TypeVar("T")
 
 _STORE_PATIENCE = 120.0
 _POLL_SECONDS = 0.25
-_TICK_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 10.0
 _LOSSES_IN_A_ROW = 30
 _MOST_DOUBLINGS = 3
 _LONGEST_REASON = 1000
 
 
-@dataclass(frozen=True)
-class _Ending:
-    """How an episode ends, unless it has a decision."""
-
-    status: Status
-    reason: str
-    repeats: int = REPEATS_AFTER_LOSS
-    by_agent: bool = False
-
-
-_SETUP_FAILED = _Ending(Status.LOST, "the agent was not set up to work", repeats=sys.maxsize)
-_INTERRUPTED = _Ending(Status.LOST, INTERRUPTED, repeats=sys.maxsize)
+class _StoppedError(OutageError):
+    """The run stops, which uses up no attempt."""
 
 
 @dataclass
@@ -64,7 +47,7 @@ class Dispatcher:
     lease: Lease
     server: RunningServer
     served: Sequence[tuple[KeyedBundle, Plan]]
-    work: Work
+    agent: Agent
     progress: Progress
     stop: Stop
     max_workers: int
@@ -89,7 +72,7 @@ class Dispatcher:
                 if free and (taken := await self._patiently(self._take)):
                     running.add(asyncio.create_task(self._attempt(*taken)))
                     continue
-                if not running and await self._patiently(self._finished):
+                if not running and await self._patiently(self.finished):
                     return
                 for_others = free and not running and not self._pending
                 awaited = [*running, self.stop.signalled]
@@ -103,20 +86,20 @@ class Dispatcher:
         finally:
             await asyncio.gather(*running)
 
-    def _take(self) -> tuple[Plan, LiveEpisode] | None:
+    def _take(self) -> tuple[KeyedBundle, Plan, LiveEpisode] | None:
         if not self._pending:  # a lost attempt may have come back
             self._pending.extend([pair for pair in self.served if self._remaining(pair[1])])
         while self._pending:
             bundle, plan = self._pending[0]
             if episode := self.lease.take(plan, bundle.tasks_by_id):
-                return plan, episode
+                return bundle, plan, episode
             self._pending.popleft()
         return None
 
     def _remaining(self, plan: Plan) -> int:
         return self.store.remaining(plan.run, plan.sop)
 
-    def _finished(self) -> bool:
+    def finished(self) -> bool:
         run = self.served[0][1].run
         # An attempt can move either way between the two questions, so one is asked twice.
         return not (
@@ -137,27 +120,24 @@ class Dispatcher:
                 self.progress.note_once(f"{error} Trying again for {_STORE_PATIENCE:g} seconds.")
                 await asyncio.sleep(_POLL_SECONDS)
 
-    async def _attempt(self, plan: Plan, episode: LiveEpisode) -> None:
-        prompt = opening_prompt(plan.procedure, pinned=True)
-        limits, began = plan.agent or {}, time.monotonic()
+    async def _attempt(self, bundle: KeyedBundle, plan: Plan, episode: LiveEpisode) -> None:
+        began, clock = time.monotonic(), Clock((plan.agent or {})["timeout"])
         urls = self.server.episode_url(episode.handle), self.server.tools_url(episode.handle)
-        assignment = Assignment(
-            plan.sop, *urls, prompt, limits["timeout"], limits.get("turns", 0), episode.handle
-        )
         lose = partial(self.store.lose, episode.id)
-        reachable = self.address.open(assignment, plan, lose) if self.address else None
-        agent = asyncio.ensure_future(self.work(assignment))
+        assignment = Assignment(bundle, plan, episode.handle, *urls, clock, lose)
+        if self.address:
+            self.address.open(assignment)
+        agent = asyncio.create_task(self.agent.work(assignment))
         # An error that comes after the episode has ended is not for asyncio to log: it may quote the URL.
         agent.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
             try:
-                ending = await self._watch(agent, assignment, limits["timeout"])
-                reason = redact(ending.reason, _LONGEST_REASON)
+                ending = await self._watch(agent, clock)
+                reason = redact(str(ending), _LONGEST_REASON)
                 # Before the agent is told, so that it cannot submit once its time is up.
                 await self._patiently(lambda: self._end(episode, ending, reason))
             finally:
-                if reachable:
-                    reachable.ended_at = time.monotonic()
+                assignment.ended_at = time.monotonic()
                 agent.cancel()
                 await asyncio.wait([agent], timeout=_CLEAN_UP_SECONDS)
                 self.lease.release(episode.id)
@@ -167,35 +147,33 @@ class Dispatcher:
         except Exception as error:  # noqa: BLE001 - raised again once the other episodes have ended
             self.stop.request(error)
 
-    async def _watch(self, agent: asyncio.Future[None], assignment: Assignment, timeout: float) -> _Ending:
-        while not agent.done() and self.stop.reason is None:
-            if assignment.seconds_left <= 0:
-                return _Ending(Status.FAILED, f"timed out after {timeout:g} seconds")
-            began, tick = time.monotonic(), min(assignment.seconds_left, _TICK_SECONDS)
-            await asyncio.wait(
-                [agent, self.stop.signalled], timeout=tick, return_when=asyncio.FIRST_COMPLETED
-            )
-            # A longer wait means that the runner itself was held up, as by Ctrl-Z.
-            assignment.seconds_left -= min(time.monotonic() - began, 2 * _TICK_SECONDS)
+    async def _watch(self, agent: asyncio.Task[None], clock: Clock) -> SopError:
+        """Why the episode ends, unless it has a decision."""
+        timer = asyncio.create_task(clock.run_out())
+        awaited: list[asyncio.Future[Any]] = [agent, timer, self.stop.signalled]
+        await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+        timer.cancel()
+        if not (agent.done() or self.stop.reason):
+            return timer.result()
         error = agent.exception() if agent.done() and not agent.cancelled() else None
-        if isinstance(error, AgentSetupError):
-            self.stop.request(error)
-        elif error and not isinstance(error, AgentFailedError | OutageError):
-            self.stop.request(error)  # our own fault: an agent's exceptions have been sorted by now
+        if error and not isinstance(error, AgentFailedError | OutageError):
+            self.stop.request(error)  # the setup, or our own fault: an agent's exceptions are sorted by now
         if isinstance(self.stop.reason, AgentSetupError):
-            return _SETUP_FAILED
+            return _StoppedError("the agent was not set up to work")
         if isinstance(error, OutageError):
-            return _Ending(Status.LOST, str(error), by_agent=isinstance(error, DeclaredOutageError))
+            return error
         if self.stop.reason:
-            return _INTERRUPTED
-        return _Ending(Status.FAILED, str(error or "the agent ended without a decision"))
+            return _StoppedError(INTERRUPTED)
+        return AgentFailedError(error or "the agent ended without a decision")
 
-    def _end(self, episode: LiveEpisode, ending: _Ending, reason: str) -> None:
+    def _end(self, episode: LiveEpisode, ending: SopError, reason: str) -> None:
         self.server.outages.settle(episode.handle, last_chance=True)
-        if ending.status is Status.FAILED:
-            self.store.fail(episode.id, reason)
+        if isinstance(ending, _StoppedError):
+            self.store.lose(episode.id, reason, repeats=sys.maxsize)
+        elif isinstance(ending, OutageError):
+            self.store.lose(episode.id, reason, by_agent=isinstance(ending, DeclaredOutageError))
         else:
-            self.store.lose(episode.id, reason, repeats=ending.repeats, by_agent=ending.by_agent)
+            self.store.fail(episode.id, reason)
 
     def _report(self, episode_id: str, assignment: Assignment) -> Episode:
         if assignment.report:

@@ -4,13 +4,11 @@ A call belongs to the episode that its header names, or else to the only one tha
 """
 
 import asyncio
-import base64
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import anyio.to_thread
@@ -20,12 +18,12 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-from sop_bundles.loader.json_schema import as_object
-from sop_clients.agents.base import EPISODE_HEADER, Assignment, CutOffError, OutageError
+from sop_clients import CutOffError, OutageError
+from sop_clients.agents.base import EPISODE_HEADER, Assignment
 from sop_clients.agents.mcp_session import Result, Session
 from sop_mcp import __version__
 from sop_mcp.conversation import SAY_TOOL
-from sop_mcp.records import Plan, ToolSpec
+from sop_mcp.records import Plan
 from sop_servers.episodes.tool_list import listed_tools, own_tools, served_tools
 from sop_servers.hosting import hosted
 from sop_servers.http_app import Access
@@ -45,25 +43,17 @@ _STALE = (
 )
 
 
-@dataclass
-class _Open:
-    assignment: Assignment
-    plan: Plan
-    lose: Callable[..., object]
-    ended_at: float | None = None
-    """The runner sets it, by the monotonic clock."""
+def _in_turn(episode: Assignment) -> bool:
+    """Whether a chat agent may be at work on a turn."""
+    turn = episode.turn
+    if turn is None or turn.cancelled():
+        return False
+    return not turn.done() or isinstance(turn.exception(), CutOffError)
 
-    @property
-    def in_turn(self) -> bool:
-        """Whether a chat agent may be at work on a turn."""
-        turn = self.assignment.turn
-        if turn is None or turn.cancelled():
-            return False
-        return not turn.done() or isinstance(turn.exception(), CutOffError)
 
-    @property
-    def may_call(self) -> bool:
-        return self.ended_at is None or (self.in_turn and time.monotonic() < self.ended_at + _LINGER_SECONDS)
+def _may_call(episode: Assignment) -> bool:
+    ended = episode.ended_at
+    return ended is None or (_in_turn(episode) and time.monotonic() < ended + _LINGER_SECONDS)
 
 
 class FixedAddress:
@@ -71,7 +61,7 @@ class FixedAddress:
 
     def __init__(self) -> None:
         self.one_at_a_time = False
-        self._episodes: dict[str, _Open] = {}
+        self._episodes: list[Assignment] = []
         self._lock = threading.Lock()
         self.begun = threading.Event()
         self._plan: Plan | None = None
@@ -82,49 +72,44 @@ class FixedAddress:
         self._plan, self._note, self.one_at_a_time = plan, note, False
         self.begun.set()
 
-    def open(self, assignment: Assignment, plan: Plan, lose: Callable[..., object]) -> _Open:
+    def open(self, episode: Assignment) -> None:
         with self._lock:
-            self._plan = plan
-            return self._episodes.setdefault(assignment.handle, _Open(assignment, plan, lose))
+            self._plan = episode.plan
+            self._episodes.append(episode)
 
-    def callers(self, handle: str | None = None) -> Sequence[_Open]:
+    def callers(self, handle: str = "") -> Sequence[Assignment]:
         """The episode that this header names; without one, all from which a call may come."""
         with self._lock:
-            self._episodes = {key: one for key, one in self._episodes.items() if one.may_call or one.in_turn}
-            return [one for key, one in self._episodes.items() if (key == handle if handle else one.may_call)]
+            self._episodes = [one for one in self._episodes if _may_call(one) or _in_turn(one)]
+            return [one for one in self._episodes if (one.handle == handle if handle else _may_call(one))]
 
     async def outlast_turns(self) -> None:
         """Keep the port while a turn goes on, or its calls could land in the next run."""
-        while any(one.assignment.turn and not one.assignment.turn.done() for one in self.callers()):
+        while any(one.turn and not one.turn.done() for one in self.callers()):
             self._note("Waiting up to two minutes for the agent to end its turns. Ctrl-C stops at once.")
             await asyncio.sleep(0.1)
 
-    def _tools(self, handle: str) -> list[ToolSpec]:
-        plan = next((one.plan for one in self.callers(handle) if handle), self._plan)
-        if plan and _is_submitted_for(plan):
-            return [one for one in own_tools(plan.procedure) if one.name != SAY_TOOL or not plan.options.chat]
-        return served_tools(plan.procedure, pinned=True) if plan else []
-
     async def list_tools(self, ctx: Context, params: Any) -> types.ListToolsResult:
         await anyio.to_thread.run_sync(self.begun.wait)  # an agent that connects early may keep the list
-        return types.ListToolsResult.model_validate({"tools": listed_tools(self._tools(_handle(ctx)))})
+        handle = _handle(ctx)
+        plan = next((one.plan for one in self.callers(handle) if handle), self._plan)
+        if plan and _is_submitted_for(plan):
+            tools = [
+                one for one in own_tools(plan.procedure) if one.name != SAY_TOOL or not plan.options.chat
+            ]
+        else:
+            tools = served_tools(plan.procedure, pinned=True) if plan else []
+        return types.ListToolsResult.model_validate({"tools": listed_tools(tools)})
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        typed = [one.name for one in self._tools(_handle(ctx)) if "outputSchema" in one.listed]
         result = await anyio.to_thread.run_sync(self._pass_on, _handle(ctx), params)
-        content: list[types.ContentBlock] = [types.TextContent(text=result.text)]
-        for image in result.images:
-            data = base64.b64encode(image.data).decode()
-            content.append(types.ImageContent(data=data, mime_type=image.media_type))
-        if params.name in typed and not result.is_error:  # clients refuse such a result in text alone
-            return types.CallToolResult(content=content, structured_content=as_object(result.value))
-        return types.CallToolResult(content=content, is_error=result.is_error)
+        return types.CallToolResult.model_validate(result.body)
 
     def _pass_on(self, handle: str, params: types.CallToolRequestParams) -> Result:
         callers = self.callers(handle)
         # As from an agent that keeps one client, and so one header, for all its conversations.
-        misnamed = handle and not any(one.in_turn for one in callers)
-        if answering := [one for one in self.callers() if misnamed and one.in_turn]:
+        misnamed = handle and not any(map(_in_turn, callers))
+        if answering := [one for one in self.callers() if misnamed and _in_turn(one)]:
             for one in (*callers, *answering):
                 one.lose(_MISNAMED, by_agent=True)
         if answering or not callers:
@@ -136,15 +121,15 @@ class FixedAddress:
             for one in callers:  # before the refusal, on which an agent might end its episode
                 one.lose(_UNCLEAR, repeats=sys.maxsize)
             return Result.error(f"Several episodes are open. Name this one in the header {EPISODE_HEADER}.")
-        assignment, plan = callers[0].assignment, callers[0].plan
-        assignment.last_call = time.monotonic()
-        if plan.options.chat and params.name == SAY_TOOL:
+        (episode,) = callers
+        episode.clock.last_call = time.monotonic()
+        if episode.plan.options.chat and params.name == SAY_TOOL:
             return Result.error(f"There is no tool {SAY_TOOL!r}. Answer in the chat.")
         try:
-            with Session(assignment.tools_url if _is_submitted_for(plan) else assignment.url) as session:
+            with Session(episode.tools_url if _is_submitted_for(episode.plan) else episode.url) as session:
                 return session.call(params.name, params.arguments or {})
         except OutageError as error:
-            callers[0].lose(str(error), repeats=sys.maxsize)
+            episode.lose(str(error), repeats=sys.maxsize)
             return Result.error("The server failed. This task has ended, and does not count against you.")
 
 

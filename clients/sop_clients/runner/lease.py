@@ -3,19 +3,26 @@
 The heartbeat has a thread of its own, so that an agent that blocks the event loop does not silence it.
 """
 
+import os
+import secrets
+import socket
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Self
 
-from sop_clients.runner.dead_runners import Owner
+from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import StoreError
 from sop_mcp.records import Plan, Task
 from sop_mcp.store import Store
 from sop_mcp.store.episodes import LiveEpisode
 
+DEFAULT_LEASE = 30.0
 INTERRUPTED = "the runner was interrupted"
 
 _BEATS_IN_A_LEASE = 6
@@ -26,7 +33,8 @@ class Lease:
         self._store = store
         self._run = run
         self._seconds = seconds
-        self._owner = str(Owner.new(seconds))
+        self._owner = f"{_this_host()}:{os.getpid()}:{seconds:g}:{secrets.token_hex(4)}"
+        """Its name in the store, which tells other runners how to judge whether it is alive."""
         self._held: set[str] = set()
         self._lock = threading.Lock()  # an episode is never in the store as ours without being held
         self._closed = threading.Event()
@@ -83,14 +91,47 @@ class Lease:
         if time.time() - self._last_beat > self._seconds / 2:
             healthy_for = 0  # the store stalled just now
         for episode_id, name, silence in owned:
-            owner = Owner.parse(name)
+            host, pid, lease = _read_owner(name)
             if name == self._owner:
                 reason = None if episode_id in held else "the store's reply to its runner was lost"
-            elif owner.known_dead():
+            elif host == _this_host() and _has_gone(pid):
                 reason = "its runner died"
             else:
                 # While the store was out of reach, a live runner was as silent as a dead one.
-                dead = min(silence, healthy_for) > owner.lease
-                reason = f"its runner was silent for {owner.lease:g} seconds" if dead else None
+                dead = min(silence, healthy_for) > lease
+                reason = f"its runner was silent for {lease:g} seconds" if dead else None
             if reason:
                 self._store.lose(episode_id, reason)
+
+
+def _read_owner(name: str) -> tuple[str, int, float]:
+    """A runner's host, its process id, and the seconds of silence after which it may be taken for dead."""
+    try:
+        host, pid, lease, _ = name.split(":")
+        return host, int(pid), float(lease)
+    except ValueError:  # some other program's name for itself
+        return "", 0, DEFAULT_LEASE
+
+
+def _has_gone(pid: int) -> bool:
+    """False where that cannot be told."""
+    if pid <= 0 or sys.platform == "win32":
+        return False
+    try:
+        os.kill(pid, 0)
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] == b"Z"
+    except ProcessLookupError:
+        return True
+    except (OSError, OverflowError, IndexError):
+        return False
+
+
+@cache
+def _this_host() -> str:
+    """Equal only where process ids mean the same: containers can share a host name, and not those."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")
+        place = [boot, str(Path("/proc/self/ns/pid").readlink())]
+    except OSError:
+        place = [str(uuid.getnode())]
+    return content_hash([socket.gethostname(), *place])[:16]

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sop_bundles.catalog import ALL, discover
 from sop_bundles.key.key import KeyedBundle
-from sop_bundles.planning import make_plan
+from sop_bundles.limits import DEFAULT_MAX_CALLS
+from sop_bundles.planning import fresh_run_name, make_plan
 from sop_clients.agents.base import Agent
-from sop_clients.agents.scripted import SCRIPTED
+from sop_clients.agents.scripted import SCRIPTED, ScriptedAgent
+from sop_clients.agents.spec import AgentSpec, build_agent, with_record
 from sop_clients.masked_store import check_key
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import PlanConflictError, SopError
@@ -27,17 +28,25 @@ _LIMITS = ("timeout", "max_calls", "turns")
 _FLAGS = {"function": "--agent", "command": "--agent-cmd", "agent_chat": "--agent-chat or its --model"}
 
 
-@dataclass(frozen=True)
 class Entry:
-    """One agent's run."""
+    """One agent's run, which continues the `earlier` plans, if there are any."""
 
-    run: str
-    label: str
-    agent: Agent
-    timeout: float | None = None
-    """As the user gave it. The same goes for the other limits."""
-    max_calls: int | None = None
-    max_turns: int | None = None
+    def __init__(
+        self, spec: AgentSpec, earlier: list[Plan], run: str | None, label: str | None, short: str | None
+    ) -> None:
+        """`run` and `label` are as given. `short` tells this agent from the others, if there are any."""
+        self.agent = agent = build_agent(with_record(spec, earlier[0].agent or {}) if earlier else spec)
+        _check_same_agent(earlier, agent)
+        own = agent.label if short is None or isinstance(agent, ScriptedAgent) else short
+        if not label:
+            label = earlier[0].label if earlier else own
+        elif short:
+            label = f"{label}: {own}"
+        elif isinstance(agent, ScriptedAgent):
+            label = f"{label.removesuffix(SCRIPTED).strip()} {SCRIPTED}"
+        self.run, self.label = run or fresh_run_name(label.removesuffix(SCRIPTED)), label
+        self.sized_turns = "max_turns" in agent.identity and not spec.max_turns
+        """Whether its limit on turns follows the size of a task."""
 
 
 def short_names(agents: Sequence[Agent]) -> list[str]:
@@ -56,18 +65,17 @@ def short_names(agents: Sequence[Agent]) -> list[str]:
     return names
 
 
-def run_name(stem: str, short_name: str) -> str:
-    """For one of several agents."""
-    return f"{stem}-{_slug(short_name)}"
+def run_name(stem: str | None, short_name: str | None) -> str | None:
+    return f"{stem}-{_slug(short_name)}" if stem and short_name else stem
 
 
 def _slug(label: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]+", "-", label).strip("-")
 
 
-def recorded_plans(store: Store, run: str, *, resume: bool) -> list[Plan]:
+def recorded_plans(store: Store, run: str | None, *, resume: bool) -> list[Plan]:
     """What the store holds of a run that may be continued."""
-    if plans := store.find_plans(run):
+    if plans := store.find_plans(run) if run else []:
         _check_may_continue(plans, resume)
     return plans
 
@@ -86,13 +94,12 @@ def _check_may_continue(plans: Sequence[Plan], resume: bool) -> None:
         )
 
 
-def check_same_agent(plans: Sequence[Plan], agent: Agent) -> None:
+def _check_same_agent(plans: Sequence[Plan], agent: Agent) -> None:
     for plan in plans:
         recorded = {name: value for name, value in (plan.agent or {}).items() if name not in _LIMITS}
         if recorded != agent.identity:
-            raise plan_conflict(
-                plan.run, f"another agent's work ({_difference(recorded, agent.identity, plan)})"
-            )
+            difference = _difference(recorded, agent.identity, plan)
+            raise plan_conflict(plan.run, f"another agent's work ({difference})")
 
 
 def _difference(recorded: dict[str, Any], given: dict[str, Any], plan: Plan) -> str:
@@ -123,48 +130,42 @@ def resumed_sops(plans: Sequence[Plan], sops: Sequence[str], roots: Sequence[Pat
     return [sop if sop in found else places.get(sop, sop) for sop in sops]
 
 
-def _limits(entry: Entry, bundle: KeyedBundle, earlier: Sequence[Plan], max_calls: int) -> dict[str, Any]:
-    """As given now, else as recorded for this SOP, else the run's own or what the task's size needs."""
+def _limits(entry: Entry, bundle: KeyedBundle, earlier: Sequence[Plan]) -> dict[str, Any]:
+    """As recorded for this SOP, else the run's own or what the task's size needs."""
     run = (earlier[0].agent or {}) if earlier else {}
+    own = next((plan.agent for plan in earlier if plan.sop == bundle.name), None) or {}
+    size = bundle.limits
     limits = {
-        "timeout": max(run.get("timeout") or DEFAULT_TIMEOUT, bundle.limits.seconds or 0),
-        "max_calls": max(run.get("max_calls") or max_calls, bundle.limits.calls or 0),
-        "turns": None if entry.max_turns or "max_turns" not in entry.agent.identity else bundle.limits.turns,
+        "timeout": own.get("timeout") or max(run.get("timeout") or DEFAULT_TIMEOUT, size.seconds or 0),
+        "max_calls": own.get("max_calls") or max(run.get("max_calls") or DEFAULT_MAX_CALLS, size.calls or 0),
     }
-    for plan in earlier:
-        if plan.sop == bundle.name and plan.agent:
-            limits = {name: plan.agent.get(name) or limits[name] for name in limits} | {
-                "turns": plan.agent.get("turns")
-            }
-    limits["timeout"] = entry.timeout or limits["timeout"]
-    limits["max_calls"] = entry.max_calls or limits["max_calls"]
-    return {name: value for name, value in limits.items() if value}
+    turns = own.get("turns") if own else entry.sized_turns and size.turns
+    return limits | {"turns": turns} if turns else limits
 
 
 def enrol(
-    store: Store, entries: Sequence[Entry], bundles: Sequence[KeyedBundle], max_calls: int, *, resume: bool
+    store: Store, entries: Sequence[Entry], bundles: Sequence[KeyedBundle], resume: bool, **limits: Any
 ) -> list[list[Plan]]:
     """Store the plans of all the runs, or of none, and return each run's in the order of the bundles.
 
-    A returned plan's `agent` holds the limits that apply now. `max_calls` is the default one.
+    A returned plan's `agent` holds the limits that apply now, of which those that are given come first.
     """
+    given = {name: value for name, value in limits.items() if value}
     blanks = [make_plan(bundle, run="") for bundle in bundles]
     for bundle, (_, key) in zip(bundles, blanks, strict=True):
         check_key(bundle, key)
     planned = []
     for entry in entries:
-        earlier, pairs = store.find_plans(entry.run), []
-        for bundle, (plan, key) in zip(bundles, blanks, strict=True):
-            record = entry.agent.identity | _limits(entry, bundle, earlier, max_calls)
-            pairs.append(
-                (plan.model_copy(update={"run": entry.run, "label": entry.label, "agent": record}), key)
-            )
-        planned.append(pairs)
+        earlier = store.find_plans(entry.run)
+        for bundle, (blank, key) in zip(bundles, blanks, strict=True):
+            record = entry.agent.identity | _limits(entry, bundle, earlier) | given
+            plan = blank.model_copy(update={"run": entry.run, "label": entry.label, "agent": record})
+            planned.append((plan, key))
 
     def admit(earlier: list[Plan]) -> None:
         """Another runner may have planned the run while the bundles were loading."""
         _check_may_continue(earlier, resume)
-        check_same_agent(earlier, next(entry.agent for entry in entries if entry.run == earlier[0].run))
+        _check_same_agent(earlier, next(entry.agent for entry in entries if entry.run == earlier[0].run))
 
-    store.add_plans([pair for pairs in planned for pair in pairs], admit)
-    return [[plan for plan, _ in pairs] for pairs in planned]
+    store.add_plans(planned, admit)
+    return [[plan for plan, _ in planned if plan.run == entry.run] for entry in entries]

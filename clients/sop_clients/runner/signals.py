@@ -35,9 +35,6 @@ class Signalled(BaseException):
     def __init__(self, number: int) -> None:
         self.number = number
 
-    def as_usual(self) -> BaseException:
-        return KeyboardInterrupt() if self.number == signal.SIGINT else SystemExit(128 + self.number)
-
 
 def run_to_end(main: Coroutine[Any, Any, None]) -> None:
     """Like `asyncio.run`, but `sys.exit` in an agent's task goes only to whoever awaits that task.
@@ -58,10 +55,14 @@ def _run(main: Coroutine[Any, Any, None], started: Future[asyncio.Task[None]]) -
         loop = runner.get_loop()
         task = loop.create_task(main)
         started.set_result(task)
-        while not task.done():
-            with suppress(SystemExit):  # asyncio stores it in the task, and also leaves the loop with it
-                loop.run_until_complete(task)
-        task.result()
+        try:
+            while not task.done():
+                with suppress(SystemExit):  # asyncio stores it in the task, and also leaves the loop with it
+                    loop.run_until_complete(task)
+            task.result()
+        except Signalled as signalled:
+            number = signalled.number
+            raise KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number) from None
 
 
 def _run_in_thread(main: Coroutine[Any, Any, None]) -> None:

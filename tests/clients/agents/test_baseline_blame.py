@@ -154,8 +154,8 @@ def test_reasoning_that_is_only_in_the_total_counts_as_output(refunds):
 
 
 def test_cached_tokens_are_priced_as_such(refunds, monkeypatch):
-    real = providers.Connection
-    monkeypatch.setattr(providers, "Connection", lambda *given: real(*given[:3], hosted=True))
+    real = providers.ChatModel
+    monkeypatch.setattr(providers, "ChatModel", lambda *given: real(*given[:5], hosted=True))
     cached = {"prompt_tokens_details": {"cached_tokens": 8000}}
     reply = completion(DENIAL, prompt_tokens=10_000, completion_tokens=100, total_tokens=10_100, **cached)
     report = play(refunds, reply, model="openai:gpt-4o").first.agent

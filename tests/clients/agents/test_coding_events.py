@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sop_clients.agents import provider_wait
-from sop_clients.agents.base import AgentSetupError
-from sop_clients.agents.coding.agent import CODING_CLIENTS
+from sop_clients import AgentSetupError
+from sop_clients.agents import clock
+from sop_clients.agents.spec import CODING_CLIENTS
 from sop_clients.runner import AgentSpec
 from tests.clients.running import run_one
 
@@ -36,7 +36,7 @@ PICTURE = f"picture-{'0' * 20}.gif"
 
 @pytest.fixture
 def play(refunds, tmp_path, monkeypatch):
-    monkeypatch.setattr(provider_wait, "_LEAST_PATIENCE", 0)
+    monkeypatch.setattr(clock, "_LEAST_PATIENCE", 0)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.defpath}")
 
     def run(client, *events, stderr="", ending="", answers_probe=True, **options):

@@ -5,7 +5,8 @@ import socket
 import pytest
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 
-from sop_clients.llm import ModelFailureError, ModelOptions, ModelOutageError, ModelSetupError, open_model
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.llm import ModelOptions, open_model
 from tests.clients.model_endpoints import (
     KEY,
     MODELS,
@@ -54,21 +55,21 @@ async def test_a_request_carries_its_settings_and_bypasses_a_proxy(wire, monkeyp
 @every_wire
 async def test_each_kind_of_trouble_gets_its_verdict_and_its_number_of_tries(wire):
     cases = [
-        (Failure(429), OPENING, ModelOutageError, 3),
-        (Failure(503), LATER, ModelOutageError, 3),
-        (Failure(500), LATER, ModelOutageError, 4),  # with the probe
-        (Garbage(), LATER, ModelOutageError, 4),
-        (Failure(401, f"bad key {KEY}"), LATER, ModelSetupError, 1),
-        (Failure(404), OPENING, ModelSetupError, 1),
-        (Failure(405), OPENING, ModelSetupError, 1),
-        (Failure(400), OPENING, ModelSetupError, 1),
-        (Failure(400), LATER, ModelOutageError, 2),  # the probe is rejected too
-        (Failure(400, "Your credit balance is too low."), LATER, ModelSetupError, 1),
-        (Failure(400, "This organization has been disabled."), LATER, ModelSetupError, 1),
-        (Failure(400, "Rate limit reached upstream."), LATER, ModelOutageError, 3),
-        (Failure(500, "The model is overloaded."), LATER, ModelOutageError, 3),
-        (overflow(wire), OPENING, ModelFailureError, 1),
-        (Reply(refused=True), OPENING, ModelFailureError, 1),
+        (Failure(429), OPENING, OutageError, 3),
+        (Failure(503), LATER, OutageError, 3),
+        (Failure(500), LATER, OutageError, 4),  # with the probe
+        (Garbage(), LATER, OutageError, 4),
+        (Failure(401, f"bad key {KEY}"), LATER, AgentSetupError, 1),
+        (Failure(404), OPENING, AgentSetupError, 1),
+        (Failure(405), OPENING, AgentSetupError, 1),
+        (Failure(400), OPENING, AgentSetupError, 1),
+        (Failure(400), LATER, OutageError, 2),  # the probe is rejected too
+        (Failure(400, "Your credit balance is too low."), LATER, AgentSetupError, 1),
+        (Failure(400, "This organization has been disabled."), LATER, AgentSetupError, 1),
+        (Failure(400, "Rate limit reached upstream."), LATER, OutageError, 3),
+        (Failure(500, "The model is overloaded."), LATER, OutageError, 3),
+        (overflow(wire), OPENING, AgentFailedError, 1),
+        (Reply(refused=True), OPENING, AgentFailedError, 1),
     ]
     with model_endpoint(None) as endpoint:
         async with opened(endpoint, wire) as model:
@@ -87,7 +88,7 @@ async def test_a_500_is_the_models_failure_only_if_the_endpoint_answers_somethin
 
     with model_endpoint(script) as endpoint:
         async with opened(endpoint, wire) as model:
-            with pytest.raises(ModelFailureError, match="breaks on this conversation"):
+            with pytest.raises(AgentFailedError, match="breaks on this conversation"):
                 await model.request(LATER)
             endpoint.script = in_turn(*[Failure(500)] * 3, Reply("the outage is over"))
             assert (await model.request(LATER)).text == "the outage is over"
@@ -116,14 +117,14 @@ async def test_a_request_that_the_aws_library_will_not_send_is_no_outage(monkeyp
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", KEY)  # which it sends only over HTTPS
     with model_endpoint(in_turn(Reply("unreached"))) as endpoint:
         async with opened(endpoint, "bedrock") as model:
-            with pytest.raises(ModelSetupError, match="Check your AWS settings"):
+            with pytest.raises(AgentSetupError, match="Check your AWS settings"):
                 await model.request(OPENING)
 
 
 async def test_used_up_credit_is_not_retried():
     with model_endpoint(in_turn(Failure(429, code="insufficient_quota"))) as endpoint:
         async with opened(endpoint) as model:
-            with pytest.raises(ModelSetupError, match="quota or credit"):
+            with pytest.raises(AgentSetupError, match="quota or credit"):
                 await model.request(OPENING)
     assert len(endpoint.requests) == 1
 
@@ -134,7 +135,7 @@ async def test_an_address_that_never_answers_is_a_mistake_in_the_setup(wire):
         unused.bind(("127.0.0.1", 0))
         options = ModelOptions(base_url=f"http://127.0.0.1:{unused.getsockname()[1]}", backoff=0.001)
         async with open_model(MODELS[wire], options) as model:
-            with pytest.raises(ModelSetupError, match="Cannot reach"):
+            with pytest.raises(AgentSetupError, match="Cannot reach"):
                 await model.request(OPENING)
 
 
@@ -152,12 +153,12 @@ async def test_an_address_that_never_answers_is_a_mistake_in_the_setup(wire):
 async def test_a_model_that_cannot_be_opened_says_what_to_set(name, unset, message, monkeypatch):
     for variable in unset:
         monkeypatch.delenv(variable)
-    with pytest.raises(ModelSetupError, match=message):
+    with pytest.raises(AgentSetupError, match=message):
         async with open_model(name):
             pass
 
 
 @pytest.mark.parametrize("url", ["localhost:8080", "ftp://host", "http://", "http://host:port", "http://[x"])
 async def test_a_malformed_base_url_is_refused(url):
-    with pytest.raises(ModelSetupError, match="--base-url takes"):
+    with pytest.raises(AgentSetupError, match="--base-url takes"):
         ModelOptions(base_url=url)

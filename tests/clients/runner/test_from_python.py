@@ -11,7 +11,8 @@ from functools import partial
 import pytest
 from mcp import Client
 
-from sop_clients.runner import AgentSpec, RunOptions, run_agents_async
+import sop_mcp
+from sop_clients.runner import AgentSpec
 from sop_mcp.store import open_store
 from tests.clients.running import episodes, run_one, statuses
 
@@ -108,13 +109,11 @@ def test_cancelling_the_async_runner_loses_the_running_episode(refunds):
             started.set()
             await asyncio.sleep(60)
 
-        with open_store() as store:
-            options = RunOptions(run="r", max_workers=1)
-            task = asyncio.create_task(run_agents_async(store, [str(refunds)], [AgentSpec(agent)], options))
-            await started.wait()
-            task.cancel()
-            with pytest.raises(asyncio.CancelledError):
-                await task
+        task = asyncio.create_task(sop_mcp.evaluate_async(refunds, agent, run="r", max_workers=1))
+        await started.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
 
     asyncio.run(main())
     assert [episode.reason for episode in episodes("r")] == ["the runner was interrupted"]

@@ -9,7 +9,6 @@ import sqlite3
 import threading
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,6 @@ from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
 from sop_clients.agents.mcp_session import Session
 from sop_clients.runner import AgentSpec, RunOptions
-from sop_clients.runner.dead_runners import Owner
 from sop_clients.runner.lease import Lease
 from sop_mcp.errors import StoreError
 from sop_mcp.store import open_store
@@ -224,7 +222,7 @@ def elsewhere(refunds):
     [bundle] = load_bundles([str(refunds)])
     with open_store() as store:
         [plan] = plan_run(store, [bundle], "r")
-        owner = str(replace(Owner.new(0.5), host="another", pid=2**22 + 1))  # no process here has that id
+        owner = f"another:{2**22 + 1}:0.5:token"  # no process here has that id
         store.heartbeat(owner)
         yield store, store.start_episode(plan, bundle.tasks_by_id, owner=owner).id
 

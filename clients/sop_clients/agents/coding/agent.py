@@ -3,134 +3,142 @@
 import asyncio
 import json
 import shutil
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sop_bundles.bundle import Bundle
 from sop_bundles.files.pictures import NAME as PICTURE_NAME
-from sop_clients.agents.base import AgentFailedError, AgentSetupError, Assignment, OutageError, Work
-from sop_clients.agents.coding.claude_code import ClaudeCode
-from sop_clients.agents.coding.client import CodingClient, Log
-from sop_clients.agents.coding.codex import Codex
-from sop_clients.agents.coding.gemini import Gemini
-from sop_clients.agents.coding.opencode import Opencode
-from sop_clients.agents.command import agent_environment, check_exit
+from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.agents.base import Agent, Assignment, Setup
+from sop_clients.agents.clock import Clock
+from sop_clients.agents.coding.log import Log
+from sop_clients.agents.command import check_exit
 from sop_clients.agents.process_group import Launcher, Output
-from sop_clients.agents.provider_wait import ProviderWait
 from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.redaction import redact
-from sop_mcp.records import AgentReport
+from sop_servers.episodes.tool_list import opening_prompt
 
-CODING_CLIENTS: dict[str, type[CodingClient]] = {
-    client.name: client for client in (ClaudeCode, Codex, Gemini, Opencode)
-}
+SERVER = "sop"
+"""Our server's name in a client."""
+
+Launch = tuple[list[str], dict[str, str]]
+"""The program's arguments and variables. It reads the prompt on stdin, and prints one JSON event a line."""
 
 _PREPARING_SECONDS = 120
 _NOT_FOUND = 404
 
 
-@dataclass(frozen=True)
-class CodingAgent:
+class CodingAgent(Agent):
+    """Each client is a subclass. Nothing that one writes lies outside the folders that it is given."""
+
     name: str
-    model: str | None
-    """As the client itself names it; None is the client's own choice."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} {self.model or ''}".strip()[:200]
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"agent": self.name, "model": self.model}
-
-    @asynccontextmanager
-    async def open(self, bundles: Sequence[Bundle]) -> AsyncIterator[Work]:
-        client = CODING_CLIENTS[self.name]()
-        if (program := shutil.which(client.program)) is None:
-            raise AgentSetupError(
-                f"--agent {self.name} needs the program `{client.program}` on PATH. "
-                f"Install it with: npm install -g {client.package}"
-            )
-        with Launcher() as launcher, launcher.folder() as folder:
-            driver = _Driver(client, str(Path(program).absolute()), self.model, launcher)
-            await client.prepare(partial(driver.ask, Path(folder)), Path(folder))
-            yield launcher.recording(driver.work)
-
-
-@dataclass
-class _Driver:
-    client: CodingClient
     program: str
-    model: str | None
-    launcher: Launcher
+    package: str
+    """On npm."""
+    sign_in: str
+    """What a user does about a refused key."""
 
-    async def ask(self, folder: Path, arguments: Sequence[str]) -> Any:
+    def __init__(self, model: str | None) -> None:
+        """`model` is as the client itself names it; None is the client's own choice."""
+        self._model = model
+        self.label = f"{self.name} {model or ''}".strip()[:200]
+        self.identity = {"agent": self.name, "model": model}
+
+    async def prepare(self, folder: Path) -> None:
+        """Find out, once, what `launch` needs to know of this installation."""
+
+    @abstractmethod
+    def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
+        """Leave the model only the tools at `url`, if any. It runs in `workspace`; `folder` is for files."""
+
+    @abstractmethod
+    def read(self, event: dict[str, Any], log: Log) -> None: ...
+
+    def read_stderr(self, line: str, log: Log) -> bool:
+        """For a client whose events do not say enough. True for a line that is not worth keeping."""
+        return False
+
+    def read_ending(self, log: Log) -> None:
+        """The same, once the program has exited."""
+
+    async def open(self, setup: Setup) -> None:
+        if (program := shutil.which(self.program)) is None:
+            raise AgentSetupError(
+                f"--agent {self.name} needs the program `{self.program}` on PATH. "
+                f"Install it with: npm install -g {self.package}"
+            )
+        self._path, self._launcher = str(Path(program).absolute()), Launcher(setup)
+        await self.prepare(Path(setup.stack.enter_context(self._launcher.folder())))
+
+    async def ask(self, folder: Path, *arguments: str) -> Any:
+        """The JSON that the program prints."""
         printed, errors = bytearray(), Output()
         try:
             async with asyncio.timeout(_PREPARING_SECONDS):
-                command, environment = [self.program, *arguments], _environment(folder)
-                await self.launcher.run(command, environment, printed.extend, errors.add, cwd=folder)
+                await self._launcher.run([self._path, *arguments], {}, printed.extend, errors.add, cwd=folder)
             return json.loads(printed)
         except (OSError, ValueError) as error:
-            why = self._last_words(errors.text()) or type(error).__name__
+            why = _last_words(errors.text()) or type(error).__name__
             raise self._unusable(f"it would not list its own settings ({why})") from error
 
     async def work(self, assignment: Assignment) -> None:
-        log, output = Log(wait=ProviderWait(assignment)), Output()
+        log, output = Log(clock=assignment.clock), Output()
+        log.clock.await_start()
         try:
-            async with log.wait.watched():
-                status = await self._run(assignment.prompt, assignment.url, log, output)
-                if status or log.error:
-                    await self._blame(status, log, output.text(), assignment)
+            prompt = opening_prompt(assignment.plan.procedure, pinned=True)
+            status = await self._run(prompt, assignment.url, log, output)
+            if status or log.error:
+                await self._blame(status, log, output.text())
         finally:
-            assignment.report = self._report(log, output)
+            text = f"{output.text()}\n{redact(log.last_words, 2000)}".strip()
+            messages, usage = log.transcript.messages, log.whole_usage()
+            assignment.report = self._launcher.report(output=text or None, messages=messages, **usage)
 
     async def _run(self, prompt: str, url: str | None, log: Log, output: Output) -> int:
         log.transcript.add("user", prompt)
-        client = self.client
-        events = _Lines(lambda line: client.read_line(line, log), output)
-        errors = _Lines(lambda line: client.read_stderr(line.decode("utf-8", "replace"), log), output)
-        with self.launcher.folder() as name:
+        events = _Lines(lambda line: self.read_line(line, log), output)
+        errors = _Lines(lambda line: self.read_stderr(line.decode("utf-8", "replace"), log), output)
+        with self._launcher.folder() as name:
             given, workspace = Path(name, "prompt.txt"), Path(name, "workspace")
             given.write_text(prompt, "utf-8")
             workspace.mkdir()
-            launch = client.launch(url, Path(name), workspace)
-            command = [self.program, *launch.arguments, *([f"--model={self.model}"] if self.model else [])]
-            environment = _environment(workspace) | dict(launch.environment)
+            arguments, variables = self.launch(url, Path(name), workspace)
+            command = [self._path, *arguments, *([f"--model={self._model}"] if self._model else [])]
             try:
-                status = await self.launcher.run(
-                    command, environment, events.add, errors.add, stdin=given, cwd=workspace
+                status = await self._launcher.run(
+                    command, variables, events.add, errors.add, stdin=given, cwd=workspace
                 )
             except OSError as error:
                 raise self._unusable(error.strerror or type(error).__name__) from error
             finally:
                 events.close()
                 errors.close()
-            client.read_ending(log, environment)
+        self.read_ending(log)
         return status
 
-    def _report(self, log: Log, output: Output) -> AgentReport:
-        said = log.error or log.transcript.last_words
-        text = f"{output.text()}\n{redact(said, 2000)}".strip()
-        return AgentReport(output=text or None, messages=log.transcript.messages, **log.whole_usage())
+    def read_line(self, line: bytes | bytearray, log: Log) -> bool:
+        """False for a line that is no event, or one of a form that is not known."""
+        try:
+            self.read(json.loads(line), log)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            return False
+        return True
 
-    async def _blame(self, status: int, log: Log, stderr: str, assignment: Assignment) -> None:
+    async def _blame(self, status: int, log: Log, stderr: str) -> None:
         """Nothing is the model's failure until the model has said something."""
-        name = self.client.name
-        why = self._last_words(redact(log.error or stderr)) or f"exit status {status}"
+        name, why = self.name, _last_words(redact(log.error or stderr)) or f"exit status {status}"
         if status < 0 and not log.error:
             await check_exit(status, name)
-        results = (message["content"] for message in log.transcript.messages if message["role"] == "tool")
+        results = (message["content"] for message in log.transcript.of("tool"))
         pictures, written = any(map(PICTURE_NAME.search, results)), log.written
         cause = cause_of(log.status, log.error or why, written=written, pictures=pictures)
         from_provider = bool(log.error and not log.halted and log.error not in written)
         if cause is Cause.ACCOUNT and log.status != _NOT_FOUND:
             raise AgentSetupError(
-                f"The sign-in of {name} was refused, or its credit is used up: {why}. {self.client.sign_in}"
+                f"The sign-in of {name} was refused, or its credit is used up: {why}. {self.sign_in}"
             )
         if cause is Cause.PICTURES:
             raise OutageError(f"the provider of {name} did not take the pictures: {why}")
@@ -143,23 +151,27 @@ class _Driver:
         if cause is Cause.ACCOUNT or not (log.has_reply or cause is Cause.REFUSAL):
             raise self._unusable(why)
         if cause is Cause.REJECTION and from_provider:
-            log.wait.fail()  # the probe takes none of the episode's time
-            probe = Log(wait=ProviderWait(replace(assignment)))
+            log.clock.await_retry()  # the probe takes none of the episode's time
+            probe = Log(clock=Clock(log.clock.timeout))
             await self._run(PROBE, None, probe, Output())
             if not probe.has_reply:
                 raise OutageError(f"even a trivial request of {name} fails: {why}")
         raise AgentFailedError(f"{name} stopped: {why}")
 
     def _unusable(self, why: str) -> AgentSetupError:
-        client = self.client
         return AgentSetupError(
-            f"{client.name} cannot work as it is set up: {why}. See that `{client.program}` works by itself, "
-            f"is up to date and knows the --model. If you are not signed in: {client.sign_in}"
+            f"{self.name} cannot work as it is set up: {why}. See that `{self.program}` works by itself, "
+            f"is up to date and knows the --model. If you are not signed in: {self.sign_in}"
         )
 
-    @staticmethod
-    def _last_words(text: str) -> str:
-        return " ".join(text.split())[-400:].rstrip(".")
+
+def _last_words(text: str) -> str:
+    return " ".join(text.split())[-400:].rstrip(".")
+
+
+def free_name(servers: Collection[str]) -> str:
+    """For our server. The settings of a user's server of the same name would be merged into ours."""
+    return next(name for n in count() if (name := SERVER + "2" * n) not in servers)
 
 
 @dataclass
@@ -181,7 +193,3 @@ class _Lines:
     def close(self) -> None:
         if self._unread:
             self.add(b"\n")
-
-
-def _environment(folder: Path) -> dict[str, str]:
-    return agent_environment() | {"PWD": str(folder)}  # opencode trusts it over its real folder

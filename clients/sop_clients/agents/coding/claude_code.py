@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from sop_clients.agents.coding.client import SERVER, CodingClient, Launch, Log
+from sop_clients.agents.coding.agent import SERVER, CodingAgent, Launch
+from sop_clients.agents.coding.log import Log
 from sop_mcp._util.strict_json import dumps
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -13,7 +14,7 @@ _LONGEST_RESULT = "200000"
 _STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
 
 
-class ClaudeCode(CodingClient):
+class ClaudeCode(CodingAgent):
     name = "claude-code"
     program = "claude"
     package = "@anthropic-ai/claude-code"
@@ -21,28 +22,25 @@ class ClaudeCode(CodingClient):
 
     def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
         servers, settings = folder / "mcp.json", folder / "settings.json"
-        servers.write_text(
-            dumps({"mcpServers": {SERVER: {"type": "http", "url": url}} if url else {}}), "utf-8"
-        )
+        ours = {SERVER: {"type": "http", "url": url}} if url else {}
+        servers.write_text(dumps({"mcpServers": ours}), "utf-8")
         settings.write_text(dumps({"disableAllHooks": True, "autoMemoryEnabled": False}), "utf-8")
-        return Launch(
-            [
-                *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
-                *("--mcp-config", str(servers), "--strict-mcp-config", "--settings", str(settings)),
-                *("--tools", "", "--allowedTools", f"mcp__{SERVER}", "--permission-mode", "dontAsk"),
-                *("--disable-slash-commands", "--no-chrome", "--include-partial-messages"),
-            ],
-            {"MAX_MCP_OUTPUT_TOKENS": _LONGEST_RESULT},
-        )
+        arguments = [
+            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            *("--mcp-config", str(servers), "--strict-mcp-config", "--settings", str(settings)),
+            *("--tools", "", "--allowedTools", f"mcp__{SERVER}", "--permission-mode", "dontAsk"),
+            *("--disable-slash-commands", "--no-chrome", "--include-partial-messages"),
+        ]
+        return arguments, {"MAX_MCP_OUTPUT_TOKENS": _LONGEST_RESULT}
 
     def read(self, event: dict[str, Any], log: Log) -> None:
         match event:
             case {"type": "system", "subtype": "api_retry"}:
-                log.wait.fail()
+                log.clock.await_retry()
             case {"type": "system", "subtype": "init"}:
-                log.wait.begin()
+                log.clock.begin_wait()
             case {"type": "stream_event", "event": {"type": kind} as part} if kind != "ping":
-                log.wait.begin()
+                log.clock.begin_wait()
                 if kind == "message_start":  # whose count of output is only that of its first token
                     log.replies[part["message"]["id"]] = {"input_tokens": _input(part["message"]["usage"])}
                 elif kind == "message_delta":
@@ -50,7 +48,7 @@ class ClaudeCode(CodingClient):
             case {"type": "assistant", "message": {"model": "<synthetic>"}}:  # the client's own error text
                 log.status = _STATUS_OF.get(event.get("error", ""))
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
-                log.wait.end()
+                log.clock.end_wait()
                 for block in blocks:
                     _read_block("assistant", block, log)
                 # Each block of a reply comes as an event, with the reply's id and its count so far.
@@ -58,11 +56,11 @@ class ClaudeCode(CodingClient):
                 if "output_tokens" in reply:
                     _count(reply, message.get("usage", {}))
             case {"type": "user", "message": {"content": list(blocks)}}:
-                log.wait.begin()
+                log.clock.begin_wait()
                 for block in blocks:
                     _read_block("user", block, log)
             case {"type": "result"}:
-                log.wait.end()
+                log.clock.end_wait()
                 if event.get("is_error"):
                     log.error = event.get("result") or " ".join([event["subtype"], *event.get("errors", ())])
                     log.status = log.status or event.get("api_error_status")  # spent credit comes as 400
@@ -98,7 +96,7 @@ def _read_block(role: str, block: dict[str, Any], log: Log) -> None:
         case {"type": "text", "text": text}:
             log.transcript.add(role, text)
         case {"type": "tool_use", "name": name, "input": arguments}:
-            log.transcript.add_call(name.removeprefix(f"mcp__{SERVER}__"), arguments)
+            log.add_call(name.removeprefix(f"mcp__{SERVER}__"), arguments)
         case {"type": "tool_result", "content": str(text)}:
             log.transcript.add("tool", text)
         case {"type": "tool_result", "content": parts}:

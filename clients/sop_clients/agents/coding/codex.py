@@ -7,7 +7,8 @@ from typing import Any
 
 import tomlkit
 
-from sop_clients.agents.coding.client import Ask, CodingClient, Launch, Log, free_name
+from sop_clients.agents.coding.agent import CodingAgent, Launch, free_name
+from sop_clients.agents.coding.log import Log
 
 _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "view_image", "browser_use", "computer_use", "image_generation"),
@@ -25,21 +26,21 @@ _PROGRESS = re.compile(r" event\.kind=response\.(?!created|in_progress|failed)")
 _FAILED_REQUEST = re.compile(r"status_code=(429|5\d\d) ")
 
 
-class Codex(CodingClient):
+class Codex(CodingAgent):
     name = "codex"
     program = "codex"
     package = "@openai/codex"
     sign_in = "Run `codex login`, or set CODEX_API_KEY."
 
-    async def prepare(self, ask: Ask, folder: Path) -> None:
+    async def prepare(self, folder: Path) -> None:
         off = [f"features.{name}=false" for name in _FEATURES_OFF]
         # No setting removes apply_patch, which reads files. Only a model's entry in the catalogue does.
-        catalogue = await ask(["debug", "models"])
+        catalogue = await self.ask(folder, "debug", "models")
         for model in catalogue["models"]:
             model["apply_patch_tool_type"] = None
         path = folder / "models.json"
         path.write_text(json.dumps(catalogue), "ascii")
-        servers = [server["name"] for server in await ask([*_options(off), "mcp", "list", "--json"])]
+        servers = [one["name"] for one in await self.ask(folder, *_options(off), "mcp", "list", "--json")]
         self._server = free_name(servers)
         others = tomlkit.inline_table()  # as a value, since -c splits a key at each dot, even in quotes
         others.update({name: {"enabled": False} for name in servers})
@@ -55,23 +56,23 @@ class Codex(CodingClient):
         ours = (f"url={url}", "required=true", "default_tools_approval_mode=approve") if url else ()
         settings = [*self._settings, *(f"mcp_servers.{self._server}.{each}" for each in ours)]
         plain = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
-        return Launch([*plain, *_options(settings)], {"RUST_LOG": f"error,{_TRACE}=info"})
+        return [*plain, *_options(settings)], {"RUST_LOG": f"error,{_TRACE}=info"}
 
     def read(self, event: dict[str, Any], log: Log) -> None:
         match event:
             case {"type": "turn.started"}:
-                log.wait.begin()
+                log.clock.begin_wait()
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
-                log.wait.fail()
+                log.clock.await_retry()
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 log.transcript.add("assistant", text)
             case {"type": "item.completed", "item": {"type": "mcp_tool_call"}}:
                 call = event["item"]
-                log.transcript.add_call(call["tool"], call["arguments"])
+                log.add_call(call["tool"], call["arguments"])
                 parts = call["result"]["content"] if call["result"] else [{"text": call["error"]["message"]}]
                 log.transcript.add("tool", "".join(part.get("text", "") for part in parts))
             case {"type": "turn.completed", "usage": usage}:
-                log.wait.end()
+                log.clock.end_wait()
                 log.usage = usage
             case {"type": "turn.failed", "error": {"message": message}}:
                 log.error = message
@@ -88,11 +89,11 @@ class Codex(CodingClient):
         step = {"tool_call_received": 1, "tool_result": -1}.get(name, 0)
         log.running = max(log.running + step, 0)
         if log.running:
-            log.wait.end()
+            log.clock.end_wait()
         elif step or _PROGRESS.match(fields):
-            log.wait.begin()
+            log.clock.begin_wait()
         elif name == "api_request" and _FAILED_REQUEST.search(fields):
-            log.wait.fail()
+            log.clock.await_retry()
         return True
 
 
