@@ -5,12 +5,12 @@ import json
 from contextlib import suppress
 from unittest.mock import AsyncMock
 
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.agents.clock import Clock
 from sop_clients.agents.coding.agent import SERVER
 from sop_clients.agents.coding.log import Log
 from sop_clients.agents.command import CommandAgent, split_command
 from sop_clients.agents.spec import CODING_CLIENTS
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.redaction import redact
 from sop_mcp.records import AgentReport
 from tests.fuzz.bundle_files import refused

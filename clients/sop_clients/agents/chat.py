@@ -11,12 +11,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sop_bundles.key.key import KeyedBundle
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.agents.base import EPISODE_HEADER, Agent, Assignment, Setup, reported_usage
 from sop_clients.agents.clock import Clock
 from sop_clients.agents.function import call_function, check_signature, exempt_from_proxy, name_of, users_code
 from sop_clients.agents.listener import Listener, heard, model_listener
 from sop_clients.agents.mcp_session import Session
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm import ModelOptions, open_model
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.conversation import MESSAGE, OTHER_TOPIC, SAY_TOOL

@@ -11,8 +11,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import httpx2
 
-from sop_clients import AgentFailedError, AgentSetupError, CutOffError, DeclaredOutageError, OutageError
 from sop_clients.agents.baselines.final_answer import without_reasoning
+from sop_clients.errors import (
+    AgentFailedError,
+    AgentSetupError,
+    CutOffError,
+    DeclaredOutageError,
+    OutageError,
+)
 from sop_clients.llm.blame import PROBE, Cause, cause_of, error_within
 from sop_clients.redaction import redact
 from sop_mcp._util.network import is_loopback

@@ -7,7 +7,7 @@ stall: long in itself, and twice as long as any that was answered.
 import asyncio
 import time
 
-from sop_clients import AgentFailedError, OutageError
+from sop_clients.errors import AgentFailedError, OutageError
 
 _SHORTEST_TICK, _LONGEST_TICK = 0.05, 1.0
 _STALL_SECONDS = 120.0

@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError
 from sop_clients.agents.base import OUTAGE_STATUS, Agent, Assignment, Setup, reported_usage
 from sop_clients.agents.baselines.final_answer import UnclearAnswerError
 from sop_clients.agents.mcp_session import Session
 from sop_clients.agents.printed_answer import read_printed_answer
 from sop_clients.agents.process_group import Launcher, Output
+from sop_clients.errors import AgentFailedError, AgentSetupError, DeclaredOutageError
 from sop_clients.redaction import redact, redact_known
 from sop_mcp._util.strict_json import content_hash, dumps
 from sop_mcp.decision import DecisionField

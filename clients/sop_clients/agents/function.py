@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError
 from sop_clients.agents.base import (
     LONGEST_OUTPUT,
     OUTAGE_STATUS,
@@ -23,6 +22,7 @@ from sop_clients.agents.base import (
     reported_usage,
 )
 from sop_clients.agents.threads import in_thread
+from sop_clients.errors import AgentFailedError, AgentSetupError, DeclaredOutageError
 from sop_clients.redaction import redact
 from sop_mcp.records import AgentReport
 

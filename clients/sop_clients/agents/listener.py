@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from sop_clients import AgentSetupError, OutageError
+from sop_clients.errors import AgentSetupError, OutageError
 from sop_mcp.conversation import OTHER_TOPIC
 
 if TYPE_CHECKING:

@@ -7,11 +7,9 @@ The SDK's general client costs more CPU for a call than the server does.
 import base64
 import json
 import socket
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -19,8 +17,8 @@ import httptools
 import mcp_types as types
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
-from sop_clients import OutageError
 from sop_clients.agents.threads import in_thread
+from sop_clients.errors import OutageError
 from sop_mcp._util.strict_json import dumps
 from sop_mcp.records import START_TOOL
 from sop_servers.mcp_server import PICTURE_NAME
@@ -73,6 +71,20 @@ class Result:
             Image(one["_meta"][PICTURE_NAME], one["mimeType"], base64.b64decode(one["data"]))
             for one in self.body["content"][1:]
         ]
+
+
+class _Reply:
+    """Takes an HTTP reply from the parser."""
+
+    def __init__(self) -> None:
+        self.body = bytearray()
+        self.complete = False
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self.complete = True
 
 
 class Session:
@@ -144,14 +156,13 @@ class Session:
         headers = _HEADERS | {"Host": address.netloc, "Content-Length": str(len(body))}
         lines = [f"POST {address.path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         self._socket.sendall("\r\n".join(lines).encode() + body)
-        reply, complete = bytearray(), threading.Event()
-        reader = SimpleNamespace(on_body=reply.extend, on_message_complete=complete.set)
-        parser = httptools.HttpResponseParser(reader)
-        while not complete.is_set():
+        reply = _Reply()
+        parser = httptools.HttpResponseParser(reply)
+        while not reply.complete:
             if not (data := self._socket.recv(65_536)):
                 raise ConnectionError("it closed the connection")
             parser.feed_data(data)
         if parser.get_status_code() == _TOO_LARGE:
             self.__exit__()
             return {"error": {"code": types.INVALID_PARAMS, "message": "The arguments are too long."}}
-        return json.loads(reply)
+        return json.loads(reply.body)

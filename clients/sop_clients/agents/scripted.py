@@ -12,9 +12,9 @@ from sop_bundles.key.key import KeyedBundle
 from sop_bundles.key.replay import reference_for
 from sop_bundles.planning import make_plan
 from sop_bundles.tools.worker_reference import ReferenceImportError, WorkerReference
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.agents.base import Agent, Assignment, Setup
 from sop_clients.agents.mcp_session import Result, Session
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_mcp.decision import constant_answer
 from sop_mcp.errors import BundleError
 from sop_mcp.records import SUBMIT_TOOL, Status

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from sop_clients import AgentSetupError
 from sop_clients.agents.base import Agent
 from sop_clients.agents.baselines import TURNS, BaselineAgent
 from sop_clients.agents.chat import MAX_TURNS, Chat, ChatAgent
@@ -16,6 +15,7 @@ from sop_clients.agents.coding.opencode import Opencode
 from sop_clients.agents.command import CommandAgent
 from sop_clients.agents.function import AgentFunction, FunctionAgent
 from sop_clients.agents.scripted import SCRIPTS, ScriptedAgent
+from sop_clients.errors import AgentSetupError
 from sop_clients.llm.options import ModelOptions, is_http_url, split_name
 from sop_mcp.errors import did_you_mean
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
-from sop_clients import AgentSetupError
+from sop_clients.errors import AgentSetupError
 from sop_clients.llm.options import ModelOptions, split_name
 
 if TYPE_CHECKING:

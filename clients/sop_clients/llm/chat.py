@@ -24,7 +24,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.llm.local_servers import with_reasoning_apart
 from sop_clients.llm.options import ModelOptions

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from sop_clients import AgentSetupError
+from sop_clients.errors import AgentSetupError
 from sop_mcp.errors import did_you_mean
 
 PROVIDERS = ("anthropic", "bedrock", "google", "openai")

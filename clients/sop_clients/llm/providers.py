@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import httpx2
 from pydantic_ai.models import Model
 
-from sop_clients import AgentSetupError
+from sop_clients.errors import AgentSetupError
 from sop_clients.llm.chat import ChatModel
 from sop_clients.llm.local_servers import MendingClient
 from sop_clients.llm.options import ModelOptions

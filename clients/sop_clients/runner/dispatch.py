@@ -13,9 +13,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from sop_bundles.key.key import KeyedBundle
-from sop_clients import AgentFailedError, AgentSetupError, DeclaredOutageError, OutageError
 from sop_clients.agents.base import Agent, Assignment
 from sop_clients.agents.clock import Clock
+from sop_clients.errors import AgentFailedError, AgentSetupError, DeclaredOutageError, OutageError
 from sop_clients.redaction import redact
 from sop_clients.runner.fixed_address import FixedAddress
 from sop_clients.runner.lease import INTERRUPTED, Lease

@@ -18,9 +18,9 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-from sop_clients import CutOffError, OutageError
 from sop_clients.agents.base import EPISODE_HEADER, Assignment
 from sop_clients.agents.mcp_session import Result, Session
+from sop_clients.errors import CutOffError, OutageError
 from sop_mcp import __version__
 from sop_mcp.conversation import SAY_TOOL
 from sop_mcp.records import Plan

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sop_clients import AgentSetupError
 from sop_clients.agents import clock
 from sop_clients.agents.spec import CODING_CLIENTS
+from sop_clients.errors import AgentSetupError
 from sop_clients.runner import AgentSpec
 from tests.clients.running import run_one
 

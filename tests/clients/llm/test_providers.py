@@ -5,7 +5,7 @@ import socket
 import pytest
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserPromptPart
 
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm import ModelOptions, open_model
 from tests.clients.model_endpoints import (
     KEY,

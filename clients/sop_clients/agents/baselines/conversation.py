@@ -25,10 +25,10 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-from sop_clients import AgentFailedError
 from sop_clients.agents.base import Assignment
 from sop_clients.agents.mcp_session import Result, Session
 from sop_clients.agents.transcript import SHORTENED_TEXT, Transcript
+from sop_clients.errors import AgentFailedError
 from sop_clients.llm.chat import ChatModel
 from sop_clients.llm.pictures import MOST_AT_FULL_SIZE, MOST_IN_MESSAGE, map_pictures, shrunk
 from sop_clients.redaction import redact

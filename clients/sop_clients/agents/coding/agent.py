@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from sop_bundles.files.pictures import NAME as PICTURE_NAME
-from sop_clients import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.agents.base import Agent, Assignment, Setup
 from sop_clients.agents.clock import Clock
 from sop_clients.agents.coding.log import Log
 from sop_clients.agents.command import check_exit
 from sop_clients.agents.process_group import Launcher, Output
+from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.redaction import redact
 from sop_servers.episodes.tool_list import opening_prompt
