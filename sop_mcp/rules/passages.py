@@ -1,12 +1,10 @@
 """The sentences of an SOP that rules should cover, and those of them that no row quotes."""
 
-import bisect
-import itertools
 import re
 from collections.abc import Iterable
 
 from sop_mcp.prose import find_values, fold_prose
-from sop_mcp.rules.quotes import Source, run_together
+from sop_mcp.rules.quotes import Source
 
 _DUTY = re.compile(
     r"\b(?:must|shall|should|may|never|always|only|cannot|do not|unless|otherwise|required?s?|needs? to"
@@ -45,11 +43,5 @@ def _states_one(passage: str) -> bool:
 
 def unquoted(source: Source, quotes: Iterable[str]) -> list[str]:
     """Those of `duties` that no quote touches."""
-    touched: set[str] = set()
-    wanted = set(filter(None, map(run_together, set(quotes))))
-    for run in source.runs if wanted else ():
-        starts = list(itertools.accumulate(run.lengths, initial=0))
-        for at, length in ((at, len(quote)) for quote in wanted for at in run.places(quote)):
-            first, last = bisect.bisect(starts, at) - 1, bisect.bisect_left(starts, at + length)
-            touched.update(run.passages[first:last])
+    touched = {passage for quote in set(quotes) if quote for passage in source.touched(quote)}
     return [passage for passage in duties(source) if passage not in touched]

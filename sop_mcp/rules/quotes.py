@@ -4,8 +4,8 @@ import difflib
 import re
 import unicodedata
 from bisect import bisect
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
@@ -60,27 +60,24 @@ def _pieces(text: str) -> list[str]:
     return _PIECE.findall(fold_text(unicodedata.normalize("NFKC", text)))
 
 
+def _sentences(markdown: str, *, numbered: bool = False) -> list[str]:
+    return [one for block in blocks(markdown, numbered=numbered) for one in _SENTENCE_END.split(block)]
+
+
 class _Run:
     """Pieces run together, so that spacing does not count. A number stays apart from the next."""
 
-    def __init__(self, markdown: str, *, numbered: bool = False) -> None:
-        found = blocks(markdown, numbered=numbered)
-        self.passages = [sentence for block in found for sentence in _SENTENCE_END.split(block)]
-        each = [[f"({one})" if one[-1].isdigit() else one for one in _pieces(text)] for text in self.passages]
-        self.lengths = [sum(map(len, pieces)) for pieces in each]
-        """Of each passage's part of the text."""
-        self.text = "".join(map("".join, each))
-        self._edges = {at := 0} | {at := at + len(piece) for pieces in each for piece in pieces}
+    def __init__(self, pieces: Iterable[str]) -> None:
+        joined = [f"({piece})" if piece[-1].isdigit() else piece for piece in pieces]
+        self.text = "".join(joined)
+        self._edges = {at: place for place, at in enumerate(accumulate(map(len, joined), initial=0))}
 
-    def places(self, quote: str) -> Iterator[int]:
-        at = -1
-        while (at := self.text.find(quote, at + 1)) >= 0:
-            if self._edges.issuperset((at, at + len(quote))):
-                yield at
-
-
-def run_together(quote: str) -> str:
-    return _Run(quote).text
+    def places(self, quote: str) -> Iterator[tuple[int, int]]:
+        """The first and the last piece, wherever whole pieces spell it."""
+        wanted, at = _Run(piece for one in _sentences(quote) for piece in _pieces(one)).text, -1
+        while wanted and (at := self.text.find(wanted, at + 1)) >= 0:
+            if at in self._edges and at + len(wanted) in self._edges:
+                yield self._edges[at], self._edges[at + len(wanted)] - 1
 
 
 class Places:
@@ -90,47 +87,38 @@ class Places:
         folds = {ord(one): fold_text(unicodedata.normalize("NFKC", one)) or " " for one in set(text)}
         ends = list(accumulate(len(folds[ord(one)]) for one in text))
         found = list(_PIECE.finditer(text.translate(folds)))
-        pieces = [f"({one[0]})" if one[0][-1].isdigit() else one[0] for one in found]
-        edges = [0, *accumulate(map(len, pieces))]
-        self._text = "".join(pieces)
-        self._starts = {at: bisect(ends, one.start()) for at, one in zip(edges, found, strict=False)}
-        self._ends = {at: bisect(ends, one.end() - 1) + 1 for at, one in zip(edges[1:], found, strict=True)}
+        self._run = _Run(one[0] for one in found)
+        self._spans = [(bisect(ends, one.start()), bisect(ends, one.end() - 1) + 1) for one in found]
 
     def of(self, quote: str) -> list[tuple[int, int]]:
-        wanted, at, spans = run_together(quote), -1, []
-        while wanted and (at := self._text.find(wanted, at + 1)) >= 0:
-            if at in self._starts and at + len(wanted) in self._ends:
-                spans.append((self._starts[at], self._ends[at + len(wanted)]))
-        return spans
+        return [(self._spans[first][0], self._spans[last][1]) for first, last in self._run.places(quote)]
 
 
 class Source:
-    """One text, which is parsed only if a quote is looked for in it."""
+    """One text, which is parsed only if it is asked about."""
 
     def __init__(self, markdown: str) -> None:
         self._markdown = markdown
+        self._run = cache(self._run_together)
 
     @cached_property
-    def _plain(self) -> _Run:
-        return _Run(self._markdown)
+    def passages(self) -> list[str]:
+        return _sentences(self._markdown)
 
-    @cached_property
-    def _numbered(self) -> _Run:
-        return _Run(self._markdown, numbered=True)
+    def _run_together(self, numbered: bool) -> tuple[_Run, list[str]]:
+        """With the passage of each piece."""
+        passages = _sentences(self._markdown, numbered=True) if numbered else self.passages
+        found = [(piece, passage) for passage in passages for piece in _pieces(passage)]
+        return _Run(piece for piece, _ in found), [passage for _, passage in found]
 
-    @property
-    def runs(self) -> Iterator[_Run]:
-        """A quote that runs over a list's items may have their numbers or not."""
-        yield self._plain
-        yield self._numbered
+    def touched(self, quote: str) -> Iterator[str]:
+        """The passages in which it stands. A quote over a list's items may have their numbers or not."""
+        for run, passages in map(self._run, (False, True)):
+            for first, last in run.places(quote):
+                yield from passages[first : last + 1]
 
     def has(self, quote: str) -> bool:
-        wanted = run_together(quote)
-        return bool(wanted) and any(True for run in self.runs for _ in run.places(wanted))
-
-    @property
-    def passages(self) -> list[str]:
-        return self._plain.passages
+        return any(self.touched(quote))
 
 
 def nearest(quote: str, sources: Sequence[Source]) -> str | None:
