@@ -57,7 +57,7 @@ def decision(scope: Scope) -> dict[str, tuple[Any, Setting]]:
 
 
 def _reading(name: str) -> Run:
-    return lambda context, local: context.value(name, local)
+    return lambda scope, local: scope.value(name, local)
 
 
 def demands(scope: Scope) -> Iterator[Demand]:
@@ -156,7 +156,7 @@ class _Keeper:
     def _keep(self, rule: Rule, key: str, work_out: Callable[[], Value]) -> None:
         try:
             if key not in self.facts:
-                self.facts[key] = self._scope.as_json(rule, lambda context, local: work_out())
+                self.facts[key] = self._scope.as_json(rule, lambda scope, local: work_out())
         except UnknownError as error:
             if self._scope.budget.left < 0:
                 raise

@@ -69,7 +69,7 @@ def equal(left: Value, right: Value) -> bool:
         names = dict.fromkeys([*left.cells, *right.cells])
         return all_hold(lambda pair: equal(*pair), [(_cell(left, n), _cell(right, n)) for n in names])
     left, right = as_value(left), as_value(right)
-    if _kind(left) is None or _kind(left) is not _kind(right):
+    if not (kind := value_kind(left)) or kind != value_kind(right):
         return False
     if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
         tolerances = [one.tolerance for one in (left, right) if isinstance(one, Approximate)]
@@ -103,14 +103,13 @@ def as_quantity(value: Value) -> Value:
     return value if isinstance(found, bool) else found
 
 
-def _kind(value: Value) -> type | None:
-    if isinstance(value, bool):
-        return bool
+def value_kind(value: Value) -> str | None:
+    """Of those that a text may spell."""
     if isinstance(value, int | Fraction):
-        return Fraction
+        return "boolean" if isinstance(value, bool) else "number"
     if isinstance(value, datetime.date):
-        return datetime.date
-    return datetime.timedelta if isinstance(value, datetime.timedelta) else None
+        return "date"
+    return "time" if isinstance(value, datetime.timedelta) else None
 
 
 def as_moment(day: datetime.date) -> datetime.datetime:
@@ -130,7 +129,7 @@ def order(left: Value, right: Value) -> int:
     if is_blank(left) or is_blank(right):
         raise UnknownError("a blank is ordered. Ask first whether it is there, with == blank or != blank.")
     one, other = as_quantity(left), as_quantity(right)
-    if _kind(one) is not None and _kind(one) is _kind(other):
+    if (kind := value_kind(one)) and kind == value_kind(other):
         return order(one, other)
     if isinstance(one, str) and isinstance(other, str):
         return (fold_text(one) > fold_text(other)) - (fold_text(one) < fold_text(other))

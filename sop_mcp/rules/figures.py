@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sop_mcp.prose import find_values, fold_prose
 from sop_mcp.rules.quotes import blocks
-from sop_mcp.rules.rulebook import Fault, Rule, Rulebook
+from sop_mcp.rules.rulebook import Fault, Rulebook
 from sop_mcp.values import exact
 
 
@@ -19,7 +19,7 @@ class _Figure(NamedTuple):
 
 def stale_figures(book: Rulebook) -> Iterator[Fault]:
     """A fault for each row with a figure that its quote lacks, while the quote has one that no row uses."""
-    own = {rule: list(_in_rule(rule)) for rule in book.rules}
+    own = {rule: [one for cell in rule.trees for one in _in_tree(*cell)] for rule in book.rules}
     used = {reading for found in own.values() for _, figure in found for reading in figure.readings}
     for rule, found in own.items():
         quoted = _in_text(" ".join(blocks(book.rows[rule.index].says))) if found else []
@@ -46,20 +46,8 @@ def _in_text(text: str) -> list[_Figure]:
     return [_Figure(folded[start:end], frozenset(one)) for (start, end), one in counted.items()]
 
 
-def _in_rule(rule: Rule) -> Iterator[tuple[str, _Figure]]:
+def _in_tree(column: str, node: ast.AST) -> Iterator[tuple[str, _Figure]]:
     """Each with its column, which is empty for an index or a number of places: no quote need have those."""
-    given = [value for call in rule.then.calls for value in (*call.arguments.values(), *call.gives.values())]
-    cells: dict[str, list[ast.AST | None]] = {
-        "for_each": [*rule.for_each],
-        "when": [rule.when],
-        "then": [rule.then.value, *given],
-    }
-    for column, trees in cells.items():
-        for tree in filter(None, trees):
-            yield from _in_tree(tree, column)
-
-
-def _in_tree(node: ast.AST, column: str) -> Iterator[tuple[str, _Figure]]:
     function = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
     arguments = node.args if isinstance(node, ast.Call) else []
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -73,7 +61,7 @@ def _in_tree(node: ast.AST, column: str) -> Iterator[tuple[str, _Figure]]:
         incidental = [getattr(node, "slice", None), getattr(node, "format_spec", None)]
         incidental += arguments[1:] if function == "round" else []
         for child in ast.iter_child_nodes(node):
-            yield from _in_tree(child, "" if child in incidental else column)
+            yield from _in_tree("" if child in incidental else column, child)
 
 
 def _written_date(arguments: list[ast.expr]) -> datetime.date | None:

@@ -5,13 +5,13 @@ import datetime
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from sop_mcp.conversation import SAY_TOOL, agreed
-from sop_mcp.records import Event, Outcome
+from sop_mcp.records import Event, Outcome, Unlogged
 from sop_mcp.rule_errors import UnknownError
-from sop_mcp.rule_values import Record, Value, described, from_json, from_key, record
+from sop_mcp.rule_values import Record, Value, described, from_json, from_key, record, row
 from sop_mcp.rules import operators
 from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits
 from sop_mcp.rules.compiler import Locals, Run
@@ -81,7 +81,7 @@ class Guards:
 
     def __init__(self, book: Rulebook, tools: Mapping[str, Signature]) -> None:
         self.book, self.tools = book, tools
-        self._spelt: dict[str, str] = {}
+        self.tool = cache(self._tool)
         self.by_tool: dict[str | None, list[Rule]] = {None: book.of(Form.ENSURE)}
         """Those that are asked at the end are under None."""
         for rule in book.of(*CALL_GUARDS):
@@ -93,19 +93,15 @@ class Guards:
         """Whether any is asked at a call, and so can find harm."""
         return len(self.by_tool) > 1
 
-    def tool(self, name: str) -> str:
+    def _tool(self, name: str) -> str:
         """The tool that a rule means by this name."""
-        if name not in self._spelt:
-            self._spelt[name] = name
-            with suppress(UnknownError):  # loading refuses a name that could be two
-                self._spelt[name] = find_name(name, self.tools) or name
-        return self._spelt[name]
+        with suppress(UnknownError):  # loading refuses a name that could be two
+            return find_name(name, self.tools) or name
+        return name
 
-    def judge(
-        self, facts: Mapping[str, Any], calls: Sequence[Event], *, in_log: bool = False
-    ) -> list[Judgement]:
-        """In the order of the calls, which have been settled. `in_log` says that they are a log's."""
-        scope, found = TraceScope(self, facts, in_log), []
+    def judge(self, facts: Mapping[str, Any], calls: Sequence[Event]) -> list[Judgement]:
+        """In the order of the calls, which have been settled."""
+        scope, found = TraceScope(self, facts), []
         for call in calls:
             found += scope.judge(call)
             scope.add(call)
@@ -118,14 +114,21 @@ class Guards:
 
 class TracedCall:
     def __init__(self, event: Event, signature: Signature, in_log: bool) -> None:
-        self.event, self._signature, self._in_log = event, signature, in_log
+        self.event, self.tool, self._signature, self._in_log = event, event.tool, signature, in_log
 
     @cached_property
     def args(self) -> Record:
-        return self._signature.arguments(self.event.effective_arguments)
+        event = self.event
+        if Unlogged.ARGUMENTS in event.unlogged:
+            raise UnknownError(f"the log lacks the arguments of {event.tool}, or they are not JSON.")
+        if self._in_log and event.tool == SAY_TOOL:
+            return row(event.arguments, {})  # only a served one tells what it asks, so here that is unknown
+        return self._signature.arguments(event.effective_arguments)
 
     @property
     def result(self) -> Value:
+        if Unlogged.RESULT in self.event.unlogged:
+            raise UnknownError(f"the log lacks the result of {self.tool}, or a part of it.")
         if not self.event.returned:
             raise UnknownError("the call gave no result.")
         return from_json(self.event.result)
@@ -139,10 +142,6 @@ class TracedCall:
         return Record(cells, lambda name, _: getattr(self, name), f"{event.tool} (step {event.seq})")
 
     @property
-    def tool(self) -> str:
-        return self.event.tool
-
-    @property
     def at(self) -> datetime.datetime:
         return datetime.datetime.fromtimestamp(self.event.at, datetime.UTC).replace(tzinfo=None)
 
@@ -151,12 +150,11 @@ class TraceScope(Scope):
     """The names at one point of a trace. Those that see the trace are worked out anew at each."""
 
     in_trace = True
-    call_kind = TracedCall
 
     def __init__(self, guards: Guards, facts: Mapping[str, Any], in_log: bool = False) -> None:
         super().__init__(guards.book, record({}), {})
         self.guards, self._facts, self._in_log = guards, facts, in_log
-        self._read: dict[str, Value] = {}
+        self._fact = cache(lambda key: from_key(facts[key]))
         self._succeeded: list[TracedCall] = []
         self._by_tool: dict[str, list[TracedCall]] = {}
         self._current: TracedCall | None = None
@@ -164,7 +162,7 @@ class TraceScope(Scope):
     def _call(self, event: Event) -> TracedCall:
         if self._current and self._current.event is event:
             return self._current
-        return self.call_kind(event, self.guards.tools.get(event.tool, _ANY_TOOL), self._in_log)
+        return TracedCall(event, self.guards.tools.get(event.tool, _ANY_TOOL), self._in_log)
 
     def judge(self, event: Event | None) -> list[Judgement]:
         """What the guards say if this call comes next, or with None if the trace ends here."""
@@ -183,11 +181,6 @@ class TraceScope(Scope):
         if event.outcome is Outcome.OK or (event.returned and event.changes):
             self._succeeded.append(call := self._call(event))
             self._by_tool.setdefault(event.tool, []).append(call)
-
-    def _fact(self, key: str) -> Value:
-        if key not in self._read:
-            self._read[key] = from_key(self._facts[key])
-        return self._read[key]
 
     def work_out(self, key: str, name: str, local: Locals) -> Setting:
         return Setting(self._fact(key)) if key in self._facts else super().work_out(key, name, local)

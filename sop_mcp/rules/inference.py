@@ -152,11 +152,6 @@ class Inference:
             return either([left, right])
         return _ARITHMETIC.get((left.kind, right.kind), ANY)
 
-    def _joinedstr(self, node: ast.JoinedStr) -> Shape:
-        for value in node.values:
-            self(value)
-        return ANY
-
     def _compare(self, node: ast.Compare) -> Shape:
         for left, op, right in zip([node.left, *node.comparators], node.ops, node.comparators, strict=False):
             if isinstance(op, ast.Eq | ast.NotEq):

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from sop_mcp.conversation import SAY_TOOL
@@ -54,25 +54,8 @@ def _asks(call: CompiledCall) -> bool:
     return call.tool.lower() == SAY_TOOL and any(name.lower() != "text" for name in call.arguments)
 
 
-class _LoggedCall(TracedCall):
-    @cached_property
-    def args(self) -> Record:
-        if Unlogged.ARGUMENTS in self.event.unlogged:
-            raise UnknownError(f"the log lacks the arguments of {self.tool}, or they are not JSON.")
-        # Only a served `say` tells what it asks, so that is unknown here, and not blank.
-        return row(self.event.arguments, {}) if self.tool == SAY_TOOL else super().args
-
-    @property
-    def result(self) -> Value:
-        if Unlogged.RESULT in self.event.unlogged:
-            raise UnknownError(f"the log lacks the result of {self.tool}, or a part of it.")
-        return super().result
-
-
 class _LogScope(TraceScope):
     """A call that may have succeeded stands among those that did, and makes what rests on it unknown."""
-
-    call_kind = _LoggedCall
 
     def __init__(self, guards: Guards, episode: Episode) -> None:
         super().__init__(guards, {}, in_log=True)
@@ -181,9 +164,7 @@ def given_names(book: Rulebook) -> list[str]:
 
 
 def nodes_of(rule: Rule) -> Iterator[ast.AST]:
-    values = (one for call in rule.then.calls for one in (*call.arguments.values(), *call.gives.values()))
-    for tree in filter(None, (rule.when, rule.then.value, *rule.for_each, *values)):
-        yield from ast.walk(tree)
+    return (node for _, tree in rule.trees for node in ast.walk(tree))
 
 
 def tools_of(rule: Rule) -> Iterator[str]:

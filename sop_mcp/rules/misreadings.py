@@ -78,10 +78,8 @@ def misreadings(book: Rulebook) -> list[Misreading]:
     """Those of a book that `by_facts` gave, in the order of its rows."""
     found = []
     for rule in [*itertools.chain(*book.setters.values()), *book.demands, *book.guards]:
-        trees: list[ast.AST | None] = [*rule.for_each, rule.when]
-        if rule.then.form not in GUARDS:
-            trees += [rule.then.value, *(one for call in rule.then.calls for one in call.arguments.values())]
-        edits = [edit for tree in filter(None, trees) for edit in _edits(tree, tree, _links(tree))]
+        trees = [tree for column, tree in rule.trees if column != "then" or rule.then.form not in GUARDS]
+        edits = [edit for tree in trees for edit in _edits(tree, tree, _links(tree))]
         if rule.when and len(conjuncts(rule.when)) == 1:
             edits += [_dropped(rule.when, ast.Constant(True), rule.when)]
         found += [Misreading(book, rule, change, (old, new)) for old, new, change in edits]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from sop_mcp.records import RuleRow
 from sop_mcp.rule_errors import RuleError
 from sop_mcp.rules.compiler import CONSTANTS, Compiler, Loop, Run
-from sop_mcp.rules.forms import DEMANDS, GUARDS, CallPattern, Form, Then, parse_for_each, parse_then
+from sop_mcp.rules.forms import DEMANDS, GUARDS, Form, Then, parse_for_each, parse_then
 from sop_mcp.rules.names import name_form
 from sop_mcp.rules.picks import picks
-from sop_mcp.rules.syntax import names_in, parse, plain
+from sop_mcp.rules.syntax import conjuncts, names_in, parse, plain
 
 
 class Fault(NamedTuple):
@@ -44,7 +44,7 @@ class Rule:
     loop: Loop | None = None
     holds: Run | None = None
     value: Run | None = None
-    calls: Sequence[CompiledCall] = ()
+    calls: list[CompiledCall] = field(default_factory=list)
     reads: dict[str, list[str]] = field(default_factory=dict)
     """By column, the names that its cell reads."""
     conditions: Sequence[tuple[Run, list[str]]] = ()
@@ -52,6 +52,17 @@ class Rule:
 
     def __post_init__(self) -> None:
         self.variables = tuple(name for loop in self.for_each for name in names_in(loop.target))
+
+    @property
+    def trees(self) -> list[tuple[str, ast.AST]]:
+        """Each of its expressions, with the column that has it."""
+        given = [one for call in self.then.calls for one in (*call.arguments.values(), *call.gives.values())]
+        cells: dict[str, Sequence[ast.AST | None]] = {
+            "for_each": self.for_each,
+            "when": [self.when],
+            "then": [self.then.value, *given],
+        }
+        return [(column, tree) for column, trees in cells.items() for tree in trees if tree]
 
 
 class Rulebook:
@@ -114,30 +125,28 @@ class Rulebook:
         return first.variables
 
     def _compile(self, rule: Rule) -> None:
-        def compiler(column: str) -> Compiler:
-            bound = () if column == "for_each" else rule.variables
-            return compilers.setdefault(column, Compiler(self.per_item, frozenset(bound)))
-
-        compilers: dict[str, Compiler] = {}
+        when, then = (Compiler(self.per_item, frozenset(rule.variables)) for _ in range(2))
         with self.cell(rule.index, "when"):
-            rule.holds = compiler("when").condition(rule.when) if rule.when else None
+            rule.holds = when.condition(rule.when) if rule.when else None
             if rule.when and rule.then.form in DEMANDS:
-                rule.conditions = [self._condition(rule, part) for part in _joined_by_and(rule.when)]
+                rule.conditions = [self._condition(rule, part) for part in conjuncts(rule.when)]
         with self.cell(rule.index, "then"):
             if tree := rule.then.value:
-                rule.value = compiler("then")(tree) if rule.then.name else compiler("then").condition(tree)
-            rule.calls = [_compiled(call, compiler("then")) for call in rule.then.calls]
+                rule.value = then(tree) if rule.then.name else then.condition(tree)
+            for call in rule.then.calls:
+                arguments = {name: then(tree) for name, tree in call.arguments.items()}
+                gives = {name: then(tree) for name, tree in call.gives.items()}
+                rule.calls.append(CompiledCall(call.tool, arguments, gives))
+        rule.reads = {"when": list(when.names), "then": list(then.names)}
         if rule.for_each:
             also, row = [rule.when] if rule.when and rule.holds else [], self.rows[rule.index]
             picked = any(any(picks(loop, also, (), self.per_item)) for loop in rule.for_each)
             rule.items_key = f"for {row.for_each}" + (f" when {row.when}" if picked else "")
-            body = ast.ListComp(ast.Constant(None), rule.for_each)
+            body, compiler = ast.ListComp(ast.Constant(None), rule.for_each), Compiler(self.per_item)
             with self.cell(rule.index, "for_each"):
-                rule.loop, _ = compiler("for_each").loop(rule.for_each, body, also)
-        rule.reads = {column: list(one.names) for column, one in compilers.items()}
-        if rule.for_each:  # without those of `when`, which only help to find the items
-            own = names_in(ast.ListComp(ast.Constant(None), rule.for_each))
-            rule.reads["for_each"] = [name for name in rule.reads["for_each"] if name.rstrip("()") in own]
+                rule.loop, _ = compiler.loop(rule.for_each, body, also)
+            # The names of `when` are left out, as they only help to find the items.
+            rule.reads["for_each"] = [name for name in compiler.names if name.rstrip("()") in names_in(body)]
 
     def variant(
         self, rule: Rule, then: Then, when: ast.expr | None, for_each: list[ast.comprehension]
@@ -212,14 +221,3 @@ class Rulebook:
             forms = set(map(name_form, self._leaves[own] if rule.then.name else self.leaves(read)))
             self._follows[rule] = tuple(column for form, column in self.outputs.items() if form in forms)
         return self._follows[rule]
-
-
-def _joined_by_and(tree: ast.expr) -> list[ast.expr]:
-    return tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
-
-
-def _compiled(call: CallPattern, compiler: Compiler) -> CompiledCall:
-    def each(trees: Mapping[str, ast.expr]) -> dict[str, Run]:
-        return {name: compiler(tree) for name, tree in trees.items()}
-
-    return CompiledCall(call.tool, each(call.arguments), each(call.gives))

@@ -8,7 +8,7 @@ from sop_mcp.rule_values import Record, Table, Value, described, identity, recor
 from sop_mcp.rules import operators
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import equal, order
-from sop_mcp.rules.compiler import Context, Locals, Run
+from sop_mcp.rules.compiler import Locals, Run
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.rulebook import Rule, Rulebook
 
@@ -26,9 +26,11 @@ class Scope:
     """The names of one task."""
 
     in_trace = False
+    """Whether `and`, `or`, `any` and `all` go on past what is unknown."""
 
     def __init__(self, book: Rulebook, columns: Record, tables: Mapping[str, Table]) -> None:
-        self.book, self.budget = book, Budget()
+        self.book = book
+        self.budget: Budget = Budget()
         self._columns, self._tables = columns, tables
         self.known: dict[str, Setting] = {}
         """By `key`."""
@@ -121,8 +123,8 @@ class Scope:
             raise
 
     def as_json(self, rule: Rule, run: Run, local: Locals | None = None) -> Any:
-        def written(context: Context, local: Locals) -> Any:
-            self.budget.weigh(value := run(context, local))
+        def written(scope: Scope, local: Locals) -> Any:
+            self.budget.weigh(value := run(scope, local))
             return to_json(value)
 
         return self.run(rule, "then", written, local or {})

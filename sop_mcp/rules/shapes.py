@@ -1,14 +1,13 @@
 """What is known of a value before any task is: its kind, its fields, and the texts that it can be."""
 
-import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any
 
 from sop_mcp.decision import DecisionField, FieldKind
 from sop_mcp.notation import SEVERAL_UNITS
 from sop_mcp.rule_values import Value
+from sop_mcp.rules.comparing import value_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +27,8 @@ class Shape:
     keyed: bool = field(default=False, kw_only=True)
 
 
-ANY, BLANK, NUMBER, DATE, TIME, BOOLEAN, TEXT = map(
-    Shape, ("any", "blank", "number", "date", "time", "boolean", "text")
-)
+_PLAIN = {kind: Shape(kind) for kind in ("any", "blank", "number", "date", "time", "boolean", "text")}
+ANY, BLANK, NUMBER, DATE, TIME, BOOLEAN, TEXT = _PLAIN.values()
 
 
 def either(shapes: Iterable[Shape]) -> Shape:
@@ -50,14 +48,8 @@ def either(shapes: Iterable[Shape]) -> Shape:
 
 
 def of_value(value: Value) -> Shape:
-    if isinstance(value, bool):
-        return BOOLEAN
-    if isinstance(value, int | Fraction):
-        return NUMBER
-    if isinstance(value, datetime.date):
-        return DATE
-    if isinstance(value, datetime.timedelta):
-        return TIME
+    if kind := value_kind(value):
+        return _PLAIN[kind]
     if isinstance(value, str):
         return TEXT
     return BLANK if value is None else Shape("list", ANY) if isinstance(value, list) else ANY

@@ -1,7 +1,8 @@
 import pytest
 
-from sop_mcp.records import Outcome
+from sop_mcp.records import Episode, Outcome
 from sop_mcp.rules.guards import Guards
+from sop_mcp.rules.logs import judge_log
 from tests.core.rules.support import TOOLS, book_of, call, faults
 
 CONSENT = ("not agreed()", "never pay")
@@ -16,7 +17,9 @@ YES, NO, OTHER, UNANSWERED = said("Yes.", True), said("No.", False), said("It is
 
 def state(*calls, in_log):
     numbered = [one.model_copy(update={"seq": seq}) for seq, one in enumerate([*calls, call("pay")])]
-    (found,) = Guards(book_of(CONSENT), TOOLS).judge({}, numbered, in_log=in_log)
+    guards = Guards(book_of(CONSENT), TOOLS)
+    logged = Episode(id="e", run="r", sop="s", task_id="e", trial=0, status="submitted")
+    (found,) = judge_log(guards, logged, numbered) if in_log else guards.judge({}, numbered)
     return found.state.value
 
 
