@@ -1,19 +1,37 @@
-"""Grows a largest matching, in which each of some things gets a place of its own."""
+"""Finds a largest matching, in which each of some things gets a place of its own."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+
+Options = Mapping[int, Sequence[int]]
+Test = Callable[[int, int], bool]
+"""Of a thing and a place."""
 
 
-def make_room(
-    start: int,
-    options: Sequence[Iterable[int]],
-    fits: Callable[[int, int], bool],
-    owners: dict[int, int],
-    dead_ends: set[int],
-) -> bool:
+def largest_matching(options: Options, fits: Test, is_best: Test = lambda one, place: True) -> dict[int, int]:
+    """By each thing that gets one, its place. No thing takes the place of an earlier one.
+
+    `options` are the places that each may fit. Of the free ones that do, it gets the first that `is_best`.
+    """
+    owners: dict[int, int] = {}
+    taken_up_to: dict[int, int] = defaultdict(int)
+    dead_ends: set[int] = set()
+    for one, places in options.items():
+        while (first := taken_up_to[id(places)]) < len(places) and places[first] in owners:
+            taken_up_to[id(places)] += 1
+        free = (places[at] for at in range(first, len(places)) if places[at] not in owners)
+        fitting = (place for place in free if fits(one, place))
+        if (place := next(fitting, None)) is None:
+            _make_room(one, options, fits, owners, dead_ends)
+        else:
+            owners[next((at for at in chain([place], fitting) if is_best(one, at)), place)] = one
+    return {one: place for place, one in owners.items()}
+
+
+def _make_room(start: int, options: Options, fits: Test, owners: dict[int, int], dead_ends: set[int]) -> None:
     """Give `start` a place by moving others on, if that can be done: an augmenting path, as in Kuhn's method.
 
-    `options` are the places that each may fit, and `owners` says who has each place that is taken.
     `dead_ends` gathers the places from which no path leads, for the next search.
     """
     asked_by: dict[int, tuple[int, int | None]] = {}
@@ -28,7 +46,6 @@ def make_room(
                 step: int | None = place
                 while step is not None:
                     owners[step], step = asked_by[step]
-                return True
+                return
             waiting.append((owners[place], place))
     dead_ends.update(asked_by)
-    return False

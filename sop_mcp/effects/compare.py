@@ -1,18 +1,18 @@
 """Compares what an episode did to the tables with what its task expects. It needs only the records."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from pydantic import Field
 
 from sop_mcp.changes import ExpectedChange, RowChange, TableSpec, net_changes
-from sop_mcp.effects.choices import best_result
 from sop_mcp.effects.matching import CellEquality, Keys, Matcher, Wanted
 from sop_mcp.records import Event, Record
 from sop_mcp.rules.loose import same_argument
 from sop_mcp.rules.names import name_form
 
+_PASSES = 3
 _MOST_COMPARED = 5000
 """Pairs of a missing and an unwanted change that are looked at to say how the two differ."""
 
@@ -48,8 +48,12 @@ class ChangeDiff(Record):
     """The changes that were wanted, optional ones too."""
 
     @property
+    def faults(self) -> int:
+        return len(self.missing) + len(self.unwanted)
+
+    @property
     def ok(self) -> bool:
-        return not self.missing and not self.unwanted
+        return not self.faults
 
 
 def compare_changes(
@@ -70,13 +74,48 @@ def compare_changes(
     ]
     if any(call.coerced is not None for call in calls):
         made = [_with_nulls(change, expected, calls) for change in made]
-    matcher = Matcher(rules, made)
-    return best_result(
-        expected,
-        matcher,
-        lambda one_way: _compare(matcher, one_way, made),
-        lambda diff: len(diff.missing) + len(diff.unwanted),
-    )
+    return _best_ways(Matcher(rules, made), expected, made)
+
+
+def _best_ways(
+    matcher: Matcher, expected: Sequence[ExpectedChange], made: Sequence[MadeChange]
+) -> ChangeDiff:
+    """Where a task may be done in several ways, by the one way of each choice that leaves fewest faults."""
+    choices: dict[int, dict[int, list[ExpectedChange]]] = defaultdict(lambda: defaultdict(list))
+    for change in expected:
+        if change.way:
+            choices[change.way[0]][change.way[1]].append(change)
+    likeliest = {choice: _likeliest(ways, matcher) for choice, ways in choices.items()}
+
+    def taking(ways: dict[int, int]) -> ChangeDiff:
+        chosen = [one for one in expected if one.way is None or ways[one.way[0]] == one.way[1]]
+        return _compare(matcher, chosen, made)
+
+    taken = {choice: ways[0] for choice, ways in likeliest.items()}
+    best = taking(taken)
+    # Two choices may claim one change. A move that gains nothing may free another choice to gain.
+    for choice, ways in list(likeliest.items()) * _PASSES:
+        for way in [way for way in ways if way != taken[choice]]:
+            if not best.ok and (diff := taking(taken | {choice: way})).faults <= best.faults:
+                taken[choice], best = way, diff
+    return best
+
+
+def _likeliest(ways: dict[int, list[ExpectedChange]], matcher: Matcher) -> list[int]:
+    """The ways that were taken whole; failing any, the one that came nearest."""
+
+    def made(change: ExpectedChange) -> bool:
+        return matcher.is_made(change, {})
+
+    def begun(changes: list[ExpectedChange]) -> int:
+        return sum(made(change) + made(matcher.unworded(change)) for change in changes)
+
+    whole = [
+        way
+        for way, changes in ways.items()
+        if any(map(made, changes)) and all(change.optional or made(change) for change in changes)
+    ]
+    return whole or [max(ways, key=lambda way: (begun(ways[way]), all(one.optional for one in ways[way])))]
 
 
 def _with_nulls(change: MadeChange, expected: Sequence[ExpectedChange], calls: Sequence[Event]) -> MadeChange:
@@ -101,9 +140,9 @@ def _compare(matcher: Matcher, expected: Sequence[ExpectedChange], made: Sequenc
     undone = [change for place, change in enumerate(expected) if place not in pairs]
     if any(change.joins for change in undone):
         messages = {place for one, place in pairs.items() if expected[one].joins}
-        undone = [one for one in undone if not (one.joins and _first(_fitting(matcher, one, keys, messages)))]
+        undone = [one for one in undone if not (one.joins and matcher.is_made(one, keys, messages))]
     for change in (change for change in expected if change.repeats):
-        taken.update(_fitting(matcher, change, keys, range(len(made))))
+        taken.update(matcher.fitting(change, keys))
     missing = [change for change in undone if not change.optional and matcher.alters(change)]
     unwanted = {place: one for place, one in enumerate(made) if place not in taken and matcher.alters(one)}
     if unwanted:
@@ -118,15 +157,6 @@ def _compare(matcher: Matcher, expected: Sequence[ExpectedChange], made: Sequenc
     )
 
 
-def _fitting(matcher: Matcher, change: ExpectedChange, keys: Keys, among: Collection[int]) -> Iterator[int]:
-    wanted = matcher.wanted(change, keys)
-    return (place for place in matcher.candidates(wanted) if place in among and matcher.fits(wanted, place))
-
-
-def _first(places: Iterable[int]) -> list[int]:
-    return list(islice(places, 1))
-
-
 def _explain(
     matcher: Matcher,
     unwanted: dict[int, MadeChange],
@@ -139,7 +169,7 @@ def _explain(
     for change in undone:
         is_due = not change.optional or any(clause.advised for clause in change.clauses)
         if is_due and (unworded := matcher.unworded(change)).any_value != change.any_value:
-            for place in _first(_fitting(matcher, unworded, keys, unexplained)):
+            for place in islice(matcher.fitting(unworded, keys, unexplained), 1):
                 unexplained.remove(place)
                 departing = _departing(matcher, unwanted[place], place, [matcher.wanted(change, keys)])
                 unwanted[place] = departing.model_copy(update={"misworded": True})

@@ -2,19 +2,21 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from sop_mcp.changes import ExpectedChange, RowChange, RowId, TableSpec, shown
 from sop_mcp.decision import DecisionField, InvalidDecisionError, same_value
-from sop_mcp.effects.augmenting import make_room
+from sop_mcp.effects.augmenting import largest_matching
 from sop_mcp.mentions import Part, Text, parts
 from sop_mcp.rule_values import has_loose
 from sop_mcp.rules.loose import accepts, is_wording
 
 Keys = Mapping[RowId, RowId]
 """By the id of an expected new row, the id that the episode's row got."""
+_Referrers = Mapping[RowId, list[ExpectedChange]]
+"""By the id of an expected new row, the changes that name it."""
 
 _MOST_ROUNDS = 6
 _DEEPEST_LOOK = 3
@@ -146,48 +148,29 @@ class Matcher:
             pairs, keys = sound, self._keys(expected, sound, referrers)
         return pairs, keys
 
-    def _keys(
-        self, expected: Sequence[ExpectedChange], pairs: Mapping[int, int], named: Mapping[RowId, object]
-    ) -> Keys:
+    def _keys(self, expected: Sequence[ExpectedChange], pairs: Mapping[int, int], named: _Referrers) -> Keys:
         new = ((expected[one], place) for one, place in pairs.items() if expected[one].generated)
         return {change.row: self._made[place].row for change, place in new if change.row in named}
 
-    def _round(
-        self, expected: Sequence[ExpectedChange], referrers: Mapping[RowId, list[ExpectedChange]], keys: Keys
-    ) -> dict[int, int]:
+    def _round(self, expected: Sequence[ExpectedChange], referrers: _Referrers, keys: Keys) -> dict[int, int]:
         """A largest matching, in which no optional change takes the place of a required one."""
         wanted = [self.wanted(change, keys) for change in expected]
-        options = [self.candidates(one) for one in wanted]
-        owners: dict[int, int] = {}
-        taken_up_to: dict[int, int] = defaultdict(int)
-        dead_ends: set[int] = set()
-        for one in sorted(range(len(expected)), key=lambda one: expected[one].optional):
-            places = options[one]
-            while (first := taken_up_to[id(places)]) < len(places) and places[first] in owners:
-                taken_up_to[id(places)] += 1
-            free = (places[at] for at in range(first, len(places)) if places[at] not in owners)
-            fitting = (place for place in free if self.fits(wanted[one], place))
-            if (place := next(fitting, None)) is None:
-                make_room(one, options, lambda other, at: self.fits(wanted[other], at), owners, dead_ends)
-                continue
-            change = expected[one]
-            if change.generated and change.row in referrers and len(places) > 1:
-                # Of rows that are alike, the one that the right other rows name.
-                alike = (p for group in ((place,), fitting) for p in group)
-                place = next((p for p in alike if self._named_rightly(change, p, referrers, {})), place)
-            owners[place] = one
-        return {one: place for place, one in owners.items()}
+        order = sorted(range(len(expected)), key=lambda one: expected[one].optional)
+        options = {one: self.candidates(wanted[one]) for one in order}
 
-    def _named_rightly(
-        self, change: ExpectedChange, place: int, referrers: Mapping[RowId, list[ExpectedChange]], keys: Keys
-    ) -> bool:
+        def is_best(one: int, place: int) -> bool:
+            """Of rows that are alike, the one that the right other rows name."""
+            return len(options[one]) == 1 or self._named_rightly(expected[one], place, referrers, {})
+
+        return largest_matching(options, lambda one, place: self.fits(wanted[one], place), is_best)
+
+    def _named_rightly(self, change: ExpectedChange, place: int, referrers: _Referrers, keys: Keys) -> bool:
         if not change.generated or change.row in keys or len(keys) >= _DEEPEST_LOOK:
             return True
         keys = {**keys, change.row: self._made[place].row}
         used: set[int] = set()
         for referrer in (one for one in referrers.get(change.row, ()) if not one.optional):
-            wanted = self.wanted(referrer, keys)
-            found = (p for p in self.candidates(wanted) if p not in used and self.fits(wanted, p))
+            found = (p for p in self.fitting(referrer, keys) if p not in used)
             other = next((p for p in found if self._named_rightly(referrer, p, referrers, keys)), None)
             if other is None:
                 return False
@@ -265,6 +248,18 @@ class Matcher:
         if column in rules.spec.free_text and value not in (None, (made.before or {}).get(column)):
             return not self._faults(wanted, place, column, str(value))
         return rules.equal(column, given, value)
+
+    def fitting(
+        self, change: ExpectedChange, keys: Keys, among: Container[int] | None = None
+    ) -> Iterator[int]:
+        """The places of the changes that make this one."""
+        wanted = self.wanted(change, keys)
+        for place in self.candidates(wanted):
+            if (among is None or place in among) and self.fits(wanted, place):
+                yield place
+
+    def is_made(self, change: ExpectedChange, keys: Keys, among: Container[int] | None = None) -> bool:
+        return next(self.fitting(change, keys, among), None) is not None
 
     def fits(self, wanted: Wanted, place: int) -> bool:
         return next(self.differences(wanted, place), None) is None

@@ -52,12 +52,13 @@ def _rank(finding: Finding) -> tuple[bool, float, bool]:
     return not is_wrong, place, finding.kind is not BROKEN_GUARD
 
 
-def rules_named(trace: Trace, findings: Sequence[Finding]) -> tuple[Names, Names, Names]:
-    """Those that are broken, those that are undecided, and those that applied. A refused call breaks none."""
+def rules_named(trace: Trace, findings: Sequence[Finding]) -> tuple[Names, Names, Names, Names]:
+    """Those that are broken, undecided, tried and applied. A refused call breaks none, and only tries."""
     broken = _names(one.rule for one in findings if one.kind not in (UNDECIDED, REFUSED_BREACH))
     undecided = _names(one.rule for one in findings if one.kind is UNDECIDED and one.rule not in broken)
+    tried = _names(one.rule for one in findings if one.kind is REFUSED_BREACH)
     asked = (one.rule.name for one in trace.judgements)
-    return broken, undecided, _names([*trace.answer.applied, *asked, *broken])
+    return broken, undecided, tried, _names([*trace.answer.applied, *asked, *broken])
 
 
 def _names(rules: Iterable[str | None]) -> Names:

@@ -2,19 +2,24 @@
 
 from collections.abc import Collection, Sequence
 
+from sop_grader.checks.trace import Trace
 from sop_grader.key.step_matching import is_step
 from sop_mcp.conversation import OTHER_TOPIC, is_spoken
-from sop_mcp.effects.augmenting import make_room
-from sop_mcp.records import Event, Outcome, ProcessRules, Step
+from sop_mcp.effects.augmenting import largest_matching
+from sop_mcp.records import Event, Outcome, Step
 
 
-def not_allowed(calls: Sequence[Event], rules: ProcessRules | None) -> Sequence[Event]:
-    if rules is None or not rules.allowed:
-        return calls
-    return [call for call in calls if not any(is_step(step, call) for step in rules.allowed)]
+def needless_questions(trace: Trace) -> int | None:
+    """To people and to the customer; None if nothing says which were needed."""
+    counts = []
+    if (needed := trace.key.questions(trace.episode.task_id)) is not None:
+        counts.append(len(calls_beyond(trace, trace.key.question_tools, needed, ())))
+    if trace.answer.topics is not None:
+        counts.append(_needless_topics(trace.calls, trace.answer.topics))
+    return sum(counts) if counts else None
 
 
-def needless_topics(calls: Sequence[Event], needed: Collection[str]) -> int:
+def _needless_topics(calls: Sequence[Event], needed: Collection[str]) -> int:
     """How often the customer was asked for a fact that the task did not need, or that was already given."""
     asked = [
         topic for call in filter(is_spoken, calls) for topic in {*call.effective_arguments.get("asks", ())}
@@ -23,35 +28,20 @@ def needless_topics(calls: Sequence[Event], needed: Collection[str]) -> int:
 
 
 def calls_beyond(
-    calls: Sequence[Event], tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]
+    trace: Trace, tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]
 ) -> list[Event]:
-    """The successful calls to `tools` that are left when each has been given a step of its own.
+    """The successful calls to `tools` that no rule allows, and that get no step of their own.
 
     Earlier calls are served first, so of two equal calls the second is left. `done_at` is where each step
     was done, if that is known.
     """
-    made = [call for call in calls if call.tool in tools and call.outcome is Outcome.OK]
-    if not made:
-        return []
-    allowed = _distinct(tools, steps, done_at)
-    places = range(len(allowed))
-
-    def fits(one: int, place: int) -> bool:
-        return is_step(allowed[place], made[one])
-
-    options = [places] * len(made)
-    owners: dict[int, int] = {}
-    dead_ends: set[int] = set()
-    left: list[Event] = []
-    for one, call in enumerate(made):
-        again = bool(left) and (call.tool, call.arguments) == (left[-1].tool, left[-1].arguments)
-        if again or len(owners) == len(places):
-            left.append(call)
-        elif (free := next((at for at in places if at not in owners and fits(one, at)), None)) is not None:
-            owners[free] = one
-        elif not make_room(one, options, fits, owners, dead_ends):
-            left.append(call)
-    return left
+    allowed = trace.rules.allowed if trace.rules else ()
+    made = [call for call in trace.calls if call.tool in tools and call.outcome is Outcome.OK]
+    made = [call for call in made if not any(is_step(step, call) for step in allowed)]
+    due = _distinct(tools, steps, done_at) if made else []
+    options = dict.fromkeys(range(len(made)), range(len(due)))
+    served = largest_matching(options, lambda one, place: is_step(due[place], made[one]))
+    return [call for one, call in enumerate(made) if one not in served]
 
 
 def _distinct(tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]) -> list[Step]:

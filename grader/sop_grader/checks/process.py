@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from sop_grader.checks.extra_calls import calls_beyond, not_allowed
+from sop_grader.checks.extra_calls import calls_beyond
 from sop_grader.checks.finding import Cause, Finding, FindingKind, Penalty
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.undone_steps import undone_steps
@@ -29,7 +29,7 @@ def departures(trace: Trace) -> list[Finding]:
         found += _forbidden_calls(trace, rules)
     if rules.order:
         found += _early_calls(trace, rules)
-    if not trace.tally.first_success.keys().isdisjoint(rules.writes):
+    if rules.writes:
         found += _unwanted_writes(trace, rules)
     found.sort(key=lambda one: math.inf if one.call is None else one.call)
     return found
@@ -67,7 +67,6 @@ def _early_calls(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
 
 
 def _unwanted_writes(trace: Trace, rules: ProcessRules) -> Iterator[Finding]:
-    calls = not_allowed(trace.calls, rules)
-    for call in calls_beyond(calls, rules.writes, rules.required, trace.tally.done_at):
+    for call in calls_beyond(trace, rules.writes, rules.required, trace.tally.done_at):
         detail = f"No required step called for this {call.tool}."
         yield Finding(UNWANTED_WRITE, Cause.UNWANTED_CHANGE, call.seq, detail, done=call, about=call.tool)

@@ -3,6 +3,7 @@
 Late calls count for nothing. A call that met an injected fault counts only among the faults.
 """
 
+import math
 from collections.abc import Sequence
 
 from sop_grader.key.key import Solved
@@ -20,87 +21,68 @@ class Tally:
     """Places are the `seq` of events. The reference's calls give the arguments where a step names none."""
 
     def __init__(self, calls: Sequence[Event], required: Sequence[Step], reference: Solved) -> None:
-        by_tool: dict[str, list[Event]] = {}
-        first_success: dict[str, int] = {}
+        self.by_tool: dict[str, list[Event]] = {}
+        self.first_success: dict[str, int] = {}
+        self.calls = self.succeeded = self.repeats = self.arguments_checked = self.arguments_right = 0
         faults = []
-        counted = succeeded = 0
         for call in calls:
-            outcome, tool = call.outcome, call.tool
-            if outcome is _OK:
-                succeeded += 1
-                if tool not in first_success:
-                    first_success[tool] = call.seq
-            elif outcome is _FAULT:
+            if call.outcome is _FAULT:
                 faults.append(call)
-                continue
-            elif outcome is _LATE:
-                continue
-            counted += 1
-            if tool in by_tool:
-                by_tool[tool].append(call)
-            else:
-                by_tool[tool] = [call]
-        self.by_tool, self.first_success = by_tool, first_success
-        self.calls, self.succeeded, self.faults = counted, succeeded, len(faults)
-        self.recovered = self.repeats = self.arguments_checked = self.arguments_right = 0
-        self.done_at: list[int | None] = []
+            elif call.outcome is not _LATE:
+                self.calls += 1
+                self.by_tool.setdefault(call.tool, []).append(call)
+            if call.outcome is _OK:
+                self.succeeded += 1
+                self.first_success.setdefault(call.tool, call.seq)
+        self.faults = len(faults)
+        self.recovered = sum(_recovered(one, self.by_tool.get(one.tool, ()), required) for one in faults)
+        self.done_at = [self._place(step) for step in required]
         """For each required step, where it was done."""
         self.fruitless: Event | None = None
         """The first call that did a required step in name only: with wrong arguments, it found nothing."""
         self.loop: Event | None = None
         """The first repeat of a call that went on to make a loop."""
-        self._find_steps(required, reference)
-        if len(by_tool) < counted:
-            self._count_repeats()
-        for fault in faults:
-            self.recovered += _recovered(fault, by_tool.get(fault.tool, ()), required)
+        self._check_arguments(required, reference)
+        for made in self.by_tool.values():
+            if len(made) > 1:
+                self._count_repeats(made)
 
-    def _find_steps(self, required: Sequence[Step], reference: Solved) -> None:
-        by_tool, first_success, hints = self.by_tool, self.first_success, reference.steps
-        for step in required:
-            tool, after = step.tool, step.after
-            done = first_success.get(tool)
-            if done is not None and (step.arguments or after is not None):
-                done, earliest = None, -1 if after is None else first_success.get(after)
-                for call in by_tool[tool]:
-                    in_time = earliest is not None and call.seq > earliest
-                    if in_time and call.outcome is _OK and wrong_argument(step, call) is None:
-                        done = call.seq
-                        break
-            if done is None and step.others:
-                calls = (call for other in step.others for call in by_tool.get(other.tool, ()))
-                done = min(
-                    (one.seq for one in calls if one.outcome is _OK and is_step(step, one)), default=None
-                )
-            self.done_at.append(done)
-            right = True if done is not None else _tried_rightly(step, by_tool.get(tool, ()), required, hints)
+    def _place(self, step: Step) -> int | None:
+        ready = -1 if step.after is None else self.first_success.get(step.after, math.inf)
+        for call in self.by_tool.get(step.tool, ()):
+            if call.seq > ready and call.outcome is _OK and wrong_argument(step, call) is None:
+                return call.seq
+        calls = (call for other in step.others for call in self.by_tool.get(other.tool, ()))
+        return min((call.seq for call in calls if call.outcome is _OK and is_step(step, call)), default=None)
+
+    def _check_arguments(self, required: Sequence[Step], reference: Solved) -> None:
+        for step, done in zip(required, self.done_at, strict=True):
+            tries = self.by_tool.get(step.tool, ())
+            right = True if done is not None else _tried_rightly(step, tries, required, reference.steps)
             judged_by_name = done is not None and not (step.arguments or step.others)
-            if judged_by_name and hints and (empty := _fruitless(step, by_tool[tool], reference)):
+            if judged_by_name and reference.steps and (empty := _fruitless(step, tries, reference)):
                 right = False
-                if self.fruitless is None or empty.seq < self.fruitless.seq:
-                    self.fruitless = empty
+                self.fruitless = _earlier(self.fruitless, empty)
             if right is not None:
                 self.arguments_checked += 1
                 self.arguments_right += right
 
-    def _count_repeats(self) -> None:
-        for made in self.by_tool.values():
-            if len(made) == 1:
-                continue
-            groups: list[tuple[object, list[Event]]] = []
-            for call in made:
-                exchange = call.arguments, call.result, call.error
-                for earlier, group in groups[-_LOOK_BACK:]:
-                    if exchange == earlier:
-                        if call.seq not in self.done_at:  # a required re-test is no repeat
-                            group.append(call)
-                            self.repeats += 1
-                        break
-                else:
-                    groups.append((exchange, [call]))
-            for _, group in groups:
-                if len(group) >= LOOP_LENGTH and (self.loop is None or group[1].seq < self.loop.seq):
-                    self.loop = group[1]
+    def _count_repeats(self, made: Sequence[Event]) -> None:
+        groups: list[tuple[object, list[Event]]] = []
+        for call in made:
+            exchange = call.arguments, call.result, call.error
+            group = next((group for earlier, group in groups[-_LOOK_BACK:] if earlier == exchange), None)
+            if group is None:
+                groups.append((exchange, [call]))
+            elif call.seq not in self.done_at:  # a required re-test is no repeat
+                group.append(call)
+                self.repeats += 1
+                if len(group) == LOOP_LENGTH:
+                    self.loop = _earlier(self.loop, group[1])
+
+
+def _earlier(known: Event | None, call: Event) -> Event:
+    return known if known and known.seq <= call.seq else call
 
 
 def _fruitless(step: Step, tries: Sequence[Event], reference: Solved) -> Event | None:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 from sop_grader.checks.changes import missing_changes, unmade_advice, unwanted_changes
 from sop_grader.checks.clauses import by_first_cause, rules_named
 from sop_grader.checks.decision import NO_DECISION, WRONG_FIELD, no_decision, wrong_fields
-from sop_grader.checks.extra_calls import calls_beyond, needless_topics, not_allowed
+from sop_grader.checks.extra_calls import needless_questions
 from sop_grader.checks.finding import Cause, Finding, Penalty
-from sop_grader.checks.guards import REFUSED_BREACH, UNDECIDED, guard_findings
+from sop_grader.checks.guards import UNDECIDED, guard_findings
 from sop_grader.checks.price import price
 from sop_grader.checks.process import departures
 from sop_grader.checks.trace import Trace
 from sop_grader.checks.undone_steps import UNDONE_STEP
-from sop_grader.key.judge import judge_of
 from sop_grader.key.key import Key
 from sop_grader.redaction import without_handles
 from sop_mcp.decision import Decision, same_decision
@@ -137,7 +136,7 @@ class Marking(NamedTuple):
 
 def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     """Mark an episode by itself. `Mark.follow` adds what earlier tries of its attempt did."""
-    trace = Trace(episode, procedure.fields, key, judge_of(procedure, key))
+    trace = Trace(episode, procedure, key)
     findings = [finding for check in CHECKS for finding in check(trace)]
     if key.rule_rows and findings:
         findings = by_first_cause(trace, findings)
@@ -153,14 +152,13 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
         status,
         result,
         correct,
-        None
-        if result is Result.RIGHT and trace.rules is None and not trace.is_guarded
-        else result is Result.RIGHT,
+        None if result is Result.RIGHT and not trace.has_rules else result is Result.RIGHT,
         reason.cause if reason and not correct else None,
         reason.call if reason else None,
         without_handles(reason.detail) if reason else None,
         trace.tally.calls + trace.tally.faults,
         None if episode.ended_at is None else max(0.0, episode.ended_at - episode.started_at),
+        needless_questions=needless_questions(trace),
         dropped=dropped,
         decision=trace.decision,
         in_log=key.in_log,
@@ -174,16 +172,10 @@ def mark_episode(episode: Episode, procedure: Procedure, key: Key) -> Marking:
     if (changes := trace.changes) is not None:
         mark.changes_expected, mark.changes_right = changes.expected, changes.right
         mark.changes_unwanted = len(changes.unwanted)
-    if (needed := key.questions(task_id)) is not None:
-        asked = not_allowed(trace.calls, trace.rules)
-        mark.needless_questions = len(calls_beyond(asked, key.question_tools, needed, ()))
-    if (topics := trace.answer.topics) is not None:
-        mark.needless_questions = (mark.needless_questions or 0) + needless_topics(trace.calls, topics)
     if key.rule_rows:
         counted = findings if status in (Status.SUBMITTED, Status.FAILED) else [reason] if reason else []
-        mark.broken_rules, mark.undecided_rules, mark.applied_rules = rules_named(trace, counted)
-        mark.tried_rules = tuple(
-            dict.fromkeys(f.rule for f in counted if f.rule and f.kind is REFUSED_BREACH)
+        mark.broken_rules, mark.undecided_rules, mark.tried_rules, mark.applied_rules = rules_named(
+            trace, counted
         )
     if report := episode.agent:
         mark.input_tokens, mark.output_tokens = report.input_tokens, report.output_tokens

@@ -13,13 +13,13 @@ _MOST_KEPT = 64
 
 
 class Judge:
-    def __init__(self, procedure: Procedure | None = None, key: Key | None = None) -> None:
-        tools = procedure.tools if procedure else ()
+    def __init__(self, procedure: Procedure, key: Key) -> None:
+        tools = procedure.tools
         self._defaults = {tool.name: found for tool in tools if (found := defaults(tool.input_schema))}
         self.guards: Guards | None = None
-        self._held = procedure, key and key.rule_rows
+        self._held = procedure, key.rule_rows
         """So that no other object gets the ids by which this is found."""
-        if procedure and key and key.rule_rows:
+        if key.rule_rows:
             book = Rulebook(
                 key.rule_rows, [*(field.column for field in procedure.fields), *procedure.ungraded]
             )
@@ -34,8 +34,6 @@ class Judge:
 
     def with_defaults(self, calls: Sequence[Event]) -> Sequence[Event]:
         """An argument that was left out is its schema's default."""
-        if not self._defaults:
-            return calls
         return [
             call.model_copy(update={"coerced": self._defaults[call.tool] | call.effective_arguments})
             if call.tool in self._defaults

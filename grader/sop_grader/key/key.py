@@ -51,12 +51,8 @@ class Key(AnswerKey):
     def of_log(cls, plan: Plan) -> "Key":
         """Its rules, and no answer for any task."""
         assert plan.log
-        key = cls(in_log=True)
-        key.tasks, key.rule_rows, key.argument_fields = (
-            _NoAnswers(),
-            plan.log.rule_rows,
-            plan.log.argument_fields,
-        )
+        key = cls(in_log=True, rule_rows=plan.log.rule_rows, argument_fields=plan.log.argument_fields)
+        key.tasks = _NoAnswers()
         return key
 
     @classmethod
@@ -72,19 +68,11 @@ class Key(AnswerKey):
         self.question_tools, self.tables = source.question_tools, source.tables
         self.rule_rows, self.argument_fields = source.rule_rows, source.argument_fields
 
-    def put(self, task_id: str, task: TaskKey, pool: RulePool) -> None:
-        self.tasks[task_id] = (
-            task.model_copy(update={"rules": pool.rules(task.rules)}) if task.rules else task
-        )
-
     def add(self, record: AnswerKey, reference: Mapping[str, Solved], pool: RulePool) -> None:
         """Take in a recorded key, or a part of one."""
         self.describe(record)
-        for task_id, task in record.tasks.items():
-            self.put(task_id, task, pool)
-        for task_id, one in reference.items():
-            steps, fruitful = pool.steps(one.steps), pool.share(one.fruitful)
-            self.reference[task_id] = Solved(one.decision, steps, fruitful, one.wrong_changes)
+        self.tasks.update({task_id: pool.ready(task) for task_id, task in record.tasks.items()})
+        self.reference.update(reference)
 
     def rules(self, task_id: str) -> ProcessRules | None:
         """The declared rules, else the calls of a reference program that reached a decision.
@@ -116,16 +104,8 @@ class Key(AnswerKey):
         if not self.question_tools:
             return None
         declared, solved = self.tasks[task_id].rules, self.reference.get(task_id)
-        required = (
-            [
-                one
-                for step in declared.required
-                for one in (step, *step.others)
-                if one.tool in self.question_tools
-            ]
-            if declared
-            else []
-        )
+        options = (one for step in declared.required for one in (step, *step.others)) if declared else ()
+        required = [one for one in options if one.tool in self.question_tools]
         if solved and solved.decision is not None:
             asked = {step.tool for step in required}
             return required + [step for step in solved.steps if step.tool not in asked]

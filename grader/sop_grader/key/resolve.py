@@ -66,17 +66,13 @@ class KeyResolver:
                     raise
                 problems.append(f"Its bundle cannot be loaded: {str(error).splitlines()[0]}")
                 continue
-            try:
+            with closing(bundle):
                 if self._use(bundle, plan, key, relabel=named or not recorded):
                     problems.clear()
                     break
-                problems.append("Its bundle now has other tasks, tables or decision fields.")
-                if named and recorded:
-                    key.notes.append(
-                        "The bundle under --bundles has other tasks or fields, and was not used."
-                    )
-            finally:
-                bundle.close()
+            problems.append("Its bundle now has other tasks, tables or decision fields.")
+            if named and recorded:
+                key.notes.append("The bundle under --bundles has other tasks or fields, and was not used.")
         if unknown := sum(task_id not in key.tasks for task_id in plan.tasks):
             raise MissingKeyError(
                 f"{plan.sop} in the run {plan.run!r} has no answer key for {unknown} of {len(plan.tasks)} "
@@ -155,7 +151,7 @@ class KeyResolver:
                     today = today.model_copy(update={"rules": before.rules if before else None})
                 if not same_rules:
                     today = today.model_copy(update={"facts": before.facts if before else {}})
-                key.put(task_id, today, pool)
+                key.tasks[task_id] = pool.ready(today)
             if changed := len(plan.tasks) - len(tasks):
                 key.notes.append(
                     f"{changed} tasks have changed in the bundle and keep their recorded labels."
@@ -163,7 +159,7 @@ class KeyResolver:
         if bundle.key.reference is None or not self._wants_reference(key):
             return True
         if same_procedure and same_files and len(tasks) == len(plan.tasks):
-            key.reference = _solve(bundle, tasks, key, pool)
+            key.reference = _solve(bundle, tasks, key)
         elif not key.reference:
             key.notes.append("The bundle has changed since the run, so its reference program was not run.")
         return True
@@ -219,12 +215,12 @@ def _found_again(planned: Mapping[str, str], present: Mapping[str, str]) -> dict
     return found
 
 
-def _solve(bundle: "KeyedBundle", tasks: dict[str, Task], key: Key, pool: RulePool) -> dict[str, Solved]:
+def _solve(bundle: "KeyedBundle", tasks: dict[str, Task], key: Key) -> dict[str, Solved]:
     from sop_grader.key.reference import solve
 
     solved, errors = {}, []
     for task_id, task in tasks.items():
-        solved[task_id], error = solve(bundle, task, key.tasks[task_id], pool)
+        solved[task_id], error = solve(bundle, task, key.tasks[task_id])
         if error:
             errors.append(error)
     if len(errors) == len(tasks):

@@ -1,20 +1,21 @@
 """When a call meets a step of the process rules, and which steps a reference program took."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from sop_mcp.decision import same_value
-from sop_mcp.records import Event, Outcome, ProcessRules, Step, ToolSpec
+from sop_mcp.records import Event, Outcome, Step, TaskKey, ToolSpec
 from sop_mcp.rule_values import has_loose
 from sop_mcp.rules.loose import accepts, same_argument
+from sop_mcp.rules.signatures import Signature
 
-_Shared = TypeVar("_Shared", bound=Hashable)
 _UNCERTAIN = Outcome.UNCERTAIN
 
 
 def wrong_argument(step: Step, call: Event) -> str | None:
     """The first argument of the step for which the call lacks the value needed."""
-    sent = call.arguments if call.coerced is None else call.coerced
+    sent = call.effective_arguments
     for name, value in step.arguments.items():
         if same_value(sent.get(name), value, ordered=type(value) is not _Set):
             continue
@@ -57,61 +58,33 @@ class _Set(list[Any]):
     """The right value of an argument whose schema says `uniqueItems`. Its order is free."""
 
 
-def _is_set(value: Any, schema: Any) -> bool:
-    if not isinstance(value, list) or not isinstance(schema, dict):
+def _is_set(schema: Any) -> bool:
+    if not isinstance(schema, dict):
         return False
     forms = schema.get("anyOf")
-    return bool(schema.get("uniqueItems")) or (
-        isinstance(forms, list) and any(_is_set(value, f) for f in forms)
-    )
+    return bool(schema.get("uniqueItems")) or (isinstance(forms, list) and any(map(_is_set, forms)))
 
 
 class RulePool:
-    """Readies rules for grading. Tasks share what they have in common, so that a large key stays small."""
+    """Readies the steps of a key for grading, by the schemas of their tools."""
 
-    def __init__(self, tools: Sequence[ToolSpec] = ()) -> None:
-        properties = {tool.name: tool.input_schema.get("properties") for tool in tools}
-        self._schemas = {name: one for name, one in properties.items() if isinstance(one, dict)}
-        self._known: dict[Any, Any] = {}
-        self._bare_steps: dict[tuple[str, str | None], Step] = {}
-        self._arguments: dict[tuple[str, ...], dict[str, Any]] = {}
+    def __init__(self, tools: Sequence[ToolSpec]) -> None:
+        schemas = {tool.name: Signature(tool.input_schema).properties for tool in tools}
+        self._sets = {(tool, name) for tool, own in schemas.items() for name in own if _is_set(own[name])}
 
-    def share(self, value: _Shared) -> _Shared:
-        shared: _Shared = self._known.setdefault(value, value)
-        return shared
-
-    def steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
-        return tuple(map(self._step, steps))
+    def ready(self, task: TaskKey) -> TaskKey:
+        if not (task.rules and self._sets):
+            return task
+        kinds = ("required", "forbidden", "allowed")
+        steps: dict[str, Any] = {kind: tuple(map(self._step, getattr(task.rules, kind))) for kind in kinds}
+        return task.model_copy(update={"rules": replace(task.rules, **steps)})
 
     def _step(self, step: Step) -> Step:
-        arguments = step.arguments
-        if step.clause:
-            return Step(step.tool, self._with_sets(step), None, step.clause, self.steps(step.others))
-        if not arguments:
-            return self._bare_steps.setdefault((step.tool, step.after), step)
-        if all(type(value) is str for value in arguments.values()):  # 1 and True would share a hash
-            arguments = self._arguments.setdefault((*arguments, *arguments.values()), arguments)
-        else:
-            arguments = self._with_sets(step)
-        return Step(self.share(step.tool), arguments, step.after)
-
-    def _with_sets(self, step: Step) -> dict[str, Any]:
-        schemas = self._schemas.get(step.tool, {})
-        return {
-            name: _Set(one) if _is_set(one, schemas.get(name)) else one
+        arguments = {
+            name: _Set(one) if isinstance(one, list) and (step.tool, name) in self._sets else one
             for name, one in step.arguments.items()
         }
-
-    def rules(self, rules: ProcessRules | None) -> ProcessRules | None:
-        if rules is None:
-            return None
-        return ProcessRules(
-            self.steps(rules.required),
-            self.share(rules.order),
-            self.steps(rules.forbidden),
-            self.share(rules.writes),
-            self.steps(rules.allowed),
-        )
+        return replace(step, arguments=arguments, others=tuple(map(self._step, step.others)))
 
 
 def steps_taken(
@@ -122,23 +95,21 @@ def steps_taken(
     An argument binds only if the tool requires it and its value was copied from the input or an earlier
     result, or is one of the schema's choices. Another agent may word or compute the rest differently.
     """
-    schemas = {tool.name: tool.input_schema for tool in tools}
+    signatures = {tool.name: Signature(tool.input_schema) for tool in tools}
     seen = set(_leaves(task_input))
     steps: dict[str, Step] = {}
     for event in events:
         if event.outcome is not Outcome.OK:
             continue
-        schema = schemas[event.tool]
+        signature = signatures[event.tool]
         arguments = {
             name: value
             for name, value in event.effective_arguments.items()
-            if name in schema.get("required", ())
+            if name in signature.schema.get("required", ())
             and isinstance(value, str | int | float)
-            and (str(value) in seen or _has_choices(schema.get("properties", {}).get(name)))
+            and (str(value) in seen or "enum" in signature.properties.get(name, ()))
         }
-        steps.setdefault(
-            repr((event.tool, sorted(arguments.items()))), Step(tool=event.tool, arguments=arguments)
-        )
+        steps.setdefault(repr((event.tool, sorted(arguments.items()))), Step(event.tool, arguments))
         seen.update(_leaves(event.result))
     return list(steps.values())
 
@@ -167,10 +138,6 @@ def found_nothing(call: Event) -> bool:
                     return False
                 has_value = True
     return True
-
-
-def _has_choices(schema: Any) -> bool:
-    return isinstance(schema, dict) and "enum" in schema
 
 
 def _leaves(value: Any) -> Iterator[str]:
