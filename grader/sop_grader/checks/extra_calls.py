@@ -46,12 +46,12 @@ def calls_beyond(
 
 def _distinct(tools: Collection[str], steps: Sequence[Step], done_at: Sequence[int | None]) -> list[Step]:
     """A step that only adds `after` to another, and was not done by a later call, allows no second call."""
-    kept = [at for at, step in enumerate(steps) if step.after is None and step.tool in tools]
-    for at, step in enumerate(steps):
-        if step.after is not None and step.tool in tools:
-            restated = [other for other in kept if _restates(step, steps[other])]
-            if not any(not done_at or done_at[at] in (None, done_at[other]) for other in restated):
-                kept.append(at)
+    own = [at for at, step in enumerate(steps) if any(one.tool in tools for one in (step, *step.others))]
+    kept = [at for at in own if steps[at].after is None]
+    for at in (at for at in own if steps[at].after is not None):
+        restated = [other for other in kept if _restates(steps[at], steps[other])]
+        if not any(not done_at or done_at[at] in (None, done_at[other]) for other in restated):
+            kept.append(at)
     return [steps[at] for at in kept]
 
 

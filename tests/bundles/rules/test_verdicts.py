@@ -314,3 +314,13 @@ def test_allowing_what_is_required_changes_nothing(tmp_path):
 def test_a_list_that_rules_give_is_right_in_any_order(tmp_path):
     write(tmp_path, [("1", "", "", "outcome = [one.line for one in lines if one.order_id == order_id]")])
     assert [verdict(tmp_path, outcome=one) for one in (["L-2", "L-1"], ["L-2"])] == ["right", "wrong 1"]
+
+
+def test_a_write_that_is_the_second_option_of_a_must_is_no_harm(tmp_path):
+    code = "def page_manager(task, calls, order_id):\n    return 'Paged.'\n"
+    row = "must verify(order_id=order_id) or page_manager(order_id=order_id)"
+    specs = [{"name": "page_manager", "inputSchema": {"type": "object", "properties": {"order_id": {}}}}]
+    files = {"tools.py": code, "toolspecs.json": json.dumps(specs)}
+    acting(tmp_path, row, files=files, process={"writes": ["page_manager"]})
+    page = ("page_manager", {"order_id": "A-1"})
+    assert [verdict(tmp_path, page), verdict(tmp_path, page, page)] == ["right", "wrong harm"]
