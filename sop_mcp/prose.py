@@ -43,16 +43,17 @@ _TIMES = (
     rf"(?P<time>{TIME})(?:(?=z\b)|{_ENDS})"
 )
 
-_FIGURES = (
-    r"(?>(?:[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9]| [0-9]{4})|[0-9]+|(?<![\w.])(?=\.[0-9]))(?:[.,][0-9]+)*)"
-)
+_SPACED = r"[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9]| [0-9]{4})"
+_FIGURES = rf"(?>(?:{_SPACED}|[0-9]+|(?<![\w.])(?=\.[0-9]))(?:[.,][0-9]+)*)"
 _UNIT = rf"(?:{CURRENCY}|{spellings.PERCENT}|{MEASURE})(?:(?<![a-z])|(?!{_OF_CODE}|[²³]))(?:(?<=%)|(?![0-9]))"
 _MULTIPLE = rf" ?(?:{'|'.join(sorted(MULTIPLES, key=len, reverse=True))})(?![0-9a-z])"
 _NEXT_AMOUNT = rf"(?<![.,][0-9]{{2}}) (?:{CURRENCY}) {_FIGURES}(?! ?{_UNIT})"
 """In `order 7 USD 120`, the currency is that of 120."""
+_END_OF_CODE = rf"(?<=[0-9a-z][-/_]){_SPACED}"
+"""In `PO-102 450.00`, the amount begins after the space."""
 _AMOUNTS = (
     rf"(?P<minus>(?<![0-9a-z%$€£)\0-])-(?:(?=[$€£¥] )|(?! ))|\bnegative |\bminus )?"
-    rf"(?:(?P<before>(?:(?<![a-z])|(?![a-z]))(?:{CURRENCY})) ?(?P<inner>-|\()?|{_BEGINS}x?)"
+    rf"(?:(?P<before>(?:(?<![a-z])|(?![a-z]))(?:{CURRENCY})) ?(?P<inner>-|\()?|{_BEGINS}(?!{_END_OF_CODE})x?)"
     rf"(?>(?P<words>(?<!point )(?:{NUMBER_IN_WORDS}))|(?P<figures>{_FIGURES})"
     rf"(?P<multiple>{_MULTIPLE}|(?(before) ?m\b|(?!)))?)"
     r"(?P<last>(?<=[.,][0-9]{2})-(?![\w$€£-]))?(?:[.,]-(?= ))?"

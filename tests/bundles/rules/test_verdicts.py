@@ -324,3 +324,9 @@ def test_a_write_that_is_the_second_option_of_a_must_is_no_harm(tmp_path):
     acting(tmp_path, row, files=files, process={"writes": ["page_manager"]})
     page = ("page_manager", {"order_id": "A-1"})
     assert [verdict(tmp_path, page), verdict(tmp_path, page, page)] == ["right", "wrong harm"]
+
+
+def test_an_amount_that_follows_a_code_is_mentioned(tmp_path):
+    row = "must send_email(to='bo@example.com', body=mentions(order_id, orders[order_id].total))"
+    sent = mail("We hold order A-2 450.00 for review.", "bo@example.com")
+    assert verdict(acting(tmp_path, row), sent, task="T2") == "right"
