@@ -92,8 +92,11 @@ class _LogScope(TraceScope):
         return super().calls(function, tools)
 
     def _is_alongside(self, call: TracedCall) -> bool:
-        now = self._current.event if self._current else None
-        return now is not None and call.event.seq >= now.seq - now.alongside
+        if self._current is None:
+            return False
+        then, now = call.event, self._current.event
+        outlasts = then.seconds > 0 and now.tool != SAY_TOOL and then.at <= now.at < then.at + then.seconds
+        return outlasts or then.seq >= now.seq - now.alongside
 
     def came_first(self, rule: Rule, item: Locals, wanted: CompiledCall) -> bool:
         """Known if it is the same whichever of the doubtful calls was the last such call."""

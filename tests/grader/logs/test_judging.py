@@ -200,3 +200,10 @@ def test_a_must_on_what_a_say_asks_is_not_applied(log, tmp_path):
 def test_an_argument_that_both_calls_lack_is_no_match(judged):
     other = [VERIFY._replace(arguments={"id": "A"}), REFUND._replace(arguments={"id": "B", "amount": 5})]
     assert judged(chat([*ASKED, *other])) == (NONE, {"verify"})
+
+
+@pytest.mark.parametrize(("verified_at", "undecided"), [(9, True), (3, False)])
+def test_a_precondition_that_outlasts_a_call_between_is_still_under_way(judged, verified_at, undecided):
+    quick = tool_span(Use("look", {}, "Seen."), "q", 1, 2)
+    found = judged(tool_span(VERIFY, "v", 0, verified_at), quick, tool_span(REFUND, "r", 3, 4))
+    assert ("verify" in found[0], "verify" in found[1]) == (False, undecided)
