@@ -7,14 +7,16 @@ from functools import lru_cache, partial
 from typing import TypeVar
 
 from sop_mcp.decision import same_value
-from sop_mcp.notation import ANY
+from sop_mcp.notation import ANY, Notation
 from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rule_values import Approximate, Loose, Record, Value, described, spelt, to_text
 from sop_mcp.rules.wording import has_wording
+from sop_mcp.spellings import ORDERS
 from sop_mcp.values import fold_cell, fold_text
 
 _Item = TypeVar("_Item")
 _LONGEST_CACHED = 200
+_DATE_READINGS = [Notation(kind="date", order=one) for one in ORDERS]
 
 
 def is_blank(value: Value) -> bool:
@@ -132,8 +134,17 @@ def order(left: Value, right: Value) -> int:
     if (kind := value_kind(one)) and kind == value_kind(other):
         return order(one, other)
     if isinstance(one, str) and isinstance(other, str):
-        return (fold_text(one) > fold_text(other)) - (fold_text(one) < fold_text(other))
+        return _order_texts(one, other)
     raise UnknownError(f"{described(left)} cannot be ordered against {described(right)}. Make them alike.")
+
+
+def _order_texts(left: str, right: str) -> int:
+    """Two that are dates with several readings, as `03/04/2026` is, are ordered by each reading."""
+    dates = [(reading.moment(left.strip()), reading.moment(right.strip())) for reading in _DATE_READINGS]
+    pairs = [(one, other) for one, other in dates if one and other] or [(fold_text(left), fold_text(right))]
+    if len(sides := {(one > other) - (one < other) for one, other in pairs}) > 1:
+        raise UnknownError(f"{left!r} may be before or after {right!r}. Write dates as in 2026-01-31.")
+    return sides.pop()
 
 
 def _accepts(loose: Loose, value: Value) -> bool:

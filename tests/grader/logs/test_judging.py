@@ -207,3 +207,18 @@ def test_a_precondition_that_outlasts_a_call_between_is_still_under_way(judged, 
     quick = tool_span(Use("look", {}, "Seen."), "q", 1, 2)
     found = judged(tool_span(VERIFY, "v", 0, verified_at), quick, tool_span(REFUND, "r", 3, 4))
     assert ("verify" in found[0], "verify" in found[1]) == (False, undecided)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "expected"),
+    [
+        ("01/02/2026", "03/04/2025", (NONE, NONE)),
+        ("03/04/2025", "01/02/2026", ({"late"}, NONE)),
+        ("01/04/2026", "02/03/2026", (NONE, {"late"})),
+    ],
+)
+def test_dates_with_two_readings_are_ordered_only_where_the_readings_agree(
+    log, tmp_path, start, end, expected
+):
+    rules = write_rules(tmp_path / "r", "rule,when,then\nlate,args.start < args.end,never book\n")
+    assert states(grade(log(chat([Use("book", {"start": start, "end": end}, "Done.")])), rules)) == expected
