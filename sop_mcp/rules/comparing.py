@@ -132,6 +132,7 @@ def order(left: Value, right: Value) -> int:
         raise UnknownError("a blank is ordered. Ask first whether it is there, with == blank or != blank.")
     one, other = as_quantity(left), as_quantity(right)
     if (kind := value_kind(one)) and kind == value_kind(other):
+        refuse_two_units([left, right])
         return order(one, other)
     if isinstance(one, str) and isinstance(other, str):
         return _order_texts(one, other)
@@ -145,6 +146,13 @@ def _order_texts(left: str, right: str) -> int:
     if len(sides := {(one > other) - (one < other) for one, other in pairs}) > 1:
         raise UnknownError(f"{left!r} may be before or after {right!r}. Write dates as in 2026-01-31.")
     return sides.pop()
+
+
+def refuse_two_units(values: Iterable[Value]) -> None:
+    """Text such as `5 kg` is its number, which says nothing beside that of `300 g`."""
+    amounts = (ANY.amount(value) for value in values if isinstance(value, str))
+    if len(units := sorted({amount[1] for amount in amounts if amount} - {""})) > 1:
+        raise UnknownError(f"amounts in {units[0]} and in {units[1]} are mixed. Write them in one unit.")
 
 
 def _accepts(loose: Loose, value: Value) -> bool:

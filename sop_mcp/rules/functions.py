@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rule_values import Loose, Number, Record, Table, Value, described
 from sop_mcp.rules.budget import Budget
-from sop_mcp.rules.comparing import as_value, order
+from sop_mcp.rules.comparing import as_value, order, refuse_two_units
 from sop_mcp.rules.operators import bounded, calculate, items, whole
 
 _ANY_NUMBER = 1000
@@ -36,6 +36,7 @@ def _number(value: Value, function: str) -> Number:
 
 
 def _sum(budget: Budget, values: Value) -> Value:
+    refuse_two_units(items(values))
     total: Value = 0
     for value in items(values):
         total = calculate("+", total, value, budget)

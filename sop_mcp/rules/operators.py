@@ -13,7 +13,15 @@ from typing import Any
 from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rule_values import Arguments, Loose, Number, Record, Table, Value, described, number, to_text
 from sop_mcp.rules.budget import Budget
-from sop_mcp.rules.comparing import any_holds, as_moment, as_quantity, as_value, equal, is_blank
+from sop_mcp.rules.comparing import (
+    any_holds,
+    as_moment,
+    as_quantity,
+    as_value,
+    equal,
+    is_blank,
+    refuse_two_units,
+)
 from sop_mcp.rules.names import find_name, suggestion
 from sop_mcp.values import fold_text
 
@@ -90,6 +98,8 @@ def calculate(sign: str, left: Value, right: Value, budget: Budget) -> Value:
             return left + right
         raise UnknownError(f"{left!r} + {right!r} may add or join. Put 0 + before it, or use an f-string.")
     if one is not left or other is not right:
+        if sign in ("+", "-"):
+            refuse_two_units([left, right])
         return calculate(sign, one, other, budget)
     try:
         result = _on_sequences(sign, left, right, budget)

@@ -199,3 +199,16 @@ def test_a_number_that_no_agent_could_give_is_refused(tmp_path, then):
     assert "Round it" in refusal(
         write(tmp_path, [("1", "", "", then)], output_columns=then.count("outcome") * ["outcome"])
     )
+
+
+@pytest.mark.parametrize(
+    "value", ["weight > limit", "weight - limit", "sum([weight, 1, limit])", "max(weight, limit)"]
+)
+def test_amounts_in_two_units_are_neither_ordered_nor_added(tmp_path, value):
+    tasks = (
+        "id,order_id,verified,weight,limit\nT1,A-1,true,5 kg,2 kg\nT2,A-2,true,{},1 {}\nT3,A-3,true,9 g,8 g\n"
+    )
+    rules = [("1", "", "", f"outcome = {value}")]
+    assert len(answers(write(tmp_path, rules, {"data.csv": tasks.format("300 g", "g")}))) == 3
+    message = refusal(write(tmp_path, rules, {"data.csv": tasks.format("300 g", "kg")}))
+    assert "task T2" in message and "one unit" in message
