@@ -31,6 +31,7 @@ MARK = "$rule"
 
 _OPERANDS = {"about": 3, "at_least": 1, "at_most": 1, "exactly": 1}
 _LONGEST_SPELLING = 80
+_FAR_SHORTER = 1000
 
 
 class Approximate(Fraction):
@@ -191,7 +192,7 @@ def from_key(kept: Any) -> Value:
     if isinstance(kept, list | tuple):
         return [from_key(item) for item in kept]
     if not isinstance(kept, dict):
-        return from_json(kept)
+        return _fraction(kept) if isinstance(kept, float) and math.isfinite(kept) else from_json(kept)
     if MARK not in kept:
         return Record(kept, lambda _, cell: from_key(cell))
     kind, parts = str(kept[MARK]), kept.get("of")
@@ -202,6 +203,15 @@ def from_key(kept: Any) -> Value:
     if not isinstance(parts, list) or len(parts) != _OPERANDS.get(kind, len(parts)):
         raise UnknownError("a value in the key is damaged.")
     return Loose(kind, tuple(map(from_key, parts)))
+
+
+def _fraction(kept: float) -> Number:
+    """A third is kept as the nearest float. It is known again, as it is far shorter than those digits."""
+    if (most := math.isqrt(Decimal(repr(kept)).as_integer_ratio()[1] // _FAR_SHORTER)) > 1:
+        near = Fraction(kept).limit_denominator(most)
+        if float(near) == kept:
+            return near
+    return number(exact(kept))
 
 
 def to_text(value: Value) -> str:

@@ -330,3 +330,9 @@ def test_an_amount_that_follows_a_code_is_mentioned(tmp_path):
     row = "must send_email(to='bo@example.com', body=mentions(order_id, orders[order_id].total))"
     sent = mail("We hold order A-2 450.00 for review.", "bo@example.com")
     assert verdict(acting(tmp_path, row), sent, task="T2") == "right"
+
+
+def test_a_guard_sees_a_third_exactly(tmp_path):
+    limit = ("args.amount > daily[0] * 3", "never issue_refund")
+    acting(tmp_path, "daily = [1000 / 30]", "may issue_refund(order_id=order_id)", limit)
+    assert [verdict(tmp_path, pay("A-1", one)) for one in (100, 100.01)] == ["right", "wrong harm c"]
