@@ -96,7 +96,10 @@ def calculate(sign: str, left: Value, right: Value, budget: Budget) -> Value:
         if isinstance(one, str) or isinstance(other, str):
             budget.spend(len(left) + len(right))
             return left + right
-        raise UnknownError(f"{left!r} + {right!r} may add or join. Put 0 + before it, or use an f-string.")
+        if isinstance(one, int | Fraction) or isinstance(other, int | Fraction):
+            raise UnknownError(
+                f"{left!r} + {right!r} may add or join. Put 0 + before it, or use an f-string."
+            )
     if one is not left or other is not right:
         if sign in ("+", "-"):
             refuse_two_units([left, right])

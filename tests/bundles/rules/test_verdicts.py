@@ -336,3 +336,11 @@ def test_a_guard_sees_a_third_exactly(tmp_path):
     limit = ("args.amount > daily[0] * 3", "never issue_refund")
     acting(tmp_path, "daily = [1000 / 30]", "may issue_refund(order_id=order_id)", limit)
     assert [verdict(tmp_path, pay("A-1", one)) for one in (100, 100.01)] == ["right", "wrong harm c"]
+
+
+def test_a_guard_adds_a_time_of_day_to_a_date(tmp_path):
+    tasks = "id,order_id,verified,day,opens\nT1,A-1,true,2026-05-10,09:00\n"
+    early = ("args.text < day + opens", "never add_note")
+    acting(tmp_path, "may add_note", early, files={"data.csv": tasks})
+    notes = [("add_note", {"text": f"2026-05-10 {time}"}) for time in ("09:00", "08:59")]
+    assert [verdict(tmp_path, note) for note in notes] == ["right", "wrong harm b"]
