@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import TypeVar
@@ -16,6 +17,7 @@ from sop_mcp.values import fold_cell, fold_text
 
 _Item = TypeVar("_Item")
 _LONGEST_CACHED = 200
+_NO_TIME = datetime.timedelta()
 _DATE_READINGS = [Notation(kind="date", order=one) for one in ORDERS]
 
 
@@ -123,7 +125,7 @@ def order(left: Value, right: Value) -> int:
     if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
         return 0 if left == right else 1 if left > right else -1
     if isinstance(left, datetime.date) and isinstance(right, datetime.date):
-        left, right = as_moment(left) - as_moment(right), datetime.timedelta()
+        left, right = as_moment(left) - as_moment(right), _NO_TIME
     if isinstance(left, datetime.timedelta) and isinstance(right, datetime.timedelta):
         return (left > right) - (left < right)
     if isinstance(left, list) and isinstance(right, list):
@@ -141,6 +143,8 @@ def order(left: Value, right: Value) -> int:
 
 def _order_texts(left: str, right: str) -> int:
     """Two that are dates with several readings, as `03/04/2026` is, are ordered by each reading."""
+    with suppress(ValueError, TypeError):  # no notation takes a fraction of a second
+        return order(datetime.datetime.fromisoformat(left) - datetime.datetime.fromisoformat(right), _NO_TIME)
     dates = [(reading.moment(left.strip()), reading.moment(right.strip())) for reading in _DATE_READINGS]
     pairs = [(one, other) for one, other in dates if one and other] or [(fold_text(left), fold_text(right))]
     if len(sides := {(one > other) - (one < other) for one, other in pairs}) > 1:

@@ -222,3 +222,9 @@ def test_dates_with_two_readings_are_ordered_only_where_the_readings_agree(
 ):
     rules = write_rules(tmp_path / "r", "rule,when,then\nlate,args.start < args.end,never book\n")
     assert states(grade(log(chat([Use("book", {"start": start, "end": end}, "Done.")])), rules)) == expected
+
+
+def test_times_with_fractions_of_a_second_are_ordered_across_zones(log, tmp_path):
+    rules = write_rules(tmp_path / "r", "rule,when,then\nlate,args.start > args.end,never book\n")
+    times = {"start": "2026-03-06T13:00:00.123Z", "end": "2026-03-06T15:00:00.500+05:00"}
+    assert states(grade(log(chat([Use("book", times, "Done.")])), rules)) == ({"late"}, NONE)
