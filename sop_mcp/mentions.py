@@ -96,7 +96,7 @@ class Text:
 
     def __init__(self, text: str) -> None:
         self.folded = text = fold_prose(text)
-        values = find_values(text)
+        self.values = values = find_values(text)
         amounts = (one for one in values if isinstance(one.value, Decimal))
         wholes = (one for one in amounts if not text[one.start : one.end].isdecimal())
         taken = {at for one in wholes for at in range(one.start, one.end) if text[at].isdecimal()}

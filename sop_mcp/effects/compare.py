@@ -174,29 +174,20 @@ def _explain(
                 departing = _departing(matcher, unwanted[place], place, [matcher.wanted(change, keys)])
                 unwanted[place] = departing.model_copy(update={"misworded": True})
     similar: dict[tuple[str, str, bool], list[Wanted]] = defaultdict(list)
-    for paired, changes in ((True, done), (False, undone)):
+    for is_done, changes in ((True, done), (False, undone)):
         for change in changes:
-            similar[change.table, change.kind, paired].append(matcher.wanted(change, keys))
+            similar[change.table, change.kind, is_done].append(matcher.wanted(change, keys))
     most = max(1, _MOST_COMPARED // len(unwanted))
     for place in unexplained:
-        unwanted[place] = _explained(matcher, unwanted[place], place, similar, most)
-
-
-def _explained(
-    matcher: Matcher,
-    change: MadeChange,
-    place: int,
-    similar: dict[tuple[str, str, bool], list[Wanted]],
-    most: int,
-) -> MadeChange:
-    done, undone = (similar[change.table, change.kind, paired] for paired in (True, False))
-    for wanted in (wanted for wanted in done[:most] if matcher.fits(wanted, place)):
-        differs = "it repeats a change that was expected once"
-        return change.model_copy(update={"differs": differs, "near": wanted.change})
-    if change.kind != "insert":
-        undone = [wanted for wanted in undone[:most] if wanted.row == change.row] or undone
-    # With too many to look at, the nearest is not known, and a wrong one would mislead.
-    return _departing(matcher, change, place, undone) if 0 < len(undone) <= most else change
+        made = unwanted[place]
+        paired, others = similar[made.table, made.kind, True], similar[made.table, made.kind, False]
+        if made.kind != "insert":
+            others = [wanted for wanted in others[:most] if wanted.row == made.row] or others
+        if repeated := next((wanted for wanted in paired[:most] if matcher.fits(wanted, place)), None):
+            differs = "it repeats a change that was expected once"
+            unwanted[place] = made.model_copy(update={"differs": differs, "near": repeated.change})
+        elif 0 < len(others) <= most:  # of more, the nearest is not known, and a wrong one would mislead
+            unwanted[place] = _departing(matcher, made, place, others)
 
 
 def _departing(matcher: Matcher, change: MadeChange, place: int, undone: Sequence[Wanted]) -> MadeChange:

@@ -3,12 +3,12 @@
 import bisect
 import datetime
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
 
 from sop_mcp.mentions import SEPARATOR, Text, parts
-from sop_mcp.prose import Found, find_values, fold_prose
+from sop_mcp.prose import Found, fold_prose
 from sop_mcp.rule_values import Loose, Value, number, spelt, to_text
 
 Span = tuple[int, int]
@@ -47,7 +47,8 @@ class _Search:
                 self.places(wanted.operands[0]) if re.search(rf"(?<!\w){text}(?!\w)", self._written) else None
             )
         if wanted.kind in ("about", "at_least", "at_most"):
-            return list(self._values(wanted)) or None
+            values = [(one, _value(one, wanted.operands[0])) for one in self._text.values]
+            return [(one.start, one.end) for one, value in values if self._fits(value, wanted)] or None
         each = [self.places(operand) for operand in wanted.operands]
         found = [places for places in each if places is not None]
         enough = bool(found) if wanted.kind == "one_of" else len(found) == len(each)
@@ -63,17 +64,11 @@ class _Search:
         whole = rf"(?<!\w)(?<![0-9][.,-]){spaced}(?!\w|[.,-][0-9])"
         return [found.span() for found in re.finditer(whole, self._text.folded)]
 
-    def _values(self, limit: Loose) -> Iterator[Span]:
-        for found in find_values(self._text.folded):
-            if self._fits(_value(found, limit.operands[0]), limit):
-                yield found.start, found.end
-
     def _are_together(self, each: list[list[Span]]) -> bool:
         """Whether a stretch with no other number, and no end of a sentence, has a mention of each."""
-        folded = self._text.folded
         own = {at for places in each for start, end in places for at in range(start, end)}
-        others = {match.start() for match in _DIVIDES.finditer(folded)}
-        others.update(one.start for one in find_values(folded) if own.isdisjoint(range(one.start, one.end)))
+        others = {match.start() for match in _DIVIDES.finditer(self._text.folded)}
+        others.update(one.start for one in self._text.values if own.isdisjoint(range(one.start, one.end)))
         cuts = sorted(others - own)
         stretches = [{bisect.bisect(cuts, start) for start, _ in places} for places in each if places]
         return not stretches or bool(set.intersection(*stretches))

@@ -116,7 +116,7 @@ PARSERS = {
     "addresses": Parser(
         address_answered,
         lambda: [{"address": address} for address in ADDRESSES],
-        "grader/sop_grader/service/p*.py grader/sop_grader/checks/undone_steps.py",
+        "grader/sop_grader/service/p*.py grader/sop_grader/checks/process.py",
         setup=grader,
     ),
 }

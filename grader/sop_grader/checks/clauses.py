@@ -7,9 +7,8 @@ from sop_grader.checks.changes import SHORT_CHANGE, UNWANTED_CHANGE
 from sop_grader.checks.decision import WRONG_FIELD
 from sop_grader.checks.finding import Finding, Penalty
 from sop_grader.checks.guards import BROKEN_GUARD, REFUSED_BREACH, UNDECIDED
-from sop_grader.checks.process import EARLY_CALL, FORBIDDEN_CALL, FRUITLESS_CALL
+from sop_grader.checks.process import EARLY_CALL, FORBIDDEN_CALL, FRUITLESS_CALL, UNDONE_STEP
 from sop_grader.checks.trace import Trace
-from sop_grader.checks.undone_steps import UNDONE_STEP
 
 Names = tuple[str, ...]
 

@@ -12,9 +12,8 @@ from sop_grader.checks.extra_calls import needless_questions
 from sop_grader.checks.finding import Cause, Finding, Penalty
 from sop_grader.checks.guards import UNDECIDED, guard_findings
 from sop_grader.checks.price import price
-from sop_grader.checks.process import departures
+from sop_grader.checks.process import UNDONE_STEP, departures
 from sop_grader.checks.trace import Trace
-from sop_grader.checks.undone_steps import UNDONE_STEP
 from sop_grader.key.key import Key
 from sop_grader.redaction import without_handles
 from sop_mcp.decision import Decision, same_decision
