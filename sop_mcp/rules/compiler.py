@@ -70,6 +70,8 @@ class Compiler:
     def _weighed(self, node: ast.expr) -> Run:
         """For an operand, all of which may be looked at."""
         run = self(node)
+        if isinstance(node, ast.Constant) and not isinstance(node.value, str):
+            return run
 
         def weighed(scope: "Scope", local: Locals) -> Value:
             scope.budget.weigh(value := run(scope, local))

@@ -72,12 +72,16 @@ class _Run:
         self.text = "".join(joined)
         self._edges = {at: place for place, at in enumerate(accumulate(map(len, joined), initial=0))}
 
-    def places(self, quote: str) -> Iterator[tuple[int, int]]:
+    def places(self, quote: "_Run") -> Iterator[tuple[int, int]]:
         """The first and the last piece, wherever whole pieces spell it."""
-        wanted, at = _Run(piece for one in _sentences(quote) for piece in _pieces(one)).text, -1
+        wanted, at = quote.text, -1
         while wanted and (at := self.text.find(wanted, at + 1)) >= 0:
             if at in self._edges and at + len(wanted) in self._edges:
                 yield self._edges[at], self._edges[at + len(wanted)] - 1
+
+
+def _quoted(quote: str) -> _Run:
+    return _Run(piece for sentence in _sentences(quote) for piece in _pieces(sentence))
 
 
 class Places:
@@ -91,7 +95,8 @@ class Places:
         self._spans = [(bisect(ends, one.start()), bisect(ends, one.end() - 1) + 1) for one in found]
 
     def of(self, quote: str) -> list[tuple[int, int]]:
-        return [(self._spans[first][0], self._spans[last][1]) for first, last in self._run.places(quote)]
+        found = self._run.places(_quoted(quote))
+        return [(self._spans[first][0], self._spans[last][1]) for first, last in found]
 
 
 class Source:
@@ -113,8 +118,9 @@ class Source:
 
     def touched(self, quote: str) -> Iterator[str]:
         """The passages in which it stands. A quote over a list's items may have their numbers or not."""
+        wanted = _quoted(quote)
         for run, passages in map(self._run, (False, True)):
-            for first, last in run.places(quote):
+            for first, last in run.places(wanted):
                 yield from passages[first : last + 1]
 
     def has(self, quote: str) -> bool:

@@ -31,9 +31,11 @@ def departures(trace: Trace) -> list[Finding]:
         found.append(_fruitless_call(trace, trace.tally.fruitless))
     if None in trace.tally.done_at:
         found += _undone_steps(trace, rules.required)
-    found += _forbidden_calls(trace, rules)
-    found += _early_calls(trace, rules)
-    if rules.writes:
+    if rules.forbidden:
+        found += _forbidden_calls(trace, rules)
+    if rules.order:
+        found += _early_calls(trace, rules)
+    if not trace.tally.first_success.keys().isdisjoint(rules.writes):
         found += _unwanted_writes(trace, rules)
     return sorted(found, key=lambda one: math.inf if one.call is None else one.call)
 

@@ -34,6 +34,8 @@ class Judge:
 
     def with_defaults(self, calls: Sequence[Event]) -> Sequence[Event]:
         """An argument that was left out is its schema's default."""
+        if not self._defaults:
+            return calls
         return [
             call.model_copy(update={"coerced": self._defaults[call.tool] | call.effective_arguments})
             if call.tool in self._defaults

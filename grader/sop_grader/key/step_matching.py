@@ -15,7 +15,7 @@ _UNCERTAIN = Outcome.UNCERTAIN
 
 def wrong_argument(step: Step, call: Event) -> str | None:
     """The first argument of the step for which the call lacks the value needed."""
-    sent = call.effective_arguments
+    sent = call.arguments if call.coerced is None else call.coerced
     for name, value in step.arguments.items():
         if same_value(sent.get(name), value, ordered=type(value) is not _Set):
             continue
