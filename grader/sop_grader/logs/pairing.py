@@ -18,6 +18,7 @@ _JSON = re.compile(r'\s*(?:[{\["]|(?:-?\d{1,15}(?:\.\d{1,15})?|true|false|null)\
 _ERROR = re.compile(r"\s*(?:error(?!s\b)|an error occurred while)", re.IGNORECASE)
 _OF_AN_ERROR = ("error", "message", "code", "retryable")
 _OF_MCP = {"content", "structuredContent", "structured_content", "isError", "is_error", "_meta", "meta"}
+_OF_MCP |= {"resultType", "result_type"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _NO_LITERAL = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
 _LONGEST_LITERAL = 100_000

@@ -6,6 +6,7 @@ import random
 import subprocess
 
 import pytest
+from mcp.types import CallToolResult, TextContent
 
 from sop_grader.logs.consent import consent
 from tests.grader.logs.support import (
@@ -396,3 +397,13 @@ def test_a_conversation_with_an_item_that_the_log_lacks_is_not_judged(log, rules
 
 def test_a_tool_is_known_under_its_servers_prefix(judged):
     assert judged(chat([*ASKED, REFUND._replace(tool="mcp__billing__refund")])) == ({"verify"}, set())
+
+
+@pytest.mark.parametrize("by_alias", [True, False])
+@pytest.mark.parametrize(("failed", "outcome", "result"), [(False, "ok", {"ok": 1}), (True, "error", None)])
+def test_a_result_of_the_installed_mcp_sdk_is_unwrapped(by_alias, failed, outcome, result, log, rules):
+    wrapped = CallToolResult(content=[TextContent(text='{"ok": 1}')], is_error=failed)
+    asked, answered = chat([VERIFY])
+    answered["content"] = wrapped.model_dump_json(by_alias=by_alias)
+    (call,) = episodes(log([asked, answered]), rules)[0].calls
+    assert (call.outcome, call.result) == (outcome, result)
