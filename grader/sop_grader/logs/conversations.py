@@ -138,10 +138,18 @@ def _has_records(value: Any) -> bool:
     return any(_has_records(one) or (inner is value and isinstance(one, dict)) for one in inner)
 
 
+def _by_time(parts: list[Conversation]) -> list[Conversation]:
+    """Without copies, as files overlap. Where all lines have one time, equal words may be two turns."""
+    one_time, once = len({part.at for part in parts}) == 1, dict[object, Conversation]()
+    for part in parts:
+        may_recur = one_time and all(isinstance(one, Said) for one in part.entries)
+        once[id(part) if part.ran or part.history or may_recur else repr(part)] = part
+    return sorted(once.values(), key=lambda part: part.at)
+
+
 def _join(parts: list[Conversation]) -> Conversation:
     if all(part.at for part in parts):
-        once = {id(part) if part.ran or part.history else repr(part): part for part in parts}  # files overlap
-        parts = sorted(once.values(), key=lambda part: part.at)
+        parts = _by_time(parts)
     whole = Conversation(parts[0].id, [], at=parts[0].at)
     for part in parts:
         known, told = whole.entries, part.history + part.entries

@@ -228,3 +228,11 @@ def test_times_with_fractions_of_a_second_are_ordered_across_zones(log, tmp_path
     rules = write_rules(tmp_path / "r", "rule,when,then\nlate,args.start > args.end,never book\n")
     times = {"start": "2026-03-06T13:00:00.123Z", "end": "2026-03-06T15:00:00.500+05:00"}
     assert states(grade(log(chat([Use("book", times, "Done.")])), rules)) == ({"late"}, NONE)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_words_said_twice_are_two_turns_where_every_line_has_the_conversations_time(judged, copies):
+    other = [agent("Is that to your card?"), user("No."), agent("To your bank?"), user("Yes.")]
+    script = [*other, agent("Shall I pay 50?"), user("No."), VERIFY, REFUND]
+    lines = [one | {"session_id": "s", "started_at": "2026-01-01T10:00:00Z"} for one in chat(script)]
+    assert judged(*lines * copies) == ({"ask"}, NONE)
