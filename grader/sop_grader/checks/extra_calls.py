@@ -1,6 +1,7 @@
 """Finds the writes and the questions that no required step called for."""
 
 from collections.abc import Collection, Sequence
+from itertools import groupby, islice
 
 from sop_grader.checks.trace import Trace
 from sop_grader.key.step_matching import is_step
@@ -39,7 +40,9 @@ def calls_beyond(
     made = [call for call in trace.calls if call.tool in tools and call.outcome is Outcome.OK]
     made = [call for call in made if not any(is_step(step, call) for step in allowed)]
     due = _distinct(tools, steps, done_at) if made else []
-    options = dict.fromkeys(range(len(made)), range(len(due)))
+    # A loop makes one call very many times, and no more of them than there are steps need be tried.
+    alike = groupby(range(len(made)), lambda one: (made[one].tool, made[one].arguments))
+    options = dict.fromkeys((one for _, run in alike for one in islice(run, len(due))), range(len(due)))
     served = largest_matching(options, lambda one, place: is_step(due[place], made[one]))
     return [call for one, call in enumerate(made) if one not in served]
 
