@@ -1,23 +1,24 @@
 """Checks a folder's tasks and tools against each other, and builds the bundle and its key."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from sop_bundles.bundle import Bundle, Reference
-from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Lookup, Metadata
+from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, Metadata
 from sop_bundles.declarations.section import FILE
 from sop_bundles.documents.attachments import with_pictures
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.files.sheets.table_file import TABLE_SUFFIXES
-from sop_bundles.folder.cases import DEFAULT_CASES, NO_CASES, UNWRITTEN_CASE, Cases, check_ids
+from sop_bundles.folder.cases import NO_CASES, UNWRITTEN_CASE, Cases, check_ids
 from sop_bundles.folder.folder import Folder
 from sop_bundles.key.answers import Answers, refusing
-from sop_bundles.key.decision_fields import Output, Rows, check_labels, read_outputs
+from sop_bundles.key.decision_fields import Output, check_labels, read_outputs
 from sop_bundles.key.key import BundleKey
-from sop_bundles.key.process_rules import check_conditions, check_idle_conditions
+from sop_bundles.key.process_rules import check_conditions
 from sop_bundles.loader.code_files import code_files
 from sop_bundles.loader.tools import Gathered
+from sop_bundles.loader.unintended import warn_of_unintended
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.errors import did_you_mean
 from sop_mcp.identity import files_hash, procedure_hash
@@ -62,7 +63,7 @@ def build(folder: Folder, tools: Gathered, reference: Reference | None, problems
     inputs = _input_columns(folder, tools, problems)
     problems.raise_any()
     if folder.origin is Origin.USER:
-        _warn(folder, tools, outputs, inputs, labelled, problems)
+        warn_of_unintended(folder, tools, outputs, inputs, labelled, problems)
     bundle = _bundle(folder, tools, outputs, inputs)
     answers = Answers(bundle, folder, outputs, rules, tables, typed, acts=acts)
     if rules:
@@ -180,51 +181,6 @@ def _input_columns(folder: Folder, tools: Gathered, problems: Problems) -> list[
         message = f"{quote(column)} is in input_columns, but outputs, tags and people's replies are withheld."
         problems.warn("withheld_input", FILE, message, "Take it off that list.")
     return [column for column in dict.fromkeys(metadata.input_columns) if column not in withheld]
-
-
-def _warn(
-    folder: Folder,
-    tools: Gathered,
-    outputs: Sequence[Output],
-    inputs: Sequence[str],
-    cases: Cases,
-    problems: Problems,
-) -> None:
-    """Of what would load, and not mean what a user intended. `cases` have the labels that rules give."""
-    metadata = folder.metadata
-    if tools.coded and not tools.workers:
-        message = f"nothing implements {', '.join(tools.coded)}, so calls will fail."
-        problems.warn("unimplemented", "toolspecs.json", message, "Add a look-up or tools.py.")
-    for output in () if folder.generated else outputs:
-        field, declared = output.field, metadata.decision.get(output.field.column)
-        under = f"under decision.{field.column} in {FILE}."
-        if output.advice:
-            message, remedy = output.advice
-            problems.warn("list_label", field.column, message, f'{remedy}, set "list": true {under}')
-        if field.optional and not field.is_list and (declared is None or declared.optional is None):
-            where = cases.where(next(at for at, row in enumerate(cases.rows) if output.cell(row) is None))
-            message = f"{field.column} is blank, so blank counts as the right answer."
-            problems.warn("blank_label", where, message, f'If that is meant, set "optional": true {under}')
-    if not tools.workers and tools.tools.keys() - tools.coded == metadata.lookups.keys():
-        for name, one in _unreachable(metadata.lookups, set(inputs), folder.cases.rows).items():
-            message = f"its key {quote(one.key)} is neither in the input nor in what another look-up returns."
-            remedy = f"Add it to input_columns in {FILE}, or no agent can use the tool."
-            problems.warn("unreachable_lookup", f"lookups.{name}", message, remedy)
-    if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
-        check_idle_conditions(metadata, cases.rows, problems)
-
-
-def _unreachable(lookups: Mapping[str, Lookup], known: set[str], rows: Rows) -> dict[str, Lookup]:
-    """Those whose key is no known column, and stands within none, as an order's id may in an email."""
-
-    def is_told(key: str) -> bool:
-        return key in known or any(str(row.get(key)) in str(row.get(name)) for row in rows for name in known)
-
-    waiting = dict(lookups)
-    while reached := [name for name, one in waiting.items() if is_told(one.key)]:
-        for name in reached:
-            known.update(waiting.pop(name).columns)
-    return waiting
 
 
 def _code_files(folder: Folder, code: str | None) -> dict[str, str]:
