@@ -146,13 +146,11 @@ class _Maker:
         return None
 
     def _unmet(self, task: Task) -> set[int]:
-        """The guards that stand in the way of the calls that the rules ask for."""
-        guards = self._readings.rules.guards
-        if not guards.book.guards:
-            return set()
+        """The guards that stand in the way of the calls that the rules ask for, and -1 if a tool does."""
         done = run_reference(self._bundle, task, partial(follow, self._bundle, task))
-        judged = guards.judge(self._key(task).facts, done.events)
-        return {one.rule.index for one in judged if one.state is not State.KEPT} | {*[-1] * bool(done.error)}
+        judged = self._readings.rules.guards.judge(self._key(task).facts, done.events)
+        unmet = {one.rule.index for one in judged if one.state is not State.KEPT}
+        return unmet | {-1} if done.error or any(event.violation for event in done.events) else unmet
 
     def _written(self, result: Result) -> Task:
         source, metadata, served = result.trial.source, self._metadata, self._facts.served.columns

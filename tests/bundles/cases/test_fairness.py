@@ -351,3 +351,18 @@ def test_a_column_that_some_case_changes_is_not_said_to_be_left_alone(tmp_path):
     covered = coverage(loaded(desk(tmp_path, data), cases=None))
     assert covered.coverage.uncaught
     assert covered.left_alone == {}
+
+
+@pytest.mark.parametrize("arguments", ["enforce", "record"])
+def test_no_case_asks_for_a_call_that_the_tools_schema_rules_out(tmp_path, arguments):
+    schema = {"type": "object", "properties": {"amount": {"type": "number", "maximum": 500}}}
+    folder = desk(
+        tmp_path,
+        "id,total\nT1,80\nT2,450\n",
+        [*HOLD, ("", "must pay(amount=total)")],
+        {"toolspecs.json": json.dumps([{"name": "pay", "inputSchema": schema}])},
+        arguments=arguments,
+        tables={"paid": {"columns": {"amount": "number"}}},
+        table_tools={"pay": {"insert": "paid"}},
+    )
+    assert max(row["total"] for row in rows(loaded(folder))) <= 500
