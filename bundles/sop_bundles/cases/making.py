@@ -78,6 +78,8 @@ class _Maker:
         self._search = Search(self._variation, f"cases/{key.plain.options.seed}")
         self._seen = {self._content(result) for result in self._variation.own}
         self._unmet_by_own = cache(lambda task_id: self._unmet(self._bundle.tasks_by_id[task_id]))
+        own = map(self._readings.resting_on_order, (source.task for source in self._facts.sources))
+        self._ordered_in_own = set[Hashable]().union(*own)
 
     def stale_columns(self) -> list[str]:
         """Those that `process` reads, and that neither agents are served nor rules set."""
@@ -132,7 +134,7 @@ class _Maker:
         return content_hash([to_text(trial[cell]) for cell in cells if cell != own_id or cell in trial.read])
 
     def _task(self, result: Result) -> Task | None:
-        """None if it repeats another, if no agent could give its answer, or if following the rules fails."""
+        """None if it repeats another, if no agent could be sure of its answer, or if the rules fail on it."""
         if (content := self._content(result)) in self._seen:
             return None
         self._seen.add(content)
@@ -140,6 +142,8 @@ class _Maker:
             task = self._written(result)
             labels, fields = self._key(task).labels, self._bundle.procedure.fields
             if any(is_endless(labels[field.name]) and not field.tolerance for field in fields):
+                return None
+            if self._readings.resting_on_order(task) - self._ordered_in_own:
                 return None
             if self._unmet(task) <= self._unmet_by_own(task.made_from):
                 return task

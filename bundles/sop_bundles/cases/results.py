@@ -1,6 +1,6 @@
 """What a reading of the rules wants of a case, and which misreadings the case would catch."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -61,6 +61,22 @@ class Readings:
             if rule.then.form is not Form.ONLY_AFTER or tools & due or tools - {*self.rules.required_tools}:
                 result.guarded.update((rule.index, item_name(rule, item)) for item in trial.applying(rule))
         return result
+
+    def resting_on_order(self, task: Task) -> set[Hashable]:
+        """The outputs and arguments that the order of rows settles, as when two offers are the cheapest."""
+        source = Source(self.rules, task, Work())
+        backwards = Trial(self.book, source, {})
+        backwards.is_backwards = True
+        try:
+            one, other = self.result(source, {}), self.of(backwards)
+        except UnknownError:
+            return set()
+        unlike = {*asked_values(one)} ^ {*asked_values(other)}
+        return {place for place, _ in unlike} | {
+            column
+            for column, label in one.decision.items()
+            if not self.fields[column].equal(other.decision[column], label)
+        }
 
     def key_by(self, misreading: Misreading, task: Task) -> TaskKey:
         """What would be right if the misreading were the rule; or BundleError."""

@@ -91,6 +91,8 @@ class Trial(Scope):
         self.source, self.changes = source, changes
         self.read: dict[Cell, Value] = {}
         """In the order of reading."""
+        self.is_backwards = False
+        """Whether tables give their last row first."""
         self.asked: dict[Rule, bool] = {}
         """The rows that were looked at, and whether each applied."""
         self.sides: list[int] = []
@@ -158,7 +160,8 @@ class _Table(Table):
         if others := self._changed_rows:
             found = set(map(row_name, rows))
             rows = [*rows, *(row for row in others if row_name(row) not in found)]
-        return (self._trial.changed(self._name, row) for row in rows)
+        ordered = reversed(rows) if self._trial.is_backwards else rows
+        return (self._trial.changed(self._name, row) for row in ordered)
 
     @cached_property
     def _changed_rows(self) -> list[Record]:

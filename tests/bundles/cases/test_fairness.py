@@ -366,3 +366,34 @@ def test_no_case_asks_for_a_call_that_the_tools_schema_rules_out(tmp_path, argum
         table_tools={"pay": {"insert": "paid"}},
     )
     assert max(row["total"] for row in rows(loaded(folder))) <= 500
+
+
+def quotes(folder, prices, rules):
+    lines = "".join(f"Q{at},R-{at // 2},{'AB'[at % 2]}-Parts,{price}\n" for at, price in enumerate(prices))
+    folder = desk(
+        folder,
+        "id,request_id\nT1,R-0\nT2,R-1\n",
+        [("", "offers = [q for q in quotes if q.request_id == request_id]"), *rules],
+        {"tables/quotes.csv": f"quote_id,request_id,vendor,price\n{lines}"},
+        tables={"quotes": {"key": "quote_id"}, "mails": {"columns": ["body"], "free_text": ["body"]}},
+        table_tools={"list_quotes": {"list": "quotes", "by": ["request_id"]}, "mail": {"insert": "mails"}},
+    )
+    own = {f"quotes[Q{at}].price": price for at, price in enumerate(prices)}
+    for task in made(loaded(folder, 20)):
+        now = [*(own | {cell: new for cell, _, new in task.changed}).values()]
+        yield now[:2] if task.made_from == "T1" else now[2:]
+
+
+@pytest.mark.parametrize(("prices", "has_ties"), [((2, 3, 5, 4), False), ((2, 3, 4, 4), True)])
+def test_rows_tie_for_the_answer_only_if_they_do_in_an_own_case(tmp_path, prices, has_ties):
+    cheapest = "outcome = [q.vendor for q in offers if q.price == min(o.price for o in offers)][0]"
+    assert any(one == other for one, other in quotes(tmp_path, prices, [("", cheapest)])) is has_ties
+
+
+def test_a_message_may_mention_more_rows_than_in_any_own_case(tmp_path):
+    rules = [
+        ("", "dear = [q.quote_id for q in offers if q.price > 4]"),
+        ("", "outcome = len(dear)"),
+        ("dear", "must mail(body=mentions(dear))"),
+    ]
+    assert any(min(prices) > 4 for prices in quotes(tmp_path, (2, 3, 5, 4), rules))
