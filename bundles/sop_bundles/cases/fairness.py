@@ -21,6 +21,9 @@ from sop_mcp.values import exact
 _MOST_WORDS = 4
 """Of a text that is a choice."""
 _STEM = 5
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Lao, Japanese and Chinese, in which a word may end at any character."""
+_LETTER = rf"[^\W{_UNSPACED}]"
 _WHEN = re.compile(r"\b(ago|yesterday|tomorrow|(last|next) (week|month|year)|(days?|weeks?) (late|early))\b")
 """Such words speak of some date, and nothing tells which."""
 _MOST_TEXT = 100_000
@@ -100,14 +103,13 @@ class Fairness:
         return "may be what other cells hold, and no assume ties them" if tied else None
 
     def _is_prose(self, value: Value) -> bool:
-        is_long = isinstance(value, str) and len(value.split()) > _MOST_WORDS
+        is_long = isinstance(value, str) and len(_spaced(value).split()) > _MOST_WORDS
         return is_long and to_text(value).casefold() not in self._constants
 
     def _in_documents(self, key: str, value: str) -> bool:
         """Such a row may be a copy of the SOP's own table. Any text has small numbers."""
         sought = [*key.split(", "), *[value] * key.isdigit()]
-        patterns = [re.compile(rf"(?<![\w-]){re.escape(one.casefold())}(?:e?s)?(?![\w-])") for one in sought]
-        return any(all(pattern.search(text) for pattern in patterns) for text in self._documents)
+        return any(all(_names(text, one) for one in sought) for text in self._documents)
 
     def _raw_texts(self, source: Source) -> list[tuple[Cell, str]]:
         cells = (cell for found in self._facts.cells[source].values() for cell in found)
@@ -118,7 +120,7 @@ class Fairness:
     def _read_texts(self, source: Source) -> list[tuple[Cell | None, Text]]:
         names = self._facts.names(source)
         about = [(None, text) for text in self._documents if any(name in text for name in names)]
-        texts = [*((cell, text) for cell, text in self._raw_texts(source) if " " in text), *about]
+        texts = [*((cell, text) for cell, text in self._raw_texts(source) if " " in _spaced(text)), *about]
         texts += [(None, reply) for reply in self._replies_by_item(source)]
         return [(cell, Text(text[:_MOST_TEXT])) for cell, text in texts]
 
@@ -154,6 +156,15 @@ class Fairness:
         return _mentions([text for _, text in self._texts(source)], value)
 
 
+def _spaced(text: str) -> str:
+    """Two characters of a script without spaces count as a word."""
+    return re.sub(f"[{_UNSPACED}]{{2}}(?=.)", r"\g<0> ", text)
+
+
+def _names(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!{_LETTER}|-){re.escape(name.casefold())}(?:e?s)?(?!{_LETTER}|-)", text))
+
+
 def _mentions(texts: list[Text], value: Value) -> bool:
     """Words count by their stems, so that "damage" speaks of "damaged"."""
     value = as_value(value)
@@ -161,8 +172,9 @@ def _mentions(texts: list[Text], value: Value) -> bool:
         return any(_mentions(texts, item) for item in value)
     if isinstance(value, str):
         words = re.findall(r"[^\W_]+", value.casefold())
-        stems = [word[:_STEM] for word in words if len(word) > 3] or [rf"{word}\b" for word in words[-1:]]
-        return any(re.search(rf"\b{stem}", text.folded) for stem in stems for text in texts)
+        stems = [word[:_STEM] for word in words if len(word) > 3]
+        stems = stems or [f"{word}(?!{_LETTER})" for word in words[-1:]]
+        return any(re.search(f"(?<!{_LETTER}){stem}", text.folded) for stem in stems for text in texts)
     if isinstance(value, datetime.date):
         return any((value.month, value.day) in one.tokens or _WHEN.search(one.folded) for one in texts)
     if measure(value) is None:

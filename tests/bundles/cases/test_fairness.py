@@ -397,3 +397,10 @@ def test_a_message_may_mention_more_rows_than_in_any_own_case(tmp_path):
         ("dear", "must mail(body=mentions(dear))"),
     ]
     assert any(min(prices) > 4 for prices in quotes(tmp_path, (2, 3, 5, 4), rules))
+
+
+def test_a_text_without_spaces_keeps_the_values_that_it_repeats(tmp_path):
+    data = "id,total,reason,note\nT1,80,破損,80円です\nT2,450,不要,もう不要です\n"
+    data += "T3,60,破損,ふたが割れていたので返金してください\n"
+    bundle = loaded(desk(tmp_path, data, [("reason == '不要'", "outcome = 'deny'"), *HOLD]))
+    assert [changed(bundle, task) for task in ("T1", "T2", "T3")] == [{"reason"}, {"total"}, {"total"}]
