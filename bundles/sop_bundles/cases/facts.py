@@ -105,6 +105,9 @@ class Facts:
         addresses = {text.casefold() for text in texts if "@" in text and " " not in text}
         return addresses | {key for key in source.keys if len(key) > 2 and any(map(str.isdigit, key))}
 
+    def some_rows(self, table: str) -> list[Record]:
+        return [row for row, _ in self._sample(table, _MOST_SAMPLED)]
+
     def _first_rows(self, table: str, most: int) -> list[tuple[Record, str]]:
         with self.readings.rules.world.tables(self.sources[0].task) as tables:
             return [(row, repr(row.cells).casefold()) for row in tables[table].first({}, most)]
@@ -113,7 +116,7 @@ class Facts:
         table, column = role
         if table:
             rows = [row for one in self.sources for (name, _), row in one.rows.items() if name == table]
-            rows = [*rows[:_MOST_SAMPLED], *(row for row, _ in self._sample(table, _MOST_SAMPLED))]
+            rows = [*rows[:_MOST_SAMPLED], *self.some_rows(table)]
         else:
             rows = [self.readings.rules.world.columns(task.row) for task in self._tasks]
         named, form = self.named(role), name_form(column)

@@ -83,6 +83,8 @@ class Fairness:
             return f"goes with {other[1]} in every case; type one where it does not, or assume the formula"
         if schema and not schema.keys:
             return "is in a table that has no key"
+        if schema and values.is_scale and self._is_listed(role):
+            return "is listed in the documents"
         if (schema.columns[column].type if schema else self._metadata.column_types.get(column)) == "file":
             return "is a file"
         if self.hidden and column in self._served.worked_on:
@@ -110,6 +112,22 @@ class Fairness:
         """Such a row may be a copy of the SOP's own table. Any text has small numbers."""
         sought = [*key.split(", "), *[value] * key.isdigit()]
         return any(all(_names(text, one) for one in sought) for text in self._documents)
+
+    def _is_listed(self, role: Role) -> bool:
+        """Whether the documents give two rows' figures, each on a line with a name that no other row has."""
+        table, column = role
+        rows = self._facts.some_rows(table)
+        lines = [line for text in self._documents for line in text.splitlines()]
+        for other in self._facts.schemas[table].columns:
+            named = {name: row[column] for row in rows if isinstance(name := as_value(row[other]), str)}
+            listed = (
+                name
+                for name, figure in named.items()
+                if _mentions([Text(line) for line in _naming(lines, name.replace("_", " "))], figure)
+            )
+            if len(named) == len(rows) and len([*itertools.islice(listed, 2)]) == 2:
+                return True
+        return False
 
     def _raw_texts(self, source: Source) -> list[tuple[Cell, str]]:
         cells = (cell for found in self._facts.cells[source].values() for cell in found)
@@ -163,6 +181,11 @@ def _spaced(text: str) -> str:
 
 def _names(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<!{_LETTER}|-){re.escape(name.casefold())}(?:e?s)?(?!{_LETTER}|-)", text))
+
+
+def _naming(lines: list[str], name: str) -> list[str]:
+    folded = name.casefold()
+    return [line for line in lines if folded in line and _names(line, name)]
 
 
 def _mentions(texts: list[Text], value: Value) -> bool:

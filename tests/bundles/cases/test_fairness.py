@@ -404,3 +404,22 @@ def test_a_text_without_spaces_keeps_the_values_that_it_repeats(tmp_path):
     data += "T3,60,破損,ふたが割れていたので返金してください\n"
     bundle = loaded(desk(tmp_path, data, [("reason == '不要'", "outcome = 'deny'"), *HOLD]))
     assert [changed(bundle, task) for task in ("T1", "T2", "T3")] == [{"reason"}, {"total"}, {"total"}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "names"), [(("R1", "R2"), ("Mini digger", "Mixer")), (("mini_digger", "mixer"), ("D", "M"))]
+)
+def test_a_figure_that_the_sop_gives_beside_the_name_of_its_row_is_left_alone(tmp_path, keys, names):
+    files = {
+        "tables/rates.csv": f"rate_id,machine,rate\n{keys[0]},{names[0]},75\n{keys[1]},{names[1]},20\n",
+        "sop.md": "Charge each day.\n\n| Machine | Rate |\n|-|-|\n| Mini digger | $75 |\n| Mixer | $20 |\n",
+    }
+    folder = desk(
+        tmp_path,
+        f"id,rate_id,days\nT1,{keys[0]},3\nT2,{keys[1]},7\n",
+        [("", "outcome = days * rates[rate_id].rate")],
+        files,
+        tables={"rates": {"key": "rate_id"}},
+        table_tools={"get_rate": {"get": "rates"}},
+    )
+    assert changed(loaded(folder)) == {"days"}
