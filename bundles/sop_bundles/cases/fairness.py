@@ -154,7 +154,8 @@ class Fairness:
         talk = self._metadata.conversation
         asker = [talk.opens, *self._metadata.people[talk.customer].columns] if talk else []
         own = [Cell("", "", one) for one in (*source.task.input, *asker) if one in source.task.row]
-        is_asked = cell in own and any(self._is_prose(source[one]) for one in own)
+        has_opening = talk is not None and " " in _spaced(to_text(source[Cell("", "", talk.opens)]))
+        is_asked = cell in own and (has_opening or any(self._is_prose(source[one]) for one in own))
         return is_asked and isinstance(as_value(source[cell]), str) and self._is_choice(cell)
 
     def _is_choice(self, cell: Cell) -> bool:

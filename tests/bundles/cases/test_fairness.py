@@ -423,3 +423,15 @@ def test_a_figure_that_the_sop_gives_beside_the_name_of_its_row_is_left_alone(tm
         table_tools={"get_rate": {"get": "rates"}},
     )
     assert changed(loaded(folder)) == {"days"}
+
+
+def test_a_choice_that_a_short_opening_may_give_in_other_words_stays(tmp_path):
+    folder = desk(
+        tmp_path,
+        "id,total,reason,opening\nT1,80,faulty,My kettle leaks.\nT2,450,unwanted,Hello.\n",
+        [("reason == 'unwanted'", "outcome = 'deny'"), *HOLD],
+        people={"customer": {"reason": "reason"}},
+        conversation={"with": "customer", "opens": "opening"},
+    )
+    bundle = loaded(folder)
+    assert (changed(bundle, "T1"), changed(bundle, "T2")) == ({"total"}, {"total", "reason"})
