@@ -14,7 +14,7 @@ from sop_bundles.declarations.person import DOES_NOT_KNOW
 from sop_bundles.files.pictures import NAME as PICTURE
 from sop_mcp.mentions import Text
 from sop_mcp.rule_values import Value, to_json, to_text
-from sop_mcp.rules.comparing import as_value
+from sop_mcp.rules.comparing import as_value, truth
 from sop_mcp.rules.names import name_form
 from sop_mcp.values import exact
 
@@ -66,6 +66,8 @@ class Fairness:
             return f"may be what {self.hidden[0]}, which is not served, follows from"
         if cell.role == ("", self.objects):
             return self._why_objection(source, cell)
+        if self._is_refusal_in_words(source, cell):
+            return f"may be the no that {self.objects} puts in words"
         if self._is_implied(source, cell):
             return "may be implied by the words of the request"
         return "is repeated in a text" if self._is_repeated(source, cell) else None
@@ -103,6 +105,12 @@ class Fairness:
         line = [Text(to_text(source[cell]))]
         tied = self.hidden or any(_mentions(line, source[other]) for other in others)
         return "may be what other cells hold, and no assume ties them" if tied else None
+
+    def _is_refusal_in_words(self, source: Source, cell: Cell) -> bool:
+        talk = self._metadata.conversation
+        if not (talk and talk.objects and cell.role == ("", talk.agrees)):
+            return False
+        return truth(source[Cell("", "", talk.objects)]) and not truth(source[cell])
 
     def _is_prose(self, value: Value) -> bool:
         is_long = isinstance(value, str) and len(_spaced(value).split()) > _MOST_WORDS

@@ -10,7 +10,7 @@ from sop_bundles.cases.coverage import coverage
 from sop_mcp import Env
 from sop_mcp.errors import BundleError
 from tests.bundles.cases.support import HOLD, changed, desk, loaded, made
-from tests.conversations import write_returns
+from tests.conversations import TASKS, write_returns
 from tests.support import ROOT
 
 ORDERS = {"tables": {"orders": {"key": "order_id"}}, "table_tools": {"get_order": {"get": "orders"}}}
@@ -435,3 +435,10 @@ def test_a_choice_that_a_short_opening_may_give_in_other_words_stays(tmp_path):
     )
     bundle = loaded(folder)
     assert (changed(bundle, "T1"), changed(bundle, "T2")) == ({"total"}, {"total", "reason"})
+
+
+def test_a_customer_who_objects_and_then_refuses_never_comes_to_agree(tmp_path):
+    quits = ["quits", "My fan rattles.", "PO-1", "red", "no", "Forget it, I will keep the fan.", "refund"]
+    bundle = loaded(write_returns(tmp_path / "returns", [*TASKS[:3], quits]), 20)
+    assert "consent" in changed(bundle, "refuses")
+    assert changed(bundle, "quits") == {"orders[PO-1].total"}
