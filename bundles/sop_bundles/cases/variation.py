@@ -164,7 +164,8 @@ class FairVariation(Variation):
     def __init__(self, facts: Facts) -> None:
         super().__init__(facts)
         talk = facts.metadata.conversation
-        spoken = (talk.agrees, talk.objects) if talk else ()
+        is_heeded = talk and ("", talk.agrees) in {*facts.read, *self._echoes}
+        spoken = (talk.agrees if is_heeded else None, talk.objects) if talk else ()
         self._spoken = [Cell("", "", column) for column in spoken if column]
         """Rules see these through the trace."""
         self._stated = {source: list(self._stated_in(source)) for source in facts.sources}

@@ -442,3 +442,13 @@ def test_a_customer_who_objects_and_then_refuses_never_comes_to_agree(tmp_path):
     bundle = loaded(write_returns(tmp_path / "returns", [*TASKS[:3], quits]), 20)
     assert "consent" in changed(bundle, "refuses")
     assert changed(bundle, "quits") == {"orders[PO-1].total"}
+
+
+def test_consent_stays_where_the_answer_does_not_follow_it(tmp_path):
+    folder = desk(
+        tmp_path,
+        "id,total,opening,consent\nT1,80,Hello,yes\nT2,450,Hello,yes\n",
+        people={"customer": {"total": "total"}},
+        conversation={"with": "customer", "opens": "opening", "agrees": "consent"},
+    )
+    assert changed(loaded(folder)) == {"total"}
