@@ -91,11 +91,23 @@ class Fairness:
             return "is a file"
         if self.hidden and column in self._served.worked_on:
             return f"is used by tools.py, from which {self.hidden[0]} may come"
+        if self.hidden and self._is_unread_reply(role):
+            return f"is a reply, from which {self.hidden[0]} may come"
         talk = self._metadata.conversation
         is_line = talk and role == ("", talk.opens)
         is_long = not values.is_scale and any(map(self._is_prose, values.choices))
         is_free = values.is_nested or is_long or is_line or (schema and schema.columns[column].free_text)
         return "is free text" if is_free and role != ("", self.objects) else None
+
+    def _is_unread_reply(self, role: Role) -> bool:
+        """It is in words, and rules ask at most whether there is one."""
+        facts, (table, column) = self._facts, role
+        if table or column not in self._served.replies - {self.objects}:
+            return False
+        others = {other for one, other in facts.uses.opposed if one == name_form(column)} - {"blank"}
+        texts = (one for one in map(as_value, facts.values(role).choices) if isinstance(one, str))
+        has_words = any(word.isalpha() for text in texts for word in re.findall(r"[\w@-]+", text))
+        return has_words and not others and not any(facts.named(role))
 
     def _why_objection(self, source: Source, cell: Cell) -> str | None:
         """A second thought may be left out, unless other cells hold what it says with no `assume`."""

@@ -452,3 +452,14 @@ def test_consent_stays_where_the_answer_does_not_follow_it(tmp_path):
         conversation={"with": "customer", "opens": "opening", "agrees": "consent"},
     )
     assert changed(loaded(folder)) == {"total"}
+
+
+def test_a_short_reply_stays_with_the_unserved_fact_that_it_gives(tmp_path):
+    data = "id,total,reply,approved\nT1,80,,\nT2,450,Go ahead,true\nT3,300,Not this time,false\n"
+    rules = [
+        ("total > 200 and reply == blank", "outcome = 'hold'"),
+        ("total > 200 and not approved", "outcome = 'deny'"),
+        HOLD[1],
+    ]
+    folder = desk(tmp_path, data, rules, input_columns=["total"], people={"boss": {"approval": "reply"}})
+    assert changed(loaded(folder)) == {"total"}
