@@ -123,6 +123,9 @@ class Facts:
         is_code = form in self.uses.values and form not in self.uses.measured and named != [None] * len(named)
         named += self.schemas[table].columns[column].declared.choices or () if table else ()
         cells = [(row.cells[column], row[column]) for row in rows]
+        is_asked = form in self.uses.tested - self.uses.compared - self.uses.measured
+        if is_asked and {repr(value) for _, value in cells} - {"None"} in ({"0"}, {"1"}, {"0", "1"}):
+            is_code, named = True, [*named, 0, 1]  # a yes or no
         return Values(cells, named, max(self.uses.figures, default=0), is_code=is_code)
 
     def named(self, role: Role) -> list[Value]:

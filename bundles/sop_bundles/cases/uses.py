@@ -25,6 +25,7 @@ class Uses:
         """Ordered or reckoned with, as a code that is a number is not."""
         self.tested: set[str] = set()
         """In a condition or an index."""
+        self.compared: set[str] = set()
         self.may_be_blank: set[str] = set()
         """Rules ask whether it is."""
         self.met: set[tuple[str, str]] = set()
@@ -72,6 +73,7 @@ class Uses:
     def _compared(self, side: ast.expr, other: ast.expr, rule: Rule) -> None:
         own, others = self._columns(side), self._columns(other)
         self.tested.update(own)
+        self.compared.update(own)
         if rule.then.form is not Form.ASSUME:
             self.opposed.update(itertools.product(set(own), set(others)))
             self.met.update(itertools.permutations([*own, *others][:_MOST_MET], 2))

@@ -463,3 +463,10 @@ def test_a_short_reply_stays_with_the_unserved_fact_that_it_gives(tmp_path):
     ]
     folder = desk(tmp_path, data, rules, input_columns=["total"], people={"boss": {"approval": "reply"}})
     assert changed(loaded(folder)) == {"total"}
+
+
+@pytest.mark.parametrize("when", ["damaged", "total > 50 and not damaged"])
+def test_a_yes_or_no_that_is_written_as_1_or_0_takes_no_other_number(tmp_path, when):
+    data = "id,total,damaged\nT1,80,1\nT2,450,0\nT3,60,0\n"
+    found = rows(loaded(desk(tmp_path, data, [(when, "outcome = 'deny'"), *HOLD])))
+    assert {(row["damaged"], row["total"] > 200) for row in found} == {(0, 0), (0, 1), (1, 0), (1, 1)}
