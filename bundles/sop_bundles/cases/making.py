@@ -171,7 +171,7 @@ class _Maker:
         task_id, id_column, given = f"made-{digest[:10]}", metadata.task_id_column, dict(own.input)
         if self._is_only_a_name(source):
             row[id_column] = task_id
-        elif id_column in row and (("", id_column) in self._facts.read or metadata.id_column):
+        elif id_column in row and self._is_id_needed():
             given[id_column] = row[id_column]  # agents had it as the task's id
         given |= {name: row[name] for name in given if row.get(name) != own.row.get(name)}
         task = replace(own, id=task_id, input=given, row=row, hash=digest, made_from=own.id, changed=changed)
@@ -181,6 +181,11 @@ class _Maker:
             whole[cell.column] = cells[cell]
         own_rows = {table: list(by_key.values()) for table, by_key in rows.items()}
         return with_rows(self._key.tables.state, task, own_rows) if rows and self._key.tables else task
+
+    def _is_id_needed(self) -> bool:
+        metadata, column = self._metadata, self._metadata.task_id_column
+        is_sought = any(lookup.key == column for lookup in metadata.lookups.values())
+        return is_sought or ("", column) in self._facts.read or bool(metadata.id_column)
 
     def _is_only_a_name(self, source: Source) -> bool:
         """Whether the case's id leads to nothing, so that a made case can have its own in that cell."""

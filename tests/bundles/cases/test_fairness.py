@@ -470,3 +470,14 @@ def test_a_yes_or_no_that_is_written_as_1_or_0_takes_no_other_number(tmp_path, w
     data = "id,total,damaged\nT1,80,1\nT2,450,0\nT3,60,0\n"
     found = rows(loaded(desk(tmp_path, data, [(when, "outcome = 'deny'"), *HOLD])))
     assert {(row["damaged"], row["total"] > 200) for row in found} == {(0, 0), (0, 1), (1, 0), (1, 1)}
+
+
+def test_a_made_case_that_keeps_its_sources_id_gives_it_for_the_look_up(tmp_path):
+    files = {"sop.md": "Look the task up, as in T1. Decide the outcome: pay or hold."}
+    lookups = {"look": {"key": "task_id", "columns": ["total"]}}
+    data = "task_id,total\nT1,80\nT2,450\n"
+    folder = desk(tmp_path, data, files=files, id_column=None, input_columns=[], lookups=lookups)
+    with Env(folder, cases=8) as env:
+        for task in env.task_ids:
+            given = env.reset(task)["input"].get("task_id", task)
+            assert "total" in env.step("look", {"task_id": given}).result
