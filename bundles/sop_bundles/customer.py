@@ -146,4 +146,5 @@ def _read(person: Person, arguments: Arguments) -> tuple[list[str], bool]:
 
 
 def _fact(topic: str, cell: Any) -> str:
-    return f"{topic.replace('_', ' ').capitalize()}: {_words(cell) or DOES_NOT_KNOW}"
+    words = "none" if cell == [] else _words(cell) or DOES_NOT_KNOW
+    return f"{topic.replace('_', ' ').capitalize()}: {words}"

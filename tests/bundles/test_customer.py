@@ -148,3 +148,14 @@ def test_a_fact_that_the_customer_gives_may_be_the_key_of_a_look_up(tmp_path):
     with sop_mcp.Env(write_returns(tmp_path / "returns", lookups=lookups)) as env:
         env.reset("plain")
         assert env.step("find", {"order_id": "PO-1"}).result == {"wish": "refund"}
+
+
+def test_an_empty_list_is_none_and_only_a_blank_is_unknown(tmp_path):
+    cells = ['["red"]', "[]", ""]
+    tasks = [TASKS[0], *([*row[:3], cell, *row[4:]] for row, cell in zip(TASKS[1:4], cells, strict=True))]
+    replies = []
+    with sop_mcp.Env(write_returns(tmp_path / "returns", tasks)) as env:
+        for row in tasks[1:]:
+            env.reset(row[0])
+            replies.append(say(env, asks=["colour"])["reply"])
+    assert replies == ["Colour: red", "Colour: none", "Colour: I don't know."]
