@@ -1,6 +1,6 @@
 """What holds among the cells of all a bundle's own cases, and so is kept in made ones.
 
-A cell that is a copy, sum, product, share or span of others follows them. Dates keep their order.
+A cell that is a copy, sum, product, share or span of others follows them. Dates and times keep their order.
 Among a few small numbers some formula often holds by chance. To keep it would then give senseless cases, and
 to break it perhaps unfair ones, so its columns are left alone.
 """
@@ -114,8 +114,10 @@ class Ties:
         self._scales = [role for role in measured if facts.values(role).is_scale]
         self._dates = [role for role in self._scales if facts.values(role).is_like(datetime.date.min)]
         self._numbers = [role for role in self._scales if facts.values(role).is_like(0)]
-        dated = itertools.permutations(self._dates[:_MOST_ROLES], 2)
-        self._orders = [pair for pair in dated if self._precedes(*pair)]
+        clocks = [role for role in self._scales if role in facts.read - {*self._dates, *self._numbers}]
+        kinds = self._dates[:_MOST_ROLES], clocks[:_MOST_ROLES]
+        pairs = (pair for kind in kinds for pair in itertools.permutations(kind, 2))
+        self._orders = [pair for pair in pairs if self._precedes(*pair)]
         self.ties: dict[Role, Tie] = {}
         self.bound: dict[Role, Role] = {}
         """By a column, one that may go with it by a formula that is not known, and so would go stale."""
@@ -251,12 +253,12 @@ class Ties:
     def ordered(self, source: Source, changes: Changes) -> dict[Cell, Value]:
         """A date that no rule reads moves along with one that would pass it. Else UnfitError."""
         cells, now = self._facts.cells[source], dict(changes)
-        if not any(cell.role in self._dates for cell in now):
+        if not any(cell.role in self._scales and cell.role not in self._numbers for cell in now):
             return now
         pairs = [pair for a, b in self._orders for pair in _paired(a, b, cells.get(a, []), cells.get(b, []))]
         for _ in range(len(self._dates) + 1):
             days = {cell: _plain(now.get(cell, source[cell])) for pair in pairs for cell in pair}
-            known = (pair for pair in pairs if all(measure(days[cell]) for cell in pair))
+            known = (pair for pair in pairs if all(measure(days[cell]) is not None for cell in pair))
             if (crossed := next((pair for pair in known if days[pair[0]] > days[pair[1]]), None)) is None:
                 return now
             moved, other = sorted(crossed, key=lambda cell: cell not in now)

@@ -481,3 +481,9 @@ def test_a_made_case_that_keeps_its_sources_id_gives_it_for_the_look_up(tmp_path
         for task in env.task_ids:
             given = env.reset(task)["input"].get("task_id", task)
             assert "total" in env.step("look", {"task_id": given}).result
+
+
+def test_no_shift_ends_before_it_begins_unless_an_own_one_does(tmp_path):
+    data = "id,start,end\nT1,09:00,17:00\nT2,07:30,18:15\n"
+    found = rows(loaded(desk(tmp_path, data, [("end - start > 600", "outcome = 'hold'"), HOLD[1]])))
+    assert all(row["start"] <= row["end"] for row in found)
