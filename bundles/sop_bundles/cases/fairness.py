@@ -20,6 +20,8 @@ from sop_mcp.values import exact
 
 _MOST_WORDS = 4
 """Of a text that is a choice."""
+_MOST_LISTED = 50
+"""Rows of a table that a document may repeat."""
 _STEM = 5
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese, in which a word may end at any character."""
@@ -134,20 +136,22 @@ class Fairness:
         return any(all(_names(text, one) for one in sought) for text in self._documents)
 
     def _is_listed(self, role: Role) -> bool:
-        """Whether the documents give two rows' figures, each on a line with a name that no other row has."""
+        """Whether most rows' figures are in the documents, each on a line with what tells its row apart."""
         table, column = role
         rows = self._facts.some_rows(table)
-        lines = [line for text in self._documents for line in text.splitlines()]
+        if not 1 < len(rows) <= _MOST_LISTED:
+            return False
         for other in self._facts.schemas[table].columns:
-            named = {name: row[column] for row in rows if isinstance(name := as_value(row[other]), str)}
-            listed = (
-                name
-                for name, figure in named.items()
-                if _mentions([Text(line) for line in _naming(lines, name.replace("_", " "))], figure)
-            )
-            if len(named) == len(rows) and len([*itertools.islice(listed, 2)]) == 2:
+            figures = {to_text(row[other]): row[column] for row in rows if row[other] != row[column]}
+            listed = (_mentions(self._lines_naming(name), figure) for name, figure in figures.items())
+            if len(figures) == len(rows) and 2 * sum(listed) > len(rows):
                 return True
         return False
+
+    def _lines_naming(self, name: str) -> list[Text]:
+        name = name.casefold().replace("_", " ")
+        lines = (line for text in self._documents if name in text for line in text.splitlines())
+        return [Text(line) for line in lines if name in line and _names(line, name)]
 
     def _raw_texts(self, source: Source) -> list[tuple[Cell, str]]:
         cells = (cell for found in self._facts.cells[source].values() for cell in found)
@@ -202,11 +206,6 @@ def _spaced(text: str) -> str:
 
 def _names(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<!{_LETTER}|-){re.escape(name.casefold())}(?:e?s)?(?!{_LETTER}|-)", text))
-
-
-def _naming(lines: list[str], name: str) -> list[str]:
-    folded = name.casefold()
-    return [line for line in lines if folded in line and _names(line, name)]
 
 
 def _mentions(texts: list[Text], value: Value) -> bool:

@@ -487,3 +487,19 @@ def test_no_shift_ends_before_it_begins_unless_an_own_one_does(tmp_path):
     data = "id,start,end\nT1,09:00,17:00\nT2,07:30,18:15\n"
     found = rows(loaded(desk(tmp_path, data, [("end - start > 600", "outcome = 'hold'"), HOLD[1]])))
     assert all(row["start"] <= row["end"] for row in found)
+
+
+def test_bands_that_the_sop_lists_by_their_limits_are_left_alone(tmp_path):
+    files = {
+        "tables/bands.csv": "band_id,low,high,fee\nB1,0,5,4\nB2,6,10,7\nB3,11,30,12\n",
+        "sop.md": "Charge by weight.\n\n- 0 to 5 kg: $4\n- 6 to 10 kg: $7\n- 11 to 30 kg: $12\n",
+    }
+    folder = desk(
+        tmp_path,
+        "id,weight\nT1,3\nT2,14\n",
+        [("", "outcome = sum(band.fee for band in bands if band.low <= weight <= band.high)")],
+        files,
+        tables={"bands": {"key": "band_id"}},
+        table_tools={"list_bands": {"list": "bands"}},
+    )
+    assert changed(loaded(folder, 12)) == {"weight"}
