@@ -149,9 +149,8 @@ class Fairness:
         return False
 
     def _lines_naming(self, name: str) -> list[Text]:
-        name = name.casefold().replace("_", " ")
-        lines = (line for text in self._documents if name in text for line in text.splitlines())
-        return [Text(line) for line in lines if name in line and _names(line, name)]
+        lines = (line for text in self._documents if _names(text, name) for line in text.splitlines())
+        return [Text(line) for line in lines if _names(line, name)]
 
     def _raw_texts(self, source: Source) -> list[tuple[Cell, str]]:
         cells = (cell for found in self._facts.cells[source].values() for cell in found)
@@ -205,7 +204,8 @@ def _spaced(text: str) -> str:
 
 
 def _names(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!{_LETTER}|-){re.escape(name.casefold())}(?:e?s)?(?!{_LETTER}|-)", text))
+    words = re.escape(name.casefold()).replace("_", "[_ ]")
+    return bool(re.search(rf"(?<!{_LETTER}|-){words}(?:e?s)?(?!{_LETTER}|-)", text))
 
 
 def _mentions(texts: list[Text], value: Value) -> bool:

@@ -503,3 +503,19 @@ def test_bands_that_the_sop_lists_by_their_limits_are_left_alone(tmp_path):
         table_tools={"list_bands": {"list": "bands"}},
     )
     assert changed(loaded(folder, 12)) == {"weight"}
+
+
+def test_a_setting_that_the_sop_names_in_words_is_left_alone(tmp_path):
+    files = {
+        "tables/settings.csv": "name,value\napproval_limit,200\nfee,5\n",
+        "sop.md": "Hold what is over the approval limit of $200. Pay the rest.",
+    }
+    folder = desk(
+        tmp_path,
+        "id,total\nT1,80\nT2,450\n",
+        [("total > settings['approval_limit'].value", "outcome = 'hold'"), HOLD[1]],
+        files,
+        tables={"settings": {"key": "name"}},
+        table_tools={"list_settings": {"list": "settings"}},
+    )
+    assert changed(loaded(folder)) == {"total"}
