@@ -14,7 +14,7 @@ from sop_bundles.cases.coverage import uncaught_by
 from sop_bundles.cases.facts import Facts
 from sop_bundles.cases.results import Readings, Result
 from sop_bundles.cases.search import Search
-from sop_bundles.cases.trials import Cell, Source
+from sop_bundles.cases.trials import Cell, Source, Work
 from sop_bundles.cases.values import pick
 from sop_bundles.cases.variation import FairVariation
 from sop_bundles.declarations.metadata import EXPECTED_ACTIONS, RULE_COLUMN
@@ -27,9 +27,11 @@ from sop_bundles.key.replay import follow
 from sop_bundles.tables.own_rows import with_rows
 from sop_mcp._util.progress import counted
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.conversation import SAY_TOOL
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError
 from sop_mcp.records import Task
+from sop_mcp.rule_errors import UnknownError
 from sop_mcp.rule_values import Value, to_text
 from sop_mcp.rules.guards import State
 from sop_mcp.rules.names import name_form
@@ -145,9 +147,31 @@ class _Maker:
                 return None
             if self._readings.resting_on_order(task) - self._ordered_in_own:
                 return None
+            if self._may_end_unheard(result, task):
+                return None
             if self._unmet(task) <= self._unmet_by_own(task.made_from):
                 return task
         return None
+
+    def _may_end_unheard(self, result: Result, task: Task) -> bool:
+        """Whether the changes may settle the first wish, so that no agent asks and hears the second thought.
+
+        No cell need hold the first wish, so those of the cases without a second thought stand for it.
+        """
+        fairness, calls = self._variation.fairness, (one for due in result.due for one in due.options)
+        if not fairness.objects or task.row[fairness.objects] is None:
+            return False
+        if any(call.tool == SAY_TOOL and call.arguments.get("confirm") for call in calls):
+            return False
+        cells = [Cell("", "", column) for column in (fairness.objects, *fairness.hidden)]
+        sources = [Source(self._readings.rules, one, Work()) for one in (result.trial.source.task, task)]
+        for plain in (one for one in self._facts.sources if one[cells[0]] is None):
+            with suppress(UnknownError):
+                wish = {cell: plain[cell] for cell in cells}
+                before, now = (self._outcome(self._readings.result(one, wish)) for one in sources)
+                if now not in (before, self._outcome(result)):
+                    return True
+        return False
 
     def _unmet(self, task: Task) -> set[int]:
         """The guards that stand in the way of the calls that the rules ask for, and -1 if a tool does."""

@@ -519,3 +519,20 @@ def test_a_setting_that_the_sop_names_in_words_is_left_alone(tmp_path):
         table_tools={"list_settings": {"list": "settings"}},
     )
     assert changed(loaded(folder)) == {"total"}
+
+
+@pytest.mark.parametrize("always_asks", [False, True])
+def test_a_wish_is_refused_before_a_second_thought_only_if_agents_must_still_ask(tmp_path, always_asks):
+    folder = desk(
+        tmp_path,
+        "id,total,opening,second,wish\nT1,80,Hello,Make it a voucher,voucher\nT2,450,Hello,,cash\n",
+        [
+            ("wish == 'voucher'", "outcome = 'voucher'"),
+            *HOLD,
+            *[("", "must say(confirm=True)")] * always_asks,
+        ],
+        input_columns=["total"],
+        people={"customer": {"total": "total"}},
+        conversation={"with": "customer", "opens": "opening", "objects": "second"},
+    )
+    assert (max(row["total"] for row in rows(loaded(folder)) if row["second"]) > 200) is always_asks
