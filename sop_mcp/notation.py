@@ -13,8 +13,11 @@ from sop_mcp.values import exact, fold_cell, read_number, spells_blank
 
 SEVERAL_UNITS = "several"
 
+_ZONE = r"Z|UTC|GMT|[+-][01][0-9]:?[0-5][0-9]|\+[01][0-9]"
 _MOMENT = deferred(
-    rf"(.{{6,40}}?)(?:T|,? (?:at )?)({TIME}) ?(Z|UTC|[+-][01][0-9]:[0-5][0-9])?", re.IGNORECASE
+    rf"(?P<day>.{{6,40}}?)(?:T|,? (?:at )?)(?P<time>{TIME})(?P<fraction>(?<=:..:..)\.[0-9]{{1,9}})?"
+    rf" ?(?P<zone>{_ZONE})?",
+    re.IGNORECASE,
 )
 _BITS = {"1": True, "0": False}
 
@@ -22,7 +25,7 @@ _BITS = {"1": True, "0": False}
 def day_of(text: str) -> str:
     """A cell without any time that follows its date."""
     moment = _MOMENT.fullmatch(text)
-    return moment[1] if moment else text
+    return moment["day"] if moment else text
 
 
 def digits_of(number: Decimal) -> str:
@@ -57,15 +60,16 @@ class Notation(BaseModel):
     def moment(self, text: str) -> str | None:
         """A date as ISO 8601, with its time unless that is midnight, and in UTC if it has a zone."""
         timed = _MOMENT.fullmatch(text)
-        readings = date_readings(timed[1] if timed else text)
+        readings = date_readings(timed["day"] if timed else text)
         days = {readings[self.order]} if self.order in readings else set(readings.values())
         if len(days) != 1:
             return None
         if not timed:
             return days.pop().isoformat()
-        zone = (timed[3] or "Z").upper().replace("UTC", "Z")
+        zone = timed["zone"] if timed["zone"] and not timed["zone"].isalpha() else "Z"
         try:
-            moment = datetime.datetime.fromisoformat(f"{days.pop()} {read_time(timed[2])}{zone}")
+            moment = datetime.datetime.fromisoformat(f"{days.pop()} {read_time(timed['time'])}{zone}")
+            moment += datetime.timedelta(seconds=float(timed["fraction"] or 0))
             return f"{moment.astimezone(datetime.UTC).replace(tzinfo=None)}".removesuffix(" 00:00:00")
         except (ValueError, OverflowError):
             return None

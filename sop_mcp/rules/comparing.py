@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache, partial
 from typing import TypeVar
@@ -143,8 +142,6 @@ def order(left: Value, right: Value) -> int:
 
 def _order_texts(left: str, right: str) -> int:
     """Two that are dates with several readings, as `03/04/2026` is, are ordered by each reading."""
-    with suppress(ValueError, TypeError):  # no notation takes a fraction of a second
-        return order(datetime.datetime.fromisoformat(left) - datetime.datetime.fromisoformat(right), _NO_TIME)
     dates = [(reading.moment(left.strip()), reading.moment(right.strip())) for reading in _DATE_READINGS]
     pairs = [(one, other) for one, other in dates if one and other] or [(fold_text(left), fold_text(right))]
     if len(sides := {(one > other) - (one < other) for one, other in pairs}) > 1:

@@ -344,3 +344,12 @@ def test_a_guard_adds_a_time_of_day_to_a_date(tmp_path):
     acting(tmp_path, "may add_note", early, files={"data.csv": tasks})
     notes = [("add_note", {"text": f"2026-05-10 {time}"}) for time in ("09:00", "08:59")]
     assert [verdict(tmp_path, note) for note in notes] == ["right", "wrong harm b"]
+
+
+@pytest.mark.parametrize(
+    "moment", ["2026-05-09T09:15:00.123Z", "2026-05-10 01:15:07.123456+02", "2026-05-09T18:00:00-0500"]
+)
+def test_a_timestamp_is_ordered_against_a_plain_date(tmp_path, moment):
+    acting(tmp_path, "may add_note", ("args.text < requested", "never add_note"))
+    early, late = (("add_note", {"text": one}) for one in (moment, moment.replace("-05-", "-06-")))
+    assert [verdict(tmp_path, early), verdict(tmp_path, late)] == ["wrong harm b", "right"]
