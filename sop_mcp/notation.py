@@ -13,7 +13,8 @@ from sop_mcp.values import exact, fold_cell, read_number, spells_blank
 
 SEVERAL_UNITS = "several"
 
-_ZONE = r"Z|UTC|GMT|[+-][01][0-9]:?[0-5][0-9]|\+[01][0-9]"
+_ZONE = r"Z|UTC|GMT|(?:\+|(?<! .:..)(?<! ..:..)-)[01][0-9]:?[0-5][0-9]|\+[01][0-9]"
+"""What ends the slot `2026-06-12 09:00-10:00` is no zone."""
 _MOMENT = deferred(
     rf"(?P<day>.{{6,40}}?)(?:T|,? (?:at )?)(?P<time>{TIME})(?P<fraction>(?<=:..:..)\.[0-9]{{1,9}})?"
     rf" ?(?P<zone>{_ZONE})?",

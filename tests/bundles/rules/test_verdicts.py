@@ -4,6 +4,7 @@ import pytest
 
 from tests.bundles.rules.support import (
     METADATA,
+    ORDERS,
     PAY,
     RULES,
     VERIFY,
@@ -353,3 +354,11 @@ def test_a_timestamp_is_ordered_against_a_plain_date(tmp_path, moment):
     acting(tmp_path, "may add_note", ("args.text < requested", "never add_note"))
     early, late = (("add_note", {"text": one}) for one in (moment, moment.replace("-05-", "-06-")))
     assert [verdict(tmp_path, early), verdict(tmp_path, late)] == ["wrong harm b", "right"]
+
+
+def test_the_end_of_a_slot_is_no_time_zone(tmp_path):
+    orders = ORDERS.replace("open", "2026-06-01 09:00-10:00")
+    then = "must change_order(order_id=order_id, status='2026-06-12 09:00-10:00')"
+    acting(tmp_path, then, files={"tables/orders.csv": orders})
+    assert verdict(tmp_path, change(status="2026-06-12 09:00-10:00")) == "right"
+    assert verdict(tmp_path, change(status="2026-06-12 08:00-11:00")) == "wrong harm a"
