@@ -4,11 +4,12 @@ A part is a row of words and values. It is mentioned where the text has the same
 and each value whole, with its sign and unit, in any usual spelling.
 """
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ _CODE_GOES_ON = re.compile(r"(?<=[0-9])(?:[-_./:][0-9]|[-_][a-z]{1,2}[0-9]*\b)|(
 """`PO-101-B` is another order than `PO-101`."""
 _GRADE = re.compile(r"(?<=\w)[+#-]+(?![\w+#-])")
 """As in `A+`, which is not `A-` or `A`."""
+_DATE_THEN_TIME = re.compile(r"t|,? (?:(?:at|from|@|-) )?")
+_TIME_THEN_DATE = re.compile(r"(?: [a-z]{2,4})? on ")
 
 
 class Part(NamedTuple):
@@ -76,6 +79,21 @@ def _is_word(found: Found) -> bool:
     return isinstance(found.value, str) and ":" not in found.value
 
 
+def _is_date(found: Found) -> bool:
+    return isinstance(found.value, tuple)
+
+
+def _is_time(found: Found) -> bool:
+    return isinstance(found.value, str) and ":" in found.value
+
+
+def _stands_for(found: Found, listed: Found) -> bool:
+    no_year = _is_date(found) and not found.unit
+    no_currency = found.unit == SOME_CURRENCY and is_currency(listed.unit)
+    same_unit = listed.unit in ("", SOME_CURRENCY, found.unit) or no_year or no_currency
+    return found.value == listed.value and same_unit
+
+
 def _values(text: str) -> dict[tuple[int, int], list[Found]]:
     """The readings at each place."""
     return {span: list(found) for span, found in groupby(find_values(text), lambda one: (one.start, one.end))}
@@ -108,11 +126,33 @@ class Text:
     def _next_word(self, at: int) -> int:
         return word.start() if (word := WORD.search(self.folded, at)) else len(self.folded)
 
+    @cached_property
+    def moments(self) -> list[tuple[Found, Found]]:
+        """Each time with the date that it is joined to, or else with the nearest date on either side."""
+        dates = [list(same) for _, same in groupby(filter(_is_date, self.values), lambda one: one.start)]
+        found = []
+        for time in filter(_is_time, self.values):
+            at = bisect.bisect(dates, time.start, key=lambda readings: readings[0].start)
+            near = [date for readings in dates[max(0, at - 1) : at + 1] for date in readings]
+            joined = [
+                date
+                for date in near
+                if _DATE_THEN_TIME.fullmatch(self.folded, date.end, time.start)
+                or _TIME_THEN_DATE.fullmatch(self.folded, time.end, date.start)
+            ]
+            found += [(date, time) for date in joined or near]
+        return found
+
     def places(self, part: Part) -> Iterator[tuple[int, int]]:
         """The start and end, in `folded`, of each mention."""
         if not part.pieces:
             signs = re.escape(fold_prose(part.written))
             yield from (found.span() for found in re.finditer(signs, self.folded))
+            return
+        listed = [piece[0] for piece in part.pieces]
+        if len(listed) == 2 and _is_date(listed[0]) and _is_time(listed[1]):
+            pairs = (pair for pair in self.moments if all(map(_stands_for, pair, listed)))
+            yield from ((min(date.start, time.start), max(date.end, time.end)) for date, time in pairs)
             return
         starts = {at for one in part.pieces[0] for at in self._found.get(one.value, ())}
         for start in sorted(starts):
@@ -128,9 +168,7 @@ class Text:
     def _at(self, at: int, piece: tuple[Found, ...]) -> Found | None:
         for listed in piece:
             for found in self._found.get(listed.value, {}).get(at, ()):
-                no_year = isinstance(found.value, tuple) and not found.unit
-                no_currency = found.unit == SOME_CURRENCY and is_currency(listed.unit)
-                if listed.unit in ("", SOME_CURRENCY, found.unit) or no_year or no_currency:
+                if _stands_for(found, listed):
                     return found
         return None
 

@@ -40,7 +40,7 @@ _BETWEEN_DATES = deferred(rf"\b((?:{MONTH})(?: {DAY})?)-(?=(?:{DAY} )?(?:{MONTH}
 _TWO_DAYS = deferred(rf"(?<![0-9])({DAY})\.?{THROUGH}({DAY})(?![0-9])")
 _TIMES = (
     rf"(?:(?<=\0t)|{_BEGINS})(?:(?P<start>[0-9]{{1,2}}(?::[0-9]{{2}})?){THROUGH}(?=[0-9:]+ ?[ap]\.?m))?"
-    rf"(?P<time>{TIME})(?:(?=z\b)|{_ENDS})"
+    rf"(?P<time>{TIME})(?:(?<=:..:..)\.[0-9]+)?(?:(?=z\b)|{_ENDS})"
 )
 
 _SPACED = r"[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9]| [0-9]{4})"
@@ -122,7 +122,7 @@ def _dates(match: re.Match[str]) -> Iterator[Found]:
 
 def _times(match: re.Match[str]) -> Iterator[Found]:
     if time := spellings.read_time(match["time"]):
-        yield Found(*match.span("time"), time)
+        yield Found(match.start("time"), match.end(), time)
         # The start of "3-5 pm" is the last time before its end at which a clock shows 3.
         starts = [spellings.read_time(f"{match['start']}{half}") or "" for half in ("am", "pm")]
         if start := max((one for one in starts if one < time), default=starts[1]):

@@ -3,7 +3,7 @@
 import bisect
 import datetime
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 
@@ -47,14 +47,26 @@ class _Search:
                 self.places(wanted.operands[0]) if re.search(rf"(?<!\w){text}(?!\w)", self._written) else None
             )
         if wanted.kind in ("about", "at_least", "at_most"):
-            values = [(one, _value(one, wanted.operands[0])) for one in self._text.values]
-            return [(one.start, one.end) for one, value in values if self._fits(value, wanted)] or None
+            values = self._values(wanted.operands[0])
+            return [span for span, value in values if self._fits(value, wanted)] or None
         each = [self.places(operand) for operand in wanted.operands]
         found = [places for places in each if places is not None]
         enough = bool(found) if wanted.kind == "one_of" else len(found) == len(each)
         if not enough or (wanted.kind == "together" and not self._are_together(found)):
             return None
         return [place for places in found for place in places]
+
+    def _values(self, like: Value) -> Iterator[tuple[Span, Value]]:
+        """Beside a date with a time, a date is read with the time that goes with it."""
+        like = spelt(like) if isinstance(like, str) else like
+        moments = self._text.moments if isinstance(like, datetime.datetime) else []
+        for date, time in moments:
+            span = min(date.start, time.start), max(date.end, time.end)
+            yield span, spelt(f"{_value(date, like)} {time.value}")
+        timed = {date for date, _ in moments}
+        yield from (
+            ((one.start, one.end), _value(one, like)) for one in self._text.values if one not in timed
+        )
 
     def _regrouped(self, code: str) -> list[Span]:
         """A long number, such as a card's or an account's, is the same however its digits are grouped."""
@@ -80,7 +92,6 @@ def _value(found: Found, like: Value) -> Value:
         return number(found.value)
     if isinstance(found.value, str):
         return spelt(found.value)
-    like = spelt(like) if isinstance(like, str) else like
     year = like.year if isinstance(like, datetime.date) else 0
     try:
         return datetime.date(int(found.unit or year), *found.value)

@@ -362,3 +362,23 @@ def test_the_end_of_a_slot_is_no_time_zone(tmp_path):
     acting(tmp_path, then, files={"tables/orders.csv": orders})
     assert verdict(tmp_path, change(status="2026-06-12 09:00-10:00")) == "right"
     assert verdict(tmp_path, change(status="2026-06-12 08:00-11:00")) == "wrong harm a"
+
+
+@pytest.mark.parametrize("wanted", ["requested + '14:30'", "about(requested + '14:40', 15)"])
+def test_a_date_with_a_time_is_mentioned_as_people_word_it(tmp_path, wanted):
+    right = [
+        "We come on Sunday, May 10, 2026 at 2:30 PM.",
+        "We come at 14:30 on 10 May.",
+        "**Date:** May 10\n**Time:** 2:30 PM",
+        "Moved from May 3 at 9 AM to May 10 at 2:30 PM.",
+        "Moved from 9 AM on May 3 to 2:30 PM on May 10.",
+        "Booked for 2026-05-10T14:30:00.250Z.",
+    ]
+    wrong = [
+        "We come on May 10.",
+        "We come on May 10, 2025 at 2:30 PM.",
+        "Moved from May 3 at 2:30 PM to May 10 at 9 AM.",
+        "Moved from 9 AM on May 10 to 2:30 PM on May 17.",
+    ]
+    acting(tmp_path, f"must send_email(body=mentions({wanted}))")
+    assert [body for body in right + wrong if verdict(tmp_path, mail(body)) == "right"] == right
