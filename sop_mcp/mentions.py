@@ -25,7 +25,8 @@ _NEGATED = re.compile(
     r"(?:\b(?:not|cannot|never|no|non|nicht|keine?|pas|não|niet|не) (?:(?:yet|longer|be|been|being) ){0,2}"
     r"|\bnot\n|\b(?:non|not|un)-|[不未非没無无]|没有)[\"']?\Z"
 )
-_CODE_GOES_BACK = re.compile(r"(?<=[0-9a-z][-_])|(?<=[0-9][.,:/])[0-9]|(?<=[0-9a-z]\.)[\w.]+@")
+_ADDRESS = re.compile(r"\w(?:[.'+-]?\w){0,63}@[\w.-]{1,255}\.[a-z]+\b", re.ASCII)
+_CODE_GOES_BACK = re.compile(r"(?<=[0-9a-z][-_])|(?<=[0-9][.,:/])[0-9]")
 _CODE_GOES_ON = re.compile(r"(?<=[0-9])(?:[-_./:][0-9]|[-_][a-z]{1,2}[0-9]*\b)|(?<=[a-z])(?:-[0-9]|\.[a-z])")
 """`PO-101-B` is another order than `PO-101`."""
 _GRADE = re.compile(r"(?<=\w)[+#-]+(?![\w+#-])")
@@ -148,6 +149,9 @@ class Text:
         if not part.pieces:
             signs = re.escape(fold_prose(part.written))
             yield from (found.span() for found in re.finditer(signs, self.folded))
+            return
+        if _ADDRESS.fullmatch(address := fold_prose(part.written)):
+            yield from (found.span() for found in _ADDRESS.finditer(self.folded) if found[0] == address)
             return
         listed = [piece[0] for piece in part.pieces]
         if len(listed) == 2 and _is_date(listed[0]) and _is_time(listed[1]):

@@ -382,3 +382,10 @@ def test_a_date_with_a_time_is_mentioned_as_people_word_it(tmp_path, wanted):
     ]
     acting(tmp_path, f"must send_email(body=mentions({wanted}))")
     assert [body for body in right + wrong if verdict(tmp_path, mail(body)) == "right"] == right
+
+
+def test_an_address_is_mentioned_only_with_its_own_signs(tmp_path):
+    right = ["Ann <Ann.Lee@example.com>, bo@example.com", "'ann.lee@example.com'"]
+    wrong = ["ann_lee@example.com", "ann-lee@example.com", "jo+ann.lee@example.com"]
+    acting(tmp_path, "must send_email(to=mentions('ann.lee@example.com'))")
+    assert [to for to in right + wrong if verdict(tmp_path, mail(to=to)) == "right"] == right
