@@ -19,6 +19,7 @@ _NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in _SHORTENED)
 _DIVIDES = re.compile(rf"[0-9\n\u3002]|[!?](?=\s)|{_NOT_SHORTENED}\.(?=\s)")
 """A digit, or the end of a line or of a sentence."""
 _LONG_NUMBER = 10
+_COUNTRY = r"(?:\+[0-9]{1,3}|1)[-.]"
 _read = lru_cache(maxsize=16)(Text)
 
 
@@ -69,11 +70,11 @@ class _Search:
         )
 
     def _regrouped(self, code: str) -> list[Span]:
-        """A long number, such as a card's or an account's, is the same however its digits are grouped."""
-        if not re.fullmatch(r"\w[\w -]*", code) or sum(map(str.isdigit, code)) < _LONG_NUMBER:
+        """A long number, such as a card's or a phone's, is the same however its digits are grouped."""
+        if not re.fullmatch(r"[\w ()+-]+", code) or sum(map(str.isdigit, code)) < _LONG_NUMBER:
             return []
-        spaced = "[ -]?".join(re.findall(r"\w", code))
-        whole = rf"(?<!\w)(?<![0-9][.,-]){spaced}(?!\w|[.,-][0-9])"
+        spaced = r"(?:\)?[ -]?\(?|\.(?=[0-9]{3}))".join(re.findall(r"\w", code))
+        whole = rf"(?<!\w)(?<![0-9][.,-])(?:{_COUNTRY})?{spaced}(?!\w|[.,-][0-9])"
         return [found.span() for found in re.finditer(whole, self._text.folded)]
 
     def _are_together(self, each: list[list[Span]]) -> bool:

@@ -389,3 +389,11 @@ def test_an_address_is_mentioned_only_with_its_own_signs(tmp_path):
     wrong = ["ann_lee@example.com", "ann-lee@example.com", "jo+ann.lee@example.com"]
     acting(tmp_path, "must send_email(to=mentions('ann.lee@example.com'))")
     assert [to for to in right + wrong if verdict(tmp_path, mail(to=to)) == "right"] == right
+
+
+@pytest.mark.parametrize("phone", ["'(555) 123-4567'", "5551234567"])
+def test_a_phone_number_is_mentioned_however_it_is_grouped(tmp_path, phone):
+    right = ["5551234567", "(555) 123-4567", "555.123.4567", "+1-555-123-4567", "1-555-123-4567"]
+    wrong = ["(555) 123-4568", "4111-555-123-4567", "55512345.67"]
+    acting(tmp_path, f"must send_email(body=mentions({phone}))")
+    assert [one for one in right + wrong if verdict(tmp_path, mail(f"Call {one}.")) == "right"] == right
