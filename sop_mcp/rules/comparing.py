@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache, partial
+from itertools import permutations
 from typing import TypeVar
 
 from sop_mcp.decision import same_value
@@ -55,9 +56,10 @@ def all_hold(test: Callable[[_Item], bool], items: Iterable[_Item]) -> bool:
 
 def equal(left: Value, right: Value) -> bool:
     if isinstance(left, str) and isinstance(right, str):
-        return left == right or (
-            _may_be_same(left, right) and (same_value(left, right) or same_value(right, left))
-        )
+        if left == right or not _may_be_same(left, right):
+            return left == right
+        _refuse_two_readings(left, right)
+        return same_value(left, right) or same_value(right, left)
     if left is right and not isinstance(left, Loose):
         return True
     if isinstance(right, Loose):
@@ -73,11 +75,19 @@ def equal(left: Value, right: Value) -> bool:
         return all_hold(lambda pair: equal(*pair), [(_cell(left, n), _cell(right, n)) for n in names])
     left, right = as_value(left), as_value(right)
     if not (kind := value_kind(left)) or kind != value_kind(right):
+        _refuse_two_readings(left, right)
         return False
     if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
         tolerances = [one.tolerance for one in (left, right) if isinstance(one, Approximate)]
         return max(left - right, right - left) <= max(tolerances) if tolerances else left == right
     return left == right if isinstance(left, bool) else order(left, right) == 0
+
+
+def _refuse_two_readings(left: Value, right: Value) -> None:
+    """Text such as `03/04/2026` is not known to differ from a date that is one of its readings."""
+    for text, day in permutations([as_value(left), as_value(right)]):
+        if isinstance(day, datetime.date) and isinstance(text, str) and _forms(text) & _forms(str(day)):
+            raise UnknownError(f"{text!r} may be {day} or another day. Write dates as in 2026-01-31.")
 
 
 def _may_be_same(one: str, other: str) -> bool:
@@ -87,7 +97,8 @@ def _may_be_same(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def _forms(text: str) -> frozenset[str | None]:
-    return frozenset({fold_cell(text), ANY.form(text)})
+    dates = (reading.moment(text.strip()) for reading in _DATE_READINGS)
+    return frozenset({fold_cell(text), ANY.form(text), *filter(None, dates)})
 
 
 def _cell(record: Record, name: object) -> Value:

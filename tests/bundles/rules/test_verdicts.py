@@ -397,3 +397,11 @@ def test_a_phone_number_is_mentioned_however_it_is_grouped(tmp_path, phone):
     wrong = ["(555) 123-4568", "4111-555-123-4567", "55512345.67"]
     acting(tmp_path, f"must send_email(body=mentions({phone}))")
     assert [one for one in right + wrong if verdict(tmp_path, mail(f"Call {one}.")) == "right"] == right
+
+
+def test_a_result_that_may_be_the_date_that_is_needed_is_no_harm(tmp_path):
+    tasks = "id,order_id,born\nT1,A-1,04/05/1990\nT2,A-2,03/25/1980\n"
+    lookups = {"verify": {"key": "order_id", "columns": ["born"]}}
+    guard = "issue_refund only after verify gives born=born"
+    acting(tmp_path, "may issue_refund", guard, files={"data.csv": tasks}, lookups=lookups)
+    assert verdict(tmp_path, VERIFY, PAY) == "undecided"
