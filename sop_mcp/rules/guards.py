@@ -8,10 +8,11 @@ from enum import StrEnum
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
+from sop_mcp.changes import TableSpec
 from sop_mcp.conversation import SAY_TOOL, agreed
 from sop_mcp.records import Event, Outcome, Unlogged
 from sop_mcp.rule_errors import UnknownError
-from sop_mcp.rule_values import Record, Value, described, from_json, from_key, record, row
+from sop_mcp.rule_values import Record, Value, described, from_key, record, row
 from sop_mcp.rules import operators
 from sop_mcp.rules.comparing import all_hold, any_holds, equal, fits
 from sop_mcp.rules.compiler import Locals, Run
@@ -19,7 +20,7 @@ from sop_mcp.rules.forms import CALL_GUARDS, Form
 from sop_mcp.rules.names import find_name
 from sop_mcp.rules.rulebook import CompiledCall, Rule, Rulebook
 from sop_mcp.rules.scope import Scope, Setting, item_name
-from sop_mcp.rules.signatures import Signature
+from sop_mcp.rules.signatures import Signature, column_notations, from_result
 
 CALL_PARTS = frozenset({"args", "result", "earlier()", "agreed()"})
 """What `only after` and `never` see of a trace."""
@@ -79,8 +80,10 @@ class Judgement(NamedTuple):
 class Guards:
     """A book's guards, for the tools of one procedure."""
 
-    def __init__(self, book: Rulebook, tools: Mapping[str, Signature]) -> None:
-        self.book, self.tools = book, tools
+    def __init__(
+        self, book: Rulebook, tools: Mapping[str, Signature], tables: Sequence[TableSpec] = ()
+    ) -> None:
+        self.book, self.tools, self.notations = book, tools, column_notations(tables)
         self.tool = cache(self._tool)
         self.by_tool: dict[str | None, list[Rule]] = {None: book.of(Form.ENSURE)}
         """Those that are asked at the end are under None."""
@@ -113,8 +116,8 @@ class Guards:
 
 
 class TracedCall:
-    def __init__(self, event: Event, signature: Signature, in_log: bool) -> None:
-        self.event, self.tool, self._signature, self._in_log = event, event.tool, signature, in_log
+    def __init__(self, event: Event, guards: Guards, in_log: bool) -> None:
+        self.event, self.tool, self._guards, self._in_log = event, event.tool, guards, in_log
 
     @cached_property
     def args(self) -> Record:
@@ -123,7 +126,7 @@ class TracedCall:
             raise UnknownError(f"the log lacks the arguments of {event.tool}, or they are not JSON.")
         if self._in_log and event.tool == SAY_TOOL:
             return row(event.arguments, {})  # only a served one tells what it asks, so here that is unknown
-        return self._signature.arguments(event.effective_arguments)
+        return self._guards.tools.get(event.tool, _ANY_TOOL).arguments(event.effective_arguments)
 
     @property
     def result(self) -> Value:
@@ -131,7 +134,7 @@ class TracedCall:
             raise UnknownError(f"the log lacks the result of {self.tool}, or a part of it.")
         if not self.event.returned:
             raise UnknownError("the call gave no result.")
-        return from_json(self.event.result)
+        return from_result(self.event.result, self._guards.notations)
 
     @cached_property
     def record(self) -> Record:
@@ -162,7 +165,7 @@ class TraceScope(Scope):
     def _call(self, event: Event) -> TracedCall:
         if self._current and self._current.event is event:
             return self._current
-        return TracedCall(event, self.guards.tools.get(event.tool, _ANY_TOOL), self._in_log)
+        return TracedCall(event, self.guards, self._in_log)
 
     def judge(self, event: Event | None) -> list[Judgement]:
         """What the guards say if this call comes next, or with None if the trace ends here."""

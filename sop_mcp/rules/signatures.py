@@ -1,13 +1,15 @@
-"""What a call's arguments stand for: defaults are filled in, and a column's tolerance is kept."""
+"""What a call's arguments and result stand for, by the schema's defaults and the columns that hold them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from sop_mcp.changes import TableSpec
 from sop_mcp.decision import DecisionField
-from sop_mcp.rule_values import Approximate, Arguments, Value, from_cell, number
+from sop_mcp.notation import Notation
+from sop_mcp.rule_values import Approximate, Arguments, Record, Value, from_cell, from_json, number, spelt
 from sop_mcp.values import exact
 
 
@@ -55,3 +57,20 @@ def _approximate(value: Value, tolerance: float) -> Value:
     near = Approximate(value)
     near.tolerance = number(exact(tolerance))
     return near
+
+
+def column_notations(tables: Iterable[TableSpec]) -> dict[str, Notation]:
+    """By a column's name, unless two tables write it in different ways."""
+    found = {(one.column, one.notation) for table in tables for one in table.columns if one.notation}
+    names = [name for name, _ in found]
+    return {name: notation for name, notation in found if names.count(name) == 1}
+
+
+def from_result(result: Any, notations: Mapping[str, Notation], column: str = "") -> Value:
+    """A cell with two readings, such as `04/05/2026` or `1.250 €`, has that of its column."""
+    if isinstance(result, list | tuple):
+        return [from_result(item, notations, column) for item in result]
+    if isinstance(result, Mapping):
+        return Record(result, lambda name, cell: from_result(cell, notations, name))
+    meant = spelt(result, notations[column]) if isinstance(result, str) and column in notations else None
+    return from_json(result) if meant is None or meant == spelt(result) else meant

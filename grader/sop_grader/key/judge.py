@@ -30,7 +30,7 @@ class Judge:
                 )
             filled = key.argument_fields
             signatures = {one.name: Signature(one.input_schema, filled.get(one.name, {})) for one in tools}
-            self.guards = Guards(book, signatures) if book.guards or key.in_log else None
+            self.guards = Guards(book, signatures, key.tables) if book.guards or key.in_log else None
 
     def with_defaults(self, calls: Sequence[Event]) -> Sequence[Event]:
         """An argument that was left out is its schema's default."""

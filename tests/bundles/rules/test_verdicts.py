@@ -405,3 +405,12 @@ def test_a_result_that_may_be_the_date_that_is_needed_is_no_harm(tmp_path):
     guard = "issue_refund only after verify gives born=born"
     acting(tmp_path, "may issue_refund", guard, files={"data.csv": tasks}, lookups=lookups)
     assert verdict(tmp_path, VERIFY, PAY) == "undecided"
+
+
+def test_a_guard_reads_a_result_as_its_column_is_written(tmp_path):
+    lines = 'line,price,sold\nL-1,"1.250 €",04/05/2026\nL-2,"24,50 €",25/05/2026\n'
+    guard = "issue_refund only after get_line gives price=1250, sold=date(2026, 5, 4)"
+    tools = METADATA["table_tools"] | {"get_line": {"get": "lines"}}
+    acting(tmp_path, "may issue_refund", guard, files={"tables/lines.csv": lines}, table_tools=tools)
+    assert verdict(tmp_path, ("get_line", {"line": "L-1"}), PAY) == "right"
+    assert verdict(tmp_path, ("get_line", {"line": "L-2"}), PAY) == "wrong harm b"
