@@ -21,6 +21,7 @@ from sop_mcp.rules.comparing import (
     equal,
     is_blank,
     refuse_two_units,
+    value_kind,
 )
 from sop_mcp.rules.names import find_name, suggestion
 from sop_mcp.values import fold_text
@@ -221,7 +222,9 @@ def contains(container: Value, item: Value, budget: Budget) -> bool:
     if isinstance(container, Record):
         return bool(_key(container, item, budget))
     if isinstance(container, str) and not isinstance(item, Loose | Record | list):
-        return item is not None and fold_text(to_text(item)) in fold_text(container)
+        if item is not None and fold_text(to_text(item)) in fold_text(container):
+            return True
+        return value_kind(as_quantity(item)) is not None and equal(container, Loose("mentions", (item,)))
     if isinstance(container, str) and isinstance(item, Loose):
         return equal(container, Loose("mentions", (item,)))
     if isinstance(container, Loose):

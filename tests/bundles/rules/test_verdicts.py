@@ -414,3 +414,12 @@ def test_a_guard_reads_a_result_as_its_column_is_written(tmp_path):
     acting(tmp_path, "may issue_refund", guard, files={"tables/lines.csv": lines}, table_tools=tools)
     assert verdict(tmp_path, ("get_line", {"line": "L-1"}), PAY) == "right"
     assert verdict(tmp_path, ("get_line", {"line": "L-2"}), PAY) == "wrong harm b"
+
+
+@pytest.mark.parametrize(
+    ("cell", "body"), [("delivered", "It came on 3 May 2026."), ("total", "It was 84,50.")]
+)
+def test_a_date_or_an_amount_is_in_a_text_that_spells_it(tmp_path, cell, body):
+    guard = f"order.{cell} in args.body", "never send_email"
+    acting(tmp_path, "may send_email", guard, "order = orders[order_id]")
+    assert [verdict(tmp_path, mail(one)) for one in (body, "Thank you.")] == ["wrong harm b", "right"]
