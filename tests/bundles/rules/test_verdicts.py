@@ -12,6 +12,7 @@ from tests.bundles.rules.support import (
     change,
     grade,
     mail,
+    refusal,
     verdict,
     write,
 )
@@ -423,3 +424,9 @@ def test_a_date_or_an_amount_is_in_a_text_that_spells_it(tmp_path, cell, body):
     guard = f"order.{cell} in args.body", "never send_email"
     acting(tmp_path, "may send_email", guard, "order = orders[order_id]")
     assert [verdict(tmp_path, mail(one)) for one in (body, "Thank you.")] == ["wrong harm b", "right"]
+
+
+def test_a_third_that_is_to_be_mentioned_must_be_rounded(tmp_path):
+    assert "digits never end" in refusal(acting(tmp_path, "must send_email(body=mentions(100 / 3))"))
+    acting(tmp_path, "must send_email(body=mentions(round(100 / 3, 2)))")
+    assert verdict(tmp_path, mail("It is $33.33.")) == "right"
