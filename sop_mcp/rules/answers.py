@@ -44,7 +44,7 @@ class Unasked(NamedTuple):
     """The clause by which it does not."""
     tool: str
     arguments: dict[str, Any]
-    """Those that could name a record."""
+    """As JSON, those that are one plain value."""
 
 
 def decision(scope: Scope) -> dict[str, tuple[Any, Setting]]:
@@ -91,18 +91,19 @@ def unasked(scope: Scope) -> Iterator[Unasked]:
                 )
                 because = scope.clause_behind(next(unmet, ()), item) or because
             for call in rule.calls:
-                yield Unasked(rule, item_name(rule, item), because, call.tool, _ids(scope, rule, call, item))
+                arguments = _plain_arguments(scope, rule, call, item)
+                yield Unasked(rule, item_name(rule, item), because, call.tool, arguments)
         for call in rule.calls if rule.for_each else ():
             yield Unasked(rule, None, rule.name, call.tool, {})
 
 
-def _ids(scope: Scope, rule: Rule, call: CompiledCall, item: Locals) -> dict[str, Any]:
-    ids = {}
-    for name, run in call.arguments.items() if item else ():
+def _plain_arguments(scope: Scope, rule: Rule, call: CompiledCall, item: Locals) -> dict[str, Any]:
+    found = {}
+    for name, run in call.arguments.items():
         with suppress(UnknownError):
-            if type(value := scope.run(rule, "then", run, item)) in (str, int):
-                ids[name] = value
-    return ids
+            if isinstance(value := scope.as_json(rule, run, item), str | int | float):
+                found[name] = value
+    return found
 
 
 def unmet_assumptions(scope: Scope) -> Iterator[tuple[Rule, str | None]]:

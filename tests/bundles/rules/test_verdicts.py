@@ -430,3 +430,11 @@ def test_a_third_that_is_to_be_mentioned_must_be_rounded(tmp_path):
     assert "digits never end" in refusal(acting(tmp_path, "must send_email(body=mentions(100 / 3))"))
     acting(tmp_path, "must send_email(body=mentions(round(100 / 3, 2)))")
     assert verdict(tmp_path, mail("It is $33.33.")) == "right"
+
+
+def test_a_write_that_is_not_due_is_under_the_rule_that_asks_for_such_a_one(tmp_path):
+    large = "order_id == 'A-2'", "must send_email(to='boss@example.com')"
+    late = "order_id == 'A-3'", "must send_email(to='legal@example.com')"
+    acting(tmp_path, large, late)
+    assert verdict(tmp_path, mail(to="boss@example.com")) == "wrong harm a"
+    assert verdict(tmp_path, mail(to="legal@example.com")) == "wrong harm b"
