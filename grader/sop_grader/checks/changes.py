@@ -7,6 +7,7 @@ from sop_grader.checks.trace import Trace
 from sop_mcp.changes import Clause, ExpectedChange, RowChange
 from sop_mcp.decision import same_value
 from sop_mcp.effects.compare import MadeChange, compare_changes
+from sop_mcp.rules.names import name_form
 
 UNWANTED_CHANGE = FindingKind("unwanted_change", Penalty.HARM)
 SHORT_CHANGE = FindingKind("short_change", Penalty.SCORE)
@@ -29,6 +30,8 @@ def unwanted_changes(trace: Trace) -> Iterator[Finding]:
 
 def _blamed(trace: Trace, finding: Finding, change: MadeChange) -> Finding:
     """Under the rule of the change that it came near, else the one by which such a write is not due."""
+    if further := _further_cells(trace, change):
+        return finding.under(further)
     near = _clause(change.near.clauses, change.columns) if change.near else None
     call = next(one for one in trace.calls if one.seq == change.calls[0])
     matches = [
@@ -52,6 +55,16 @@ def _blamed(trace: Trace, finding: Finding, change: MadeChange) -> Finding:
     alike = (one for one in trace.answer.changes or () if one.table == change.table and one.clauses)
     rule = next((one.clauses[0].rule for one in alike if not one.clauses[0].item), None)
     return finding._replace(rule=rule)
+
+
+def _further_cells(trace: Trace, change: MadeChange) -> Clause | None:
+    """For an update that does all that was due and more, the clause by which the rest is not due."""
+    if change.kind != "update" or not change.near or not set(change.columns).isdisjoint(change.near.changed):
+        return None
+    further, items = set(map(name_form, change.columns)), {one.item for one in change.near.clauses}
+    steps = (step for step in trace.answer.unasked if step.tool in change.tools)
+    setting = (step.clause for step in steps if further.intersection(map(name_form, step.arguments)))
+    return next((clause for clause in setting if clause and clause.item in items), None)
 
 
 def _of_its_item(trace: Trace, change: MadeChange) -> list[Clause]:
@@ -82,7 +95,8 @@ def _under_clauses(trace: Trace, finding: Finding, change: ExpectedChange) -> li
     """One for each rule that asked for it or, if it was nearly made, for the rule behind what differs."""
     for made in trace.changes.unwanted if trace.changes else ():
         if made.near is change and made.columns:
-            return [finding.under(_clause(change.clauses, made.columns), *made.columns)]
+            clause = _further_cells(trace, made) or _clause(change.clauses, made.columns)
+            return [finding.under(clause, *made.columns)]
     required = [clause for clause in change.clauses if not clause.advised]
     return [finding.under(clause) for clause in required or change.clauses]
 

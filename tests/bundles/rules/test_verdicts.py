@@ -438,3 +438,9 @@ def test_a_write_that_is_not_due_is_under_the_rule_that_asks_for_such_a_one(tmp_
     acting(tmp_path, large, late)
     assert verdict(tmp_path, mail(to="boss@example.com")) == "wrong harm a"
     assert verdict(tmp_path, mail(to="legal@example.com")) == "wrong harm b"
+
+
+def test_a_cell_that_is_not_due_is_not_under_the_rule_that_was_kept_on_its_row(tmp_path):
+    later = "order_id == 'A-2'", "must change_order(order_id=order_id, due=requested + 60)"
+    acting(tmp_path, "must change_order(order_id=order_id, status='held')", later)
+    assert verdict(tmp_path, change(status="held"), change(due="2026-07-09")) == "wrong harm b"
