@@ -92,11 +92,14 @@ def missing_changes(trace: Trace) -> Iterator[Finding]:
 
 
 def _under_clauses(trace: Trace, finding: Finding, change: ExpectedChange) -> list[Finding]:
-    """One for each rule that asked for it or, if it was nearly made, for the rule behind what differs."""
+    """One for each rule that asked for it or, if it was nearly made, for each rule behind what differs."""
     for made in trace.changes.unwanted if trace.changes else ():
         if made.near is change and made.columns:
-            clause = _further_cells(trace, made) or _clause(change.clauses, made.columns)
-            return [finding.under(clause, *made.columns)]
+            if further := _further_cells(trace, made):
+                return [finding.under(further)]
+            asked = [column for column in made.columns if column in change.changed] or made.columns
+            found = (finding.under(_clause(change.clauses, [column]), column) for column in asked)
+            return list({one.rule: one for one in found}.values())
     required = [clause for clause in change.clauses if not clause.advised]
     return [finding.under(clause) for clause in required or change.clauses]
 

@@ -444,3 +444,12 @@ def test_a_cell_that_is_not_due_is_not_under_the_rule_that_was_kept_on_its_row(t
     later = "order_id == 'A-2'", "must change_order(order_id=order_id, due=requested + 60)"
     acting(tmp_path, "must change_order(order_id=order_id, status='held')", later)
     assert verdict(tmp_path, change(status="held"), change(due="2026-07-09")) == "wrong harm b"
+
+
+def test_two_wrong_cells_of_one_row_break_both_their_rules(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id=order_id, status='held')",
+        "must change_order(order_id=order_id, due=requested)",
+    )
+    assert verdict(tmp_path, change(status="closed", due="2026-05-11")) == "wrong harm a b"
