@@ -29,7 +29,7 @@ class MadeChange(RowChange):
     misworded: bool = False
     """It is a message that was due, and is unwanted only for its wording."""
     partial: bool = False
-    """It makes some of what several rules ask for on one row, and nothing else."""
+    """It makes some of what several rules ask for on one row, in any wording, and nothing else."""
     near: ExpectedChange | None = Field(default=None, exclude=True)
     """The change that `differs` speaks of."""
     columns: tuple[str, ...] = Field(default=(), exclude=True)
@@ -194,7 +194,8 @@ def _departing(matcher: Matcher, change: MadeChange, place: int, undone: Sequenc
     found = [(list(matcher.differences(wanted, place)), wanted.change) for wanted in undone]
     differences, near = min(found, key=lambda one: len(one[0]))
     differs, columns = "; ".join(words for _, words in differences), tuple(one for one, _ in differences)
-    left_alone = change.kind == "update" and "" not in columns and set(columns).isdisjoint(change.changed)
+    miswritten = set(change.changed).difference(matcher.unworded(near).any_value)
+    left_alone = change.kind == "update" and "" not in columns and miswritten.isdisjoint(columns)
     partial = left_alone and len(near.clauses) > 1 and not near.optional
     return change.model_copy(
         update={"differs": differs, "near": near, "columns": columns, "partial": partial}

@@ -453,3 +453,12 @@ def test_two_wrong_cells_of_one_row_break_both_their_rules(tmp_path):
         "must change_order(order_id=order_id, due=requested)",
     )
     assert verdict(tmp_path, change(status="closed", due="2026-05-11")) == "wrong harm a b"
+
+
+def test_a_misworded_note_beside_a_cell_that_is_left_alone_is_no_harm(tmp_path):
+    acting(
+        tmp_path,
+        "must change_order(order_id=order_id, status='held')",
+        "must change_order(order_id=order_id, reason=mentions('fraud'))",
+    )
+    assert verdict(tmp_path, change("A-2", reason="Odd."), task="T2") == "wrong a b"
