@@ -120,7 +120,7 @@ DAY = "[0-9]{1,2}(?:st|nd|rd|th|er)?"
 THROUGH = "(?: ?- ?| (?:to|and|or|through|until|bis) )"
 _NAMED_DAYS = (
     rf"{DAY}(?:\.?{THROUGH}{DAY})?\.?(?: of| de)?[- ]?(?:{MONTH})",
-    rf"(?:{MONTH})\.?[- ](?:the )?{DAY}{THROUGH}{DAY}",
+    rf"(?:{MONTH})\.?[- ](?:the )?{DAY}{THROUGH}{DAY}(?![0-9]| ?[ap]\.?m\b)",
     rf"(?:{MONTH})\.?[- ](?:the )?{DAY}",
 )
 DATES = (

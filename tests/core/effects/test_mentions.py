@@ -280,3 +280,7 @@ def test_a_clear_list_is_stored_as_it_was_typed(cell, decimal):
 def test_an_unclear_list_is_refused(cell, remedy):
     with pytest.raises(ValueError, match=remedy):
         read_mentions(cell, "?")
+
+
+def test_an_hour_after_a_date_is_no_second_day():
+    assert Text("Tuesday, June 2 \u2013 9 AM").faults("2026-06-02; 09:00; !2026-06-09") == []
