@@ -31,9 +31,12 @@ _ENDS = rf"(?:(?<![0-9a-z])|(?!{_OF_CODE}|[.,:/][0-9]))"
 
 # The long patterns are compiled on first use, since most commands need none.
 _NO_MONTH = r"(?!(?<=may) (?:not|be|take|have|need|appear|arrive|reach|show|apply|still|also)\b)"
+_BEFORE_DATE = (
+    r"(?<=\b(?:on|by) )|(?<=\bdue )|(?<=\b(?:until|since) )|(?<=\bbefore )|(?<=[a-z]day )|(?<=[a-z]day, )"
+)
 _DATES = [
     rf"{_BEGINS}(?<![$€£¥])(?<![a-z]-)(?:{date})(?:(?=t[0-9])|{_ENDS}){_NO_MONTH}"
-    for date in (*spellings.DATES, r"(?:(?<=\b(?:on|by) )|(?<=\bdue )|(?=0|../0))[0-9]{1,2}/[0-9]{1,2}")
+    for date in (*spellings.DATES, rf"(?:{_BEFORE_DATE}|(?=0|../0))[0-9]{{1,2}}/[0-9]{{1,2}}")
 ]
 """`6/12` may be a fraction, so it needs a zero or a word before it."""
 _BETWEEN_DATES = deferred(rf"\b((?:{MONTH})(?: {DAY})?)-(?=(?:{DAY} )?(?:{MONTH})\b)")

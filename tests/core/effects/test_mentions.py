@@ -284,3 +284,10 @@ def test_an_unclear_list_is_refused(cell, remedy):
 
 def test_an_hour_after_a_date_is_no_second_day():
     assert Text("Tuesday, June 2 \u2013 9 AM").faults("2026-06-02; 09:00; !2026-06-09") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["See you Friday, 6/12.", "Friday 6/12", "Open until 6/12", "Pay before 6/12"]
+)
+def test_a_short_date_is_known_by_the_word_before_it(text):
+    assert Text(text).faults("2026-06-12") == []
