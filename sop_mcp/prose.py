@@ -25,6 +25,8 @@ _UNSEEN = deferred(
     r"(?<!\S)([*_`]++)(?!\S)|(?<![^\W_])[*_`]+|[*_`]++(?![^\W_])|(?<![0-9])\*+|\*+(?![0-9])|[\u200e\u200f]"
 )
 """Markdown's emphasis, unless it stands alone, and marks of direction."""
+_MASK = deferred(r"(?<![\w-])x{4}[x-]{0,16}(?=[0-9]{4}\b)")
+"""What hides all but the last four digits of a card's number."""
 _OF_CODE = r"[0-9a-z\u00df-\u00f6\u00f8-\u017f\u0430-\u045f]"
 _BEGINS = rf"(?<!{_OF_CODE})(?<![0-9][.,:/'])"
 _ENDS = rf"(?:(?<![0-9a-z])|(?!{_OF_CODE}|[.,:/][0-9]))"
@@ -90,6 +92,7 @@ def fold_prose(text: str) -> str:
     text = (
         _UNSEEN.sub(r"\1", fold_text(spellings.plain_signs(text))).replace("n't", " not").replace("\0", " ")
     )
+    text = _MASK.sub(" ", text)
     return re.sub(r"[^\S\n]+", " ", re.sub(r"(?<=[0-9])(?:\t|  +)(?=[0-9])", " | ", text))
 
 

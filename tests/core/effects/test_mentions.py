@@ -291,3 +291,8 @@ def test_an_hour_after_a_date_is_no_second_day():
 )
 def test_a_short_date_is_known_by_the_word_before_it(text):
     assert Text(text).faults("2026-06-12") == []
+
+
+@pytest.mark.parametrize("card", ["xxxx4242", "XXXX-4242", "XXXX-XXXX-XXXX-4242"])
+def test_the_last_digits_of_a_masked_card_are_mentioned(card):
+    assert Text(f"Paid to {card}.").faults(f"4242; {card}") == []
