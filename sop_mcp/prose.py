@@ -50,7 +50,12 @@ _TIMES = (
 
 _SPACED = r"[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9]| [0-9]{4})"
 _FIGURES = rf"(?>(?:{_SPACED}|[0-9]+|(?<![\w.])(?=\.[0-9]))(?:[.,][0-9]+)*)"
-_UNIT = rf"(?:{CURRENCY}|{spellings.PERCENT}|{MEASURE})(?:(?<![a-z])|(?!{_OF_CODE}|[²³]))(?:(?<=%)|(?![0-9]))"
+_OTHER_UNITS = "mcg|iu|[mgt]b|[mg]bps|kw"
+"""A column of cells with these is text."""
+_UNIT = (
+    rf"(?:{CURRENCY}|{spellings.PERCENT}|{MEASURE}|{_OTHER_UNITS})"
+    rf"(?:(?<![a-z])|(?!{_OF_CODE}|[²³]))(?:(?<=%)|(?![0-9]))"
+)
 _MULTIPLE = rf" ?(?:{'|'.join(sorted(MULTIPLES, key=len, reverse=True))})(?![0-9a-z])"
 _NEXT_AMOUNT = rf"(?<![.,][0-9]{{2}}) (?:{CURRENCY}) {_FIGURES}(?! ?{_UNIT})"
 """In `order 7 USD 120`, the currency is that of 120."""
@@ -62,7 +67,7 @@ _AMOUNTS = (
     rf"(?>(?P<words>(?<!point )(?:{NUMBER_IN_WORDS}))|(?P<figures>{_FIGURES})"
     rf"(?P<multiple>{_MULTIPLE}|(?(before) ?m\b|(?!)))?)"
     r"(?P<last>(?<=[.,][0-9]{2})-(?![\w$€£-]))?(?:[.,]-(?= ))?"
-    rf"(?:(?!{_NEXT_AMOUNT})\)?[ -]?(?P<after>{_UNIT})|x\b|(?![0-9a-z²³]|[:/][0-9]))"
+    rf"(?:(?!{_NEXT_AMOUNT})\)?[ -]?(?:calendar[ -])?(?P<after>{_UNIT})|x\b|(?![0-9a-z²³]|[:/][0-9]))"
 )
 _RANGE = rf"(?i){_BEGINS}(?<![0-9a-z][-/_])({_FIGURES})-({_FIGURES})(?![-/:][0-9])( ?{_UNIT})?"
 _CODE = deferred(r"(?<=[0-9a-z][-/_])[0-9]+(?![0-9]|[.,][0-9]{2}\b)|(?<=[0-9]-).|[0-9.,]++-(?:[0-9]|[a-z]\b)")

@@ -296,3 +296,11 @@ def test_a_short_date_is_known_by_the_word_before_it(text):
 @pytest.mark.parametrize("card", ["xxxx4242", "XXXX-4242", "XXXX-XXXX-XXXX-4242"])
 def test_the_last_digits_of_a_masked_card_are_mentioned(card):
     assert Text(f"Paid to {card}.").faults(f"4242; {card}") == []
+
+
+@pytest.mark.parametrize(
+    ("listed", "text"),
+    [("50", "50mcg"), ("50 mcg", "50mcg"), ("20", "20GB"), ("30 days", "30 calendar days")],
+)
+def test_a_number_is_mentioned_with_its_unit_as_a_trade_writes_it(listed, text):
+    assert Text(text).faults(listed) == []
