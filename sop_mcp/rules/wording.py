@@ -15,7 +15,8 @@ Span = tuple[int, int]
 Fits = Callable[[Value, Value], bool]
 
 _SHORTENED = ("mr", "mrs", "ms", "dr", "no", "nr", "ref", "inv", "approx", "incl", "excl", "vs", r"\.[a-z]")
-_NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in _SHORTENED)
+_SHORTENED_IN_NAMES = ("inc", "ltd", "co", "corp", "st", "jr")
+_NOT_SHORTENED = "".join(rf"(?<!\b{word})" for word in (*_SHORTENED, *_SHORTENED_IN_NAMES))
 _DIVIDES = re.compile(rf"[0-9\n\u3002]|[!?](?=\s)|{_NOT_SHORTENED}\.(?=\s)")
 """A digit, or the end of a line or of a sentence."""
 _LONG_NUMBER = 10

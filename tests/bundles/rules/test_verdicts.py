@@ -462,3 +462,8 @@ def test_a_misworded_note_beside_a_cell_that_is_left_alone_is_no_harm(tmp_path):
         "must change_order(order_id=order_id, reason=mentions('fraud'))",
     )
     assert verdict(tmp_path, change("A-2", reason="Odd."), task="T2") == "wrong a b"
+
+
+def test_the_dot_of_a_company_name_ends_no_sentence(tmp_path):
+    acting(tmp_path, "must send_email(body=mentions(together(order_id, 84.5)))")
+    assert verdict(tmp_path, mail("A-1 from Acme Inc. comes to $84.50.")) == "right"
