@@ -29,6 +29,14 @@ def day_of(text: str) -> str:
     return moment["day"] if moment else text
 
 
+def zone_of(text: str) -> datetime.tzinfo | None:
+    """That of a cell's time, unless it is UTC."""
+    moment = _MOMENT.fullmatch(text)
+    if not moment or not re.search("[1-9]", moment["zone"] or ""):
+        return None
+    return datetime.time.fromisoformat(f"00:00{moment['zone']}").tzinfo
+
+
 def digits_of(number: Decimal) -> str:
     return f"{(number + 0).normalize():f}"
 
@@ -67,9 +75,9 @@ class Notation(BaseModel):
             return None
         if not timed:
             return days.pop().isoformat()
-        zone = timed["zone"] if timed["zone"] and not timed["zone"].isalpha() else "Z"
         try:
-            moment = datetime.datetime.fromisoformat(f"{days.pop()} {read_time(timed['time'])}{zone}")
+            moment = datetime.datetime.fromisoformat(f"{days.pop()} {read_time(timed['time'])}")
+            moment = moment.replace(tzinfo=zone_of(text) or datetime.UTC)
             moment += datetime.timedelta(seconds=float(timed["fraction"] or 0))
             return f"{moment.astimezone(datetime.UTC).replace(tzinfo=None)}".removesuffix(" 00:00:00")
         except (ValueError, OverflowError):

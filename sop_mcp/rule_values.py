@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from sop_mcp._util.strict_json import content_hash
 from sop_mcp.decision import DecisionField, FieldKind
-from sop_mcp.notation import ANY, SEVERAL_UNITS, Notation, day_of
+from sop_mcp.notation import ANY, SEVERAL_UNITS, Notation, day_of, zone_of
 from sop_mcp.rule_errors import UnknownError
 from sop_mcp.spellings import read_time
 from sop_mcp.values import exact
@@ -24,7 +24,7 @@ Number: TypeAlias = int | Fraction
 Value: TypeAlias = (
     "Number | str | datetime.date | datetime.timedelta | list[Value] | Record | Loose | Table | None"
 )
-"""None is blank. A time of day is the time since midnight."""
+"""None is blank. A time of day is the time since midnight. A date with a time and no zone is in UTC."""
 
 MARK = "$rule"
 """The key of a JSON object that stands for a value which JSON lacks. Only a key's JSON is read for it."""
@@ -150,6 +150,8 @@ def _spelt(text: str, notation: Notation) -> Value:
         return number(amount[0])
     if notation.kind in ("date", "any") and (moment := notation.moment(text)):
         timed = datetime.datetime.fromisoformat(moment)
+        if zone := zone_of(text):
+            return timed.replace(tzinfo=datetime.UTC).astimezone(zone)
         return timed.date() if day_of(text) == text else timed
     if notation.kind in ("time", "any") and (time := read_time(text)):
         hours, minutes, seconds, *_ = *map(int, time.split(":")), 0

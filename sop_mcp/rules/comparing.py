@@ -130,12 +130,22 @@ def as_moment(day: datetime.date) -> datetime.datetime:
     return day if isinstance(day, datetime.datetime) else datetime.datetime.combine(day, datetime.time())
 
 
+def time_between(start: datetime.date, end: datetime.date) -> datetime.timedelta:
+    """A date without a time is midnight in the zone of the other."""
+
+    def zoned(day: datetime.date, other: datetime.date) -> datetime.datetime:
+        zone = as_moment(day if isinstance(day, datetime.datetime) else other).tzinfo
+        return as_moment(day).replace(tzinfo=zone or datetime.UTC)
+
+    return zoned(end, start) - zoned(start, end)
+
+
 def order(left: Value, right: Value) -> int:
     """Below, at or above 0 as the left is below, at or above the right."""
     if isinstance(left, int | Fraction) and isinstance(right, int | Fraction):
         return 0 if left == right else 1 if left > right else -1
     if isinstance(left, datetime.date) and isinstance(right, datetime.date):
-        left, right = as_moment(left) - as_moment(right), _NO_TIME
+        left, right = time_between(right, left), _NO_TIME
     if isinstance(left, datetime.timedelta) and isinstance(right, datetime.timedelta):
         return (left > right) - (left < right)
     if isinstance(left, list) and isinstance(right, list):

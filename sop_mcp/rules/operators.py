@@ -21,6 +21,7 @@ from sop_mcp.rules.comparing import (
     equal,
     is_blank,
     refuse_two_units,
+    time_between,
     value_kind,
 )
 from sop_mcp.rules.names import find_name, suggestion
@@ -136,7 +137,7 @@ def _on_dates(sign: str, left: Value, right: Value) -> Value:
     direction = 1 if sign == "+" else -1
     if isinstance(left, datetime.date):
         if isinstance(right, datetime.date) and sign == "-":
-            return _seconds(as_moment(left) - as_moment(right), _SECONDS_A_DAY)
+            return _seconds(time_between(right, left), _SECONDS_A_DAY)
         if isinstance(right, int):
             return left + datetime.timedelta(days=right * direction)
         if isinstance(right, Fraction):

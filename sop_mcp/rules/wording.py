@@ -38,6 +38,8 @@ class _Search:
         if wanted is None:
             return None
         if not isinstance(wanted, Loose):
+            if isinstance(moment := spelt(to_text(wanted)), datetime.datetime):
+                wanted = moment.replace(tzinfo=None)
             listed = parts(SEPARATOR.sub(" ", to_text(wanted)).lstrip("! "))
             places = [place for part in listed for place in self._text.places(part)]
             return places or self._regrouped(fold_prose(to_text(wanted))) or None
@@ -62,9 +64,10 @@ class _Search:
         """Beside a date with a time, a date is read with the time that goes with it."""
         like = spelt(like) if isinstance(like, str) else like
         moments = self._text.moments if isinstance(like, datetime.datetime) else []
+        zone = f"{like:%z}" if moments else ""
         for date, time in moments:
             span = min(date.start, time.start), max(date.end, time.end)
-            yield span, spelt(f"{_value(date, like)} {time.value}")
+            yield span, spelt(f"{_value(date, like)} {time.value} {zone}")
         timed = {date for date, _ in moments}
         yield from (
             ((one.start, one.end), _value(one, like)) for one in self._text.values if one not in timed

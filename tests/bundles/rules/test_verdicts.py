@@ -467,3 +467,23 @@ def test_a_misworded_note_beside_a_cell_that_is_left_alone_is_no_harm(tmp_path):
 def test_the_dot_of_a_company_name_ends_no_sentence(tmp_path):
     acting(tmp_path, "must send_email(body=mentions(together(order_id, 84.5)))")
     assert verdict(tmp_path, mail("A-1 from Acme Inc. comes to $84.50.")) == "right"
+
+
+@pytest.mark.parametrize(
+    ("when", "then", "call"),
+    [
+        ("", "must change_order(order_id=order_id, due=date(at))", change(due="2026-06-12")),
+        ("at < date(2026, 6, 13)", "must issue_refund(order_id=order_id, amount=84.5)", PAY),
+        ("at == '2026-06-13T02:30:00Z'", "must issue_refund(order_id=order_id, amount=84.5)", PAY),
+        ("", "must send_email(body=mentions(at + 1))", mail("On June 13 at 9:30 PM.")),
+        ("", "must send_email(body=mentions(about(at, 30)))", mail("On June 12 at 9:45 PM.")),
+    ],
+)
+def test_a_timestamp_has_the_day_and_hour_of_its_own_zone(tmp_path, when, then, call):
+    acting(
+        tmp_path,
+        (when, then),
+        files={"data.csv": "id,order_id,at\nT1,A-1,2026-06-12T21:30:00-05:00\n"},
+        lookups={},
+    )
+    assert verdict(tmp_path, call) == "right"
