@@ -39,7 +39,7 @@ class _Search:
             return None
         if not isinstance(wanted, Loose):
             if isinstance(moment := spelt(to_text(wanted)), datetime.datetime):
-                wanted = moment.replace(tzinfo=None)
+                wanted = str(moment.replace(tzinfo=None)).removesuffix(" 00:00:00")
             listed = parts(SEPARATOR.sub(" ", to_text(wanted)).lstrip("! "))
             places = [place for part in listed for place in self._text.places(part)]
             return places or self._regrouped(fold_prose(to_text(wanted))) or None

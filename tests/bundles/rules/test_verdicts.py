@@ -487,3 +487,9 @@ def test_a_timestamp_has_the_day_and_hour_of_its_own_zone(tmp_path, when, then, 
         lookups={},
     )
     assert verdict(tmp_path, call) == "right"
+
+
+def test_a_date_that_was_exported_with_midnight_is_mentioned_by_its_day(tmp_path):
+    tasks = "id,order_id,at\nT1,A-1,2026-06-12 00:00:00\nT2,A-2,2026-06-13 09:00:00\n"
+    acting(tmp_path, "must send_email(body=mentions(at))", files={"data.csv": tasks}, lookups={})
+    assert [verdict(tmp_path, mail(day)) for day in ("June 12", "June 13")] == ["right", "wrong a"]
