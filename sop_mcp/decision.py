@@ -4,10 +4,12 @@ Nothing here matches by substring, picks from a list or repairs a sentence: an a
 """
 
 import bisect
+import datetime
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +37,7 @@ Decision = dict[str, Value]
 
 _BOOLEANS = {"true": True, "false": False}
 _THOUSANDS = re.compile(r"[0-9],[0-9]{3}\b")
+_ISO_MOMENT = re.compile(r"[0-9-]{10}[T ][0-9]{2}:[0-9:.]{2,15}(Z|(?<=:..:..)[+-]..:..)?")
 _MOST_CONSTANTS_TRIED = 200
 
 
@@ -54,6 +57,14 @@ class FieldKind(StrEnum):
 def field_name(column: str) -> str:
     """The argument of `submit_decision` that stands for an output column."""
     return re.sub(r"[^A-Za-z0-9_]", "_", column)
+
+
+def _text_form(text: str) -> str:
+    """ISO 8601 has several spellings of a date with a time, and no type names one of them."""
+    if _ISO_MOMENT.fullmatch(text):
+        with suppress(ValueError):  # there is no such day or time
+            return str(datetime.datetime.fromisoformat(text)).removesuffix("+00:00")
+    return fold_cell(text)
 
 
 class DecisionField(BaseModel):
@@ -153,7 +164,7 @@ class DecisionField(BaseModel):
 
     def _form(self, value: Scalar) -> Any:
         if self.kind is FieldKind.TEXT:
-            return self.notation.form(value) if self.notation else fold_cell(str(value))
+            return self.notation.form(value) if self.notation else _text_form(str(value))
         return exact(value) if self.kind is FieldKind.NUMBER and not isinstance(value, str) else value
 
     def form(self, value: Value) -> Hashable:

@@ -493,3 +493,11 @@ def test_a_date_that_was_exported_with_midnight_is_mentioned_by_its_day(tmp_path
     tasks = "id,order_id,at\nT1,A-1,2026-06-12 00:00:00\nT2,A-2,2026-06-13 09:00:00\n"
     acting(tmp_path, "must send_email(body=mentions(at))", files={"data.csv": tasks}, lookups={})
     assert [verdict(tmp_path, mail(day)) for day in ("June 12", "June 13")] == ["right", "wrong a"]
+
+
+def test_a_date_with_a_time_that_rules_give_is_right_in_any_iso_spelling(tmp_path):
+    thens = "due_at = requested + '14:30'", "must issue_refund(order_id=due_at, amount=1)"
+    acting(tmp_path, *thens, output_columns=["due_at"])
+    right = ["2026-05-10 14:30", "2026-05-10T14:30:00", "2026-05-10T14:30:00.000Z"]
+    wrong = ["2026-05-10T14:31:00", "2026-05-10T14:30:00-05:00"]
+    assert [at for at in right + wrong if verdict(tmp_path, pay(at, 1), due_at=at) == "right"] == right
