@@ -75,7 +75,7 @@ class _Search:
 
     def _regrouped(self, code: str) -> list[Span]:
         """A long number, such as a card's or a phone's, is the same however its digits are grouped."""
-        if not re.fullmatch(r"[\w ()+-]+", code) or sum(map(str.isdigit, code)) < _LONG_NUMBER:
+        if not re.fullmatch(r"[\w(+][\w ()-]*", code) or sum(map(str.isdigit, code)) < _LONG_NUMBER:
             return []
         spaced = r"(?:\)?[ -]?\(?|\.(?=[0-9]{3}))".join(re.findall(r"\w", code))
         whole = rf"(?<!\w)(?<![0-9][.,-])(?:{_COUNTRY})?{spaced}(?!\w|[.,-][0-9])"

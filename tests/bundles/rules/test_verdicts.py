@@ -501,3 +501,8 @@ def test_a_date_with_a_time_that_rules_give_is_right_in_any_iso_spelling(tmp_pat
     right = ["2026-05-10 14:30", "2026-05-10T14:30:00", "2026-05-10T14:30:00.000Z"]
     wrong = ["2026-05-10T14:31:00", "2026-05-10T14:30:00-05:00"]
     assert [at for at in right + wrong if verdict(tmp_path, pay(at, 1), due_at=at) == "right"] == right
+
+
+def test_a_long_amount_keeps_its_sign_in_a_message(tmp_path):
+    acting(tmp_path, "must send_email(body=mentions(-2500000000))")
+    assert [verdict(tmp_path, mail(f"Now {sign}2500000000.")) for sign in ("-", "")] == ["right", "wrong a"]
