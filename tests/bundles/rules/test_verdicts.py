@@ -349,7 +349,7 @@ def test_a_guard_adds_a_time_of_day_to_a_date(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "moment", ["2026-05-09T09:15:00.123Z", "2026-05-10 01:15:07.123456+02", "2026-05-09T18:00:00-0500"]
+    "moment", ["2026-05-09T09:15:00.123Z", "2026-05-09 23:15:07.123456+02", "2026-05-09T18:00:00-0500"]
 )
 def test_a_timestamp_is_ordered_against_a_plain_date(tmp_path, moment):
     acting(tmp_path, "may add_note", ("args.text < requested", "never add_note"))
