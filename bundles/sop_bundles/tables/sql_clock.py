@@ -1,4 +1,8 @@
-"""Keeps the clock from SQL. SQLite's date functions read it when given the word "now", or no time at all."""
+"""Keeps the machine's clock and time zone from SQL.
+
+SQLite's date functions read the clock when given the word "now" or no time at all, and the zone when given the
+modifier "localtime" or "utc".
+"""
 
 import re
 import sqlite3
@@ -18,10 +22,15 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _NOW = re.compile(r"(now|subsec|subsecond)(\0|\Z)", re.IGNORECASE)
+_ZONE = re.compile(r"(localtime|utc)(\0|\Z)", re.IGNORECASE)
 
 
 def reads_clock(statement: str) -> bool:
     return bool(_CLOCK.search(statement))
+
+
+def reads_time_zone(statement: str) -> bool:
+    return "'localtime'" in statement.lower()
 
 
 def is_used_as_time(parameter: str, statement: str) -> bool:
@@ -29,19 +38,24 @@ def is_used_as_time(parameter: str, statement: str) -> bool:
 
 
 def means_now(value: Any) -> bool:
+    return _spells(_NOW, value)
+
+
+def _spells(word: re.Pattern[str], value: Any) -> bool:
     text = value.decode("latin-1") if isinstance(value, bytes) else value
-    return isinstance(text, str) and bool(_NOW.match(text))
+    return isinstance(text, str) and bool(word.match(text))
 
 
 def remove_clock(db: sqlite3.Connection, plain: sqlite3.Connection) -> None:
-    """Have the date functions of `db` give NULL for "now", as for any other word. `plain` works them out."""
+    """Have the date functions of `db` give NULL for "now", and take the zone for UTC. `plain` works them out."""
 
     @lru_cache(maxsize=4096, typed=True)
     def result(function: str, *arguments: Any) -> Any:
         times = arguments[_TIMES[function]]
         if not times or any(map(means_now, times)):
             return None
-        return plain.execute(f"SELECT {function}({', '.join('?' * len(arguments))})", arguments).fetchone()[0]
+        given = ["+0 seconds" if _spells(_ZONE, one) else one for one in arguments]
+        return plain.execute(f"SELECT {function}({', '.join('?' * len(given))})", given).fetchone()[0]
 
     for function, count in plain.execute("SELECT name, narg FROM pragma_function_list").fetchall():
         if function in _TIMES:

@@ -42,6 +42,10 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
     """Or ToolError. `schemas` has each table by its own name, and by the one under which it is stored."""
     if sql_clock.reads_clock(text):
         raise ToolError("The statement reads the clock. Take the date from a table or an argument.")
+    if sql_clock.reads_time_zone(text):
+        raise ToolError(
+            "The statement reads the machine's time zone. Leave out 'localtime', or write such as '+9 hours'."
+        )
     if not re.match(r"(\s|--[^\n]*|/\*.*?\*/)*+(select|with|values)\b", text, re.IGNORECASE | re.DOTALL):
         raise ToolError("The statement does more than read; it must be one SELECT.")
     tables = _tables_read(db, text, schemas)

@@ -160,6 +160,7 @@ def test_a_write_whose_result_is_discarded_leaves_no_trace(tmp_path):
         ("SELECT julianday() - julianday(placed) FROM orders", "reads the clock"),
         ("SELECT unixepoch()", "reads the clock"),
         ("SELECT strftime('%Y')", "reads the clock"),
+        ("SELECT date(placed, 'localtime') FROM orders", "reads the machine's time zone"),
         ("SELECT * FROM orders WHERE total = ?", "is not valid"),
     ],
 )

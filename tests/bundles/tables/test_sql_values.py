@@ -1,0 +1,43 @@
+"""What SQL makes of the tables' values."""
+
+import sys
+import time
+
+import pytest
+
+from tests.bundles.tables.support import Play, load
+
+INVOICES = """invoice,client,total,credit,due,sent,qty
+I-1,Özge Şen,100.10,100.05,6/14/2026,Yes,7
+I-2,Иван Орлов,0.80,0,7/1/2026,No,
+I-3,Al Day,19.99,0,12/25/2026,,2
+"""
+PAYMENTS = "invoice,amount,qty\nI-2,0.10,1\nI-2,0.70,3\nI-3,9.99,5\n"
+
+
+def report(tmp_path, statement, **arguments):
+    """The statement's rows, or its error."""
+    bundle = load(
+        tmp_path,
+        files={"tables/invoices.csv": INVOICES, "tables/payments.csv": PAYMENTS},
+        tables={"invoices": {"key": "invoice", "columns": {"qty": "integer"}}, "payments": {}},
+        tools={"report": {"sql": statement}},
+    )
+    page = Play(bundle)("report", **arguments)
+    return page.get("rows", page)
+
+
+@pytest.fixture
+def in_japan():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the time zone cannot be set")
+@pytest.mark.parametrize("zone", ["utc", "LocalTime"])
+def test_the_time_zone_of_the_machine_changes_no_reply(tmp_path, in_japan, zone):
+    statement = "SELECT datetime('2026-01-05 08:00', :zone, '+1 hour') AS at"
+    assert report(tmp_path, statement, zone=zone) == [{"at": "2026-01-05 09:00:00"}]
