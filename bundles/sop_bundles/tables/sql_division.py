@@ -12,6 +12,8 @@ TRUE_DIVISION = "* 1.0 /"
 _TOKEN = re.compile(rf"{QUOTED}|\w+|\S", re.DOTALL)
 _DATE_PARTS = ("strftime", "unixepoch")
 _WHOLE_TYPES = ("integer", "int")
+_NO_VALUE_FROM = ("count", "over")
+"""What stands in their brackets is no part of their value."""
 _FACTOR_SIGNS = ("*", "/", "%", ".")
 _COMPARISONS = ("=", "<", ">", "is", "in", "between", "like")
 _CONDITION_STARTS = ("case", "when", "from", "where")
@@ -53,6 +55,8 @@ def with_true_division(text: str, integers: Collection[str], amounts: Collection
 
     def divided(token: re.Match[str]) -> str:
         nonlocal previous, last
+        if token[0].startswith(("--", "/*")):
+            return token[0]
         word, inner = token[0].strip('"`[]').lower(), brackets[-1]
         is_whole = last is _Kind.WHOLE and inner.product is _Kind.WHOLE
         last = kinds.get(word, _Kind.OTHER)
@@ -61,7 +65,8 @@ def with_true_division(text: str, integers: Collection[str], amounts: Collection
         elif word == ")" and len(brackets) > 1:
             brackets.pop()
             made_whole = inner.opened_after in _DATE_PARTS or previous in _WHOLE_TYPES
-            last = _Kind.WHOLE if made_whole else inner.kind
+            kind = _Kind.OTHER if inner.opened_after in _NO_VALUE_FROM else inner.kind
+            last = _Kind.WHOLE if made_whole else kind
         elif word not in _FACTOR_SIGNS and previous not in _FACTOR_SIGNS:
             inner.product = _Kind.OTHER
         brackets[-1].take(word, last)
