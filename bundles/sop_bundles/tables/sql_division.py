@@ -1,11 +1,12 @@
 """Rewrites a statement so that it divides as people do, except where whole numbers are plainly meant."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sop_bundles.tables.sql_text import QUOTED
+from sop_bundles.tables.columns import Column, Schema
+from sop_bundles.tables.sql_text import QUOTED, names_of_table
 
 TRUE_DIVISION = "* 1.0 /"
 
@@ -47,19 +48,36 @@ class _Bracket:
             self.kind = max(self.kind, kind)
 
 
-def with_true_division(text: str, integers: Collection[str], amounts: Collection[str]) -> str:
+def _kind(column: Column) -> _Kind:
+    if column.declared.type == "integer":
+        return _Kind.WHOLE
+    is_amount = column.notation.kind in ("number", "any") if column.notation else column.type == "number"
+    return _Kind.AMOUNT if is_amount else _Kind.OTHER
+
+
+def _kinds(text: str, tables: Iterable[Schema]) -> dict[str, _Kind]:
+    """By a column's name, alone and after each name of its table."""
+    kinds: dict[str, _Kind] = {}
+    for table in tables:
+        for prefix in ("", *(f"{name}." for name in names_of_table(table.name, text))):
+            for column in table.columns.values():
+                name = f"{prefix}{column.name}".lower()
+                kinds[name] = max(_kind(column), kinds.get(name, _Kind.OTHER))
+    return kinds
+
+
+def with_true_division(text: str, tables: Iterable[Schema]) -> str:
     """SQLite makes 250 / 4 62. That stays only after an integer column or cast, or a part of a date."""
-    kinds = {name.lower(): _Kind.AMOUNT for name in amounts}
-    kinds |= {name.lower(): _Kind.WHOLE for name in integers}
-    brackets, previous, last = [_Bracket()], "", _Kind.OTHER
+    kinds = _kinds(text, tables)
+    brackets, previous, prefix, last = [_Bracket()], "", "", _Kind.OTHER
 
     def divided(token: re.Match[str]) -> str:
-        nonlocal previous, last
+        nonlocal previous, prefix, last
         if token[0].startswith(("--", "/*")):
             return token[0]
         word, inner = token[0].strip('"`[]').lower(), brackets[-1]
         is_whole = last is _Kind.WHOLE and inner.product is _Kind.WHOLE
-        last = kinds.get(word, _Kind.OTHER)
+        last = kinds.get(prefix + word, kinds.get(word, _Kind.OTHER))
         if word == "(":
             brackets.append(_Bracket(previous))
         elif word == ")" and len(brackets) > 1:
@@ -70,7 +88,7 @@ def with_true_division(text: str, integers: Collection[str], amounts: Collection
         elif word not in _FACTOR_SIGNS and previous not in _FACTOR_SIGNS:
             inner.product = _Kind.OTHER
         brackets[-1].take(word, last)
-        previous = word
+        prefix, previous = f"{previous}." if word == "." else "", word
         return TRUE_DIVISION if token[0] == "/" and not is_whole else token[0]
 
     return _TOKEN.sub(divided, text)

@@ -28,6 +28,11 @@ def _name(column: str) -> str:
     return rf"(?<![\w:])(?:\w+\.)?[\"`\[]?{re.escape(column)}(?!\w)[\"`\]]?"
 
 
+def names_of_table(table: str, text: str) -> list[str]:
+    """Its own, and each word that follows that, as an alias does."""
+    return [table, *re.findall(rf"{_name(table)}\s+(?:as\s+)?(\w+)", text, re.IGNORECASE)]
+
+
 def _either_side(operand: str, parameter: str, text: str) -> bool:
     pattern = rf"{operand}{_OPERATOR}:{parameter}\b|:{parameter}{_OPERATOR}{operand}"
     return bool(re.search(pattern, text, re.IGNORECASE))

@@ -61,14 +61,8 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
             raise ToolError(
                 f"{column.name} has several units, so SQL can only select it. Give it a column each."
             )
-    integers = [column.name for column in columns if column.declared.type == "integer"]
-    amounts = [column.name for column in columns if _holds_amounts(column)]
     parameters = {name: _binder(name, text, columns) for name in sql_text.parameters(text)}
-    return Statement(with_true_division(text, integers, amounts), parameters, tables)
-
-
-def _holds_amounts(column: Column) -> bool:
-    return column.notation.kind in ("number", "any") if column.notation else column.type == "number"
+    return Statement(with_true_division(text, [schemas[name] for name in tables]), parameters, tables)
 
 
 def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[Any], Any]:

@@ -41,3 +41,9 @@ def in_japan():
 def test_the_time_zone_of_the_machine_changes_no_reply(tmp_path, in_japan, zone):
     statement = "SELECT datetime('2026-01-05 08:00', :zone, '+1 hour') AS at"
     assert report(tmp_path, statement, zone=zone) == [{"at": "2026-01-05 09:00:00"}]
+
+
+def test_a_column_is_divided_by_its_own_type_where_another_table_has_its_name(tmp_path):
+    statement = """SELECT i.qty / 4 AS packs, payments.qty / 2 AS half
+        FROM invoices AS i JOIN payments USING (invoice) WHERE invoice = 'I-3'"""
+    assert report(tmp_path, statement) == [{"packs": 0, "half": 2.5}]
