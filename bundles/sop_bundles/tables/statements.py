@@ -15,7 +15,7 @@ from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_clock, sql_text
 from sop_bundles.tables.columns import Column, Page, Schema
 from sop_bundles.tables.sql_division import TRUE_DIVISION, with_true_division
-from sop_bundles.tables.sql_values import bound
+from sop_bundles.tables.sql_values import as_decimal, bound
 from sop_mcp.notation import SEVERAL_UNITS
 
 MAX_STEPS = 200_000_000
@@ -167,7 +167,7 @@ def run_statement(
 
 
 def _plain(value: Any) -> Any:
-    """A sum of prices loses its binary rounding, and what JSON cannot hold becomes text."""
+    """An amount loses its binary rounding, and what JSON cannot hold becomes text."""
     if isinstance(value, float):
-        return float(f"{value:.15g}") if abs(value) < 1e308 else str(value)
+        return float(f"{as_decimal(value):.15g}") if abs(value) < 1e308 else str(value)
     return value.hex() if isinstance(value, bytes) else value

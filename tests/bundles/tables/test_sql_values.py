@@ -47,3 +47,11 @@ def test_a_column_is_divided_by_its_own_type_where_another_table_has_its_name(tm
     statement = """SELECT i.qty / 4 AS packs, payments.qty / 2 AS half
         FROM invoices AS i JOIN payments USING (invoice) WHERE invoice = 'I-3'"""
     assert report(tmp_path, statement) == [{"packs": 0, "half": 2.5}]
+
+
+def test_a_difference_of_amounts_is_given_without_binary_rounding(tmp_path):
+    statement = """SELECT total - credit AS owed, total - credit - 0.05 AS rest, 1.5e-12 AS tiny,
+        2 / 3 AS ratio FROM invoices WHERE invoice = 'I-1'"""
+    assert report(tmp_path, statement) == [
+        {"owed": 0.05, "rest": 0, "tiny": 1.5e-12, "ratio": 0.666666666666667}
+    ]
