@@ -20,6 +20,7 @@ from sop_bundles.files.words import phrases, spaced
 from sop_bundles.tables import sql_text
 from sop_bundles.tables.columns import Column, Page, Row, Schema
 from sop_bundles.tables.sql_clock import remove_clock
+from sop_bundles.tables.sql_sums import add_decimal_sum
 from sop_bundles.tables.sql_values import collation, in_sql
 from sop_bundles.tables.statements import Statement, check_statement, run_statement
 from sop_mcp.notation import ANY, digits_of
@@ -79,6 +80,7 @@ class Database:
         self.lock = threading.RLock()
         self._db = self._connect()
         remove_clock(self._db, self._connect())
+        add_decimal_sum(self._db)
         self._db.execute("PRAGMA temp_store = FILE")
         self._db.execute("PRAGMA automatic_index = OFF")  # it would index a whole table for each statement
         # No statement can spell these names, so the views are the only way in.

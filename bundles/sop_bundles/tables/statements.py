@@ -15,6 +15,7 @@ from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_clock, sql_text
 from sop_bundles.tables.columns import Column, Page, Schema
 from sop_bundles.tables.sql_division import TRUE_DIVISION, with_true_division
+from sop_bundles.tables.sql_sums import IN_DECIMAL, with_decimal_sums
 from sop_bundles.tables.sql_values import as_decimal, bound
 from sop_mcp.notation import SEVERAL_UNITS
 
@@ -62,7 +63,8 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
                 f"{column.name} has several units, so SQL can only select it. Give it a column each."
             )
     parameters = {name: _binder(name, text, columns) for name in sql_text.parameters(text)}
-    return Statement(with_true_division(text, [schemas[name] for name in tables]), parameters, tables)
+    text = with_true_division(text, [schemas[name] for name in tables])
+    return Statement(with_decimal_sums(text), parameters, tables)
 
 
 def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[Any], Any]:
@@ -147,7 +149,9 @@ def run_statement(
     cursor = db.cursor()
     try:
         cursor.execute(statement.text, given)
-        names = [column[0].replace(TRUE_DIVISION, "/") for column in cursor.description]
+        names = [
+            column[0].replace(TRUE_DIVISION, "/").replace(IN_DECIMAL, "") for column in cursor.description
+        ]
         if len(set(names)) < len(names):
             raise ToolError("The statement gives two columns of one name. Rename one with AS.")
         for total, row in enumerate(cursor, 1):

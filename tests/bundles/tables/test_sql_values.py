@@ -55,3 +55,27 @@ def test_a_difference_of_amounts_is_given_without_binary_rounding(tmp_path):
     assert report(tmp_path, statement) == [
         {"owed": 0.05, "rest": 0, "tiny": 1.5e-12, "ratio": 0.666666666666667}
     ]
+
+
+def test_payments_that_add_up_to_a_total_equal_it(tmp_path):
+    statement = """SELECT invoice, SUM(amount) FROM invoices JOIN payments USING (invoice)
+        GROUP BY invoice HAVING sum(amount) < total"""
+    assert report(tmp_path, statement) == [{"invoice": "I-3", "SUM(amount)": 9.99}]
+
+
+@pytest.mark.parametrize(
+    ("total", "value"),
+    [
+        ("sum(qty)", 9),
+        ("typeof(sum(qty))", "integer"),
+        ("sum(DISTINCT credit + 1)", 102.05),
+        ("sum(qty) FILTER (WHERE qty IS NULL)", None),
+        ("sum(qty) FILTER (WHERE 0)", None),
+        ("sum(strftime('%d', due))", 40),
+        ("sum(1 / 3) = 1", 1),
+        ("sum(client)", 0),
+        ("sum(qty) OVER (ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING)", None),
+    ],
+)
+def test_a_sum_takes_any_values_in_any_clause(tmp_path, total, value):
+    assert report(tmp_path, f"SELECT {total} AS n FROM invoices")[0] == {"n": value}
