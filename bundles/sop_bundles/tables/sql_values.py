@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from sop_bundles.bundle import ToolError
+from sop_bundles.files.problems import quote
 from sop_bundles.tables.columns import Column
-from sop_mcp.notation import ANY, Notation
-from sop_mcp.spellings import fold_unit
+from sop_mcp.notation import ANY, Notation, day_of
+from sop_mcp.spellings import date_readings, fold_unit
 
 _BOOLEAN = Notation(kind="boolean")
 
@@ -35,11 +37,14 @@ def bound(column: Column | None, value: Any) -> Any:
     """A parameter's value, as the column that it is compared with has its own; with none, as it is spelt."""
     if not isinstance(value, str):
         return value
-    if column and column.sql_notation:
-        return in_sql(column.sql_notation, value)
-    if column and column.type == "boolean":
-        return in_sql(_BOOLEAN, value)
-    return value if column and column.type in ("text", "label") else in_sql(ANY, value)
+    if column and not column.sql_notation and column.type in ("text", "label"):
+        return value
+    notation = (
+        ANY if column is None else column.sql_notation or (_BOOLEAN if column.type == "boolean" else ANY)
+    )
+    if date_readings(day_of(value)) and not notation.moment(value):
+        raise ToolError(f"{quote(value)} could be two dates. Write YYYY-MM-DD.")
+    return in_sql(notation, value)
 
 
 def collation(column: Column) -> Callable[[str, str], int]:

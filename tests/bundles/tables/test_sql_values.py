@@ -79,3 +79,20 @@ def test_payments_that_add_up_to_a_total_equal_it(tmp_path):
 )
 def test_a_sum_takes_any_values_in_any_clause(tmp_path, total, value):
     assert report(tmp_path, f"SELECT {total} AS n FROM invoices")[0] == {"n": value}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT invoice FROM invoices WHERE date(due) <= :day",
+        "SELECT julianday(:day) - julianday(due) AS late FROM invoices",
+        "SELECT order_id FROM orders WHERE placed <= :day",
+    ],
+)
+def test_a_date_that_no_column_settles_is_refused(tmp_path, statement):
+    assert "could be two dates" in report(tmp_path, statement, day="7/1/2026")["error"]
+
+
+def test_a_date_is_read_in_the_order_of_the_column_that_it_is_compared_with(tmp_path):
+    statement = "SELECT count(*) AS n FROM invoices WHERE due <= :day"
+    assert report(tmp_path, statement, day="7/1/2026") == [{"n": 2}]
