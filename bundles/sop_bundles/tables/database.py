@@ -10,7 +10,7 @@ import secrets
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache, cached_property, partial
 from typing import Any
@@ -21,7 +21,7 @@ from sop_bundles.tables import sql_text
 from sop_bundles.tables.columns import Column, Page, Row, Schema
 from sop_bundles.tables.sql_clock import remove_clock
 from sop_bundles.tables.sql_sums import add_decimal_sum
-from sop_bundles.tables.sql_values import collation, in_sql
+from sop_bundles.tables.sql_values import collation, fold_all_letters, in_sql
 from sop_bundles.tables.statements import Statement, check_statement, run_statement
 from sop_mcp.notation import ANY, digits_of
 
@@ -76,10 +76,12 @@ class _Stored:
 class Database:
     """Every method but the constructor and `statement` is called within `using`."""
 
-    def __init__(self, schemas: Iterable[Schema]) -> None:
+    def __init__(self, schemas: Collection[Schema]) -> None:
         self.lock = threading.RLock()
-        self._db = self._connect()
-        remove_clock(self._db, self._connect())
+        self._db, plain = self._connect(), self._connect()
+        remove_clock(self._db, plain)
+        if not all(column.is_ascii for schema in schemas for column in schema.columns.values()):
+            fold_all_letters(self._db, plain)
         add_decimal_sum(self._db)
         self._db.execute("PRAGMA temp_store = FILE")
         self._db.execute("PRAGMA automatic_index = OFF")  # it would index a whole table for each statement

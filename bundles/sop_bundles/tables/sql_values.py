@@ -1,7 +1,8 @@
 """The values that SQL works on: 84.5 for $84.50, ISO 8601 for a date, and 1 for Yes."""
 
+import sqlite3
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sop_bundles.bundle import ToolError
@@ -55,3 +56,15 @@ def collation(column: Column) -> Callable[[str, str], int]:
         return str(column.form(text) or "")
 
     return lambda one, other: (key(one) > key(other)) - (key(one) < key(other))
+
+
+def fold_all_letters(db: sqlite3.Connection, plain: sqlite3.Connection) -> None:
+    """SQLite's LIKE, lower and upper know the case of ASCII letters alone. `plain` does the rest."""
+
+    def result(function: str, *arguments: Any) -> Any:
+        fold = str.upper if function == "upper" else str.lower
+        given = [fold(one) if isinstance(one, str) else one for one in arguments]
+        return plain.execute(f"SELECT {function}({', '.join('?' * len(given))})", given).fetchone()[0]
+
+    for function, count in (("like", 2), ("like", 3), ("lower", 1), ("upper", 1)):
+        db.create_function(function, count, partial(result, function), deterministic=True)

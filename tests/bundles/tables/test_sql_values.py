@@ -96,3 +96,17 @@ def test_a_date_that_no_column_settles_is_refused(tmp_path, statement):
 def test_a_date_is_read_in_the_order_of_the_column_that_it_is_compared_with(tmp_path):
     statement = "SELECT count(*) AS n FROM invoices WHERE due <= :day"
     assert report(tmp_path, statement, day="7/1/2026") == [{"n": 2}]
+
+
+@pytest.mark.parametrize(
+    ("condition", "name", "invoice"),
+    [
+        ("client LIKE '%' || :name || '%'", "özge", "I-1"),
+        ("client LIKE :name ESCAPE '!'", "иван%", "I-2"),
+        ("lower(client) = lower(:name)", "ИВАН ОРЛОВ", "I-2"),
+        ("upper(client) = upper(:name)", "özge şen", "I-1"),
+    ],
+)
+def test_text_matches_in_any_case_beyond_ascii(tmp_path, condition, name, invoice):
+    statement = f"SELECT invoice FROM invoices WHERE {condition}"
+    assert report(tmp_path, statement, name=name) == [{"invoice": invoice}]
