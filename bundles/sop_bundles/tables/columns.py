@@ -26,6 +26,13 @@ Page = tuple[list[Row], int]
 """The rows at the places that were asked for, and the number of all."""
 
 
+def as_decimal(value: float) -> float:
+    """The decimal of up to six places that binary arithmetic has just missed, as 100.10 - 100.05 does 0.05."""
+    is_short = float(f"{value:.12g}") == value
+    is_near = round(value, 8) == round(value, 6)
+    return round(value, 6) + 0.0 if is_near and not is_short else value  # adding zero undoes -0.0
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -63,6 +70,10 @@ class Column:
         """Whether SQLite holds it as JSON text."""
         return self.type == "json" or self.field.is_list
 
+    @cached_property
+    def holds_amounts(self) -> bool:
+        return self.notation.kind in ("number", "any") if self.notation else self.type == "number"
+
     def read(self, given: Any) -> Any:
         """The value as the table holds it, or ToolError. Blank is None."""
         if given is None or (isinstance(given, str) and not given.strip()):
@@ -97,6 +108,9 @@ class Column:
         """As `read`, for a value that a tool writes."""
         if self.type == "file" and given is not None:
             raise ToolError(f"{self.name} holds a file, which no tool can write.")
+        number = read_number(str(given)) if self.holds_amounts else None
+        if isinstance(number, float) and as_decimal(number) != number:
+            given = as_decimal(number)
         value, limit = self.read(given), MAX_FREE_TEXT if self.free_text else MAX_WRITTEN_CELL
         if isinstance(value, str | list | dict) and (length := len(self.stored(value))) > limit:
             raise ToolError(f"{self.name} has {length:,} characters, over the limit of {limit:,}. Send less.")

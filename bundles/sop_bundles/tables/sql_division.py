@@ -51,8 +51,7 @@ class _Bracket:
 def _kind(column: Column) -> _Kind:
     if column.declared.type == "integer":
         return _Kind.WHOLE
-    is_amount = column.notation.kind in ("number", "any") if column.notation else column.type == "number"
-    return _Kind.AMOUNT if is_amount else _Kind.OTHER
+    return _Kind.AMOUNT if column.holds_amounts else _Kind.OTHER
 
 
 def _kinds(text: str, tables: Iterable[Schema]) -> dict[str, _Kind]:

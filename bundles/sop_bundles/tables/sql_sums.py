@@ -5,8 +5,8 @@ import sqlite3
 from decimal import Decimal
 from typing import Any
 
+from sop_bundles.tables.columns import as_decimal
 from sop_bundles.tables.sql_text import QUOTED
-from sop_bundles.tables.sql_values import as_decimal
 from sop_mcp.values import read_number
 
 IN_DECIMAL = "in_decimal__"

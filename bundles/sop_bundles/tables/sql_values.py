@@ -27,13 +27,6 @@ def in_sql(notation: Notation, cell: Any) -> Any:
     return cell if notation.truth(str(cell)) is not None else notation.value(cell) or cell
 
 
-def as_decimal(value: float) -> float:
-    """The decimal of up to six places that binary arithmetic has just missed, as 100.10 - 100.05 does 0.05."""
-    is_short = float(f"{value:.12g}") == value
-    is_near = round(value, 8) == round(value, 6)
-    return round(value, 6) + 0.0 if is_near and not is_short else value  # adding zero undoes -0.0
-
-
 def bound(column: Column | None, value: Any) -> Any:
     """A parameter's value, as the column that it is compared with has its own; with none, as it is spelt."""
     if not isinstance(value, str):

@@ -319,7 +319,7 @@ class EpisodeTables:
         cells = self._values(schema, values)
         with self._database() as database:
             position, before = self._find(database, schema, key)
-            after = before | cells
+            after = before | {name: cell for name, cell in cells.items() if values[name] != before[name]}
             for name in schema.keys:
                 if schema.columns[name].form(after[name]) != schema.columns[name].form(before[name]):
                     raise ToolError(f"{name} is the key of {table}, and cannot be changed.")

@@ -314,3 +314,19 @@ def test_a_search_finds_an_amount_only_whole(tmp_path, fees, query, zones):
 @pytest.mark.parametrize("foot", [(",Subtotal,6", ",VAT 50%,3", ",Total due,9"), ("Page 1 of 2,,",)])
 def test_the_foot_of_an_invoice_holds_no_records(tmp_path, foot):
     assert Play(load(tmp_path, **orders(*foot)))("list_orders")["total"] == 4
+
+
+@pytest.mark.parametrize("earlier", ["", "1,A-2,$5.00\n", "1,A-2,5.00\n"])
+@pytest.mark.parametrize(("sent", "right"), [(84.5 - 79.99, 1), (45.1 * 0.1, 1), (4.5100001, 0)])
+def test_a_written_amount_loses_its_binary_rounding(tmp_path, earlier, sent, right):
+    files = {"tables/refunds.csv": f"refund_id,order_id,amount\n{earlier}"}
+    play = Play(load(tmp_path, REFUND.format("4.51"), files=files, tables=UNTYPED))
+    play("refund", order_id="A-1", amount=sent)
+    assert play.counts[0] == right
+
+
+def test_a_cell_with_binary_rounding_that_is_sent_back_is_no_change(tmp_path):
+    files = {"tables/refunds.csv": "refund_id,order_id,amount\n1,A-2,4.51000000000001\n"}
+    play = Play(load(tmp_path, files=files, tables=UNTYPED))
+    play("change_refund", **play("list_refunds", order_id="A-2")["rows"][0])
+    assert play.counts == (0, 0, 0)
