@@ -80,6 +80,7 @@ def test_a_label_that_stays_text_is_compared_by_its_value(tmp_path, cells, right
         (["1.200 €", "3.400 €"], {}, "a fraction or thousands"),
         (["2026-02-30"], {"type": "date"}, "not a date"),
         (["1,200"], {"type": "number", "list": True}, "not a list"),
+        (["101,102", "103"], {"list": True}, "not a list with clear items"),
         (["a, z"], {"choices": ["a", "b"], "list": True}, "each item exactly one of"),
         (["a"], {"ordered": True}, 'needs "list": true'),
     ],

@@ -35,7 +35,7 @@ _EXPECTED = {
     "integer": "a whole number",
     "boolean": "true or false",
     "date": "a date",
-    "list": "a list",
+    "list": "a list with clear items, as 101; 102 is",
     "json": "JSON or a Python list or dict",
 }
 _MOST_FAULTS = 20
@@ -200,7 +200,7 @@ def _items(text: str) -> list[Any] | None:
     if text.startswith("[") and isinstance(parsed := literal(text), list):
         return parsed
     if "," in text and "." in number_readings(text):
-        return [str(text)]  # one number or several: a field of numbers will refuse it
+        return None  # one number or several
     return read_list(text)
 
 
