@@ -24,6 +24,7 @@ from sop_mcp.rules.names import name_form
 _FIRST_NUMBER = 731 * 10**10
 _NUMBERS_AN_ACTION = 10_000
 NEW_NUMBER = re.compile(r"731[0-9]{10}")
+_KEY_AMONG_WORDS = re.compile(rf"(?<!\S){EARLIER_KEY.pattern}(?!\S)")
 
 _Cell = tuple[str, RowId, str]
 
@@ -227,7 +228,7 @@ def _loosened(event: Event, cells: Mapping[_Cell, Any], loosened: dict[_Cell, tu
 
 
 def _with_keys(value: Any, keys: Mapping[int, RowId]) -> Any:
-    """Put in the key that each `@N` stands for: a whole value, or a whole part of free text."""
+    """Put in the key that each `@N` stands for: a whole value, a whole part of free text, or a word."""
     if isinstance(value, dict):
         return {name: _with_keys(item, keys) for name, item in value.items()}
     if isinstance(value, list):
@@ -237,7 +238,7 @@ def _with_keys(value: Any, keys: Mapping[int, RowId]) -> Any:
     if SEPARATOR.search(value):
         return re.sub("[^;\n]+", lambda part: str(_with_keys(part[0], keys)), value)
     if not (match := EARLIER_KEY.fullmatch(value.strip())):
-        return value
+        return _KEY_AMONG_WORDS.sub(lambda word: str(keys.get(int(word[1]), word[0])), value)
     if int(match[1]) not in keys:
         raise ToolError(f"{match[0]} must name an earlier action of the task that is sure to generate a key.")
     return keys[int(match[1])]

@@ -330,3 +330,12 @@ def test_a_cell_with_binary_rounding_that_is_sent_back_is_no_change(tmp_path):
     play = Play(load(tmp_path, files=files, tables=UNTYPED))
     play("change_refund", **play("list_refunds", order_id="A-2")["rows"][0])
     assert play.counts == (0, 0, 0)
+
+
+@pytest.mark.parametrize("column", ["body", "to"])
+@pytest.mark.parametrize(("words", "right"), [("refund {}", 2), ("refund @1", 1)])
+def test_an_earlier_key_may_stand_among_words(tmp_path, column, words, right):
+    play = Play(load(tmp_path, f"case,tool,amount,{column}\na,refund,5,\na,email,,refund @1\n"))
+    refund = play("refund", amount=5)["refund_id"]
+    play("email", **{column: words.format(refund)})
+    assert play.counts[0] == right
