@@ -27,7 +27,7 @@ Page = tuple[list[Row], int]
 
 
 def as_decimal(value: float) -> float:
-    """The decimal of up to six places that binary arithmetic has just missed, as 100.10 - 100.05 does 0.05."""
+    """The decimal of up to six places that binary arithmetic just missed, as 100.10 - 100.05 does 0.05."""
     is_short = float(f"{value:.12g}") == value
     is_near = round(value, 8) == round(value, 6)
     return round(value, 6) + 0.0 if is_near and not is_short else value  # adding zero undoes -0.0

@@ -1,7 +1,7 @@
 """Keeps the machine's clock and time zone from SQL.
 
-SQLite's date functions read the clock when given the word "now" or no time at all, and the zone when given the
-modifier "localtime" or "utc".
+SQLite's date functions read the clock when given the word "now" or no time at all, and the zone when given
+the modifier "localtime" or "utc".
 """
 
 import re
@@ -47,7 +47,7 @@ def _spells(word: re.Pattern[str], value: Any) -> bool:
 
 
 def remove_clock(db: sqlite3.Connection, plain: sqlite3.Connection) -> None:
-    """Have the date functions of `db` give NULL for "now", and take the zone for UTC. `plain` works them out."""
+    """Have the date functions of `db` give NULL for "now", and keep to UTC. `plain` works them out."""
 
     @lru_cache(maxsize=4096, typed=True)
     def result(function: str, *arguments: Any) -> Any:
