@@ -202,6 +202,8 @@ class DeclaredTool:
             return row
         if self.kind == "delete":
             return tables.delete(table, key)
+        for name in (name for name in values if name not in self.schema.keys):
+            self.schema.columns[name].check_clear(values[name])
         if not (values := values | self.declared.set):
             others = [name for name in self.arguments if name not in self.required]
             raise ToolError(f"{self.name} needs at least one of {', '.join(others)}.")

@@ -339,3 +339,16 @@ def test_an_earlier_key_may_stand_among_words(tmp_path, column, words, right):
     refund = play("refund", amount=5)["refund_id"]
     play("email", **{column: words.format(refund)})
     assert play.counts[0] == right
+
+
+def test_a_written_date_that_its_column_does_not_settle_is_refused_and_is_no_harm(tmp_path):
+    bundle = load(
+        tmp_path,
+        "case,tool,day\na,book,01/02/2026\nb,book,13/02/2026\n",
+        tables={"visits": {"columns": ["day"]}},
+        tools={"book": {"insert": "visits"}},
+    )
+    play = Play(bundle)
+    assert "Write YYYY-MM-DD" in play("book", day="01/02/2026")["error"]
+    play("book", day="2026-02-01")
+    assert play.counts == (1, 0, 0)
