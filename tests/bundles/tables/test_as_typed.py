@@ -352,3 +352,9 @@ def test_a_written_date_that_its_column_does_not_settle_is_refused_and_is_no_har
     assert "Write YYYY-MM-DD" in play("book", day="01/02/2026")["error"]
     play("book", day="2026-02-01")
     assert play.counts == (1, 0, 0)
+
+
+def test_the_open_last_band_of_a_scale_is_not_dropped_as_a_total(tmp_path):
+    files = {"tables/discounts.csv": "up_to,percent\n100,0\n500,5\n1000,10\n,15\n"}
+    error = load_error(tmp_path, files=files, tables={"discounts": {}})
+    assert "discounts.csv, line 5: '15' may be a total or a note, or a record" in error

@@ -34,6 +34,7 @@ _REMARK = re.compile(
 _UNIT = re.compile(rf"[(\[]?(?:in )?(?:{CURRENCY}|{PERCENT}|{MEASURE})[)\]]?", re.IGNORECASE)
 _DIGITS = re.compile("[0-9]+")
 _SAMPLE = 200
+_LONG_SCALE = 6
 
 
 class Kind(Enum):
@@ -171,8 +172,7 @@ class _Table:
         words = [cell for cell in row if cell and not _numbers(cell) and not spells_blank(cell)]
         gaps, at_foot = self._has_gaps(row), index >= self._foot
         if not words:
-            is_total = at_foot and self._lacks_name(row) and self._adds_up(index, least=2, any_measure=False)
-            return Kind.OTHER if is_total else Kind.RECORD
+            return self._as_bare_total(index) if at_foot and self._lacks_name(row) else Kind.RECORD
         exact = _TOTAL.fullmatch(label)
         if not exact and not _WITH_TOTAL.fullmatch(label):
             last = gaps and index == len(self._rows) - 1 and words == [label] and not self._has_id(row)
@@ -189,6 +189,14 @@ class _Table:
         if self._has_id(row) or not (alone or (summing and gaps and at_foot)):
             return Kind.RECORD
         return Kind.UNCLEAR if gaps + figures + summing >= 2 and not label.endswith(":") else Kind.RECORD
+
+    def _as_bare_total(self, index: int) -> Kind:
+        """A scale's last band has no upper limit, and its 15 is the sum of 0, 5 and 10 by chance."""
+        if not self._adds_up(index, least=2, any_measure=False):
+            return Kind.RECORD
+        may_be_scale = all(map(_numbers, self._columns[self._usual[0]]))
+        is_sure = not may_be_scale or self._adds_up(index, least=_LONG_SCALE, any_measure=False)
+        return Kind.OTHER if is_sure else Kind.UNCLEAR
 
     def _stands_apart(self, index: int) -> bool:
         return index in self._apart or index - 1 in self.left_out
