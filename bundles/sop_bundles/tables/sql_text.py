@@ -3,6 +3,7 @@
 import re
 
 QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/"""
+AS_NUMBER = " + 0x0"
 _PARAMETER = re.compile(rf"{QUOTED}|:(\w+)", re.DOTALL)
 _OPERATOR = r"\s*(?:[=<>!]{1,2}|\bis\b|(?:\bnot\s+)?\b(?:in\s*\([^()]*?|between\b(?:\s+\S+\s+and\b)?))\s*"
 _TEXT_CALL = r"\b(?:strftime|substr|substring|lower|upper|trim|replace|printf)\s*\((?:[^()]|\([^()]*\))*\)"
@@ -31,6 +32,12 @@ def _name(column: str) -> str:
 def names_of_table(table: str, text: str) -> list[str]:
     """Its own, and each word that follows that, as an alias does."""
     return [table, *re.findall(rf"{_name(table)}\s+(?:as\s+)?(\w+)", text, re.IGNORECASE)]
+
+
+def with_number_for(column: str, text: str) -> str:
+    """Yes is held as the text '1', so that it equals both 1 and 'Yes'. A function's result would not."""
+    passed_on = rf"\b(?:max|min|coalesce|ifnull)\s*\(\s*{_name(column)}(?=\s*[,)])"
+    return re.sub(passed_on, rf"\g<0>{AS_NUMBER}", text, flags=re.IGNORECASE)
 
 
 def _either_side(operand: str, parameter: str, text: str) -> bool:

@@ -64,7 +64,15 @@ def check_statement(db: sqlite3.Connection, text: str, schemas: Mapping[str, Sch
             )
     parameters = {name: _binder(name, text, columns) for name in sql_text.parameters(text)}
     text = with_true_division(text, [schemas[name] for name in tables])
+    for name in _yes_or_no(columns):
+        text = sql_text.with_number_for(name, text)
     return Statement(with_decimal_sums(text), parameters, tables)
+
+
+def _yes_or_no(columns: Sequence[Column]) -> set[str]:
+    """The names under which the tables hold nothing else."""
+    others = (one for one in columns if one.stray or not one.notation or one.notation.kind != "boolean")
+    return {one.name.lower() for one in columns} - {one.name.lower() for one in others}
 
 
 def _binder(parameter: str, text: str, columns: Sequence[Column]) -> Callable[[Any], Any]:
@@ -149,9 +157,7 @@ def run_statement(
     cursor = db.cursor()
     try:
         cursor.execute(statement.text, given)
-        names = [
-            column[0].replace(TRUE_DIVISION, "/").replace(IN_DECIMAL, "") for column in cursor.description
-        ]
+        names = [_as_written(column[0]) for column in cursor.description]
         if len(set(names)) < len(names):
             raise ToolError("The statement gives two columns of one name. Rename one with AS.")
         for total, row in enumerate(cursor, 1):
@@ -168,6 +174,11 @@ def run_statement(
         cursor.close()
         db.set_progress_handler(None, 0)
     return rows, total
+
+
+def _as_written(name: str) -> str:
+    """A result's column that has no alias is named by its text, which was rewritten."""
+    return name.replace(TRUE_DIVISION, "/").replace(IN_DECIMAL, "").replace(sql_text.AS_NUMBER, "")
 
 
 def _plain(value: Any) -> Any:

@@ -110,3 +110,15 @@ def test_a_date_is_read_in_the_order_of_the_column_that_it_is_compared_with(tmp_
 def test_text_matches_in_any_case_beyond_ascii(tmp_path, condition, name, invoice):
     statement = f"SELECT invoice FROM invoices WHERE {condition}"
     assert report(tmp_path, statement, name=name) == [{"invoice": invoice}]
+
+
+@pytest.mark.parametrize(
+    ("statement", "rows"),
+    [
+        ("SELECT count(*) AS n FROM invoices WHERE coalesce(sent, 0) = 0", [{"n": 2}]),
+        ("SELECT max(i.sent), min(sent) = 0 AS n FROM invoices AS i", [{"max(i.sent)": 1, "n": 1}]),
+        ("SELECT sent FROM invoices WHERE sent = 'yes' AND sent = 1", [{"sent": "Yes"}]),
+    ],
+)
+def test_yes_is_the_number_one_also_within_a_function(tmp_path, statement, rows):
+    assert report(tmp_path, statement) == rows
