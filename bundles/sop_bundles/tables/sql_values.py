@@ -31,11 +31,12 @@ def bound(column: Column | None, value: Any) -> Any:
     """A parameter's value, as the column that it is compared with has its own; with none, as it is spelt."""
     if not isinstance(value, str):
         return value
-    if column and not column.sql_notation and column.type in ("text", "label"):
+    if column and column.sql_notation:
+        notation = column.sql_notation
+    elif column and column.type in ("text", "label"):
         return value
-    notation = (
-        ANY if column is None else column.sql_notation or (_BOOLEAN if column.type == "boolean" else ANY)
-    )
+    else:
+        notation = _BOOLEAN if column and column.type == "boolean" else ANY
     if date_readings(day_of(value)) and not notation.moment(value):
         raise ToolError(f"{quote(value)} could be two dates. Write YYYY-MM-DD.")
     return in_sql(notation, value)
