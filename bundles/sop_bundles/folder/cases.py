@@ -27,7 +27,7 @@ class Cases:
     hash_over: Callable[[Collection[str], int], str] | None = None
     """A row's hash as it would be if a table had only these columns."""
     compared: Mapping[str, Column] = field(default_factory=dict)
-    """A table's outputs and the keys of its look-ups, as they were read. For rules, all its columns."""
+    """A table's outputs and the keys of its look-ups, as they were read. For rules or a process, all."""
     clauses: Sequence[Any] = ()
     """The cells of the column `rule`, where that names clauses."""
 

@@ -94,7 +94,7 @@ class Answers:
         self._field_names = {one.field.column: one.field.name for one in outputs}
         self._clauses = dict(zip(folder.cases.ids, folder.cases.clauses, strict=False))
         self._declared = tables.tools if tables else {}
-        self._steps = StepMaker(bundle.tools, outputs, tables.argument_fields if tables else {})
+        self._steps = StepMaker(bundle.tools, outputs, tables.argument_fields if tables else {}, folder.cases)
         self._kept: dict[tuple[str, int], tuple[Task, Answer]] = {}
         self._kept_size, self._lock = 0, threading.Lock()
         if tables and acts:

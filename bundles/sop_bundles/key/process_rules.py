@@ -9,10 +9,12 @@ from sop_bundles.bundle import Tool
 from sop_bundles.declarations.metadata import ForbiddenRule, Metadata, Process
 from sop_bundles.declarations.section import FILE
 from sop_bundles.files.problems import Problems, quote
+from sop_bundles.folder.cases import Cases
 from sop_bundles.key.decision_fields import Output, Rows
-from sop_bundles.tools.arguments import coerce
-from sop_mcp.decision import DecisionField, same_value
+from sop_bundles.tools.arguments import coerce, takes_text
+from sop_mcp.decision import DecisionField, Scalar, same_value
 from sop_mcp.errors import did_you_mean
+from sop_mcp.notation import ANY, Notation
 from sop_mcp.records import ProcessRules, Step, ToolSpec
 from sop_mcp.rule_values import loose
 from sop_mcp.values import exact, fold_choice
@@ -26,9 +28,10 @@ class StepMaker:
         tools: Mapping[str, Tool],
         outputs: Sequence[Output],
         filled: Mapping[str, Mapping[str, DecisionField]],
+        cases: Cases,
     ) -> None:
         """`filled` has, by tool and argument, the column of a table that it fills."""
-        self._tools, self._filled = tools, filled
+        self._tools, self._filled, self._notations = tools, filled, _notations(cases)
         self._tolerant = {one.field.column: one for one in outputs if one.field.tolerance}
 
     def for_row(self, process: Process, row: Mapping[str, Any]) -> ProcessRules:
@@ -40,14 +43,30 @@ class StepMaker:
         )
 
     def _steps(self, rule: ForbiddenRule, row: Mapping[str, Any], after: str | None) -> Iterator[Step]:
-        if not _matches(rule.when, row) or (rule.unless and _matches(rule.unless, row)):
+        if not self._matches(rule.when, row) or (rule.unless and self._matches(rule.unless, row)):
             return
-        fixed = rule.values | {argument: row.get(column) for argument, column in rule.arguments.items()}
+        fixed = rule.values | {name: self._cell(rule, name, row) for name in rule.arguments}
         for values in itertools.product(*(row.get(column) or () for column in rule.for_each.values())):
             given = fixed | dict(zip(rule.for_each, values, strict=True))
             yield Step(
                 rule.tool, self.arguments(rule.tool, self.with_tolerances(given, rule.arguments)), after
             )
+
+    def _matches(self, conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
+        return all(
+            any(_same(row.get(column), value, self._notations.get(column)) for value in _listed(values))
+            for column, values in conditions.items()
+        )
+
+    def _cell(self, rule: ForbiddenRule, argument: str, row: Mapping[str, Any]) -> Any:
+        """One that only its column settles, as 01/02/2026, is right as its value, or as it is shown."""
+        column = rule.arguments[argument]
+        cell, notation = row.get(column), self._notations.get(column)
+        value = notation.value(cell) if notation and column not in self._tolerant else None
+        if value in (None, ANY.value(cell)):
+            return cell
+        schema = self._tools[rule.tool].spec.input_schema.get("properties", {}).get(argument, {})
+        return loose("one_of", value, cell) if takes_text(schema) else value
 
     def with_tolerances(self, arguments: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
         """`columns` are those that the arguments come from."""
@@ -76,22 +95,22 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _matches(conditions: Mapping[str, Any], row: Mapping[str, Any]) -> bool:
-    return all(
-        any(_same(row.get(column), value) for value in _listed(values))
-        for column, values in conditions.items()
-    )
+def _notations(cases: Cases) -> dict[str, Notation | None]:
+    return {name: column.notation for name, column in cases.compared.items() if not column.doubt}
 
 
-def _same(cell: Any, value: Any) -> bool:
-    if isinstance(cell, str) and isinstance(value, str):
-        return _same_text(cell, value)
+def _same(cell: Any, value: Any, notation: Notation | None = None) -> bool:
+    if isinstance(cell, str) and isinstance(value, Scalar):
+        return _same_text(cell, value, notation)
     return same_value(value, cell)
 
 
-@lru_cache(maxsize=4096)  # comparing by value is slow, and each task asks about the same few texts
-def _same_text(cell: str, value: str) -> bool:
-    return fold_choice(cell) == fold_choice(value) or same_value(value, cell)
+# Comparing by value is slow, and each task asks about the same few texts.
+@lru_cache(maxsize=4096, typed=True)
+def _same_text(cell: str, value: Scalar, notation: Notation | None) -> bool:
+    if isinstance(value, str) and fold_choice(cell) == fold_choice(value):
+        return True
+    return notation.equal(cell, value) if notation else same_value(value, cell)
 
 
 def check_tool_names(metadata: Metadata, tools: Sequence[ToolSpec], problems: Problems) -> None:
@@ -139,9 +158,11 @@ def check_conditions(metadata: Metadata, outputs: Sequence[Output], rows: Rows, 
             problems.add(FILE, f'process ({tool}): for_each needs lists, like ["a", "b"], in {column}.')
 
 
-def check_idle_conditions(metadata: Metadata, rows: Rows, problems: Problems) -> None:
+def check_idle_conditions(metadata: Metadata, cases: Cases, problems: Problems) -> None:
     """Warn of conditions that no task meets, which are often misspelt."""
+    notations = _notations(cases)
     for tool, column, value in _conditions(metadata):
-        if column not in metadata.output_columns and not any(_same(row.get(column), value) for row in rows):
+        met = (_same(row.get(column), value, notations.get(column)) for row in cases.rows)
+        if column not in metadata.output_columns and not any(met):
             message = f"no task has {column} = {quote(value)}."
             problems.warn("idle_condition", f"process ({tool}) in {FILE}", message, "Check the spelling.")

@@ -61,7 +61,9 @@ def table_cases(table: Table, folder: Folder, problems: Problems) -> Cases:
         hashes=[hash_over(hashed, number) for number in numbers],
         where=replace(table, rows=[]).where,  # without holding on to the text
         hash_over=hash_over,
-        compared={name: one for name, one in columns.items() if folder.rules or name in compared},
+        compared={
+            name: one for name, one in columns.items() if folder.rules or metadata.process or name in compared
+        },
         clauses=clauses.texts if clauses else (),
     )
 

@@ -41,7 +41,7 @@ def warn_of_unintended(
             remedy = f"Add it to input_columns in {FILE}, or no agent can use the tool."
             problems.warn("unreachable_lookup", f"lookups.{name}", message, remedy)
     if not folder.generated or len(cases.rows) >= DEFAULT_CASES:
-        check_idle_conditions(metadata, cases.rows, problems)
+        check_idle_conditions(metadata, cases, problems)
 
 
 def _unreachable(lookups: Mapping[str, Lookup], known: set[str], rows: Rows) -> dict[str, Lookup]:

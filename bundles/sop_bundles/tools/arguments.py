@@ -77,6 +77,10 @@ def _fits(value: Any, types: set[str] | None) -> bool:
     )
 
 
+def takes_text(schema: Schema) -> bool:
+    return _fits("", _allowed_types(schema))
+
+
 def coerce(value: Any, schema: Schema, allows: Allows | None = None) -> Any:
     """The value in the type that the schema asks for, if it says exactly the same there."""
     types = _allowed_types(schema)
