@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sop_mcp.notation import ANY, Notation
 from sop_mcp.values import (
+    as_decimal,
     clean_text,
     exact,
     fold_cell,
@@ -165,12 +166,21 @@ class DecisionField(BaseModel):
     def _form(self, value: Scalar) -> Any:
         if self.kind is FieldKind.TEXT:
             return self.notation.form(value) if self.notation else _text_form(str(value))
-        return exact(value) if self.kind is FieldKind.NUMBER and not isinstance(value, str) else value
+        if self.kind is FieldKind.NUMBER and not isinstance(value, str):
+            return exact(as_decimal(value) if isinstance(value, float) else value)
+        return value
+
+    def _items(self, value: Value) -> Sequence[Scalar]:
+        """A list of text whose only item is a word such as None is empty."""
+        if not isinstance(value, tuple | list):
+            return () if value is None else (value,)
+        is_lone_text = len(value) == 1 and self.kind is FieldKind.TEXT and not self.literal
+        return () if is_lone_text and spells_blank(str(value[0])) else value
 
     def form(self, value: Value) -> Hashable:
         """A key that values which have been read share if they are equal, tolerance aside."""
         if isinstance(value, tuple | list):
-            return tuple(map(self._form, value)) or None
+            return tuple(map(self._form, self._items(value))) or None
         return None if value is None else self._form(value)
 
     def equal(self, answer: Any, label: Any) -> bool:
@@ -181,9 +191,7 @@ class DecisionField(BaseModel):
             return False
         if self.notation:
             return self.notation.equal(left, right)
-        given, wanted = (
-            one if isinstance(one, tuple) else () if one is None else (one,) for one in (left, right)
-        )
+        given, wanted = self._items(left), self._items(right)
         if not wanted and len(given) == 1 and self.kind is FieldKind.TEXT:
             return self.optional and not self.literal and spells_blank(str(given[0]))
         if len(given) != len(wanted):

@@ -37,6 +37,13 @@ def exact(number: int | float) -> Decimal:
     return Decimal(f"{number:.15g}") if isinstance(number, float) else Decimal(number)
 
 
+def as_decimal(value: float) -> float:
+    """The decimal of up to six places that binary arithmetic just missed, as 100.10 - 100.05 does 0.05."""
+    is_short = float(f"{value:.12g}") == value
+    is_near = round(value, 8) == round(value, 6)
+    return round(value, 6) + 0.0 if is_near and not is_short else value  # adding zero undoes -0.0
+
+
 def read_date(text: str) -> str | None:
     """The day of an ISO 8601 date, or of its midnight as pandas and spreadsheets write it; else None."""
     match = _DATE.fullmatch(text)

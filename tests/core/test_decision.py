@@ -33,6 +33,9 @@ OPTIONAL = field("label", labels=LABELS, optional=True)
     ("of", "label", "match", "near_miss"),
     [
         (LABEL, "valid", "VALID", "invalid"),
+        (NUMBER, 84.5 - 79.99, 4.51, 4.510001),
+        (NUMBER, 4.51, 84.5 - 79.99, 4.5100000001),
+        (field("text", is_list=True), "None", [], ["None", "a"]),
         (LABEL, "valid", "  valid\n", "valid."),
         (LABEL, "Account Closure", "account_closure", "accountclosure"),
         (LABEL, "Account Closure", "Account - Closure", "Permanent Account Closure"),

@@ -12,7 +12,9 @@ from sop_bundles.key.answers import ENDLESS, is_endless, refusing
 from sop_bundles.key.decision_fields import MOST_INFERRED_CHOICES, Output, Rows, read_outputs
 from sop_bundles.key.rules import BundleRules
 from sop_mcp._util.strict_json import content_hash
+from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError
+from sop_mcp.notation import Notation
 from sop_mcp.records import Task
 from sop_mcp.rule_values import from_json, has_loose
 from sop_mcp.rules.comparing import fits
@@ -33,12 +35,14 @@ def ruled_outputs(folder: Folder, rules: BundleRules, problems: Problems) -> tup
     makes_more = (folder.options.cases or 0) > len(tasks) and not folder.generated
     untyped = [c for c in rules.outputs if makes_more or any(row.get(c) is None for row in folder.sample)]
     declared = {column: _declaration(column, folder, rules, sampled) for column in untyped}
+    undeclared = [column for column in untyped if declared[column].type is None]
     metadata = metadata.model_copy(update={"decision": metadata.decision | declared})
     sample = [
         {**row, **{c: one[c] for c in untyped}} for row, one in zip(folder.sample, sampled, strict=True)
     ]
     typed = {name: column for name, column in cases.compared.items() if name not in untyped}
     outputs = read_outputs(metadata, sample, folder.text, typed, problems)
+    outputs = [_with_notation(one, sampled) if one.field.column in undeclared else one for one in outputs]
     for at, (row, labels) in enumerate(zip(cases.rows, given, strict=True)):
         for output in (one for one in outputs if one.field.column in labels):
             column = output.field.column
@@ -93,6 +97,17 @@ def _declaration(column: str, folder: Folder, rules: BundleRules, labels: Rows) 
         return declared.model_copy(update={"type": "date"})
     listed = 2 <= len(choices) <= MOST_INFERRED_CHOICES
     return declared.model_copy(update={"choices": choices}) if listed else declared
+
+
+def _with_notation(output: Output, labels: Rows) -> Output:
+    """A time of day, or a date with one, is right in any spelling, as a typed one is."""
+    field = output.field
+    values = [one[field.column] for one in labels if one[field.column] is not None]
+    if values and field.kind is FieldKind.TEXT and not field.is_list:
+        for notation in (Notation(kind="time"), Notation(kind="date")):
+            if all(map(notation.value, values)):
+                return replace(output, field=field.model_copy(update={"notation": notation}))
+    return output
 
 
 def _agrees(output: Output, label: Any, row: Mapping[str, Any], rules: BundleRules) -> bool:

@@ -14,7 +14,7 @@ from sop_mcp.decision import DecisionField, FieldKind, InvalidDecisionError
 from sop_mcp.errors import did_you_mean
 from sop_mcp.notation import SEVERAL_UNITS, Notation, day_of
 from sop_mcp.spellings import date_readings
-from sop_mcp.values import exact, fold_cell, read_number
+from sop_mcp.values import as_decimal, exact, fold_cell, read_number
 
 ANY_VALUE = "*"
 MAX_FREE_TEXT = 2000
@@ -24,13 +24,6 @@ _LARGEST_INTEGER = 2**63 - 1
 Row = dict[str, Any]
 Page = tuple[list[Row], int]
 """The rows at the places that were asked for, and the number of all."""
-
-
-def as_decimal(value: float) -> float:
-    """The decimal of up to six places that binary arithmetic just missed, as 100.10 - 100.05 does 0.05."""
-    is_short = float(f"{value:.12g}") == value
-    is_near = round(value, 8) == round(value, 6)
-    return round(value, 6) + 0.0 if is_near and not is_short else value  # adding zero undoes -0.0
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ import sqlite3
 from decimal import Decimal
 from typing import Any
 
-from sop_bundles.tables.columns import as_decimal
 from sop_bundles.tables.sql_text import QUOTED
-from sop_mcp.values import read_number
+from sop_mcp.values import as_decimal, read_number
 
 IN_DECIMAL = "in_decimal__"
 

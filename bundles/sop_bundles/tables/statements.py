@@ -13,11 +13,12 @@ from typing import Any
 from sop_bundles.bundle import ToolError
 from sop_bundles.files.problems import quote
 from sop_bundles.tables import sql_clock, sql_text
-from sop_bundles.tables.columns import Column, Page, Schema, as_decimal
+from sop_bundles.tables.columns import Column, Page, Schema
 from sop_bundles.tables.sql_division import TRUE_DIVISION, with_true_division
 from sop_bundles.tables.sql_sums import IN_DECIMAL, with_decimal_sums
 from sop_bundles.tables.sql_values import bound
 from sop_mcp.notation import SEVERAL_UNITS
+from sop_mcp.values import as_decimal
 
 MAX_STEPS = 200_000_000
 """Of SQLite's virtual machine, for one statement. A count, unlike a clock, gives every machine one answer."""

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sop_mcp import Env
+from tests.bundles.cases.support import desk
 from tests.bundles.rules.support import (
     METADATA,
     ORDERS,
@@ -506,3 +508,18 @@ def test_a_date_with_a_time_that_rules_give_is_right_in_any_iso_spelling(tmp_pat
 def test_a_long_amount_keeps_its_sign_in_a_message(tmp_path):
     acting(tmp_path, "must send_email(body=mentions(-2500000000))")
     assert [verdict(tmp_path, mail(f"Now {sign}2500000000.")) for sign in ("-", "")] == ["right", "wrong a"]
+
+
+@pytest.mark.parametrize(
+    ("ready", "later", "right", "wrong"),
+    [
+        (("14:30", "09:00"), "30", "3:00 PM", "3:00 AM"),
+        (("2026-06-12 14:30", "2026-06-13 09:00"), "1", "June 13, 2026 2:30 PM", "June 13, 2026 2:30 AM"),
+    ],
+)
+def test_a_time_that_a_rule_gives_is_right_in_any_spelling(tmp_path, ready, later, right, wrong):
+    folder = desk(tmp_path, "id,ready\nT1,{}\nT2,{}\n".format(*ready), [("", f"outcome = ready + {later}")])
+    with Env(folder) as env:
+        for answer, reward in ((right, 1), (wrong, 0)):
+            env.reset("T1")
+            assert env.step("submit_decision", {"outcome": answer}).reward == reward
