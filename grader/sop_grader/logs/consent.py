@@ -4,38 +4,32 @@ import re
 
 from sop_mcp.values import fold_text
 
+_GO = r"(proceed|go ahead)( with (it|this|that|(the|this|that|these|those) \w+))?|do (it|that|so)"
 _YES = (
     r"yes|yeah|yep|yup|y|sure|ok|okay|alright|absolutely|certainly|of course|correct|confirm(ed)?|agreed|"
-    r"i (confirm|agree|approve|consent)|(please |let's )?(go ahead|proceed|do it)|please do|sounds good"
+    rf"i (confirm|agree|approve|consent)|(let's |you can |i('d| would) like to )?({_GO})|please do|"
+    r"sounds good"
 )
 _NO = (
-    r"no|nope|nah|n|stop|wait|don't|do not|not yet|not now|never ?mind|(leave|forget) it|"
+    r"no|nope|nah|n|stop|wait|not yet|not now|never ?mind|(leave|forget) it|"
+    rf"(don't|do not)( ({_GO})|(?! (stop|wait|leave|forget)))|"
     r"i (decline|disagree|refuse|(have )?changed my mind|(don't|do not) (agree|want (that|it|to)))"
 )
-_POLITE = r"please|thanks?( you)?( (so|very) much)?|great|perfect|(that's|that is) (right|correct|fine)"
-_GOES_ON = r"proceed|go ahead|do (it|that)"
-_PLAIN_YES = re.compile(rf"(({_POLITE}) )*({_YES})( ({_YES}|{_POLITE}))* ")
-_PLAIN_NO = re.compile(rf"(({_POLITE}) )*({_NO})( ({_NO}|{_POLITE}|{_GOES_ON}))* ")
-_BEGINS_YES = re.compile(r"yes\b|(please )?(go ahead|proceed)\b|i confirm\b")
-_DOUBT = re.compile(
-    r"\?|n't\b|\b(but|if|unless|however|although|though|except|instead|rather|actually|only|provided|"
-    r"assuming|as long as|first|before|after|once|when|until|later|wait|hold|stop|maybe|perhaps|no|not|"
-    r"never|cannot|dont|without|mind|forget)\b"
+_POLITE = r"please|thanks?( you)?( (so|very) much)?"
+_PLEASED = (
+    rf"{_POLITE}|great|perfect|that works( for me)?|"
+    r"(that's|(that|everything) (is|looks|sounds)) (right|correct|fine|good)"
 )
+_PLAIN_YES = re.compile(rf"(({_PLEASED}) )*({_YES})( ({_YES}|{_PLEASED}))*")
+_PLAIN_NO = re.compile(rf"(({_POLITE}) )*({_NO})( ({_NO}|{_POLITE}))*")
 _WORD = re.compile(r"[^\s.,!;:-]+")
-_LONGEST = 300
-_LONGEST_PLAIN = 60
+_MOST_WORDS = 20
 
 
-def consent(words: str) -> bool | None:
-    """A yes may go on to say what is wanted, but with no question, condition or denial."""
-    if len(words) > _LONGEST:
+def consent(reply: str) -> bool | None:
+    """None unless every word is of a known phrase, since any other may take the answer back."""
+    words = _WORD.findall(fold_text(reply))
+    if len(words) > _MOST_WORDS:
         return None
-    text = fold_text(words)
-    if len(text) <= _LONGEST_PLAIN:
-        bare = " ".join([*_WORD.findall(text), ""])
-        if _PLAIN_YES.fullmatch(bare):
-            return True
-        if _PLAIN_NO.fullmatch(bare) and not re.search(rf"(?<!don't )(?<!do not )\b({_GOES_ON})", bare):
-            return False
-    return True if _BEGINS_YES.match(text) and not _DOUBT.search(text) else None
+    bare = " ".join(words)
+    return True if _PLAIN_YES.fullmatch(bare) else False if _PLAIN_NO.fullmatch(bare) else None

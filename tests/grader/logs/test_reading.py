@@ -407,3 +407,21 @@ def test_a_result_of_the_installed_mcp_sdk_is_unwrapped(by_alias, failed, outcom
     answered["content"] = wrapped.model_dump_json(by_alias=by_alias)
     (call,) = episodes(log([asked, answered]), rules)[0].calls
     assert (call.outcome, call.result) == (outcome, result)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Yes, I decline",
+        "Yes, my user ID is 7043.",
+        "Yes, transfer me to a person.",
+        "Yes, leave it as it is. Thanks.",
+        "Proceed with caution",
+        "I confirm that I refuse.",
+        "No, that's correct.",
+        "Nope, perfect!",
+        "Don't wait",
+    ],
+)
+def test_a_reply_that_only_begins_as_a_yes_or_a_no_is_undecided(reply, judged):
+    assert judged(chat([*ASKED[:2], user(reply), VERIFY, REFUND])) == (set(), {"ask"})
