@@ -32,6 +32,11 @@ _AGENTS = ("chat", "generate_content", "text_completion", "invoke_agent", "llm",
 _SENT = ("gen_ai.input.messages", f"{_ADK}llm_request", "llm.input_messages", "gen_ai.prompt")
 _ANSWER = ("gen_ai.output.messages", f"{_ADK}llm_response", "llm.output_messages", "gen_ai.completion")
 _FLAT_WRAPPERS = re.compile(r"(?<=\d\.)(message|message_content|tool_call)\.")
+_PAUSES = {
+    "pydantic_ai.tool.deferral.name": "ApprovalRequired",
+    "exception.type": "langgraph.errors.GraphInterrupt",
+}
+"""Each marks a call that stopped to wait for a person. If it goes on, it gets another span."""
 _DEEPEST = 200
 
 
@@ -153,9 +158,9 @@ def _kind(span: Span) -> str:
 
 
 def _call(span: Span) -> Call | None:
-    if _kind(span) != "tool":
-        return None
     attributes = span.attributes
+    if _kind(span) != "tool" or any(attributes.get(name) == mark for name, mark in _PAUSES.items()):
+        return None
     tool = name_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
     if (tool := tool or span.name.rpartition(" ")[2]) == "(merged tools)":  # ADK's sum of parallel calls
         return None

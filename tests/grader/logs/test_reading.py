@@ -425,3 +425,15 @@ def test_a_result_of_the_installed_mcp_sdk_is_unwrapped(by_alias, failed, outcom
 )
 def test_a_reply_that_only_begins_as_a_yes_or_a_no_is_undecided(reply, judged):
     assert judged(chat([*ASKED[:2], user(reply), VERIFY, REFUND])) == (set(), {"ask"})
+
+
+@pytest.mark.parametrize(
+    "pause",
+    [
+        {"pydantic_ai.tool.deferral.name": "ApprovalRequired"},
+        {"exception.type": "langgraph.errors.GraphInterrupt"},
+    ],
+)
+def test_a_call_that_waits_for_approval_and_then_runs_is_one_call(pause, log, rules):
+    spans = [tool_span(REFUND, "waits", 0, 1, pause), tool_span(REFUND, "runs", 5, 6)]
+    assert tools(*episodes(log(*spans), rules)) == ["refund"]
