@@ -95,7 +95,7 @@ def _with_spans(told: list[Said | Call], ran: list[Call]) -> list[Said | Call]:
             continue
         call = alike.pop(min(ranks)[-1])
         call.tool, call.at, call.ended_at = span.tool, span.at, span.ended_at
-        call.failed = span.failed or bool(call.failed)
+        call.failed = call.failed if span.failed is None else span.failed or bool(call.failed)
         call.arguments = span.arguments if isinstance(sent, dict) else call.arguments
         call.result = call.result if span.result is ABSENT else span.result
     return [one for place in range(len(told) + 1) for one in (*others[place], *told[place : place + 1])]

@@ -170,7 +170,9 @@ def _call(span: Span) -> Call | None:
     if isinstance(sent := parsed(arguments), dict) and sent.keys() >= {"args", "kwargs"}:
         arguments = ABSENT if sent["args"] else sent["kwargs"]
     call_id = name_of(attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
-    return Call(tool, call_id, arguments, span.start, result, span.failed, span.end)
+    # OpenInference marks a call that awaits approval only by its lack of an output.
+    is_open = "input.value" in attributes and result is ABSENT and not span.failed
+    return Call(tool, call_id, arguments, span.start, result, None if is_open else span.failed, span.end)
 
 
 def _count_once(calls: dict[str, Call], spans: list[Span], above: dict[str, list[Span]]) -> None:

@@ -22,6 +22,7 @@ from tests.grader.logs.support import (
     episodes,
     genai,
     grade,
+    openinference,
     requests,
     responses,
     span,
@@ -437,3 +438,11 @@ def test_a_reply_that_only_begins_as_a_yes_or_a_no_is_undecided(reply, judged):
 def test_a_call_that_waits_for_approval_and_then_runs_is_one_call(pause, log, rules):
     spans = [tool_span(REFUND, "waits", 0, 1, pause), tool_span(REFUND, "runs", 5, 6)]
     assert tools(*episodes(log(*spans), rules)) == ["refund"]
+
+
+@pytest.mark.parametrize(("is_answered", "outcome"), [(False, "unknown"), (True, "ok")])
+def test_a_span_with_an_input_and_no_output_shows_no_success(is_answered, outcome, log, rules):
+    spans = openinference([user("Pay."), REFUND, *[agent("Paid.")] * is_answered])
+    for one in spans:
+        one["attributes"].pop("output.value", None)
+    assert episodes(log(*spans), rules)[0].calls[0].outcome == outcome
