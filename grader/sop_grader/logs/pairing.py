@@ -16,6 +16,8 @@ from sop_mcp.records import Unlogged
 
 _JSON = re.compile(r'\s*(?:[{\["]|(?:-?\d{1,15}(?:\.\d{1,15})?|true|false|null)\s*$)')
 _ERROR = re.compile(r"\s*(?:error(?!s\b)|an error occurred while)", re.IGNORECASE)
+_DENIALS = ("Tool execution was not approved.", "The tool call was denied.")
+"""What OpenAI's Agents SDK and Pydantic AI give as the result of a call that a person turned down."""
 _OF_AN_ERROR = ("error", "message", "code", "retryable")
 _OF_MCP = {"content", "structuredContent", "structured_content", "isError", "is_error", "_meta", "meta"}
 _OF_MCP |= {"resultType", "result_type"}
@@ -118,7 +120,7 @@ def opened(result: Any, depth: int = 0) -> tuple[Any, bool]:
     """The tool's own result without the wrappers of protocols, and whether it marks an error."""
     result = parsed(result)
     if isinstance(result, str):
-        return result, bool(_ERROR.match(result))
+        return result, result in _DENIALS or bool(_ERROR.match(result))
     parts = result if isinstance(result, list) else [result]
     if not (parts and isinstance(parts[0], dict)) or depth > 4:
         return result, False

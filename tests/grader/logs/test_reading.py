@@ -446,3 +446,9 @@ def test_a_span_with_an_input_and_no_output_shows_no_success(is_answered, outcom
     for one in spans:
         one["attributes"].pop("output.value", None)
     assert episodes(log(*spans), rules)[0].calls[0].outcome == outcome
+
+
+@pytest.mark.parametrize("denial", ["Tool execution was not approved.", "The tool call was denied."])
+def test_a_call_whose_approval_is_denied_breaks_no_rule(denial, judged):
+    asked, answered = chat([REFUND])
+    assert judged([*chat(ASKED), asked, answered | {"content": denial}]) == (set(), set())
