@@ -153,7 +153,7 @@ def _join(parts: list[Conversation]) -> Conversation:
     whole = Conversation(parts[0].id, [], at=parts[0].at)
     for part in parts:
         known, told = whole.entries, part.history + part.entries
-        names = {name_of(one.columns, *CONVERSATION) or one.id for one in (part, whole)}
+        names = {name_of(one.columns, *CONVERSATION, "id", "trajectory_id") for one in (part, whole)}
         may_repeat = len(known) != len(part.history) and (part.history or len(names) == 1)
         if (may_repeat or not known) and (fuller := _filled(known, told)):
             whole.entries = fuller

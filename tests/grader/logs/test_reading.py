@@ -452,3 +452,14 @@ def test_a_span_with_an_input_and_no_output_shows_no_success(is_answered, outcom
 def test_a_call_whose_approval_is_denied_breaks_no_rule(denial, judged):
     asked, answered = chat([REFUND])
     assert judged([*chat(ASKED), asked, answered | {"content": denial}]) == (set(), set())
+
+
+def test_traces_that_are_joined_by_a_column_give_their_history_once(log, tmp_path):
+    spans = genai(
+        [user("Refund A."), VERIFY, *ASKED[1:], REFUND, agent("Paid."), user("Good."), agent("Bye.")]
+    )
+    for one in spans[:-1]:
+        one["trace_id"] = str(int(one["span_id"][1:]) // 4)
+        one["attributes"]["ticket"] = 7
+    rules = write_rules(tmp_path / "r", logs={"join_by": "ticket"})
+    assert tools(*episodes(log(*spans), rules)) == ["verify", "say", "refund", "say", "say"]
