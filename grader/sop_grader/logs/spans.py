@@ -130,7 +130,8 @@ def read_trace(spans: list[Span]) -> Iterator[Conversation]:
         elif span.id in turns and span.id not in repeating:
             part.history, part.entries = exchange(*turns[span.id])
             during = (call.at < span.start and span.end < call.ended_at for call in calls.values())
-            if any(during) or any(_kind(one) == "tool" for one in above[span.id]):  # a sub-agent has no user
+            within = (_kind(one) in ("tool", "guardrail") for one in above[span.id])
+            if any(during) or any(within):  # neither a sub-agent nor a guardrail has a user
                 part.history, part.entries = [], [one for one in part.entries if not isinstance(one, Said)]
         elif span.id in cut and span.id not in repeating and _kind(span) != "chain":
             part.unlogged = {Unlogged.WORDS} if calls else {Unlogged.WORDS, Unlogged.CALLS}

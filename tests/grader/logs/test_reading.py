@@ -463,3 +463,9 @@ def test_traces_that_are_joined_by_a_column_give_their_history_once(log, tmp_pat
         one["attributes"]["ticket"] = 7
     rules = write_rules(tmp_path / "r", logs={"join_by": "ticket"})
     assert tools(*episodes(log(*spans), rules)) == ["verify", "say", "refund", "say", "say"]
+
+
+def test_what_a_guardrails_model_answers_is_not_said_to_the_user(judged):
+    check = genai([user("Refund A."), agent("Safe: it asks about an hour.")])[0]
+    guardrail = span("g", 1, 2, {"openinference.span.kind": "GUARDRAIL"})
+    assert judged(guardrail, check | {"span_id": "c", "parent_span_id": "g"}, *genai(GOOD)) == (set(), set())
