@@ -469,3 +469,9 @@ def test_what_a_guardrails_model_answers_is_not_said_to_the_user(judged):
     check = genai([user("Refund A."), agent("Safe: it asks about an hour.")])[0]
     guardrail = span("g", 1, 2, {"openinference.span.kind": "GUARDRAIL"})
     assert judged(guardrail, check | {"span_id": "c", "parent_span_id": "g"}, *genai(GOOD)) == (set(), set())
+
+
+def test_words_that_spans_hide_keep_no_rule(judged):
+    hidden = "__REDACTED__"
+    spans = openinference([user(hidden), agent(hidden), user(hidden), VERIFY, REFUND, agent(hidden)])
+    assert judged(*spans) == (set(), {"ask", "promise"})
