@@ -136,7 +136,8 @@ def _exchange(record: dict[str, Any]) -> Part | None:
     answered = read_messages(answer) if _are_messages(answer) else []
     part.history, part.entries = exchange(asked, answered)
     earlier = name_of(request | response, "previous_response_id")
-    name = name_of(part.columns, *CONVERSATION)
+    stored = name_of(request, "conversation") or name_of(part_of(response | request, "conversation"), "id")
+    name = name_of(part.columns, *CONVERSATION) or stored
     part.id = name or part.id
     follows = earlier or (content_hash(gist(part.history)) if part.history else "")
     # A request that got no answer is made again.

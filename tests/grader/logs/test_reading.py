@@ -475,3 +475,14 @@ def test_words_that_spans_hide_keep_no_rule(judged):
     hidden = "__REDACTED__"
     spans = openinference([user(hidden), agent(hidden), user(hidden), VERIFY, REFUND, agent(hidden)])
     assert judged(*spans) == (set(), {"ask", "promise"})
+
+
+@pytest.mark.parametrize("named", ["conv_1", {"id": "conv_1"}])
+def test_requests_to_one_stored_conversation_are_joined(named, log, rules):
+    items = responses(GOOD)
+    lines = [
+        {"request": {"input": items[a:b], "conversation": named}, "response": {"output": items[b:c]}}
+        for a, b, c in [(0, 1, 2), (2, 3, 5), (5, 6, 8), (8, 9, 10)]
+    ]
+    (episode,) = episodes(log(*lines), rules)
+    assert (episode.task_id, tools(episode)) == ("conv_1", ["say", "verify", "refund", "say"])
