@@ -20,7 +20,7 @@ from sop_grader.logs.entries import (
 )
 from sop_mcp.records import Unlogged
 
-_AGENT, _USER = ("assistant", "agent", "model", "ai"), ("user", "human", "customer")
+_AGENT, _USER = ("assistant", "agent", "model", "ai", "aimessagechunk"), ("user", "human", "customer")
 _TOOL, _UNHEARD = ("tool", "function"), ("system", "developer", "reasoning")
 _ROLES = frozenset((*_AGENT, *_USER, *_TOOL, *_UNHEARD))
 _CONTENT = ("content", "parts", "contents", "message", "text", "refusal", "audio")

@@ -486,3 +486,12 @@ def test_requests_to_one_stored_conversation_are_joined(named, log, rules):
     ]
     (episode,) = episodes(log(*lines), rules)
     assert (episode.task_id, tools(episode)) == ("conv_1", ["say", "verify", "refund", "say"])
+
+
+def test_a_streamed_langchain_message_is_the_agents(log, rules):
+    call = {"name": "refund", "args": {}, "id": "c", "type": "tool_call"}
+    messages = [
+        {"type": "human", "content": "Pay."},
+        {"type": "AIMessageChunk", "content": "Paying.", "tool_calls": [call]},
+    ]
+    assert tools(*episodes(log(messages), rules)) == ["say", "refund"]
