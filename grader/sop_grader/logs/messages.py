@@ -102,7 +102,8 @@ def _read_message(message: Any, entries: list[Entry]) -> None:
     if role in _TOOL and not any(map(_is_reply, objects(content))):
         entries.append(_reply(message))
     elif role not in _ROLES:
-        if "role" in message or not role:
+        is_speech = content and role not in _TEXTS and not role.endswith(_CALLS + _REPLIES)
+        if "role" in message or not role or is_speech:
             raise ShapeError("has no role that is known")
         _read_part(message, True, at, entries)
     elif role not in _UNHEARD and not message.get("is_copied_context"):

@@ -495,3 +495,12 @@ def test_a_streamed_langchain_message_is_the_agents(log, rules):
         {"type": "AIMessageChunk", "content": "Paying.", "tool_calls": [call]},
     ]
     assert tools(*episodes(log(messages), rules)) == ["say", "refund"]
+
+
+def test_words_of_an_unknown_speaker_are_not_passed_over(log, rules):
+    unknown = [{"type": "bot" if role == "assistant" else role, "text": text} for role, text in ASKED]
+    found = grade(log(chat(GOOD), unknown + chat([VERIFY, REFUND])), rules)
+    assert (found["attempted"], found["notes"]) == (
+        1,
+        ["log.jsonl, line 2: message 1 has no role that is known."],
+    )
