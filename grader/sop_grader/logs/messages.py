@@ -107,7 +107,10 @@ def _read_message(message: Any, entries: list[Entry]) -> None:
             raise ShapeError("has no role that is known")
         _read_part(message, True, at, entries)
     elif role not in _UNHEARD and not message.get("is_copied_context"):
+        known = len(entries)
         _read_content(content, role in _AGENT, at, entries)
+        if role in _USER and len(entries) == known:  # a picture, or words left out, may answer a question
+            entries.append(Said(False, _NO_TEXT, at))
         calls = message.get("tool_calls") or first(message, "toolCalls", "function_call")
         if role in _AGENT and calls:
             listed = calls if isinstance(calls, list) else [calls]
@@ -129,8 +132,6 @@ def _read_content(content: Any, by_agent: bool, at: float, entries: list[Entry])
     found: list[Entry] = []
     for part in content if isinstance(content, list) else [content]:
         _read_part(part if isinstance(part, dict) else {"text": part}, by_agent, at, found)
-    if content and not (found or by_agent):  # a picture or a recording may answer a question
-        found.append(Said(False, _NO_TEXT, at))
     for place, entry in enumerate(found):
         if place and isinstance(entry, Said) and isinstance(last := entries[-1], Said):
             last.text += f"\n{entry.text}"

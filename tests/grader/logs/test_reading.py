@@ -504,3 +504,9 @@ def test_words_of_an_unknown_speaker_are_not_passed_over(log, rules):
         1,
         ["log.jsonl, line 2: message 1 has no role that is known."],
     )
+
+
+@pytest.mark.parametrize("blank", [None, "", []])
+def test_a_blank_reply_is_no_yes_and_no_silence(blank, judged):
+    for before in (ASKED, ASKED[:1]):
+        assert judged(chat([*before, agent("Shall I?"), user(blank), VERIFY, REFUND])) == (set(), {"ask"})
