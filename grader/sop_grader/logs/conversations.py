@@ -73,9 +73,8 @@ class Reader:
             for parts in self._held(stage):
                 self.losses.open_ended |= self.losses.records > 0  # a lost record may be of any of them
                 whole = _join(parts)
-                if stage == "traced" and not any(isinstance(one, Said) for one in whole.entries):
-                    whole.unlogged.add(Unlogged.WORDS)
-                    whole.unlogged.update(() if whole.ran or whole.entries else [Unlogged.CALLS])
+                if stage == "traced" and not (whole.ran or whole.entries):
+                    whole.unlogged.add(Unlogged.CALLS)
                 yield self._numbered(whole)
 
     def _numbered(self, conversation: Conversation) -> Conversation:

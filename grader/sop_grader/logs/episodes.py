@@ -56,6 +56,8 @@ class LogFile:
         read, met = 0, set[str]()
         for conversation in self._reader.read(self._path):
             read += 1
+            if not any(isinstance(one, Said) for one in conversation.entries):
+                conversation.unlogged.add(Unlogged.WORDS)
             self._last = conversation, _with_replies(paired(conversation), conversation.columns)
             tools = {entry.tool if isinstance(entry, Call) else SAY_TOOL for entry, _ in self._last[1]}
             yield self.last_episode(self._seen_by_rules if skim and tools <= met else None)

@@ -510,3 +510,7 @@ def test_words_of_an_unknown_speaker_are_not_passed_over(log, rules):
 def test_a_blank_reply_is_no_yes_and_no_silence(blank, judged):
     for before in (ASKED, ASKED[:1]):
         assert judged(chat([*before, agent("Shall I?"), user(blank), VERIFY, REFUND])) == (set(), {"ask"})
+
+
+def test_a_list_of_calls_alone_does_not_show_that_nobody_agreed(judged):
+    assert judged(responses([VERIFY, REFUND])) == (set(), {"ask", "promise"})
