@@ -28,6 +28,8 @@ _SERVER_PREFIX = re.compile(r"^mcp__.+?__")
 """What Claude Code and Codex put before the name of a server's tool."""
 _CUT_SHORT = ('{"', '[{"', "{\n", "[\n")
 """How JSON begins. A result that begins so and is still text has lost its end."""
+_HIDDEN = "__REDACTED__"
+"""What OpenInference writes in place of a text."""
 
 
 class LogFile:
@@ -56,7 +58,8 @@ class LogFile:
         read, met = 0, set[str]()
         for conversation in self._reader.read(self._path):
             read += 1
-            if not any(isinstance(one, Said) for one in conversation.entries):
+            words = [one.text for one in conversation.entries if isinstance(one, Said)]
+            if not words or any(text.startswith(_HIDDEN) for text in words):
                 conversation.unlogged.add(Unlogged.WORDS)
             self._last = conversation, _with_replies(paired(conversation), conversation.columns)
             tools = {entry.tool if isinstance(entry, Call) else SAY_TOOL for entry, _ in self._last[1]}
@@ -116,7 +119,7 @@ class LogFile:
             arguments = {} if arguments is ABSENT else {"arguments": arguments}
             unlogged.append(Unlogged.ARGUMENTS)
         result, marked = (None, False) if call.result is ABSENT else opened(call.result)
-        if call.result is ABSENT or (isinstance(result, str) and result.startswith(_CUT_SHORT)):
+        if call.result is ABSENT or (isinstance(result, str) and result.startswith((*_CUT_SHORT, _HIDDEN))):
             unlogged.append(Unlogged.RESULT)
         tool, outcome = self._tool(call.tool), Outcome.UNKNOWN if call.failed is None else Outcome.OK
         if call.failed or marked:

@@ -37,8 +37,6 @@ _PAUSES = {
     "exception.type": "langgraph.errors.GraphInterrupt",
 }
 """Each marks a call that stopped to wait for a person. If it goes on, it gets another span."""
-_HIDDEN = "__REDACTED__"
-"""What OpenInference writes in place of a text."""
 _DEEPEST = 200
 
 
@@ -221,8 +219,6 @@ def _turn(span: Span) -> tuple[list[Entry], list[Entry]] | None:
     if not (sent and (answer or span.failed)):
         raise ShapeError("half of its messages are missing")
     asked, answered = read_messages(sent), read_messages(answer)
-    if any(isinstance(one, Said) and _HIDDEN in one.text for one in answered):
-        raise ShapeError("its words are hidden")
     # A model's span may last until the calls that it asked for have ended.
     answered_at = span.start if any(isinstance(one, Call) for one in answered) else span.end
     for entries, at in ((exchange(asked, [])[1], span.start), (answered, answered_at)):

@@ -514,3 +514,17 @@ def test_a_blank_reply_is_no_yes_and_no_silence(blank, judged):
 
 def test_a_list_of_calls_alone_does_not_show_that_nobody_agreed(judged):
     assert judged(responses([VERIFY, REFUND])) == (set(), {"ask", "promise"})
+
+
+def test_spans_that_hide_their_words_still_show_a_missing_call(judged):
+    hidden = "__REDACTED__"
+    first = [one | {"trace_id": "u"} for one in openinference([user(hidden), agent(hidden)])]
+    spans = [*first, *openinference([user(hidden), REFUND, agent(hidden)])]
+    for one in spans:
+        one["attributes"]["session.id"] = "s"
+    assert judged(*spans) == ({"verify"}, {"ask", "promise"})
+
+
+def test_a_result_that_a_span_hides_is_lacking(log, rules):
+    spans = openinference([user("Pay."), REFUND._replace(result="__REDACTED__")])
+    assert episodes(log(*spans), rules)[0].calls[0].unlogged == ("result",)
