@@ -22,7 +22,8 @@ from sop_mcp.rules.names import name_form
 
 _TABLES = """
     CREATE TABLE held (stage, name, body); CREATE INDEX held_by_name ON held (stage, name);
-    CREATE TABLE ends (name, conversation); CREATE INDEX ends_by_name ON ends (name);
+    CREATE TABLE ends (name, place, part, conversation);
+    CREATE INDEX ends_by_name ON ends (name, place); CREATE INDEX ends_by_part ON ends (part);
     CREATE TABLE ids (id PRIMARY KEY) WITHOUT ROWID;
 """
 _LONGEST_ID = 180
@@ -85,16 +86,17 @@ class Reader:
 
     def _hold_part(self, part: Part) -> bool:
         """False if it is a whole conversation."""
-        query = "SELECT conversation, rowid FROM ends WHERE name = ?"
+        query = "SELECT conversation, part FROM ends WHERE name = ? ORDER BY place, rowid"
         if earlier := part.follows and self._db.execute(query, [part.follows]).fetchone():
-            self._db.execute("DELETE FROM ends WHERE rowid = ?", [earlier[1]])
+            self._db.execute("DELETE FROM ends WHERE part = ?", [earlier[1]])
         elif part.lacks_start:
             part.conversation.unlogged |= {Unlogged.CALLS, Unlogged.WORDS}
         if not (earlier or part.of or part.ends):
             return False
-        known = earlier[0] if earlier else self._db.total_changes
-        name = self._shared(part.conversation) or part.of or known
-        self._db.executemany("INSERT INTO ends VALUES (?, ?)", [(end, name) for end in part.ends if end])
+        number = self._db.total_changes
+        name = self._shared(part.conversation) or part.of or (earlier[0] if earlier else number)
+        ends = [(end, place, number, name) for place, end in enumerate(part.ends) if end]
+        self._db.executemany("INSERT INTO ends VALUES (?, ?, ?, ?)", ends)
         self._hold("parts", name, part.conversation)
         return True
 

@@ -201,6 +201,16 @@ def _is_the_agents(entry: Entry) -> bool:
     return isinstance(entry, Call) or (isinstance(entry, Said) and entry.by_agent)
 
 
+def words_alone(entries: list[Entry]) -> list[Entry]:
+    """The user's words and the agent's last before them, which is all the history that some apps keep."""
+    kept: list[Entry] = []
+    for entry in (one for one in entries if isinstance(one, Said)):
+        if entry.by_agent and kept and _is_the_agents(kept[-1]):
+            kept.pop()
+        kept.append(entry)
+    return kept
+
+
 def gist(entries: list[Entry]) -> list[str]:
     """What two records of the same turns have in common."""
     turns = (one for one in entries if not isinstance(one, Reply))

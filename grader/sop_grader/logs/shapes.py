@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sop_grader.logs.entries import Conversation, ShapeError, first, name_of, objects, part_of, seconds
-from sop_grader.logs.messages import TIMES, exchange, gist, is_message, read_messages, with_sub_agents
+from sop_grader.logs.messages import (
+    TIMES,
+    exchange,
+    gist,
+    is_message,
+    read_messages,
+    with_sub_agents,
+    words_alone,
+)
 from sop_grader.logs.spans import Span, read_span
 from sop_mcp._util.strict_json import content_hash
 
@@ -28,6 +36,7 @@ class Part(NamedTuple):
     follows: str = ""
     """Else one of the `ends` of an earlier part."""
     ends: tuple[str, ...] = ()
+    """The names by which a later part may follow it, the surest first."""
     lacks_start: bool = False
 
 
@@ -140,6 +149,7 @@ def _exchange(record: dict[str, Any]) -> Part | None:
     name = name_of(part.columns, *CONVERSATION) or stored
     part.id = name or part.id
     follows = earlier or (content_hash(gist(part.history)) if part.history else "")
+    histories = (content_hash(gist(one)) for one in (asked + answered, words_alone(asked + answered)))
     # A request that got no answer is made again.
-    ends = (content_hash(gist(asked + answered)), name_of(response, "id")) if answered else (follows,)
+    ends = (name_of(response, "id"), *histories) if answered else (follows,)
     return Part(part, name, follows, ends, lacks_start=bool(earlier) or sent is None)

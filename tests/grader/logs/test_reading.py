@@ -528,3 +528,16 @@ def test_spans_that_hide_their_words_still_show_a_missing_call(judged):
 def test_a_result_that_a_span_hides_is_lacking(log, rules):
     spans = openinference([user("Pay."), REFUND._replace(result="__REDACTED__")])
     assert episodes(log(*spans), rules)[0].calls[0].unlogged == ("result",)
+
+
+def test_a_history_of_words_alone_continues_its_conversation(log, rules):
+    first = requests([ASKED[0], VERIFY, ASKED[1]])
+    second = requests([*ASKED, REFUND, agent("Paid.")])[1:]
+    assert tools(*episodes(log(*first, *second), rules)) == ["verify", "say", "refund", "say"]
+
+
+@pytest.mark.parametrize("goes_on", [[], [user("No."), agent("Goodbye.")]])
+def test_a_history_without_calls_takes_none_from_a_conversation_with_the_same_words(goes_on, log, rules):
+    other = requests([ASKED[0], VERIFY, ASKED[1], *goes_on])
+    found = episodes(log(*other, *requests([*ASKED, REFUND, agent("Paid.")])), rules)
+    assert ["say", "refund", "say"] in map(tools, found)
