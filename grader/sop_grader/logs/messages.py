@@ -42,7 +42,8 @@ def is_message(value: Any) -> bool:
         return False
     kind = name_of(value, "role", "type", "source").strip().lower()
     is_spoken = kind in _ROLES and not value.keys().isdisjoint((*_CONTENT, "tool_calls", "data", "summary"))
-    if is_spoken or kind.endswith(_CALLS + _REPLIES):  # as may a conversation, whose type is "phone_call"
+    is_item = kind.startswith("mcp_") or kind.endswith(_CALLS + _REPLIES)
+    if is_spoken or is_item:  # as may a conversation, whose type is "phone_call"
         return not any(name_of(one, "role") in _ROLES for held in value.values() for one in objects(held))
     return is_message(value.get("kwargs"))
 

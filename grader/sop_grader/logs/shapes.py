@@ -139,6 +139,9 @@ def _exchange(record: dict[str, Any]) -> Part | None:
         answer = [{"role": "assistant", "content": answer}]
     if not (_are_messages(answer) or (request is not record and _are_messages(sent))):
         return None
+    given = first(response, "choices", "candidates", "output", "response")
+    if given and isinstance(given, list) and not _are_messages(answer):
+        raise ShapeError("its response has no whole message of OpenAI's or Anthropic's; log the finished one")
     part = _begun(record, sent, answer, *map(record.get, ("request", "response", "choices", "tools")))
     part.columns = part_of(request, "metadata") | part.columns
     asked = read_messages(sent if isinstance(sent, list) else [{"role": "user", "content": sent}])

@@ -541,3 +541,25 @@ def test_a_history_without_calls_takes_none_from_a_conversation_with_the_same_wo
     other = requests([ASKED[0], VERIFY, ASKED[1], *goes_on])
     found = episodes(log(*other, *requests([*ASKED, REFUND, agent("Paid.")])), rules)
     assert ["say", "refund", "say"] in map(tools, found)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        [{"choices": [{"delta": {"content": "Within the hour."}}]}],
+        {"choices": [{"delta": {"content": "Within the hour."}}]},
+        {"candidates": [{"content": {"role": "model", "parts": [{"text": "Within the hour."}]}}]},
+    ],
+)
+def test_a_response_of_an_unknown_shape_is_not_taken_for_no_answer(response, log, rules):
+    found = grade(log(chat(GOOD), {"request": {"messages": chat(ASKED)}, "response": response}), rules)
+    assert (found["attempted"], found["partial"]) == (1, True)
+    assert found["notes"][0].startswith("log.jsonl, line 2: its response has no whole message")
+
+
+def test_a_response_that_only_asks_for_approval_is_continued(judged):
+    asks = {"type": "mcp_approval_request", "id": "a", "name": "refund", "arguments": "{}"}
+    approves = {"type": "mcp_approval_response", "approve": True, "approval_request_id": "a"}
+    first = {"input": responses([user("Refund A."), VERIFY]), "id": "r", "output": [asks]}
+    second = {"input": [approves], "previous_response_id": "r", "output": responses([REFUND])}
+    assert judged(first, second) == (set(), {"ask"})
