@@ -58,7 +58,8 @@ def find(record: Any, file: str, within: str = "", depth: int = 0) -> Iterator[P
         elif found := _message(record, file) or _span(record) or _exchange(record) or _whole(record, file):
             yield found
         elif inner := {name: one for name, one in record.items() if _holds_log(one, depth)}:
-            if len(inner) < len(record) and sum(map(_are_messages, inner.values())) > 1:
+            lists = (first(one, "messages") if isinstance(one, dict) else one for one in inner.values())
+            if len(inner) < len(record) and sum(map(_are_messages, lists)) > 1:
                 raise ShapeError('this has several lists of messages; name the conversation\'s "messages"')
             for name, one in inner.items():
                 is_named = len(inner) > 1 and _are_messages(one)

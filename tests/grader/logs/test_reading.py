@@ -563,3 +563,9 @@ def test_a_response_that_only_asks_for_approval_is_continued(judged):
     first = {"input": responses([user("Refund A."), VERIFY]), "id": "r", "output": [asks]}
     second = {"input": [approves], "previous_response_id": "r", "output": responses([REFUND])}
     assert judged(first, second) == (set(), {"ask"})
+
+
+def test_a_records_input_and_output_are_not_two_conversations(log, rules):
+    run = {"id": "r", "inputs": {"messages": chat(ASKED)}, "outputs": {"messages": chat([*ASKED, REFUND])}}
+    found = grade(log(chat(GOOD), run), rules)
+    assert found["attempted"] == 1 and "several lists of messages" in found["notes"][0]
