@@ -102,7 +102,7 @@ def _message(record: dict[str, Any], file: str) -> Part | None:
     if "messages" in record or not is_message(message):
         return None
     part = _begun(record, message, *(message.get(name) for name in ("content", "tool_calls", "role")))
-    part.id, part.entries = name_of(record, *CONVERSATION), read_messages([message])
+    part.id, part.entries = name_of(part.columns, *CONVERSATION), read_messages([message])
     return Part(part, of=part.id or f"/{file}")
 
 

@@ -569,3 +569,9 @@ def test_a_records_input_and_output_are_not_two_conversations(log, rules):
     run = {"id": "r", "inputs": {"messages": chat(ASKED)}, "outputs": {"messages": chat([*ASKED, REFUND])}}
     found = grade(log(chat(GOOD), run), rules)
     assert found["attempted"] == 1 and "several lists of messages" in found["notes"][0]
+
+
+def test_lone_messages_are_told_apart_by_the_id_in_their_metadata(log, rules):
+    lines = [one | {"metadata": {"session_id": use.tool}} for use in (VERIFY, REFUND) for one in chat([use])]
+    found = episodes(log(*lines), rules)
+    assert {one.task_id: tools(one) for one in found} == {"verify": ["verify"], "refund": ["refund"]}
