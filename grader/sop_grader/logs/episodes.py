@@ -79,9 +79,9 @@ class LogFile:
         self.plan = self.plan.model_copy(update={"log": self.plan.log.model_copy(update=lost)})
 
     def _spelt(self, name: str) -> str:
-        name = self._settings.tools.get(name, name)
+        bare, renamed = _SERVER_PREFIX.sub("", name), self._settings.tools
+        name = renamed.get(name) or renamed.get(bare) or name
         with suppress(UnknownError):
-            bare = _SERVER_PREFIX.sub("", name)
             return find_name(name, self._known) or find_name(bare, self._known) or name
         return name
 

@@ -575,3 +575,8 @@ def test_lone_messages_are_told_apart_by_the_id_in_their_metadata(log, rules):
     lines = [one | {"metadata": {"session_id": use.tool}} for use in (VERIFY, REFUND) for one in chat([use])]
     found = episodes(log(*lines), rules)
     assert {one.task_id: tools(one) for one in found} == {"verify": ["verify"], "refund": ["refund"]}
+
+
+def test_a_tool_is_renamed_under_its_servers_prefix(log, tmp_path):
+    rules = write_rules(tmp_path / "r", logs={"tools": {"pay": "refund"}})
+    assert tools(*episodes(log(chat([REFUND._replace(tool="mcp__billing__pay")])), rules)) == ["refund"]
