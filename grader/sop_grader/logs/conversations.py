@@ -158,12 +158,18 @@ def _join(parts: list[Conversation]) -> Conversation:
         may_repeat = len(known) != len(part.history) and (part.history or len(names) == 1)
         if (may_repeat or not known) and (fuller := _filled(known, told)):
             whole.entries = fuller
-        elif not (may_repeat and len(told) > 1 and known[len(part.history) : len(told)] == part.entries):
+        elif not (may_repeat and len(told) > 1 and _is_known(part, known)):
             known += part.entries[_is_asked_again(known, part.entries) :]
         whole.columns = part.columns | whole.columns
         whole.ran += part.ran
         whole.unlogged |= part.unlogged
     return whole
+
+
+def _is_known(part: Conversation, known: list[Entry]) -> bool:
+    """Whether what is known has the part's entries, after the same history."""
+    start, end = len(part.history), len(part.history) + len(part.entries)
+    return known[start:end] == part.entries and gist(known[:start]) == gist(part.history)
 
 
 def _filled(known: list[Entry], told: list[Entry]) -> list[Entry] | None:

@@ -580,3 +580,12 @@ def test_lone_messages_are_told_apart_by_the_id_in_their_metadata(log, rules):
 def test_a_tool_is_renamed_under_its_servers_prefix(log, tmp_path):
     rules = write_rules(tmp_path / "r", logs={"tools": {"pay": "refund"}})
     assert tools(*episodes(log(chat([REFUND._replace(tool="mcp__billing__pay")])), rules)) == ["refund"]
+
+
+def test_a_turn_like_an_earlier_one_is_no_copy_where_the_history_is_shortened(judged):
+    asks, refusal = agent("Shall I?"), [user("No."), agent("I see.")]
+    script = [user("Hi."), asks, *refusal, user("Well?"), asks, user("Yes."), agent("Sure?"), *refusal]
+    lines = [one | {"session_id": "s"} for one in requests(script)]
+    lines[-1]["request"]["messages"] = chat(script[6:9])
+    lines += [{"session_id": "s", **message} for message in chat([VERIFY, REFUND])]
+    assert judged(*lines) == ({"ask"}, set())
