@@ -21,7 +21,7 @@ from sop_grader.logs.entries import (
 from sop_mcp.records import Unlogged
 
 _AGENT, _USER = ("assistant", "agent", "model", "ai", "aimessagechunk"), ("user", "human", "customer")
-_TOOL, _UNHEARD = ("tool", "function"), ("system", "developer", "reasoning")
+_TOOL, _UNHEARD = ("tool", "function"), ("system", "developer", "reasoning", "thinking")
 _ROLES = frozenset((*_AGENT, *_USER, *_TOOL, *_UNHEARD))
 _CONTENT = ("content", "parts", "contents", "message", "text", "refusal", "audio")
 _TEXTS = ("", "text", "input_text", "output_text", "refusal", "audio", "input_audio", "output_audio")

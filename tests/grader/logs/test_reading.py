@@ -589,3 +589,7 @@ def test_a_turn_like_an_earlier_one_is_no_copy_where_the_history_is_shortened(ju
     lines[-1]["request"]["messages"] = chat(script[6:9])
     lines += [{"session_id": "s", **message} for message in chat([VERIFY, REFUND])]
     assert judged(*lines) == ({"ask"}, set())
+
+
+def test_an_item_of_thinking_is_not_said(judged):
+    assert judged([*chat(GOOD), {"type": "thinking", "text": "That took an hour."}]) == (set(), set())
