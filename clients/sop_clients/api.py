@@ -1,10 +1,8 @@
 """The functions that `import sop_mcp` gives. Each does what the command of its name does, and returns it."""
 
 import asyncio
-import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -24,15 +22,13 @@ from sop_clients.api_options import (
 )
 from sop_grader.comparisons import comparing
 from sop_grader.comparisons.comparing import Comparison, Limits
-from sop_grader.exports.reader import open_traces
 from sop_grader.gates.one_run import gated
 from sop_grader.gates.verdicts import unnamed_run
-from sop_grader.grading import Graded, assess_export, assess_log, assess_stored, grade_run
-from sop_grader.key.resolve import KeyResolver
-from sop_grader.logs.episodes import LogFile
+from sop_grader.grading import Graded, grade_run
 from sop_grader.metrics.models import Metric, RunGrade
 from sop_grader.reports.rows import episodes_frame, findings_frame
-from sop_mcp.errors import NotFoundError, SopError, StoreError
+from sop_grader.runs.opening import Opener
+from sop_mcp.errors import SopError
 from sop_mcp.store import open_store
 
 if TYPE_CHECKING:
@@ -153,9 +149,8 @@ def grade(
     most = checked(Rate | None, "max_harm", max_harm)
     if (least, most) != (None, None) and run is None and traces is None:
         raise unnamed_run()
-    resolver = KeyResolver(bundle_folders(bundles), reference=not no_reference)
-    with ExitStack() as stack:
-        graded = _assess(stack, resolver, db, run, traces, sop, keep_all=False)
+    with Opener(db, bundle_folders(bundles), reference=not no_reference) as opener:
+        graded = _one_run(opener, run, traces, sop, keep_all=False)
         return gated(graded, least, most, Metric(judged)).grade
 
 
@@ -200,10 +195,8 @@ def compare(
         shared_only=shared_only,
         reworded=reworded,
     )
-    resolver = KeyResolver(bundle_folders(bundles), reference="for_rules")
-    with ExitStack() as stack:
-        before, after = (_side(stack, resolver, db, str(side)) for side in (base, new))
-        return comparing.compare(before, after, limits)
+    with Opener(db, bundle_folders(bundles), reference="for_rules") as opener:
+        return comparing.compare(opener.side(str(base)), opener.side(str(new)), limits)
 
 
 def episodes(
@@ -230,8 +223,8 @@ def episodes(
     Raises:
         SopError: There is no such run, or it cannot be read or graded.
     """
-    with ExitStack() as stack:
-        return episodes_frame(_assess(stack, KeyResolver(bundle_folders(bundles)), db, run, traces, sop))
+    with Opener(db, bundle_folders(bundles)) as opener:
+        return episodes_frame(_one_run(opener, run, traces, sop))
 
 
 def findings(
@@ -257,33 +250,15 @@ def findings(
     Raises:
         SopError: As for `episodes`.
     """
-    with ExitStack() as stack:
-        return findings_frame(_assess(stack, KeyResolver(bundle_folders(bundles)), db, run, traces, sop))
+    with Opener(db, bundle_folders(bundles)) as opener:
+        return findings_frame(_one_run(opener, run, traces, sop))
 
 
-def _assess(
-    stack: ExitStack,
-    resolver: KeyResolver,
-    db: str | Path | None,
-    run: str | None = None,
-    traces: str | Path | None = None,
-    sop: str | Path | None = None,
-    keep_all: bool = True,
+def _one_run(
+    opener: Opener, run: str | None, traces: str | Path | None, sop: str | Path | None, keep_all: bool = True
 ) -> Graded:
-    if sop is not None:
-        if traces is None:
-            raise SopError("`sop` is for a log, which `traces` names. A stored run has its rules already.")
-        return assess_log(LogFile(Path(traces), sop, run), keep_all=keep_all)
-    if traces is not None:
-        return assess_export(stack.enter_context(open_traces(traces)), run, resolver)
-    store = stack.enter_context(open_store(db, create=False))
-    return assess_stored(store, store.latest_run() if run is None else run, resolver)
-
-
-def _side(stack: ExitStack, resolver: KeyResolver, db: str | Path | None, name: str) -> Graded:
-    if os.path.isfile(name):  # noqa: PTH113 - this never raises
-        return _assess(stack, resolver, db, traces=name)
-    try:
-        return _assess(stack, resolver, db, run=name)
-    except (NotFoundError, StoreError) as error:
-        raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error
+    if sop is None:
+        return opener.runs([] if run is None else [run], traces)[0]
+    if traces is None:
+        raise SopError("`sop` is for a log, which `traces` names. A stored run has its rules already.")
+    return opener.log(traces, sop, run, keep_all=keep_all)

@@ -1,27 +1,23 @@
 """`sop-mcp compare`."""
 
-import os
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sop_grader.comparisons.comparing import Comparison, Limits, compare
-from sop_grader.exports.reader import open_traces
 from sop_grader.gates.verdicts import exit_status
-from sop_grader.grading import Graded, assess_export, assess_stored
-from sop_grader.key.resolve import KeyResolver
+from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import comparison_junit
 from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, tell
 from sop_grader.reports.rows import comparison_rows, csv_text
 from sop_grader.reports.tables import Summary, comparison_summary
+from sop_grader.runs.opening import Opener, is_file
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
-from sop_mcp.errors import NotFoundError, SopError, StoreError
-from sop_mcp.store import open_store
+from sop_mcp.errors import SopError
 
 
 @click.command("compare")
@@ -81,11 +77,10 @@ def command(
     flags["on-inconclusive"] = on_inconclusive
     if limits.main is None and (flag := next(filter(flags.get, flags), None)):
         raise SopError(f"--{flag} is for a gate. Add --margin or --max-broken, such as --margin 0.05.")
-    output_format = chosen_format(output_format, output, *filter(_is_file, (base, new)))
+    output_format = chosen_format(output_format, output, *filter(is_file, (base, new)))
     # Only a page shows where episodes went wrong.
-    resolver = KeyResolver(bundles, reference=True if output_format == "html" else "for_rules")
-    with ExitStack() as stack:
-        sides = _side(base, db, resolver, stack), _side(new, db, resolver, stack)
+    with Opener(db, bundles, reference=True if output_format == "html" else "for_rules") as opener:
+        sides = opener.side(base), opener.side(new)
         comparison = compare(*sides, limits)
         deliver(_document(comparison, sides, output_format, details), output_format, output)
     if (gate := comparison.gate) and (output or output_format != "table"):
@@ -105,16 +100,3 @@ def _document(comparison: Comparison, sides: Sequence[Graded], form: str, detail
     if form == "junit":
         return comparison_junit(comparison)
     return comparison_summary(comparison, details=details)
-
-
-def _is_file(name: str) -> bool:
-    return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112 - these never raise
-
-
-def _side(name: str, db: str | None, resolver: KeyResolver, stack: ExitStack) -> Graded:
-    if _is_file(name):
-        return assess_export(stack.enter_context(open_traces(name)), None, resolver)
-    try:
-        return assess_stored(stack.enter_context(open_store(db, create=False)), name, resolver)
-    except (NotFoundError, StoreError) as error:
-        raise type(error)(f"There is no file {name[:200]!r}, so it was taken for a run. {error}") from error

@@ -1,16 +1,13 @@
 """`sop-mcp grade`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from sop_grader.comparisons.many_runs import DEFAULT_MARGIN, ManyRuns
-from sop_grader.exports.reader import open_traces
 from sop_grader.gates.one_run import gated
 from sop_grader.gates.verdicts import WORST_FIRST, exit_status, unnamed_run
-from sop_grader.grading import Graded, assess_export, assess_log, assess_stored
-from sop_grader.key.resolve import KeyResolver
+from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import gate_lines
 from sop_grader.metrics.models import Metric
 from sop_grader.reports.junit import grade_junit
@@ -18,9 +15,9 @@ from sop_grader.reports.many_runs import many_rows, many_summary
 from sop_grader.reports.output import chosen_format, deliver, json_text, output_option, tell
 from sop_grader.reports.rows import csv_text, grade_rows
 from sop_grader.reports.tables import Summary, grade_summary
+from sop_grader.runs.opening import Opener
 from sop_mcp.cli.options import Fraction, bundles_option, db_option, format_option
 from sop_mcp.errors import SopError
-from sop_mcp.store import open_store
 
 
 @click.command("grade")
@@ -89,18 +86,11 @@ def command(
         raise SopError(f"{'--details' if details else 'JUnit XML'} is for one run. Grade each on its own.")
     if sop is not None and (several or not traces):
         raise SopError("--sop is for one log, which --traces names. A stored run has its rules already.")
-    resolver = KeyResolver(bundles, reference=not no_reference)
-    with ExitStack() as stack:
+    with Opener(db, bundles, reference=not no_reference) as opener:
         if traces and sop is not None:
-            from sop_grader.logs.episodes import LogFile  # only logs need the loader
-
-            graded = [assess_log(LogFile(traces, sop, next(iter(names), None), bundles))]
-        elif traces:
-            file = stack.enter_context(open_traces(traces))
-            graded = [assess_export(file, name, resolver) for name in names or [file.choose_run(None)]]
+            graded = [opener.log(traces, sop, next(iter(names), None))]
         else:
-            store = stack.enter_context(open_store(db, create=False))
-            graded = [assess_stored(store, name, resolver) for name in names or [store.latest_run()]]
+            graded = opener.runs(names, traces)
         graded = [gated(one, min_tsr, max_harm, Metric(metric or Metric.TSR)) for one in graded]
         if several:
             if logs := [one.grade.run for one in graded if one.grade.log]:

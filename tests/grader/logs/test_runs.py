@@ -133,3 +133,9 @@ def test_an_example_keeps_the_calls_that_no_rule_names(log, rules):
         )
     )
     assert "Wombat" in sop("grade", "--traces", path, "--sop", rules, "--format", "html").stdout
+
+
+def test_python_finds_the_sop_of_a_log_by_name_under_bundles(log, tmp_path):
+    write_rules(tmp_path / "sops" / "refunds", description="Refunds")
+    found = sop_mcp.grade(traces=log(chat(BAD)), sop="refunds", bundles=tmp_path / "sops")
+    assert found.log.broken == 1
