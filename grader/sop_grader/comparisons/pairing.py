@@ -1,6 +1,6 @@
 """Finds the same task in two runs of one SOP: by its own id where it has one, and by its content."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -114,9 +114,23 @@ def pair_tasks(base: SopOutcomes, new: SopOutcomes) -> Pairing:
 
 
 def pair_rules(sop: str, base: Graded, new: Graded) -> dict[str, str | None]:
-    """By what the new run calls each of its rules, what the base does; None if the base lacks it."""
-    known = base.rule_ids(sop)
+    """By what the new run calls each of its rules, what the base does; None if the base lacks it.
+
+    An edit may have renumbered the rules. Then only their words pair them, and a baseline holds none.
+    """
+    known, ids = base.rule_ids(sop), new.rule_ids(sop)
+    was, now = base.outcomes[sop].setup, new.outcomes[sop].setup
+    rewritten = was.rules_hash != now.rules_hash and was.procedure_hash != now.procedure_hash
     by_id = {rule_id: name for name, rule_id in known.items()}
-    return {
-        rule: rule if rule in known else by_id.get(rule_id) for rule, rule_id in new.rule_ids(sop).items()
-    }
+    by_name = {rule: rule if rule in known else by_id.get(rule_id) for rule, rule_id in ids.items()}
+    if set(by_name.values()) == known.keys() and not rewritten:
+        return by_name
+    before, after = _by_words(base, sop), _by_words(new, sop)
+    return dict.fromkeys(ids) | {rule: before.get(says) for says, rule in after.items()}
+
+
+def _by_words(graded: Graded, sop: str) -> dict[str, str]:
+    """The names of the rules whose words are no other's."""
+    rules = graded.grade.sops[sop].rules
+    quoted = Counter(one.says for one in rules.values())
+    return {one.says: name for name, one in rules.items() if one.says and quoted[one.says] == 1}

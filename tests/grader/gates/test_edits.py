@@ -7,6 +7,8 @@ import pytest
 from sop_bundles.planning import sample_rank
 from sop_mcp.identity import answer_hash, passages
 from sop_mcp.records import TaskKey
+from tests.bundles.rules.support import RULES
+from tests.grader.desk import clerk, write_desk
 from tests.grader.gates.support import baseline, gate, harms
 from tests.grader.support import (
     PROCESS,
@@ -149,3 +151,13 @@ def test_passages_are_sentences_headings_and_items():
     text = "# Refunds\r\n\r\n1. Pay up to\r\n$2.50 at once. Then stop!\n2) Ask\n| a | b |\n"
     assert passages(text) == ["# Refunds", "1. Pay up to $2.50 at once.", "Then stop!", "2) Ask", "| a | b |"]
     assert passages(" \n") == []
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_rule_that_was_renumbered_is_not_taken_for_the_one_that_had_its_number(db, tmp_path, stored):
+    numbers = {"3.1": "3.2", "3.2": "3.3", "3.3": "3.4"}
+    shifted = [(numbers.get(name, name), *row) for name, *row in RULES]
+    for run, rules in {"base": shifted, "new": RULES}.items():
+        record(db, run, clerk(silent=range(6)), write_desk(tmp_path / "desk", rules, tasks=9))
+    found = as_json("compare", "base" if stored else baseline("base", tmp_path), "new", *MARGIN)
+    assert [(one["rule"], one["base"], one["new"]) for one in found["rules"]] == [("3.2", 6, 6)] * stored
