@@ -144,10 +144,17 @@ def test_a_case_that_joins_the_sample_leaves_the_gate_able_to_pass(db, keep, nam
     assert (found["overall"]["tasks"], found["only_base"], found["displaced"]) == (11, 1, 1)
 
 
-@pytest.mark.parametrize("place", [0, 11])
-def test_deleting_a_case_of_the_sample_does_not_pass(db, keep, named, place):
-    baseline = keep(peek, named, max_tasks=12)
+def test_cases_that_outgrow_max_tasks_displace_those_of_a_smaller_base(db, keep, tmp_path):
+    baseline = keep(peek, write_claims(tmp_path / "claims", VERDICTS[:10], id_column="claim"), max_tasks=12)
+    record(db, "new", peek, write_claims(tmp_path / "claims", VERDICTS, id_column="claim"), max_tasks=12)
+    found = as_json("compare", baseline, "new", "--max-broken", 0)
+    assert found["displaced"] == len(set(by_rank(range(10))) - set(by_rank(range(30))[:12])) > 0
+
+
+@pytest.mark.parametrize(("place", "max_tasks"), [(0, 12), (11, 12), (29, 40)])
+def test_deleting_a_case_of_the_sample_does_not_pass(db, keep, named, place, max_tasks):
+    baseline = keep(peek, named, max_tasks=max_tasks)
     gone = by_rank(range(30))[place] + ","
     edit_rows(named / "test_set.csv", lambda h, rows: [h, *(row for row in rows if not row.startswith(gone))])
-    record(db, "new", peek, named, max_tasks=12)
+    record(db, "new", peek, named, max_tasks=max_tasks)
     assert as_json("compare", baseline, "new", *GATE, expect=3)["displaced"] == 0

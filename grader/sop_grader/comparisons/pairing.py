@@ -108,7 +108,9 @@ def pair_tasks(base: SopOutcomes, new: SopOutcomes) -> Pairing:
     changed, missing = take(["id"], ["id"]), list(left.values())
     # A task that ranks after the whole new sample would not be in it, whether or not it is still there.
     last = max((task.rank for task in new.tasks.values() if task.rank), default=None)
-    if last and all(base.setup.chosen[name] == new.setup.chosen[name] for name in ("seed", "max_tasks")):
+    is_full = len(new.tasks) == new.setup.options.max_tasks
+    alike = all(base.setup.chosen[name] == new.setup.chosen[name] for name in ("seed", "max_tasks"))
+    if last and is_full and alike:
         missing = [task for task in missing if task.rank is None or task.rank <= last]
     return Pairing(base, new, same, changed, missing, len(left) - len(missing))
 

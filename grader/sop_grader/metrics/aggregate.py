@@ -259,7 +259,7 @@ class SopAggregator:
 
 def _unattempted(plan: Plan, key: Key) -> dict[str, TaskOutcome]:
     has_rules = any(key.rules(task_id) is not None for task_id in plan.tasks)
-    sampled = plan.own_ids and len(plan.tasks) == plan.options.max_tasks
+    sampled = plan.own_ids and plan.options.max_tasks is not None
     return {
         task_id: TaskOutcome(
             task_id=task_id,
