@@ -131,6 +131,23 @@ def test_an_edit_to_a_shared_file_changes_the_tasks_that_it_reaches(db, keep, tm
     ]
 
 
+def test_an_edit_to_tools_py_changes_the_tasks_whose_replies_it_changed(db, keep, tmp_path):
+    bundle = write_claims(tmp_path / "claims", VERDICTS[:4], id_column="claim", process=None, tag_columns=[])
+    (bundle / "toolspecs.json").write_text('[{"name": "get_rule", "inputSchema": {"type": "object"}}]')
+    code = "def get_rule(task, calls):\n    return {'even': 'approve', 'odd': 'reject'}[task['parity']]"
+
+    def obey(player):
+        return {"verdict": player.insist("get_rule")}
+
+    (bundle / "tools.py").write_text(code)
+    baseline = keep(obey, bundle)
+    (bundle / "tools.py").write_text(code.replace("reject", "escalate"))
+    record(db, "new", obey, bundle)
+    for base in (baseline, "base"):
+        found = as_json("compare", base, "new", "--max-broken", 0, expect=3)
+        assert ([task["task_id"] for task in found["changed"]], found["broke"]) == (["C1", "C3"], [])
+
+
 def by_rank(numbers):
     return sorted((f"C{n}" for n in numbers), key=lambda claim: sample_rank(0, "claims", claim))
 

@@ -21,8 +21,7 @@ def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> N
     """Move the tasks whose answers or replies were edited to `changed`, and note an edit to the text."""
     setups = pairing.base.setup, pairing.new.setup
     sop, pairs, pairing.same = setups[0].sop, pairing.same, []
-    was, chosen = (setup.chosen for setup in setups)
-    replayed = pairing.files_differ and all(was[name] == chosen[name] for name in _SHAPE_REPLIES)
+    replayed = _replies_may_be_edited(pairing, base, new)
     unsure, rules_edited = False, setups[0].rules_hash != setups[1].rules_hash
     pairing.key_edited = rules_edited
     for pair in pairs:
@@ -41,6 +40,14 @@ def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> N
         pairing.same_answers = same_key
     if unsure and rules_edited and pairing.same_answers:  # the one hash of all answers covers no guard
         pairing.same_answers = None
+
+
+def _replies_may_be_edited(pairing: Pairing, base: Graded, new: Graded) -> bool:
+    """`tools.py` is no part of the hash of the files. It is hashed with the text."""
+    was, now = pairing.base.setup, pairing.new.setup
+    same_text = _text(base, was.sop)[0] == _text(new, now.sop)[0]
+    edited = pairing.files_differ or (same_text and was.procedure_hash != now.procedure_hash)
+    return edited and all(was.chosen[name] == now.chosen[name] for name in _SHAPE_REPLIES)
 
 
 def _answers(
