@@ -8,7 +8,7 @@ from sop_grader.grading import Graded
 from sop_grader.metrics.edit_hashes import conflict, task_answer
 from sop_grader.metrics.formatting import clipped, count
 from sop_grader.metrics.models import Metric
-from sop_grader.metrics.outcomes import Setup
+from sop_grader.metrics.outcomes import Setup, TaskOutcome
 from sop_mcp.identity import AnswerHash, key_hash, passage_hash, passages, text_hash
 
 _SHAPE_REPLIES = ("seed", "noise", "original", "pictures")
@@ -27,6 +27,8 @@ def mark_edits(pairing: Pairing, base: Graded, new: Graded, metric: Metric) -> N
     for pair in pairs:
         before, now = _answers(pair, sop, base, new, rules_edited)
         changed = replayed and conflict(base.replies(sop, pair.base), new.replies(sop, pair.new))
+        if sop in base.graders and sop in new.graders:
+            changed |= _terms(base, sop, pair.base, metric) != _terms(new, sop, pair.new, metric)
         if before and now and before.salt == now.salt:
             pairing.key_edited |= before != now
             changed |= before.answer != now.answer if metric is Metric.TSR else before != now
@@ -60,6 +62,20 @@ def _answers(
     if before == now and not rules_edited:
         return None, None
     return task_answer(base.graders[sop], before), task_answer(new.graders[sop], now)
+
+
+def _terms(graded: Graded, sop: str, task: TaskOutcome, metric: Metric) -> object:
+    """What a task is judged by beside its key: tolerances, and the reference program's steps.
+
+    A baseline holds no hash of these.
+    """
+    grader, answer = graded.graders[sop], graded.task_key(sop, task)
+    written = {change.table for change in answer.changes or ()}
+    columns = (column for table in grader.key.tables if table.name in written for column in table.columns)
+    fields = (*grader.plan.procedure.fields, *columns)
+    inferred = metric is Metric.COMPLIANT_TSR and answer.rules is None
+    steps = grader.key.rules(task.task_id or "") if inferred else None
+    return {(field.column, field.tolerance) for field in fields if field.tolerance}, steps
 
 
 def _same_key(pairing: Pairing, base: Graded, new: Graded) -> bool | None:

@@ -10,8 +10,10 @@ from sop_mcp.records import TaskKey
 from tests.bundles.rules.support import RULES
 from tests.grader.desk import clerk, write_desk
 from tests.grader.gates.support import baseline, gate, harms
+from tests.grader.payouts import write_payouts
 from tests.grader.support import (
     PROCESS,
+    REFERENCE,
     as_json,
     follow,
     peek,
@@ -20,6 +22,7 @@ from tests.grader.support import (
     write_claims,
     write_refunds,
     wrong,
+    wrong_on,
 )
 
 VERDICTS = ("approve", "reject") * 10
@@ -161,3 +164,27 @@ def test_a_rule_that_was_renumbered_is_not_taken_for_the_one_that_had_its_number
         record(db, run, clerk(silent=range(6)), write_desk(tmp_path / "desk", rules, tasks=9))
     found = as_json("compare", "base" if stored else baseline("base", tmp_path), "new", *MARGIN)
     assert [(one["rule"], one["base"], one["new"]) for one in found["rules"]] == [("3.2", 6, 6)] * stored
+
+
+def test_an_edited_tolerance_changes_the_tasks_that_it_judges(db, tmp_path):
+    def rounds_up(player):
+        player.insist("pay", payee=player.input["claim"], sum=player.input["amount"] + 0.5)
+        return {}
+
+    path = write_payouts(tmp_path / "payouts") / "metadata.json"
+    metadata = json.loads(path.read_text())
+    for run, tolerance in {"base": 1, "new": 0.01}.items():
+        metadata["tables"]["payments"]["columns"]["sum"] = {"type": "number", "tolerance": tolerance}
+        path.write_text(json.dumps(metadata))
+        record(db, run, rounds_up, path.parent)
+    found = as_json("compare", "base", "new", "--max-broken", 0, expect=3)
+    assert (len(found["changed"]), found["broke"]) == (6, [])
+
+
+def test_a_new_step_of_the_reference_program_changes_tasks_only_for_a_gate_on_compliance(db, write):
+    longer = REFERENCE.replace("    return", "    call('get_history', claim=task_input['claim'])\n    return")
+    for run, reference in {"base": REFERENCE, "new": longer}.items():
+        record(db, run, wrong_on(), write(reference=reference), max_tasks=2)
+        sop("grade", run)
+    gate("pass", "compare", "base", "new", "--max-broken", 0)
+    gate("inconclusive", "compare", "base", "new", "--max-broken", 0, "--metric", "compliant_tsr")
