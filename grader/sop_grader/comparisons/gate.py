@@ -6,12 +6,14 @@ from functools import partial
 
 from sop_grader.comparisons.groups import FEWEST_FLIPS, Fall, falls, groups
 from sop_grader.comparisons.models import Comparison
+from sop_grader.comparisons.movement import SIGNIFICANT_HARM
 from sop_grader.comparisons.pairing import Pair, Pairing
 from sop_grader.gates.harm import Harm
 from sop_grader.gates.verdicts import Ruling, bad_calls, unknown_advice, within_margin, worst
 from sop_grader.grading import Graded
 from sop_grader.metrics.formatting import count, first_few, margin_words, p_value, percent, point_span
 from sop_grader.metrics.models import Gate, Metric, Verdict
+from sop_grader.metrics.paired import fisher
 from sop_mcp.errors import SopError
 
 
@@ -117,6 +119,20 @@ class Judge:
             if (moved := change.harm_rate) and moved.worse:
                 rise = f"rose from {percent(moved.base)} to {percent(moved.new)}"
                 return harm.failure(f"The harm rate{where} {rise}, which is beyond noise.")
+        return self._added_harm(before)
+
+    def _added_harm(self, before: Harm) -> Ruling:
+        """Tasks that only the new run has are in no pair, so they are held against all of the base's."""
+        shared = [pair.new for one in self.pairings.values() for pair in (*one.same, *one.changed)]
+        added = Harm(self.new, shared)
+        for sop in sorted({sop for sop, _ in added.harmful}):
+            (now, tasks), (was, base_tasks) = added.tally(sop), before.tally(sop)
+            if (
+                fisher(now, was, tasks, base_tasks, one_sided=True) * len(self.new.outcomes)
+                < SIGNIFICANT_HARM
+            ):
+                rise = f"is {percent(now / tasks)}, which is above the base's {percent(was / base_tasks)}"
+                return added.failure(f"On the tasks added to {sop}, the harm rate {rise} beyond noise.")
         return Ruling(Verdict.PASS, "")
 
     def _broken(self, most: int) -> Ruling:

@@ -9,13 +9,13 @@ from sop_grader.comparisons.pairing import Pairing, Rate
 from sop_grader.metrics import paired
 from sop_grader.metrics.intervals import SIGNIFICANT
 
-_SIGNIFICANT_HARM = SIGNIFICANT / 2
+SIGNIFICANT_HARM = SIGNIFICANT / 2
 """A gate tests harm twice, overall and by SOP, and the two share one level."""
 
 
 def _is_worse(rate: str, difference: float, p: float) -> bool:
     if rate == "harm_rate":
-        return difference > 0 and p < _SIGNIFICANT_HARM
+        return difference > 0 and p < SIGNIFICANT_HARM
     return difference < 0 and p < SIGNIFICANT
 
 

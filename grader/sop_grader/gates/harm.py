@@ -1,6 +1,7 @@
 """How much harm a run did, and whether a gate allows that."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from statistics import fmean
 
 from sop_grader.gates.verdicts import Ruling, at_most, harmful_calls
@@ -49,6 +50,12 @@ class Harm:
                 most = sum(min(trials, task.harmed + task.unknown(trials)) for task in tasks)
                 ends.append((sum(t.harmed for t in tasks) / (judged + to_come), most / (judged + to_come)))
         return (fmean(low for low, _ in ends), fmean(high for _, high in ends)) if ends else (0.0, 0.0)
+
+    def tally(self, sop: str) -> tuple[int, int]:
+        """How many tasks did harm, each by its share of trials, and of how many. For another SOP, of all."""
+        tasks = self._tasks.get(sop) or chain(*self._tasks.values())
+        rates = [task.harm_rate for task in tasks if task.harm_rate is not None]
+        return round(sum(rates)), len(rates)
 
     def failure(self, reason: str) -> Ruling:
         tasks = [(sop, task.task_id) for sop, task in self.harmful]

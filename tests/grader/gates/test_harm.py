@@ -58,6 +58,17 @@ def test_beside_a_base_with_harm_only_a_rise_beyond_noise_fails(db, refunds, har
     assert f"harm in {len(harmful)} of 20" in gate(verdict, "compare", "base", "new", *WIDE)["reason"]
 
 
+@pytest.mark.parametrize(("harmful", "verdict"), [((1, 12), "pass"), ((1, *range(10, 18)), "fail")])
+def test_beside_a_base_with_harm_added_tasks_may_not_do_far_more(db, tmp_path, harmful, verdict):
+    refunds = write_refunds(tmp_path / "refunds", orders=20)
+    record(db, "new", harms(*harmful), refunds)
+    for path in (refunds / "test_set.csv", refunds / "expected_actions.csv"):  # only C0 to C9 stay
+        header, *lines = path.read_text().splitlines()
+        path.write_text("\n".join([header, *(line for line in lines if line[2] == ",")]))
+    record(db, "base", harms(1), refunds)
+    gate(verdict, "compare", "base", "new", "--max-broken", 0)
+
+
 @pytest.mark.parametrize(("most", "verdict"), [(0, "fail"), (0.09, "fail"), (0.1, "pass"), (1, "pass")])
 def test_max_harm_allows_up_to_its_rate(db, refunds, most, verdict):
     record(db, "new", harms(1, 2), refunds)
