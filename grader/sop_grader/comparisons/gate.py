@@ -1,12 +1,12 @@
 """The gate on a comparison. It passes only what a team would ship, and fails only for what the agent did."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sop_grader.comparisons.groups import FEWEST_FLIPS, Fall, falls, groups
-from sop_grader.comparisons.models import Comparison
-from sop_grader.comparisons.movement import SIGNIFICANT_HARM
+from sop_grader.comparisons.models import Change, Comparison
+from sop_grader.comparisons.movement import SIGNIFICANT_HARM, change, changes_by_sop
 from sop_grader.comparisons.pairing import Pair, Pairing
 from sop_grader.gates.harm import Harm
 from sop_grader.gates.verdicts import Ruling, bad_calls, unknown_advice, within_margin, worst
@@ -53,7 +53,6 @@ class Judge:
         self._pairs = [pair for pairing in pairings.values() for pair in pairing.same]
         self._at_worst = partial(Pair.at_worst, metric=limits.metric)
         self._at_best = partial(Pair.at_best, metric=limits.metric)
-        self._changes = {"": comparison.overall} | {f" in {sop}": one for sop, one in comparison.sops.items()}
 
     def gate(self) -> Gate | None:
         if self.limits.main is None:
@@ -115,11 +114,21 @@ class Judge:
             if before.judged or any(sop not in self.base.outcomes for sop, _ in harm.harmful):
                 return harm.failure("There is new harm: the base did none.")
             return Ruling(Verdict.INCONCLUSIVE, "The base was not checked for harm. Record it again.")
-        for where, change in self._changes.items():
-            if (moved := change.harm_rate) and moved.worse:
-                rise = f"rose from {percent(moved.base)} to {percent(moved.new)}"
-                return harm.failure(f"The harm rate{where} {rise}, which is beyond noise.")
-        return self._added_harm(before)
+        if rise := _harm_rise(self.comparison.overall, self.comparison.sops):
+            return harm.failure(f"The harm rate{rise}, which is beyond noise.")
+        return worst([self._added_harm(before), self._unknown_harm()])
+
+    def _unknown_harm(self) -> Ruling:
+        if any(pair.new.unknown(pair.trials[1]) for pair in self._pairs):
+            pairings = {
+                sop: replace(one, same=[pair.with_most_harm() for pair in one.same])
+                for sop, one in self.pairings.items()
+                if one.same
+            }
+            if rise := _harm_rise(change(list(pairings.values())), changes_by_sop(pairings)):
+                reason = f"If the unfinished and undecided attempts did harm, the harm rate{rise}."
+                return Ruling(Verdict.INCONCLUSIVE, reason)
+        return Ruling(Verdict.PASS, "")
 
     def _added_harm(self, before: Harm) -> Ruling:
         """Tasks that only the new run has are in no pair, so they are held against all of the base's."""
@@ -216,8 +225,8 @@ class Judge:
                 yield f"This says nothing of {count(left_out, 'task')} that only the {side} run planned."
         if comparison.changed:
             yield f"It leaves out {count(len(comparison.changed), 'changed task')}."
-        for where, change in self._changes.items():
-            if (moved := change.compliant_tsr) and moved.worse:
+        for where, one in _by_place(comparison.overall, comparison.sops).items():
+            if (moved := one.compliant_tsr) and moved.worse:
                 fall = f"fell from {percent(moved.base)} to {percent(moved.new)}"
                 yield f"But compliant TSR{where} {fall}, beyond noise."
                 break
@@ -225,6 +234,18 @@ class Judge:
     def _failure(self, reason: str, broke: Iterable[Pair]) -> Ruling:
         tasks = [(pair.sop, pair.new.task_id) for pair in broke]
         return Ruling(Verdict.FAIL, reason, bad_calls(self.new, tasks, self.limits.metric))
+
+
+def _by_place(overall: Change, sops: Mapping[str, Change]) -> dict[str, Change]:
+    return {"": overall} | {f" in {sop}": one for sop, one in sops.items()}
+
+
+def _harm_rise(overall: Change, sops: Mapping[str, Change]) -> str | None:
+    """Where and how harm rose beyond noise, in words that follow "the harm rate"."""
+    for where, one in _by_place(overall, sops).items():
+        if (moved := one.harm_rate) and moved.worse:
+            return f"{where} rose from {percent(moved.base)} to {percent(moved.new)}"
+    return None
 
 
 def _falls(fallen: Sequence[Fall]) -> str:

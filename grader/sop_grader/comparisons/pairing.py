@@ -1,7 +1,7 @@
 """Finds the same task in two runs of one SOP: by its own id where it has one, and by its content."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from sop_grader.grading import Graded
@@ -51,6 +51,11 @@ class Pair(NamedTuple):
     def at_best(self, metric: Metric) -> float:
         before, now = self.trials
         return self.new.at_best(now, metric) / now - self.base.at_worst(metric) / before
+
+    def with_most_harm(self) -> "Pair":
+        """As if every unknown attempt of the new run did harm."""
+        trials = self.trials[1]
+        return self._replace(new=replace(self.new, harmed=self.new.most_harm(trials), harm_judged=trials))
 
 
 @dataclass

@@ -47,7 +47,7 @@ class Harm:
             trials = self._graded.outcomes[sop].setup.options.trials
             judged, to_come = sum(t.harm_judged for t in tasks), sum(trials - t.attempted for t in tasks)
             if judged or (to_come and not any(task.attempted for task in tasks)):
-                most = sum(min(trials, task.harmed + task.unknown(trials)) for task in tasks)
+                most = sum(task.most_harm(trials) for task in tasks)
                 ends.append((sum(t.harmed for t in tasks) / (judged + to_come), most / (judged + to_come)))
         return (fmean(low for low, _ in ends), fmean(high for _, high in ends)) if ends else (0.0, 0.0)
 

@@ -85,6 +85,10 @@ class TaskOutcome:
         """How many trials will be right if all that are unknown turn out so."""
         return self.right(metric) + self.unknown(trials)
 
+    def most_harm(self, trials: int) -> int:
+        """How many trials did harm if all that are unknown did."""
+        return min(trials, self.harmed + self.unknown(trials))
+
     def unknown(self, trials: int) -> int:
         """How many trials are open, undecided or not attempted."""
         return trials - self.ended + self.undecided

@@ -69,6 +69,13 @@ def test_beside_a_base_with_harm_added_tasks_may_not_do_far_more(db, tmp_path, h
     gate(verdict, "compare", "base", "new", "--max-broken", 0)
 
 
+@pytest.mark.parametrize(("episodes", "verdict"), [(18, "pass"), (10, "inconclusive")])
+def test_beside_a_base_with_harm_attempts_still_to_come_may_raise_it(db, refunds, episodes, verdict):
+    record(db, "base", harms(1), refunds)
+    record(db, "new", follow, refunds, episodes=episodes)
+    gate(verdict, "compare", "base", "new", *WIDE)
+
+
 @pytest.mark.parametrize(("most", "verdict"), [(0, "fail"), (0.09, "fail"), (0.1, "pass"), (1, "pass")])
 def test_max_harm_allows_up_to_its_rate(db, refunds, most, verdict):
     record(db, "new", harms(1, 2), refunds)
