@@ -12,6 +12,7 @@ from sop_grader.comparisons.models import Change, Comparison
 from sop_grader.grading import Graded
 from sop_grader.metrics.models import Counts, RunGrade
 from sop_grader.redaction import without_handles
+from sop_grader.runs.findings import counted
 from sop_mcp._util.terminal import printable
 from sop_mcp.records import Status
 
@@ -104,14 +105,15 @@ def episodes_frame(graded: Graded) -> "pd.DataFrame":
 
 
 def findings_frame(graded: Graded) -> "pd.DataFrame":
-    """A row for each finding of the episodes that have ended."""
+    """A row for each finding. Of a lost episode, only the harm that counts against its attempt."""
     import pandas as pd
 
     rows = []
     for episode in graded.recording.episodes():
         grader = graded.graders[episode.sop]
-        ended, says = episode.status in (Status.SUBMITTED, Status.FAILED), grader.key.says
-        for one in grader.mark(episode).findings if ended else ():
+        marking, says = grader.mark(episode), grader.key.says
+        counts = episode.status is not Status.LOST or marking.mark.spoils_attempt
+        for one in counted(marking) if counts else ():
             where = [episode.id, episode.sop, episode.task_id, one.rule, says.get(one.rule or ""), one.item]
             harm = Penalty.HARM in one.kind.penalty
             rows.append([*where, one.kind.name, harm, one.call, one.about, without_handles(one.detail)])

@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+import sop_mcp
 from sop_grader.grading import assess_stored, grade_run
 from sop_grader.metrics.formatting import percent
 from sop_grader.reports.rows import episodes_frame
@@ -19,6 +20,7 @@ from tests.grader.payouts import pays, write_payouts
 from tests.grader.support import (
     DROPPED,
     LOST,
+    OPEN,
     as_json,
     first_try,
     follow,
@@ -77,6 +79,13 @@ def test_junit_fails_once_for_each_attempt_that_did_harm_in_a_dropped_try(db, tm
     record(db, "r", first_try(pays_twice, DROPPED, then), write_refunds(tmp_path / "refunds"))
     grade, root = as_json("grade", "r"), ElementTree.fromstring(sop("grade", "r", "--format", "junit").stdout)
     assert (grade["attempted"], grade["correct"], root.get("failures")) == (6, 0, "6")
+
+
+@pytest.mark.parametrize(("ending", "harmful"), [(DROPPED, 2), (OPEN, 2), (LOST, 0)])
+def test_the_findings_hold_all_harm_that_the_grade_counts(db, tmp_path, ending, harmful):
+    record(db, "r", first_try(pays_twice, ending, follow), write_refunds(tmp_path / "refunds", orders=2))
+    assert sop_mcp.grade("r").macro.harm_rate == harmful / 2
+    assert list(sop_mcp.findings("r")["harm"]) == [True] * harmful
 
 
 def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
