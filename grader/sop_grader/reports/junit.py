@@ -91,10 +91,8 @@ def _rule_cases(suite: Element, grade: RunGrade, sop: str) -> None:
         _case(suite, rule_words(rule, one.says), problem, " ".join([counts, *named]))
 
 
-def _episode_cases(suite: Element, graded: Graded, marks: Sequence[Mark]) -> None:
+def _episode_cases(suite: Element, graded: Graded, marks: Sequence[Mark], metric: Metric) -> None:
     """A lost, open or undecided episode is skipped, but for a lost one that is counted as a wrong attempt."""
-    gate = graded.grade.gate
-    strict = gate is not None and gate.metric is Metric.COMPLIANT_TSR
     counted = {(mark.task_id, mark.trial) for mark in marks if mark.status is not Status.LOST}
     for mark in marks:
         name, time = f"task {mark.task_id}, trial {mark.trial}", f"{mark.seconds or 0:.3f}"
@@ -107,7 +105,7 @@ def _episode_cases(suite: Element, graded: Graded, marks: Sequence[Mark]) -> Non
             _case(suite, name, "skipped", "still open")
         elif mark.result is Result.UNDECIDED:
             _case(suite, name, "skipped", _why(graded, mark), time=time)
-        elif not mark.correct or (strict and mark.compliant is False):
+        elif not mark.correct or (metric is Metric.COMPLIANT_TSR and mark.compliant is False):
             _case(suite, name, "failure", _why(graded, mark), time=time)
         else:
             _case(suite, name, time=time)
@@ -116,6 +114,7 @@ def _episode_cases(suite: Element, graded: Graded, marks: Sequence[Mark]) -> Non
 def grade_junit(graded: Graded) -> str:
     """A suite for each SOP and a test for each episode."""
     grade, root = graded.grade, Element("testsuites")
+    metric = grade.gate.metric if grade.gate else Metric.TSR
     _verdicts(root, grade.gate, shortfall(grade) if grade.partial else None)
     for name, sop in grade.sops.items():
         suite = _add(root, "testsuite", name=name)
@@ -126,12 +125,12 @@ def grade_junit(graded: Graded) -> str:
         if grade.log:
             _rule_cases(suite, grade, name)
         elif graded.graders:
-            _episode_cases(suite, graded, [mark for mark in graded.marks if mark.sop == name])
+            _episode_cases(suite, graded, [mark for mark in graded.marks if mark.sop == name], metric)
         else:  # scores only
             for (digest, occurrence), task in graded.outcomes[name].tasks.items():
                 for n in range(task.attempted):
                     unknown = n >= task.ended - task.undecided
-                    problem = None if n < task.correct else "skipped" if unknown else "failure"
+                    problem = None if n < task.right(metric) else "skipped" if unknown else "failure"
                     _case(suite, f"task {digest}.{occurrence}, attempt {n}", problem, "not right")
     return _finish(root)
 

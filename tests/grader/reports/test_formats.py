@@ -88,6 +88,15 @@ def test_the_findings_hold_all_harm_that_the_grade_counts(db, tmp_path, ending, 
     assert list(sop_mcp.findings("r")["harm"]) == [True] * harmful
 
 
+def test_junit_of_a_baseline_fails_what_a_gate_on_compliance_fails(db, claims, tmp_path):
+    record(db, "r", lambda player: player.labels, claims)
+    sop("export", "r", "--scores-only", "--output", path := tmp_path / "r.jsonl")
+    gate = ("--min-tsr", 0.9, "--metric", "compliant_tsr", "--format", "junit")
+    assert (
+        ElementTree.fromstring(sop("grade", "--traces", path, *gate, expect=1).stdout).get("failures") == "9"
+    )
+
+
 def test_junit_has_a_test_for_each_episode_and_the_gate(runs):
     root = ElementTree.fromstring(sop("grade", NAME, "--min-tsr", 0.9, "--format", "junit", expect=1).stdout)
     gate, suite = root
