@@ -35,7 +35,8 @@ def export_run(
 ) -> Iterator[str]:
     """The run's lines, each with its newline: plans, their keys if asked for, episodes, then pictures.
 
-    With `results`, only episodes that came out so are written, and the file grades as a partial run.
+    With `results`, only episodes that came out so are written, with any dropped try whose harm they bear.
+    The file then grades as a partial run.
     """
     recording, resolver = StoredRun(store, run), KeyResolver(bundles)
     keys = [
@@ -43,7 +44,7 @@ def export_run(
     ]
     episodes = recording.episodes()
     if results:
-        episodes = (episode for _, episode, _ in _marked(store, run, bundles, results))
+        episodes = (episode for _, episode, _ in _marked(store, run, bundles, results, tries=True))
     for plan in recording.plans:
         yield line("plan", plan.model_dump(mode="json", exclude={"bundle_path"}))
     for plan, key in keys:
@@ -78,11 +79,16 @@ def export_trajectories(
 
 
 def _marked(
-    store: Store, run: str, bundles: Sequence[Path], results: Collection[str]
+    store: Store, run: str, bundles: Sequence[Path], results: Collection[str], *, tries: bool = False
 ) -> Iterator[tuple[Plan, Episode, Mark]]:
     """The run is graded at once, so that an error comes before the first line."""
     graded = assess_stored(store, run, KeyResolver(bundles))
     marks = {mark.id: mark for mark in graded.marks if mark.result in results}
+    if tries:
+        attempts = {(mark.sop, mark.task_id, mark.trial) for mark in marks.values() if mark.lost_before}
+        marks |= {
+            m.id: m for m in graded.marks if m.spoils_attempt and (m.sop, m.task_id, m.trial) in attempts
+        }
     return (
         (graded.graders[episode.sop].plan, episode, mark)
         for episode in store.episodes(run)

@@ -49,6 +49,13 @@ def test_the_call_behind_harm_in_a_dropped_try_is_that_trys(db, refunds):
     assert (evidence["call"], as_json("show", evidence["episode"])["status"]) == (PAID_AGAIN, "lost")
 
 
+def test_an_export_of_the_wrong_episodes_keeps_the_dropped_try_that_made_one_wrong(db, tmp_path):
+    record(db, "r", first_try(harms(1), DROPPED, follow), write_refunds(tmp_path / "refunds", orders=3))
+    sop("export", "r", "--with-key", "--result", "wrong", "--output", path := tmp_path / "wrong.jsonl")
+    found = as_json("grade", "--traces", path)
+    assert (found["attempted"], found["correct"], found["macro"]["harm_rate"]) == (1, 0, 1)
+
+
 @pytest.mark.parametrize(
     ("harmful", "verdict"), [((4, 5), "pass"), (range(1, 7), "pass"), (range(1, 8), "fail")]
 )
