@@ -129,7 +129,7 @@ def _rule_changes(pairings: Mapping[str, Pairing], base: Graded, new: Graded) ->
             if rule in tallies:
                 named, name = (new, rule) if sop in new.graders else (base, before)
                 says = named.grade.sops[sop].rules[name].says
-                changes.append(RuleChange(sop=sop, rule=name, says=says, **tallies[rule]))
+                changes.append(RuleChange(sop=sop, rule=name, base_rule=before, says=says, **tallies[rule]))
     return tuple(sorted(changes, key=lambda one: (-one.worse, -one.better, one.sop, one.rule)))
 
 

@@ -56,6 +56,8 @@ class RuleChange(Record):
 
     sop: str
     rule: str
+    base_rule: str = Field(default="", exclude=True)
+    """What the base calls it."""
     says: str
     base: int
     new: int

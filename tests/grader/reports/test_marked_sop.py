@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 from markupsafe import escape
 
 from sop_bundles.catalog import load_bundles, shipped_sources
+from sop_grader.comparisons.comparing import Limits, compare
 from sop_grader.grading import assess_stored
 from sop_grader.reports.document import Document
+from sop_grader.reports.html import comparison_page
+from sop_grader.reports.links import Links
 from sop_grader.reports.marked_sop import Marked, standings
 from sop_mcp.records import PlanOptions
 from sop_mcp.rules.quotes import Source
@@ -213,3 +216,13 @@ def test_an_older_run_says_that_it_lacks_its_documents(db, tmp_path):
     (old := tmp_path / "old.jsonl").write_text(re.sub(r'"documents": ?\{.*?\},', "", exported))
     assert "More words." in sop("grade", "r", "--format", "html").stdout
     assert "without the SOP's other documents" in sop("grade", "--traces", old, "--format", "html").stdout
+
+
+def test_a_comparison_links_to_a_renamed_rule_by_each_runs_own_name(db, tmp_path):
+    renamed = [(name and f"R{name}", *row) for name, *row in RULES]
+    for run, rules in {"base": RULES, "new": renamed}.items():
+        record(db, run, clerk(silent=[0]), write_desk(tmp_path / "desk", rules))
+    with open_store(db) as store:
+        base, new = assess_stored(store, "base"), assess_stored(store, "new")
+        html = comparison_page(compare(base, new, Limits()), new, Links(), names=[])
+    assert "run=base&amp;sop=desk&amp;broken=3.2" in html and "run=new&amp;sop=desk&amp;broken=R3.2" in html
