@@ -31,7 +31,9 @@ def compare_logs(base: RunGrade, new: RunGrade, limits: Limits) -> Comparison:
             harm_rate=_moved(base.log.harmed, new.log.harmed, sizes).model_copy(update={"worse": worse}),
             kept_by_rule=_kept_by_rule(before.rules, after.rules, sizes),
         )
-    differences = ["The rules differ."] * (base.log.rules_hash != new.log.rules_hash)
+    # Rules are paired by name, and their hash leaves out the names.
+    edited = base.log.rules_hash != new.log.rules_hash or list(before.rules) != list(after.rules)
+    differences = ["The rules differ."] * edited
     comparison = Comparison(
         base=Side.of(base),
         new=Side.of(new),

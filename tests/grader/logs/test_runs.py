@@ -102,6 +102,13 @@ def test_weeks_under_other_rules_are_inconclusive(imported, db, tmp_path):
     assert "rules differ" in sop("compare", "a", "b", "--db", db, "--margin", 0.5, expect=3).stdout
 
 
+def test_a_rule_is_not_compared_with_another_that_had_its_name(imported, db, tmp_path):
+    shifted = RULES.replace("\nverify,", "\nfirst,").replace("\nlimit,", "\nverify,")
+    imported("a", 1, 9, rules=write_rules(tmp_path / "refunds", shifted))
+    imported("b", 1, 9)
+    assert "rules differ" in sop("compare", "a", "b", "--db", db, "--margin", 0.5, expect=3).stdout
+
+
 def test_a_week_in_which_a_tool_was_renamed_does_not_pass(imported, db):
     imported("a", 10, 10)
     imported("b", 0, 0, more=[chat([*ASKED, REFUND._replace(tool="pay")])] * 20)
