@@ -8,7 +8,7 @@ from statistics import fmean, median
 from typing import Any
 
 from sop_grader.checks.finding import Cause
-from sop_grader.checks.verdict import Marking
+from sop_grader.checks.verdict import EpisodeGrader, Marking
 from sop_grader.grading import Graded
 from sop_grader.key.places import Place, occurrences
 from sop_grader.metrics.formatting import percent
@@ -119,16 +119,19 @@ def gather(runs: Sequence[Graded], sop: str, notes: list[str]) -> list[TaskAnswe
     runs = _same_version(runs, sop, notes)
     by_sight = all(graded.graders[sop].plan.visible for graded in runs)
     tasks: dict[Place, TaskAnswers] = {}
+    newest: dict[Place, tuple[EpisodeGrader, str]] = {}  # its key marks the attempts of every run
     for graded in runs:
         grader = graded.graders[sop]
         places = occurrences(grader.plan.visible if by_sight else grader.plan.tasks)
         for episode in graded.recording.episodes():
             if episode.sop != sop or episode.status is not Status.SUBMITTED:
                 continue
-            marking, place = grader.mark(public_episode(episode)), places[episode.task_id]
+            place = places[episode.task_id]
+            judge, task_id = newest.setdefault(place, (grader, episode.task_id))
+            marking = judge.mark(public_episode(episode).model_copy(update={"task_id": task_id}))
             if place not in tasks:
                 seen, key, solved = marking.trace.episode, marking.trace.answer, marking.trace.reference
-                tasks[place] = TaskAnswers(grader.plan, seen.task_id, seen.input, key, solved.decision)
+                tasks[place] = TaskAnswers(grader.plan, task_id, seen.input, key, solved.decision)
             tasks[place].answered.append(_answered(marking, grader.plan.label, tasks[place]))
     weak = _weak_runs(list(tasks.values()))
     notes += [f"{sop}: {run} is left out, since it {why}." for run, why in weak.items()]

@@ -101,3 +101,14 @@ def test_the_chance_of_a_crowd_is_the_hypergeometric_tail():
         assert fisher(hits, misses - hits, drawn, tasks - drawn, one_sided=True) == pytest.approx(
             hypergeom.sf(hits - 1, tasks, misses, drawn)
         )
+
+
+def test_older_attempts_are_held_to_the_expected_actions_of_the_newest_run(db, tmp_path):
+    payouts = write_payouts(tmp_path / "payouts")
+    right = (actions := payouts / "expected_actions.csv").read_text()
+    actions.write_text(right.replace("P1,75", "P1,57"))
+    record(db, "before", pays(), payouts, trials=3)
+    assert [task["task_id"] for task in as_json("review", "before")["tasks"]] == ["1"]
+    actions.write_text(right)
+    record(db, "after", pays(), payouts)
+    assert as_json("review", "before", "after")["tasks"] == []
