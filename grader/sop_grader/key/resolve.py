@@ -17,7 +17,7 @@ from sop_grader.key.places import occurrences
 from sop_grader.key.step_matching import RulePool
 from sop_mcp.decision import FieldKind
 from sop_mcp.errors import BundleError, SopError
-from sop_mcp.identity import labels_hash
+from sop_mcp.identity import labels_hash, text_hash
 from sop_mcp.records import Origin, Plan, Procedure, Task
 
 if TYPE_CHECKING:
@@ -136,7 +136,9 @@ class KeyResolver:
         same_files = None in (bundle.files_hash, plan.files_hash) or bundle.files_hash == plan.files_hash
         if bundle.tables and bundle.files_hash != plan.files_hash:  # expected changes rest on the tables
             return False
-        if relabel:
+        if relabel and key.tasks and not _says_the_same(bundle, plan):
+            key.notes.append("The SOP under --bundles has other words now, so the recorded labels are kept.")
+        elif relabel:
             if not key.tasks:
                 key.describe(bundle)
             # Guards go with the facts that are kept for them, so all tasks take today's rules or none does.
@@ -169,6 +171,14 @@ def _load(source: BundleSource, plan: Plan) -> "KeyedBundle":
     from sop_bundles.loader.load import load_bundle  # most grades need no bundle
 
     return load_bundle(source, plan.options)
+
+
+def _says_the_same(bundle: "KeyedBundle", plan: Plan) -> bool:
+    """An agent cannot be held to answers that follow from words which it was never given."""
+    documents = bundle.documents if plan.documents is None else plan.documents
+    return (
+        text_hash(bundle.procedure.text) == text_hash(plan.procedure.text) and bundle.documents == documents
+    )
 
 
 def _places(bundle: "KeyedBundle", task: Task) -> dict[str, Any]:

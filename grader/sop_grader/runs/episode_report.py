@@ -112,7 +112,8 @@ def report_episode(
 
 def reports(graded: Graded, ids: Iterable[str | None]) -> dict[str, EpisodeReport]:
     """The reports of some episodes of a graded run, by id."""
-    found = graded.recording.find({one for one in ids if one})
+    wanted = dict.fromkeys(filter(None, ids))
+    found = graded.recording.find(wanted)
     graders, lost = graded.graders, [mark for mark in graded.marks if mark.status is Status.LOST]
     return {i: report_episode(one, graders[one.sop].plan, graders[one.sop], lost) for i, one in found.items()}
 

@@ -71,6 +71,12 @@ def test_a_regression_beside_an_edited_label_still_fails(sides, write):
     assert "19 tasks broke" in gate("fail", *sides(wrong, write(edited=1)), "--max-broken", 3)["reason"]
 
 
+@pytest.mark.parametrize(("text", "right"), [(TEXT, 17), (TEXT.replace("$200", "$100"), 20)])
+def test_todays_labels_replace_a_runs_only_while_the_sop_says_the_same(db, write, text, right):
+    record(db, "old", by_policy, write())
+    assert as_json("grade", "old", "--bundles", write(3, text))["correct"] == right
+
+
 def test_an_edit_to_the_text_alone_is_inconclusive_until_it_is_called_a_rewording(sides, write):
     command = sides(wrong, write(text=TEXT.replace("200", "500")))
     reason = gate("inconclusive", *command, *MARGIN)["reason"]
