@@ -10,7 +10,6 @@ from rich.console import Console
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.key.key import KeyedBundle
-from sop_bundles.limits import Limits
 from sop_clients.agents.base import Setup
 from sop_clients.agents.chat import Chat
 from sop_clients.agents.scripted import ScriptedAgent
@@ -144,12 +143,9 @@ class Runner:
         say(console, f"Run {run}: {entry.label} on {what}")
         if isinstance(agent, ScriptedAgent):
             say(console, "This agent is a script, not a model.")
-        calls = {(plan.agent or {})["max_calls"] for plan in plans}
-        # They differ only where they follow the bundles' sizes, which the server then does too.
-        limits = Limits(max_calls=calls.pop() if len(calls) == 1 else None)
         with (
             masked(self._store, served, agent.secrets) as store,
-            running_server(store, served, limits=limits, pinned_only=True) as server,
+            running_server(store, served, pinned_only=True) as server,
             Lease(store, run, options.lease) as lease,
             Progress(store, plans, console) as progress,
         ):

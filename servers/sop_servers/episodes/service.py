@@ -6,6 +6,7 @@ Every reply follows its record in the store. Nothing here reads a label, so no r
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -60,7 +61,8 @@ class EpisodeService:
         self.bundle = bundle
         self.plan = plan
         self._store = async_store
-        self._limits = limits
+        self._limits = replace(limits, max_calls=(plan.agent or {}).get("max_calls", limits.max_calls))
+        """A runner's plan has its own limit on calls."""
         self._register = register
         self._fingerprint = fingerprint(plan)
         self._planned_at = None if register else async_store.store.planned_at(plan.run, plan.sop)

@@ -9,9 +9,13 @@ from click.testing import CliRunner
 
 from sop_bundles.catalog import load_bundles
 from sop_bundles.planning import plan_run
+from sop_clients.agents.mcp_session import Session
+from sop_clients.runner import AgentSpec, RunOptions, run_agents
+from sop_clients.runner.resume import Entry, enrol
 from sop_mcp.cli import main
+from sop_mcp.records import PlanOptions
 from sop_mcp.store import open_store
-from tests.clients.running import episodes, program, stored_bytes
+from tests.clients.running import episodes, program, stored_bytes, write_refunds
 from tests.support import cli
 
 pytestmark = pytest.mark.usefixtures("marks")
@@ -152,6 +156,23 @@ def test_resuming_keeps_the_limit_on_calls():
     graded("referral_fraud_basic", "--agent", "reference", "--max-tasks", 1, "--max-calls", 1, "--run", "r")
     gained = graded("hazmat_classification", "--run", "r", "--resume")
     assert gained["sops"]["hazmat_classification"]["completed"] == 0
+
+
+def test_each_sop_of_a_resumed_run_keeps_its_own_limit_on_calls(tmp_path):
+    folders = [str(write_refunds(tmp_path / name)) for name in ("few", "many")]
+    told = []
+
+    def agent(url):
+        with Session(url) as session:
+            told.extend(re.findall(r"You have (\d+) calls", session.start().value["instructions"]))
+
+    bundles = load_bundles(folders, options=PlanOptions(max_tasks=1))
+    with open_store() as store:
+        for bundle, calls in zip(bundles, (3, 500), strict=True):
+            enrol(store, [Entry(AgentSpec(agent), [], "r", None, None)], [bundle], True, max_calls=calls)
+            bundle.close()
+        run_agents(store, [], [AgentSpec(agent)], RunOptions(run="r", resume=True, max_workers=1))
+    assert told == ["3", "500"]
 
 
 def test_a_key_in_a_shell_script_hides_only_itself(refunds):
