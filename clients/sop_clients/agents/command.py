@@ -93,8 +93,9 @@ class CommandAgent(Agent):
                 prompt = opening_prompt(procedure, pinned=True)
                 await self._run(folder, assignment, url=assignment.url, prompt=prompt)
                 return
-            task = await session.run(partial(_write_task, folder))
+            task = str(folder / "task.json")
             prompt = _prompt(task, procedure.fields)
+            await session.run(partial(_write_task, Path(task), prompt))
             printed = await self._run(folder, assignment, url=assignment.tools_url, prompt=prompt, task=task)
         await session.run(partial(_submit, printed, procedure.fields))
 
@@ -136,14 +137,13 @@ async def check_exit(status: int, program: str) -> None:
         raise AgentFailedError(f"{program} exited with status {status}")
 
 
-def _write_task(folder: Path, session: Session) -> str:
+def _write_task(path: Path, prompt: str, session: Session) -> None:
     """Start the task, and save its JSON with its pictures beside it, under the names that it gives them."""
     started = session.start()
     for image in started.images:
-        (folder / image.name).write_bytes(image.data)
-    path = folder / "task.json"
-    path.write_text(json.dumps(started.value), "ascii")  # so that it reads the same in any locale
-    return str(path)
+        path.with_name(image.name).write_bytes(image.data)
+    task = started.value | {"instructions": prompt}  # the server's own name a tool that is not served
+    path.write_text(json.dumps(task), "ascii")  # so that it reads the same in any locale
 
 
 def _prompt(task: str, fields: Sequence[DecisionField]) -> str:

@@ -52,6 +52,13 @@ def test_the_program_gets_its_task_in_a_file_and_only_the_sops_tools(refunds, wi
     assert json.loads(episode.agent.output) == [["get_order"], text]
 
 
+def test_the_tasks_file_asks_for_a_printed_decision(refunds):
+    [episode] = run_one(refunds, AgentSpec(command="cat {task}", answer="stdout"))
+    instructions = json.loads(episode.agent.output)["instructions"]
+    assert "one JSON object with the keys verdict" in instructions
+    assert "submit_decision" not in instructions
+
+
 @pytest.mark.parametrize(
     ("steps", "reason"),
     [
