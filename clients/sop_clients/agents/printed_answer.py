@@ -23,7 +23,10 @@ _TOKEN = re.compile(r"""\\.|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[{}]""")
 
 def read_printed_answer(printed: str, fields: Sequence[DecisionField]) -> dict[str, Any]:
     """The arguments for `submit_decision`: the last JSON object, or else the tags; or UnclearAnswerError."""
-    text, names = without_reasoning(printed), [field.name for field in fields]
+    names, last = [field.name for field in fields], _last_object(printed)
+    if field_values(object_pairs(last) or [], names):  # thinking within a decision is only quoted
+        printed = printed.replace(last, last.replace("think>", r"think\u003e"))
+    text = without_reasoning(printed)
     pairs = object_pairs(_last_object(text)) or []
     if not (values := field_values(pairs, names)):
         if answers := one_value_each(tagged_values(text, names)):

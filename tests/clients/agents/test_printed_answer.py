@@ -95,6 +95,12 @@ def test_the_last_object_or_the_tags_are_the_answer(printed):
     assert read_printed_answer(printed, FIELDS) == {"verdict": "deny"}
 
 
+@pytest.mark.parametrize("raw", ["<think>Perhaps.</think> Deny.", "Perhaps.</think> Deny.", "<think>Perh"])
+def test_thinking_that_the_decision_quotes_does_not_hide_it(raw):
+    answer = {"verdict": "deny", "rationale": raw}
+    assert read_printed_answer(json.dumps(answer), FIELDS) == answer
+
+
 @pytest.mark.parametrize(
     "printed",
     [
