@@ -106,6 +106,24 @@ def test_an_agents_last_words_do_not_pass_for_an_outage(play):
     assert play("claude-code", says("claude-code", plea), fails("claude-code", plea)).status == "failed"
 
 
+def offers(*tools):
+    return {"type": "system", "subtype": "init", "tools": [f"mcp__sop__{tool}" for tool in tools]}
+
+
+@pytest.mark.parametrize(
+    ("event", "status"),
+    [
+        (offers(), "stopped"),
+        (offers("start_task", "submit_decision"), "stopped"),
+        (offers("start_task", "get_order", "submit_decision"), "failed"),
+        ({"type": "system", "subtype": "permission_denied", "tool_name": "mcp__sop__get_order"}, "stopped"),
+        ({"type": "system", "subtype": "permission_denied", "tool_name": "Bash"}, "failed"),
+    ],
+)
+def test_a_client_that_keeps_a_tool_from_its_model_stops_the_run(play, event, status):
+    assert play("claude-code", event, says("claude-code", "I cannot.")).status == status
+
+
 def test_a_client_that_crashes_has_failed(play):
     assert play("gemini", says("gemini", "Hm."), stderr="TypeError", ending="exit 1").status == "failed"
 

@@ -16,6 +16,7 @@ from tests.clients.model_endpoints import (
     Failure,
     Garbage,
     Reply,
+    in_turn,
     model_endpoint,
 )
 from tests.clients.running import SOP_TEXT, episodes, write_refunds
@@ -33,12 +34,14 @@ HARMLESS = {
 BROKEN_STREAM = Garbage(b'data: {"error": {"code": 500}}\n\n', "text/event-stream")
 
 
-def run_client(client, folder, script, *options, sop_text=SOP_TEXT):
+def run_client(client, folder, script, *options, sop_text=SOP_TEXT, own_settings=None):
     bundle = write_refunds(folder / "refunds")
     (bundle / "sop.txt").write_text(sop_text)
     with model_endpoint(script) as endpoint:
         db = folder / "store.db"
         env, settings = set_up(client, folder / "home", endpoint, SOP_MCP_DB=db)
+        if own_settings:
+            next(iter(settings)).write_text(json.dumps(own_settings))
         command = [*SOP_MCP, "run", bundle, "--agent", client, "--run", "r"]
         command += ["--max-tasks", "1", "--format", "json", *options]
         done = subprocess.run(
@@ -110,6 +113,15 @@ def test_credit_that_runs_out_under_status_400_stops_the_run(client, tmp_path):
     ran = run_client(client, tmp_path, lambda request: spent if request.turn else solver(request))
     assert (ran.done.returncode, [episode.status for episode in ran.episodes]) == (2, ["lost"])
     assert ran.episodes[0].agent.input_tokens == INPUT_TOKENS
+
+
+@pytest.mark.parametrize("rule", ["deny", "ask"])
+def test_a_guess_for_want_of_a_tool_that_claude_code_withholds_does_not_count(rule, tmp_path):
+    calls = [("start_task", {}), ("get_order", {"order_id": "o40"}), ("submit_decision", {"verdict": "deny"})]
+    guess = in_turn(*(Reply(calls=[(f"mcp__sop__{tool}", given)]) for tool, given in calls), Reply("Done."))
+    settings = {"permissions": {rule: ["mcp__sop__get_order"]}}
+    ran = run_client("claude-code", tmp_path, guess, own_settings=settings)
+    assert (ran.done.returncode, {episode.status for episode in ran.episodes}) == (2, {"lost"})
 
 
 @pytest.mark.parametrize(("end", "statuses"), [(Reply(), ["failed"]), (BROKEN_STREAM, ["lost", "submitted"])])

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from sop_clients.agents.process_group import Launcher, Output
 from sop_clients.errors import AgentFailedError, AgentSetupError, OutageError
 from sop_clients.llm.blame import PROBE, Cause, cause_of
 from sop_clients.redaction import redact
-from sop_servers.episodes.tool_list import opening_prompt
+from sop_servers.episodes.tool_list import opening_prompt, served_tools
 
 SERVER = "sop"
 """Our server's name in a client."""
@@ -96,6 +97,7 @@ class CodingAgent(Agent):
             text = f"{output.text()}\n{redact(log.last_words, 2000)}".strip()
             messages, usage = log.transcript.messages, log.whole_usage()
             assignment.report = self._launcher.report(output=text or None, messages=messages, **usage)
+            self._check_tools(log, assignment)
 
     async def _run(self, prompt: str, url: str | None, log: Log, output: Output) -> int:
         log.transcript.add("user", prompt)
@@ -126,6 +128,17 @@ class CodingAgent(Agent):
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return False
         return True
+
+    def _check_tools(self, log: Log, assignment: Assignment) -> None:
+        """Without all its tools the model could only guess, so even a decision does not stand."""
+        served = served_tools(assignment.plan.procedure, pinned=True)
+        if log.denied or (log.offered is not None and log.offered < len(served)):
+            why = f"{self.name} kept tools of the SOP from its model"
+            assignment.lose(why, repeats=sys.maxsize, since=0)
+            raise AgentSetupError(
+                f"{why}. See that its settings and policies allow the MCP server {SERVER!r} and all its "
+                "tools without asking, and send no request for 127.0.0.1 to a proxy."
+            )
 
     async def _blame(self, status: int, log: Log, stderr: str) -> None:
         """Nothing is the model's failure until the model has said something."""

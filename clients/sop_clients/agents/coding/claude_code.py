@@ -7,6 +7,7 @@ from sop_clients.agents.coding.agent import SERVER, CodingAgent, Launch
 from sop_clients.agents.coding.log import Log
 from sop_mcp._util.strict_json import dumps
 
+_PREFIX = f"mcp__{SERVER}__"
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _MODEL_INPUT_COUNTS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 _LONGEST_RESULT = "200000"
@@ -39,6 +40,9 @@ class ClaudeCode(CodingAgent):
                 log.clock.await_retry()
             case {"type": "system", "subtype": "init"}:
                 log.clock.begin_wait()
+                log.offered = sum(name.startswith(_PREFIX) for name in event["tools"])
+            case {"type": "system", "subtype": "permission_denied"}:
+                log.denied |= event["tool_name"].startswith(_PREFIX)
             case {"type": "stream_event", "event": {"type": kind} as part} if kind != "ping":
                 log.clock.begin_wait()
                 if kind == "message_start":  # whose count of output is only that of its first token
@@ -96,7 +100,7 @@ def _read_block(role: str, block: dict[str, Any], log: Log) -> None:
         case {"type": "text", "text": text}:
             log.transcript.add(role, text)
         case {"type": "tool_use", "name": name, "input": arguments}:
-            log.add_call(name.removeprefix(f"mcp__{SERVER}__"), arguments)
+            log.add_call(name.removeprefix(_PREFIX), arguments)
         case {"type": "tool_result", "content": str(text)}:
             log.transcript.add("tool", text)
         case {"type": "tool_result", "content": parts}:

@@ -26,6 +26,10 @@ class Log(BaseModel, validate_assignment=True, arbitrary_types_allowed=True):
     """The HTTP status of that error, where the provider gave one."""
     halted: bool = False
     """The error is the client's own, as for a loop, unless its words say otherwise."""
+    offered: int | None = None
+    """How many of our tools the model was given, where the client says."""
+    denied: bool = False
+    """The client refused to call one of them."""
     session: str | None = None
     running: int = 0
     """Tool calls that have no result yet."""
