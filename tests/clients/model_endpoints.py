@@ -191,7 +191,9 @@ def _responses(reply, calls):
             call = {"type": "custom_tool_call", "input": given}
         else:
             call = {"type": "function_call", "arguments": json.dumps(given)}
-        output.append(call | {"id": f"fc_{id_}", "call_id": id_, "name": name, "status": "completed"})
+        namespace, _, tool = name.rpartition("/")
+        call |= {"namespace": namespace} if namespace else {}
+        output.append(call | {"id": f"fc_{id_}", "call_id": id_, "name": tool, "status": "completed"})
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     return {
         "id": f"resp_{uuid.uuid4().hex}",

@@ -142,6 +142,16 @@ def test_with_a_long_sop_the_input_and_the_way_to_its_pages_reach_the_model(clie
     assert "read it in pages" in ran.requests[1].texts[-1]
 
 
+@pytest.mark.parametrize(
+    ("client", "tool"), [("codex", "mcp__sop2/start_task"), ("gemini", "mcp_sop_start_task")]
+)
+def test_a_long_result_reaches_the_model_whole(client, tool, tmp_path):
+    text = " ".join(f"Rule {n}: keep a record of each step." for n in range(1500))
+    start = in_turn(Reply(calls=[(tool, {})]), Reply("Done."))
+    ran = run_client(client, tmp_path, start, "--model", "two", sop_text=text)
+    assert text in ran.requests[1].texts[-1]
+
+
 def test_after_connect_codex_has_the_tools_and_needs_no_approval(refunds, tmp_path, db):
     with model_endpoint(lambda request: solver(request, with_handle=True)) as endpoint:
         env, _ = set_up("codex", tmp_path / "home", endpoint, SOP_MCP_DB=db)

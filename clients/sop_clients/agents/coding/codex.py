@@ -48,6 +48,7 @@ class Codex(CodingAgent):
             *off,
             f"mcp_servers={others.as_string()}",
             f"model_catalog_json={path}",
+            "tool_output_token_limit=200000",  # by default, some models get only 12,000 characters
             *("agents.enabled=false", "web_search=disabled", "approval_policy=never", "notify=[]"),
         ]
 

@@ -24,7 +24,8 @@ class Gemini(CodingAgent):
     def launch(self, url: str | None, folder: Path, workspace: Path) -> Launch:
         settings = {
             "mcpServers": {SERVER: {"httpUrl": url, "trust": True}} if url else {},
-            "tools": {"core": [f"mcp_{SERVER}_*"]},
+            # By default it moves most of a long result to a file, which its model cannot read.
+            "tools": {"core": [f"mcp_{SERVER}_*"], "truncateToolOutputThreshold": 0},
             "hooksConfig": {"enabled": False},
             "skills": {"enabled": False},
         }
