@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 from sop_bundles.bundle import Attempt, Bundle
+from sop_bundles.files.json_values import as_sent
 from sop_bundles.files.pictures import as_png
 from sop_bundles.limits import USUAL_CALL, Limits, excess, json_excess
 from sop_bundles.tools.call import call_tool, recordable
@@ -209,7 +210,9 @@ def _submit(bundle: Bundle, attempt: Attempt, arguments: dict[str, Any], spent: 
 
 def _decision(bundle: Bundle, arguments: Mapping[str, Any]) -> Decision:
     answers = {name: value for name, value in arguments.items() if name != RATIONALE_ARGUMENT}
-    return read_decision(bundle.procedure.fields, answers)
+    flaws: list[str] = []
+    sent = as_sent(answers, flaws)  # `Env` is given Python values, such as dates, with no client between
+    return read_decision(bundle.procedure.fields, answers if flaws else sent)
 
 
 def _late(

@@ -1,6 +1,7 @@
 """`Env`: the server's episodes with no socket and no store."""
 
 import json
+from enum import Enum
 
 import pytest
 from mcp import Client, MCPError
@@ -164,6 +165,13 @@ def test_changing_a_result_changes_no_record(tmp_path):
         env.reset(1)["input"].clear()
         env.step("get_claim", {"claim": "C1"}).result.clear()
         assert (env.episode.input, env.episode.calls[0].result) == ({"claim": "C1"}, {"amount": 10})
+
+
+def test_a_decision_may_hold_python_values_as_a_clients_may(refunds):
+    verdicts = Enum("Verdict", {"DENY": "deny"})
+    with Env(refunds) as env:
+        env.reset("5")
+        assert env.step("submit_decision", {"verdict": verdicts.DENY}).reward == 1
 
 
 def test_misuse_gets_a_message(tmp_path):
