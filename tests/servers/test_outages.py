@@ -3,13 +3,17 @@
 import resource
 import shutil
 import socket
+import time
 from urllib.parse import urlsplit
 
+import anyio
 import pytest
 
 from sop_bundles.loader.load import load_bundle
 from sop_bundles.planning import plan_run
 from sop_mcp.store import open_store
+from sop_servers.episodes import upkeep
+from sop_servers.episodes.async_store import AsyncStore
 from tests.servers.support import health, hosted, raw_call, served, wait_until, with_arguments
 
 
@@ -83,3 +87,20 @@ def test_workers_end_when_their_parent_is_killed(claims):
                 return probe.connect_ex(("127.0.0.1", urlsplit(server.url).port)) != 0
 
         wait_until(port_is_free)
+
+
+@pytest.mark.parametrize(("waits", "failed"), [([5] * 20, 1), ([5] * 11 + [3600] + [5] * 11, 0)])
+def test_the_time_that_a_server_slept_through_is_not_idleness(claims, store, monkeypatch, waits, failed):
+    bundle = load_bundle(claims)
+    plans = plan_run(store, [bundle], "r")
+    store.start_episode(plans[0], bundle.tasks_by_id)
+    passed, began = [], time.time()
+
+    async def sleep(seconds):
+        passed.append(waits[len(passed)])  # the IndexError ends the loop
+
+    monkeypatch.setattr(anyio, "sleep", sleep)
+    monkeypatch.setattr(time, "time", lambda: began + sum(passed))
+    with pytest.raises(IndexError):
+        anyio.run(upkeep._fail_idle, AsyncStore(store), plans, 60)
+    assert store.runs()[0].failed == failed

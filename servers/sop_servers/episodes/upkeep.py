@@ -1,6 +1,7 @@
 """What a server does between calls: it ends episodes that were abandoned, or that an outage has spoilt."""
 
 import logging
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -40,11 +41,14 @@ async def _settle_outages(outages: Outages) -> None:
 
 async def _fail_idle(async_store: AsyncStore, plans: Sequence[Plan], seconds: float) -> None:
     # Time in which the server or the store was down is not the agent's, so the wait starts again.
-    reachable_since = anyio.current_time()
+    reachable_since = time.time()  # unlike the monotonic clock, it shows a machine's sleep
     while True:
+        began = time.time()
         await anyio.sleep(min(seconds / 4, 5))
+        if time.time() - began > seconds / 2:
+            reachable_since = time.time()
         try:
-            if anyio.current_time() - reachable_since < seconds:
+            if time.time() - reachable_since < seconds:
                 await anyio.to_thread.run_sync(async_store.store.check_writable)
                 continue
             for plan in plans:
@@ -54,4 +58,4 @@ async def _fail_idle(async_store: AsyncStore, plans: Sequence[Plan], seconds: fl
                     fields = {"run": plan.run, "sop": plan.sop, "count": count}
                     _log.info("idle episodes failed", extra={"fields": fields})
         except StoreError:
-            reachable_since = anyio.current_time()
+            reachable_since = time.time()
