@@ -27,7 +27,9 @@ class Progress:
         self._keys = {plan.sop: store.answer_key(plan.run, plan.sop) for plan in plans}
         # Where changes or rules are graded too, a right decision is not yet a right episode.
         self._scored = all(
-            task.changes is None and not any(row.then for row in key.rule_rows)
+            task.changes is None
+            and not (task.rules and task.rules.writes)
+            and not any(row.then for row in key.rule_rows)
             for key in self._keys.values()
             if key
             for task in key.tasks.values()

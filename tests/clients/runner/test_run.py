@@ -152,6 +152,13 @@ def test_resuming_a_finished_run_says_that_its_score_is_the_old_one(refunds):
     assert ["no attempt left" in sop_mcp(*command).stderr for _ in range(2)] == [False, True]
 
 
+def test_progress_calls_no_episode_correct_whose_writes_are_still_to_be_judged(refunds):
+    metadata = json.loads((refunds / "metadata.json").read_text())
+    (refunds / "metadata.json").write_text(json.dumps(metadata | {"process": {"writes": ["get_order"]}}))
+    done = sop_mcp("run", refunds, "--agent", "reference", "--max-tasks", 1)
+    assert "1/1 attempted, 0 failed" in done.stderr
+
+
 def test_resuming_keeps_the_limit_on_calls():
     graded("referral_fraud_basic", "--agent", "reference", "--max-tasks", 1, "--max-calls", 1, "--run", "r")
     gained = graded("hazmat_classification", "--run", "r", "--resume")
