@@ -142,7 +142,7 @@ def _write_task(path: Path, prompt: str, session: Session) -> None:
     started = session.start()
     for image in started.images:
         path.with_name(image.name).write_bytes(image.data)
-    task = started.value | {"instructions": prompt}  # the server's own name a tool that is not served
+    task = started.value | {"instructions": prompt}  # the server's own would name a tool that is not served
     path.write_text(json.dumps(task), "ascii")  # so that it reads the same in any locale
 
 
