@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sop_mcp.rule_errors import UnknownError
-from sop_mcp.rule_values import Loose, Number, Record, Table, Value, described, to_text
+from sop_mcp.rule_values import Loose, Number, Record, Table, Value, described
 from sop_mcp.rules.budget import Budget
 from sop_mcp.rules.comparing import as_value, order, refuse_two_units
 from sop_mcp.rules.operators import bounded, calculate, items, whole
@@ -125,23 +125,13 @@ def _about(budget: Budget, value: Value, distance: Value) -> Loose:
     return Loose("about", (middle, *ends))
 
 
-def _is_endless(value: Value) -> bool:
-    return isinstance(value, Fraction) and Fraction(to_text(value)) != value
-
-
 def _listing(kind: str, budget: Budget, *given: Value) -> Loose:
     """A list among the things to mention stands for its items, and so does the only one of `one_of`."""
     if kind == "one_of" and len(given) > 1:
         return Loose(kind, given)
     loose = Loose(kind, tuple(item for one in given for item in (one if isinstance(one, list) else [one])))
-    if kind in ("mentions", "together"):
-        if budget.weigh(loose) > _MOST_MENTIONED:
-            raise UnknownError(f"{kind} is given more than a message could hold. Ask for less.")
-        for endless in filter(_is_endless, loose.operands):
-            raise UnknownError(
-                f"{kind} is given {described(endless)}, whose digits never end. "
-                "Round it as the SOP says, or put it in about()."
-            )
+    if kind in ("mentions", "together") and budget.weigh(loose) > _MOST_MENTIONED:
+        raise UnknownError(f"{kind} is given more than a message could hold. Ask for less.")
     return loose
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sop_bundles.files.problems import Problems, quote
 from sop_bundles.folder.folder import Folder, RuleFile
 from sop_bundles.key.action import Action, any_of
-from sop_bundles.key.answers import UNRULED, Ruled
+from sop_bundles.key.answers import UNRULED, Ruled, is_endless
 from sop_bundles.key.rule_world import RuleWorld
 from sop_mcp.changes import Clause
 from sop_mcp.conversation import SAY_TOOL
@@ -20,7 +20,7 @@ from sop_mcp.rules.checking import check
 from sop_mcp.rules.figures import stale_figures
 from sop_mcp.rules.forms import DEMANDS, Form
 from sop_mcp.rules.guards import Guards
-from sop_mcp.rules.loose import example
+from sop_mcp.rules.loose import example, kind_of
 from sop_mcp.rules.names import find_name, name_form
 from sop_mcp.rules.quotes import Source, nearest
 from sop_mcp.rules.rulebook import Rule, Rulebook
@@ -165,6 +165,9 @@ class BundleRules:
                 values=self._spelt(tool, option.clauses),
             )
             arguments, named = self._spelt(tool, option.arguments), self._spelt(tool, option.outputs)
+            for number in filter(is_endless, _mentioned(arguments)):
+                remedy = "Round it as the SOP says, or put it in about()."
+                raise BundleError(f"{where}: {number} is to be mentioned, and its digits never end. {remedy}")
             optional = rule.then.form is not Form.MUST
             options.append(Action(tool, arguments, optional, where, (clause,), outputs=named))
         return any_of(options)
@@ -178,3 +181,11 @@ class BundleRules:
         """The texts that the rules can give an output column, if they are all written out there."""
         shape = self.shapes[name_form(column)]
         return shape.choices or () if shape.kind == "text" else ()
+
+
+def _mentioned(value: Any) -> Iterator[Any]:
+    """What `mentions` and `together` list in an argument, at any depth."""
+    if kind_of(value) in ("mentions", "together"):
+        yield from value["of"]
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _mentioned(part)

@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from sop_bundles.cases.coverage import coverage
+from sop_bundles.cases.results import Readings
 from sop_mcp import Env, evaluate
 from sop_mcp.notation import ANY
 from sop_mcp.rule_values import spelt
@@ -62,6 +63,19 @@ def test_no_made_case_has_an_answer_whose_digits_never_end(tmp_path):
     bundle = loaded(desk(tmp_path, "id,total,parts\nT1,9,8\nT2,4,7\nT3,2,3\n", rules), 30)
     shares = [bundle.key(task).labels["outcome"] for task in made(bundle)]
     assert any(share % 1 for share in shares) and shares == [round(share, 8) for share in shares]
+
+
+def test_a_mistaken_divisor_is_a_misreading_even_where_its_digits_never_end(tmp_path):
+    asked = "must note(text=mentions(total / 100))"
+    tables = {"notes": {"columns": {"text": "text"}, "free_text": ["text"]}}
+    tools = {"note": {"insert": "notes"}}
+    folder = desk(
+        tmp_path, "id,total\nT1,250\nT2,40\n", [*HOLD, ("", asked)], tables=tables, table_tools=tools
+    )
+    bundle = loaded(folder, None)
+    readings = Readings(bundle.key)
+    caught = readings.caught_by(bundle.tasks[0], readings.misreadings, 10**6)
+    assert any("101" in one.change for one in caught)
 
 
 def test_the_own_tasks_stay_as_they_are(shop_folder, shop_bundle):
