@@ -102,8 +102,8 @@ class Column:
         if self.type == "file" and given is not None:
             raise ToolError(f"{self.name} holds a file, which no tool can write.")
         number = read_number(str(given)) if self.holds_amounts else None
-        if isinstance(number, float) and as_decimal(number) != number:
-            given = as_decimal(number)
+        if isinstance(number, float) and (meant := as_decimal(number)) != number:
+            given = meant
         value, limit = self.read(given), MAX_FREE_TEXT if self.free_text else MAX_WRITTEN_CELL
         if isinstance(value, str | list | dict) and (length := len(self.stored(value))) > limit:
             raise ToolError(f"{self.name} has {length:,} characters, over the limit of {limit:,}. Send less.")

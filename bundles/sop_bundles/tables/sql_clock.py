@@ -9,6 +9,8 @@ import sqlite3
 from functools import lru_cache, partial
 from typing import Any
 
+from sop_bundles.tables.sql_values import own_result
+
 _TIMES = {
     **dict.fromkeys(("date", "time", "datetime", "julianday", "unixepoch"), slice(0, 1)),
     "strftime": slice(1, 2),
@@ -55,7 +57,7 @@ def remove_clock(db: sqlite3.Connection, plain: sqlite3.Connection) -> None:
         if not times or any(map(means_now, times)):
             return None
         given = ["+0 seconds" if _spells(_ZONE, one) else one for one in arguments]
-        return plain.execute(f"SELECT {function}({', '.join('?' * len(given))})", given).fetchone()[0]
+        return own_result(plain, function, given)
 
     for function, count in plain.execute("SELECT name, narg FROM pragma_function_list").fetchall():
         if function in _TIMES:

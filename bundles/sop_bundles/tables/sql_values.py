@@ -1,7 +1,7 @@
 """The values that SQL works on: 84.5 for $84.50, ISO 8601 for a date, and 1 for Yes."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -52,13 +52,18 @@ def collation(column: Column) -> Callable[[str, str], int]:
     return lambda one, other: (key(one) > key(other)) - (key(one) < key(other))
 
 
+def own_result(plain: sqlite3.Connection, function: str, given: Sequence[Any]) -> Any:
+    """What SQLite's own function gives, on a connection where it has not been replaced."""
+    return plain.execute(f"SELECT {function}({', '.join('?' * len(given))})", given).fetchone()[0]
+
+
 def fold_all_letters(db: sqlite3.Connection, plain: sqlite3.Connection) -> None:
     """SQLite's LIKE, lower and upper know the case of ASCII letters alone. `plain` does the rest."""
 
     def result(function: str, *arguments: Any) -> Any:
         fold = str.upper if function == "upper" else str.lower
         given = [fold(one) if isinstance(one, str) else one for one in arguments]
-        return plain.execute(f"SELECT {function}({', '.join('?' * len(given))})", given).fetchone()[0]
+        return own_result(plain, function, given)
 
     for function, count in (("like", 2), ("like", 3), ("lower", 1), ("upper", 1)):
         db.create_function(function, count, partial(result, function), deterministic=True)
